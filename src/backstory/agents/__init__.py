@@ -1,0 +1,1 @@
+"""Wiring into coding agents: their config files and hooks."""

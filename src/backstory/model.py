@@ -1,0 +1,260 @@
+"""What a journal holds, and the values that travel between its layers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+ENTRY_TYPES = (
+    "personal_reflection",
+    "project_decision",
+    "technical_achievement",
+    "bug_fix",
+    "feature_implementation",
+    "code_review",
+    "meeting_notes",
+    "learning",
+    "research",
+    "planning",
+    "retrospective",
+    "standup",
+    "other",
+    "technical_note",
+    "development_note",
+    "enhancement",
+    "milestone",
+    "flag",
+    "system_integration_test",
+    "test_entry",
+    "plan_draft",
+    "adversarial_review",
+    "plan_refinement",
+    "copilot_validation",
+    "code_fact",
+    "pattern",
+    "mistake",
+)
+# Claims that hold until they are superseded, unlike records of what happened.
+STANDING_FACT_TYPES = ("project_decision", "code_fact", "pattern", "mistake")
+SIGNIFICANCE_TYPES = (
+    "milestone",
+    "breakthrough",
+    "technical_breakthrough",
+    "decision",
+    "lesson_learned",
+    "blocker_resolved",
+    "release",
+)
+CAUSAL_RELATIONSHIP_TYPES = ("blocked_by", "resolved", "caused")
+RELATIONSHIP_TYPES = (
+    "references",
+    "implements",
+    "clarifies",
+    "evolves_from",
+    "response_to",
+    *CAUSAL_RELATIONSHIP_TYPES,
+)
+CONTENT_TYPES = ("note", "commit", "message", "tool")
+PR_STATUSES = ("draft", "open", "merged", "closed")
+WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
+
+Reply = dict[str, Any]
+"""What a tool returns, ready for JSON."""
+
+Progress = Callable[[str, int, int | None], None]
+"""Told the step's name, how much of it is done, and its total where that is known."""
+
+
+def no_progress(step: str, done: int, total: int | None) -> None:
+    """The `Progress` of a caller who is not watching."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Fields:
+    """What drafts and stored entries have in common. Times are UTC ISO 8601 once stored."""
+
+    content: str
+    title: str | None = None
+    entry_type: str = "personal_reflection"
+    content_type: str = "note"
+    timestamp: str = ""
+    is_personal: bool = True
+    significance_type: str | None = None
+    auto_context: str | None = None
+    project: str | None = None
+    thread: str | None = None
+    author: str | None = None
+    role: str | None = None
+    tags: tuple[str, ...] = ()
+    # Relative to the repository's root where there is one, with forward slashes.
+    files: tuple[str, ...] = ()
+    # What a source knows that has no column of its own.
+    metadata: dict[str, Any] | None = None
+    project_number: int | None = None
+    project_owner: str | None = None
+    issue_number: int | None = None
+    issue_url: str | None = None
+    pr_number: int | None = None
+    pr_url: str | None = None
+    pr_status: str | None = None
+    workflow_run_id: int | None = None
+    workflow_name: str | None = None
+    workflow_status: str | None = None
+    deleted_at: str | None = None
+    updated_at: str | None = None
+    superseded_at: str | None = None
+    uuid: str = ""
+    # Together these identify what was read from elsewhere; see `origin_of`.
+    origin: str | None = None
+    source_id: str | None = None
+    # Of the row as its source last gave it, so that a re-import does not undo a later edit.
+    source_digest: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Entry(Fields):
+    id: int
+    version: int = 1
+    # Counts only while `superseded_at` is set: deleting the successor lifts that alone.
+    superseded_by: int | None = None
+
+
+class Relationship(NamedTuple):
+    id: int
+    from_entry_id: int
+    to_entry_id: int
+    relationship_type: str
+    description: str | None
+    created_at: str
+
+
+class Version(NamedTuple):
+    """An entry as it stood until `change` (edit, delete, undelete, undo...) replaced it."""
+
+    version: int
+    replaced_at: str
+    change: str
+    # Values of `VERSIONED_FIELDS`, as JSON holds them.
+    fields: dict[str, Any]
+
+
+class Attachment(NamedTuple):
+    name: str
+    data: bytes
+    media_type: str | None = None
+    created_at: str | None = None
+
+
+class DraftLink(NamedTuple):
+    """A link from a draft. `target` is a UUID, or a `source_id` of the draft's own origin."""
+
+    target: str
+    relationship_type: str = "references"
+    description: str | None = None
+    created_at: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Draft(Fields):
+    """An entry on its way in. An empty `timestamp` means now, and an empty `uuid` a new one."""
+
+    # Where the reader found it, such as "line 12", for error messages.
+    place: str = ""
+    # The number it had elsewhere; kept if this journal has never used one as high.
+    number: int | None = None
+    # Names its successor as `DraftLink.target` does.
+    superseded_by: str | None = None
+    links: list[DraftLink] = field(default_factory=list)
+    history: list[Version] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
+    collections: tuple[str, ...] = ()
+
+
+class Problem(NamedTuple):
+    """Something a reader could not turn into a draft."""
+
+    place: str
+    message: str
+
+
+class Checkpoint(NamedTuple):
+    """How far a source has been read; stored only once every draft before it is."""
+
+    name: str
+    state: dict[str, Any]
+
+
+SourceItem = Draft | Problem | Checkpoint
+
+GITHUB_FIELDS = (
+    "project_number",
+    "project_owner",
+    "issue_number",
+    "issue_url",
+    "pr_number",
+    "pr_url",
+    "pr_status",
+    "workflow_run_id",
+    "workflow_name",
+    "workflow_status",
+)
+EDITABLE_FIELDS = (
+    "content",
+    "title",
+    "entry_type",
+    "content_type",
+    "timestamp",
+    "is_personal",
+    "significance_type",
+    "project",
+    "thread",
+    "author",
+    "tags",
+    "files",
+    "metadata",
+    *GITHUB_FIELDS,
+)
+VERSIONED_FIELDS = (*EDITABLE_FIELDS, "role", "deleted_at")
+
+
+def origin_of(kind: str, identity: str) -> str:
+    """A short name for a source, such as one file or one repository's commits.
+
+    Hashed, because every entry repeats it and exports should not carry local paths.
+    """
+    from hashlib import blake2b
+
+    digest = blake2b(identity.encode(errors="surrogateescape"), digest_size=6)
+    return f"{kind}:{digest.hexdigest()}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """Which entries a read covers. Unset fields, and empty tuples, restrict nothing."""
+
+    is_personal: bool | None = None
+    entry_types: tuple[str, ...] = ()
+    content_types: tuple[str, ...] = ()
+    significant: bool = False
+    # Any of them.
+    tags: tuple[str, ...] = ()
+    # `since` is inclusive and `before` exclusive.
+    since: str | None = None
+    before: str | None = None
+    # Every name of one project. Entries with no project always pass.
+    projects: tuple[str, ...] = ()
+    # Entries of other projects pass too if they carry one of these.
+    tags_from_any_project: tuple[str, ...] = ()
+    project_number: int | None = None
+    issue_number: int | None = None
+    pr_number: int | None = None
+    pr_status: str | None = None
+    workflow_run_id: int | None = None
+    author: str | None = None
+    thread: str | None = None
+    not_thread: str | None = None
+    file: str | None = None
+    collection: str | None = None
+    include_superseded: bool = False
+    include_deleted: bool = False
+    # Only entries that stood before this moment exactly as they stand now.
+    as_of: str | None = None

@@ -1,0 +1,1 @@
+"""What the journal does beyond search, one job a module."""

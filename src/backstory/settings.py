@@ -1,0 +1,37 @@
+"""Defaults, and the environment variables that override them."""
+
+import os
+from pathlib import Path
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("backstory", appauthor=False)
+
+
+def default_journal() -> str:
+    return os.environ.get("BACKSTORY_DB") or str(data_folder() / "journal.db")
+
+
+def default_team_journal() -> str | None:
+    return os.environ.get("TEAM_DB_PATH") or None
+
+
+def default_author() -> str | None:
+    return os.environ.get("TEAM_AUTHOR") or None
+
+
+def default_model() -> str | None:
+    """None leaves the choice to the journal, which remembers the model it was embedded with."""
+    return os.environ.get("BACKSTORY_MODEL") or None
+
+
+def redaction_enabled() -> bool:
+    return os.environ.get("BACKSTORY_REDACT", "").lower() not in {"0", "false", "no", "off"}
+
+
+def is_postgres_url(location: str) -> bool:
+    return location.lower().startswith(("postgresql://", "postgres://"))
