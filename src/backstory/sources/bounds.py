@@ -10,7 +10,8 @@ EXPORTED_ROW_CHARACTERS = 128 * MB
 # Parsed, a value takes many times the memory of its text.
 ROW_VALUES = 1_000_000
 NESTING = 64
-FRONT_MATTER_CHARACTERS = 100_000
+# Counted before and after aliases are expanded.
+YAML_CHARACTERS = 50_000
 # Journals compress about five to one, and decompression bombs a thousand to one.
 EXPANSION = 200
 EXPANSION_EXEMPT_BYTES = 8 * MB
@@ -21,9 +22,10 @@ def too_deep() -> InvalidInput:
     return InvalidInput(f"Values are nested more than {NESTING} deep.", "Flatten them.")
 
 
-def check_nesting(value: object) -> None:
+def check_nesting(value: object, spare: int = 0) -> None:
+    """`spare` is how many levels are the format's own."""
     level = [value]
-    for _ in range(NESTING + 1):
+    for _ in range(NESTING + spare + 1):
         level = [
             child
             for parent in level

@@ -1,19 +1,76 @@
-"""Choose the reader for a file by what it holds."""
+"""Choose the reader for a path by what it holds."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backstory.errors import InvalidInput
 from backstory.model import SourceItem
+from backstory.sources import markdown
 from backstory.sources.files import not_utf8, open_text
+from backstory.sources.json_document import is_json_document, read_json_document
 from backstory.sources.jsonl import read_jsonl
+from backstory.sources.local_memory import read_local_memory
+from backstory.sources.markdown_document import is_document, read_document
+from backstory.sources.memory_journal import read_memory_journal
+from backstory.sources.rows import DistinctIds
 
-_HEAD_CHARACTERS = 4096
+_HEAD_CHARACTERS = 8192
+_SQLITE_MAGIC = "SQLite format 3\0"
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n")
+_FORMATS = (
+    "Import JSON Lines, JSON, Markdown, a folder of Markdown notes, "
+    "or a database of Backstory, memory-journal-mcp or local-memory-mcp."
+)
 
 
 def read_path(path: Path) -> Iterator[SourceItem]:
-    """Raises at once if the path cannot be read at all; lesser faults come as problems."""
-    with open_text(path) as text:
-        head = text.read(_HEAD_CHARACTERS)
+    """Raises if the path cannot be read at all; lesser faults come as problems."""
+    if path.is_dir():
+        notes = markdown.find_notes(path)
+        if not notes:
+            raise InvalidInput(f"The folder {path} holds no Markdown files.", _FORMATS)
+        return markdown.read_notes(path, notes)
+    if path.exists() and not path.is_file():
+        return read_jsonl(path)  # a pipe can be read only once
+    head = _head(path)
+    if head.startswith(_SQLITE_MAGIC):
+        return _read_database(path)
     if "\0" in head[:8]:
         raise not_utf8()
+    if is_document(head):
+        return read_document(path, DistinctIds())
+    if is_json_document(head):
+        return read_json_document(path)
+    if _FRONT_MATTER.match(head) or (
+        path.suffix.lower() in markdown.SUFFIXES and not head.lstrip().startswith('{"')
+    ):
+        return markdown.read_notes(path.resolve().parent, [path.resolve()])
+    if head.strip() and "{" not in head and path.suffix.lower() not in (".jsonl", ".ndjson", ".gz"):
+        raise InvalidInput(f"{path} is in no format that Backstory reads.", _FORMATS)
     return read_jsonl(path)
+
+
+def _head(path: Path) -> str:
+    """Whole lines where the file has them, so that a damaged end spoils only itself."""
+    head = ""
+    with open_text(path) as text:
+        try:
+            while len(head) < _HEAD_CHARACTERS and (line := text.readline(_HEAD_CHARACTERS)):
+                head += line
+        except EOFError:
+            if not head:
+                raise
+    return head
+
+
+def _read_database(path: Path) -> Iterator[SourceItem]:
+    from backstory.store.foreign import open_foreign
+
+    with open_foreign(path) as database:
+        if database.columns("memory_journal") >= {"id", "content"}:
+            yield from read_memory_journal(database)
+        elif database.columns("memories") >= {"id", "repo", "content", "created_at"}:
+            yield from read_local_memory(database)
+        else:
+            raise InvalidInput(f"{path} is a SQLite database, but not a journal.", _FORMATS)

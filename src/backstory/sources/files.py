@@ -3,7 +3,7 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,6 +13,7 @@ from backstory.limits import MB
 from backstory.sources import bounds
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_USUAL_LINE = 64 * 1024
 
 
 class _BoundedGzip(io.RawIOBase):
@@ -54,6 +55,23 @@ def open_text(path: Path) -> Iterator[TextIO]:
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def bounded_lines(text: TextIO, limit: Callable[[str], int]) -> Iterator[str | InvalidInput]:
+    """A line that is too long for how it starts is passed over, and an error stands for it."""
+    while line := text.readline(_USUAL_LINE):
+        if len(line) == _USUAL_LINE and not line.endswith("\n"):
+            longest = limit(line)
+            line += text.readline(longest + 1 - len(line))
+            if len(line) > longest and not line.endswith("\n"):
+                yield InvalidInput(
+                    f"The line is longer than {longest:,} characters.",
+                    "Give each entry a line of its own.",
+                )
+                while line and not line.endswith("\n"):
+                    line = text.readline(_USUAL_LINE)
+                continue
+        yield line
 
 
 def unreadable(path: Path, error: OSError) -> BackstoryError:

@@ -81,8 +81,8 @@ def plain_key(key: str) -> str:
 _FIELDS = {plain_key(name): name for name in _READERS}
 
 
-def draft_from(row: Mapping[str, Any], place: str) -> Draft:
-    """A row with no id gets one made from its values."""
+def draft_from(row: Mapping[str, Any], place: str, default_id: str | None = None) -> Draft:
+    """A row with no id gets `default_id`, or else one made from its values."""
     fields, others = _split(row)
     links = _adopt(others, fields) if others else []
     if "content" not in fields:
@@ -91,7 +91,9 @@ def draft_from(row: Mapping[str, Any], place: str) -> Draft:
         )
     if others:
         fields["metadata"] = others | fields.get("metadata", {})
-    source_id = fields.pop("id", None) or "~" + (fields.get("uuid") or _digest(fields))
+    source_id = (
+        fields.pop("id", None) or default_id or "~" + (fields.get("uuid") or _digest(fields))
+    )
     return Draft(**fields, source_id=source_id, links=links, place=place)
 
 
@@ -107,7 +109,9 @@ def _split(row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             continue
         if name is None:
             others[key] = value
-        elif fields.setdefault(name, read := _READERS[name](value)) not in (read,):
+        elif name not in fields:
+            fields[name] = _READERS[name](value)
+        elif fields[name] != _READERS[name](value):
             raise InvalidInput(f"{name} is given twice, with different values.", "Keep one.")
     return fields, others
 

@@ -1,0 +1,33 @@
+"""JSON parsed within bounds, with errors that say what is wrong."""
+
+import json
+from typing import Any, NoReturn
+
+from backstory.errors import InvalidInput
+from backstory.sources import bounds
+from backstory.sources.files import check_utf8
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+# Not strict, so that a typed tab inside a string is a tab.
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, strict=False)
+
+
+def parse_json(text: str) -> Any:
+    check_utf8(text)
+    if len(text) > bounds.ROW_VALUES and sum(map(text.count, ",[{")) > bounds.ROW_VALUES:
+        raise InvalidInput(
+            f"The entry holds more than {bounds.ROW_VALUES:,} values.", "Split it into several."
+        )
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise bounds.too_deep() from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+    except ValueError as error:
+        cause = str(error).partition(":")[0]
+    raise InvalidInput(f"Not valid JSON ({cause}).", 'Write each entry as {"content": "..."}.')

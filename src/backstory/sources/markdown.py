@@ -1,0 +1,116 @@
+"""Markdown notes, one entry a file, with or without front matter."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from backstory.errors import BackstoryError, InvalidInput
+from backstory.model import Draft, Problem, SourceItem
+from backstory.sources import bounds, memory_journal
+from backstory.sources.files import check_utf8, not_utf8, open_text
+from backstory.sources.front_matter import split_front_matter
+from backstory.sources.markdown_document import is_document, read_document
+from backstory.sources.rows import DistinctIds, draft_from, plain_key
+from backstory.text.times import stamp
+
+SUFFIXES = (".md", ".markdown")
+OWN_SOURCE = "backstory"
+_EXPORTERS = (OWN_SOURCE, "memory-journal-mcp")
+_HEADING = re.compile(r"# +(\S.{0,200})$", re.MULTILINE)
+_DAY = re.compile(r"(?<!\d)(\d{4})[-_.](\d\d)[-_.](\d\d)(?!\d)")
+
+
+def find_notes(folder: Path) -> list[Path]:
+    """Markdown files at any depth, and the folders that could not be listed."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=lambda e: found.append(Path(e.filename))):
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
+        found.extend(
+            Path(parent, name)
+            for name in names
+            if name[0] != "." and name.lower().endswith(SUFFIXES)
+        )
+    # Padded, so that 9-x.md comes before 10-x.md.
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
+    ids = DistinctIds()
+    root = folder.resolve()
+    targets: set[Path] = set()
+    foreign: list[Draft] = []
+    for path in paths:
+        name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
+        try:
+            target = Path(os.path.realpath(path))
+            if not target.is_relative_to(root):
+                raise InvalidInput(
+                    "The file is a link that leads out of the folder.", "Import its target instead."
+                )
+            if target not in targets:
+                targets.add(target)
+                yield from _read_note(path, name, ids, foreign)
+        except BackstoryError as error:
+            yield Problem(name, str(error))
+    memory_journal.drop_mirrored_links(foreign)
+    yield from memory_journal.in_order(foreign)
+
+
+def _read_note(
+    path: Path, name: str, ids: DistinctIds, foreign: list[Draft]
+) -> Iterator[SourceItem]:
+    """memory-journal-mcp's notes go to `foreign`, since their links need all of them."""
+    if not path.is_file():
+        raise InvalidInput(
+            "Not a readable file or folder.", "Check what it is and its permissions."
+        )
+    with open_text(path) as file:
+        text = file.read(bounds.ROW_CHARACTERS + 1)
+    if is_document(text):
+        yield from read_document(path, ids, f"{name}, ")
+        return
+    _check_text(text)
+    values, body = split_front_matter(text)
+    if not values and not body.strip():
+        return
+    source = values.pop("source") if values.get("source") in _EXPORTERS else None
+    row = {f"front_matter_{k}" if plain_key(k) == "content" else k: v for k, v in values.items()}
+    row["content"] = _without_padding(body, exact=source is not None)
+    draft = ids.assign(draft_from(row, name, default_id=name), row)
+    if source == OWN_SOURCE:
+        yield memory_journal.adopt(draft)
+    elif source or "mjid" in map(plain_key, values):
+        foreign.append(memory_journal.adopt(draft))
+    else:
+        yield _with_defaults(draft, path, name)
+
+
+def _check_text(text: str) -> None:
+    if len(text) > bounds.ROW_CHARACTERS:
+        raise InvalidInput(
+            f"The file is longer than {bounds.ROW_CHARACTERS:,} characters.", "Split it up."
+        )
+    check_utf8(text)
+    if "\0" in text:
+        raise not_utf8()
+
+
+def _without_padding(body: str, exact: bool) -> str:
+    """An exporter adds one line break at each end; any others are the entry's own."""
+    if exact:
+        return body.removeprefix("\n").removesuffix("\n")
+    return body.rstrip().lstrip("\n")
+
+
+def _with_defaults(draft: Draft, path: Path, name: str) -> Draft:
+    heading = _HEADING.match(draft.content) if isinstance(draft.content, str) else None
+    draft.title = draft.title or (heading[1].strip() if heading else Path(name).stem)
+    if not draft.timestamp and (day := _DAY.search(Path(name).name)):
+        with suppress(ValueError):
+            draft.timestamp = date(*map(int, day.groups())).isoformat()
+    if not draft.timestamp:
+        draft.timestamp = stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+    return draft

@@ -1,0 +1,131 @@
+"""The rows of our own export, written and read in one place so that the two cannot drift."""
+
+import binascii
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from backstory.errors import InvalidInput
+from backstory.model import Attachment, Checkpoint, Draft, DraftLink, Fields, Version
+from backstory.sources.bounds import check_nesting
+from backstory.sources.rows import plain_key
+
+# Every row opens with this key, whose value is the version of the format.
+MARKER = "backstory"
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+_KEYS = {
+    name: _camel(name)
+    for name in ("uuid", *(field.name for field in fields(Fields)), "superseded_by", "collections")
+}
+_NAMES = {plain_key(name): name for name in _KEYS}
+
+
+def entry_row(draft: Draft) -> dict[str, Any]:
+    """Unset fields are left out."""
+    row: dict[str, Any] = {MARKER: FORMAT, "id": draft.number}
+    for name, key in _KEYS.items():
+        if (value := getattr(draft, name)) is not None and value != ():
+            row[key] = list(value) if isinstance(value, tuple) else value
+    for key in ("links", "history", "attachments"):
+        if parts := getattr(draft, key):
+            row[key] = [_part_row(part._asdict()) for part in parts]
+    return row
+
+
+def _part_row(part: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        _camel(name): b64encode(value).decode() if isinstance(value, bytes) else value
+        for name, value in part.items()
+        if value is not None
+    }
+
+
+def record_row(record: Checkpoint) -> dict[str, Any]:
+    """Something a journal keeps besides its entries."""
+    return {MARKER: FORMAT, "record": record.name, "state": record.state}
+
+
+def is_own(row: Mapping[str, Any]) -> bool:
+    return type(row.get(MARKER)) is int
+
+
+def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
+    if row[MARKER] > FORMAT:
+        raise InvalidInput("A newer version of Backstory wrote this.", "Upgrade Backstory.")
+    check_nesting(row, spare=4)
+    given = {plain_key(key[:100]): value for key, value in row.items() if value is not None}
+    if "record" in given:
+        return Checkpoint(_typed(given, "record", str), _typed(given, "state", dict))
+    values: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for key, value in given.items()
+        if (name := _NAMES.get(key))
+    }
+    values |= {name: _typed(given, name, str) for name in ("uuid", "content")}
+    return Draft(
+        **values,
+        place=place,
+        number=_typed(given, "id", int) if "id" in given else None,
+        links=[_link(part) for part in _parts(given, "links")],
+        history=[_version(part) for part in _parts(given, "history")],
+        attachments=[_attachment(part) for part in _parts(given, "attachments")],
+    )
+
+
+def _typed(given: Mapping[str, Any], key: str, kind: type[T]) -> T:
+    value = given.get(plain_key(key))
+    if not isinstance(value, kind) or isinstance(value, bool):
+        raise InvalidInput(f"{key} is missing or of the wrong type.", "Export the journal again.")
+    return value
+
+
+def _optional(given: Mapping[str, Any], key: str) -> str | None:
+    return None if given.get(plain_key(key)) is None else _typed(given, key, str)
+
+
+def _parts(given: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
+    parts = _typed(given, key, list) if key in given else []
+    return [
+        {plain_key(name[:100]): value for name, value in _typed({key: part}, key, dict).items()}
+        for part in parts
+    ]
+
+
+def _link(part: Mapping[str, Any]) -> DraftLink:
+    return DraftLink(
+        _typed(part, "target", str),
+        _typed(part, "relationshipType", str),
+        _optional(part, "description"),
+        _optional(part, "createdAt"),
+    )
+
+
+def _version(part: Mapping[str, Any]) -> Version:
+    return Version(
+        _typed(part, "version", int),
+        _typed(part, "replacedAt", str),
+        _typed(part, "change", str),
+        _typed(part, "fields", dict),
+    )
+
+
+def _attachment(part: Mapping[str, Any]) -> Attachment:
+    try:
+        data = b64decode(_typed(part, "data", str).encode(errors="replace"), validate=True)
+    except binascii.Error:
+        raise InvalidInput(
+            "An attachment's data is not base64.", "Export the journal again."
+        ) from None
+    return Attachment(
+        _typed(part, "name", str), data, _optional(part, "mediaType"), _optional(part, "createdAt")
+    )

@@ -1,0 +1,114 @@
+"""Other tools' SQLite files, read through a private copy so that they are never touched."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import apsw
+
+from backstory.errors import InvalidInput, StorageError
+
+Row = dict[str, Any]
+
+# What is not yet in the main file, or must be rolled back out of it, is in the other two.
+_SUFFIXES = ("", "-wal", "-journal")
+_COPY_ATTEMPTS = 20
+
+
+@contextmanager
+def private_copy(path: Path) -> Iterator[Path]:
+    """Even a read-only connection leaves -wal and -shm files beside the original."""
+    path = path.resolve()
+    with TemporaryDirectory(prefix="backstory-") as folder:
+        for attempt in range(_COPY_ATTEMPTS):
+            copy = Path(folder, f"{attempt}.db")
+            if _copied_at_rest(path, copy):
+                yield copy
+                return
+            for stale in Path(folder).iterdir():
+                stale.unlink()
+    raise StorageError(f"{path} keeps changing.", "Stop the program writing to it and try again.")
+
+
+def _copied_at_rest(path: Path, copy: Path) -> bool:
+    try:
+        before = _states(path)
+        for suffix in before:
+            shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+        return _states(path) == before
+    except FileNotFoundError:
+        return False
+
+
+def _states(path: Path) -> dict[str, tuple[int, int]]:
+    files = {suffix: Path(f"{path}{suffix}") for suffix in _SUFFIXES}
+    found = {suffix: file.stat() for suffix, file in files.items() if file.exists()}
+    return {suffix: (state.st_size, state.st_mtime_ns) for suffix, state in found.items()}
+
+
+@contextmanager
+def open_foreign(path: Path) -> Iterator["ForeignDatabase"]:
+    try:
+        with private_copy(path) as copy, closing(apsw.Connection(str(copy))) as connection:
+            connection.pragma("trusted_schema", False)
+            yield ForeignDatabase(connection)
+    except (apsw.Error, UnicodeDecodeError) as error:
+        raise InvalidInput(
+            f"The database {path} cannot be read ({error}).", "Import a backup of it instead."
+        ) from None
+
+
+class ForeignDatabase:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+        # Views are left out: one can compute for ever.
+        names = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        self.tables: set[str] = {name for (name,) in names}
+
+    def columns(self, table: str) -> set[str]:
+        if table not in self.tables:
+            return set()
+        found = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
+        return {name for (name,) in found}
+
+    def journal_entries(self) -> Iterator[Row]:
+        """memory-journal-mcp's rows, whatever columns they have, with tags and outgoing links."""
+        tags, links = defaultdict(list), defaultdict(list)
+        for tag in self._rows(
+            "SELECT entry_id, name FROM entry_tags JOIN tags ON tags.id = tag_id ORDER BY tags.id",
+            needs={"entry_tags", "tags"},
+        ):
+            tags[tag["entry_id"]].append(tag["name"])
+        for link in self._rows(
+            "SELECT *, to_entry_id AS target FROM relationships"
+            " WHERE to_entry_id IN (SELECT id FROM memory_journal) ORDER BY rowid",
+            needs={"relationships"},
+        ):
+            links[link["from_entry_id"]].append(link)
+        for row in self._rows("SELECT * FROM memory_journal ORDER BY id", needs={"memory_journal"}):
+            yield row | {"tags": tags.pop(row["id"], []), "links": links.pop(row["id"], [])}
+
+    def memories(self) -> Iterator[Row]:
+        """local-memory-mcp's rows, then those it moved aside when they expired."""
+        yield from self._rows(
+            "SELECT * FROM memories ORDER BY created_at, rowid", needs={"memories"}
+        )
+        yield from self._rows(
+            "SELECT *, 'archived' AS status FROM memories_archive"
+            " WHERE id NOT IN (SELECT id FROM memories) ORDER BY created_at, rowid",
+            needs={"memories_archive"},
+        )
+
+    def _rows(self, query: str, needs: set[str]) -> Iterator[Row]:
+        """Older files lack some tables, which then count as empty."""
+        if needs <= self.tables:
+            cursor = self._connection.execute(query)
+            for values in cursor:
+                yield {
+                    name: value.hex() if isinstance(value, bytes) else value
+                    for (name, _), value in zip(cursor.get_description(), values, strict=True)
+                }
