@@ -68,7 +68,7 @@ def test_a_row_becomes_a_draft(read):
         gzip.compress(CLEAN.encode(), mtime=0),
         json.dumps(ROWS),
         "\ufeff" + json.dumps(ROWS, indent=2).replace("\n", "\r\n"),
-        json.dumps({"format": "json", "entries": ROWS, "count": 2}),
+        json.dumps({"format": "json", "entries": ROWS, "count": 2, "_meta": {"tokens": 9}}),
         json.dumps({"Entries": ROWS}, indent=1),
         "".join(json.dumps(row, indent=2) + "\n" for row in ROWS),
     ],
@@ -137,6 +137,16 @@ def test_rows_without_ids_keep_their_identity_when_others_come_and_go(read):
     after = [draft.source_id for draft in read(lines(b, {"content": "new"}, b, a))]
     assert len(set(before)) == 3
     assert [after[3], after[0], after[2]] == before
+
+
+def test_a_row_without_an_id_is_the_same_however_its_time_is_spelled(read):
+    spellings = ["2026-03-14T09:30:00Z", "2026-03-14 15:00:00+05:30", "14 March 2026 09:30"]
+    assert len({read(lines({"content": "x", "date": s}))[0].source_id for s in spellings}) == 1
+
+
+def test_a_first_row_with_a_list_of_entries_hides_no_others(read):
+    first, second = read(lines({"entries": [], "content": "a"}, {"content": "b"}))
+    assert (first.content, second.content) == ("a", "b")
 
 
 def test_different_rows_with_one_id_stay_apart(read):

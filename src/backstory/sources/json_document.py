@@ -13,19 +13,20 @@ from backstory.sources.json_rows import JsonRows
 from backstory.sources.json_text import parse_json
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-_OTHER_KEY = rf'\s*(?!"content"|"entries"){_STRING}\s*:\s*(?:{_STRING}|[\w.+-]+)\s*,'
-_ENVELOPE = re.compile(rf'\s*\{{(?:{_OTHER_KEY})*+\s*"entries"\s*:\s*\[', re.IGNORECASE)
+_FLAT_VALUE = rf"{_STRING}|[\w.+-]+|[\[{{][^][{{}}]*+[\]}}]"
+_OTHER_KEY = rf'\s*(?!"content"|"entries"){_STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
+_ENVELOPE = re.compile(rf'\s*\{{(?:{_OTHER_KEY},)*+\s*"entries"\s*:\s*\[', re.IGNORECASE)
 _ARRAY = re.compile(r"\s*\[(?=\s*(?:\{|\]\s*\Z))")
 _INDENTED_OBJECT = re.compile(r'\s*(?=\{\s*\n\s*")')
-_ARRAY_THEN_ROWS = re.compile(r"\s*\[[^\n]*\][ \t]*\n\s*\{")
-_ENDING = re.compile(rf"\]\s*(?:,\s*{_STRING}\s*:.*)?\}}?\s*", re.DOTALL)
+_ROW_THEN_ROW = re.compile(r"\s*+[^\n]*[\]}][ \t]*\n\s*\{")
+_ENDING = re.compile(rf"\]\s*+(?:,{_OTHER_KEY})*+\}}?\s*")
 _SEPARATOR = re.compile(r"[\s,]*")
 _SCALAR = re.compile(rf"{_STRING}|[\w.+-]+")
 _UP_TO_BRACKET = re.compile(rf'(?:[^][{{}}"]++|{_STRING})*+([][{{}}])', re.DOTALL)
 
 
 def is_json_document(head: str) -> bool:
-    return _opening(head) is not None and not _ARRAY_THEN_ROWS.match(head)
+    return _opening(head) is not None and not _ROW_THEN_ROW.match(head)
 
 
 def _opening(head: str) -> re.Match[str] | None:

@@ -37,7 +37,7 @@ def read_memory_journal(database: "ForeignDatabase") -> Iterator[SourceItem]:
 
 def is_exported_entry(row: Mapping[str, Any]) -> bool:
     """Its JSON export always has these keys, if only as nulls."""
-    return type(row.get("id")) is int and row.keys() >= {"entryType", "autoContext", "deletedAt"}
+    return row.keys() >= {"id", "entryType", "autoContext", "deletedAt"}
 
 
 def adopt(draft: Draft) -> Draft:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -10,13 +11,14 @@ from typing import Any
 from backstory.errors import InvalidInput
 from backstory.model import EDITABLE_FIELDS, ENTRY_TYPES, Draft, DraftLink
 from backstory.sources.bounds import check_nesting
+from backstory.text.times import parse_moment
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True)
 
 
 def _text(value: Any) -> Any:
-    return str(value) if type(value) in (int, float) else value
+    return str(value).removesuffix(".0") if type(value) in (int, float) else value
 
 
 def _integer(value: Any) -> Any:
@@ -145,8 +147,12 @@ def _link(item: Any) -> DraftLink | None:
     return DraftLink(target, kind, given.get("description"), given.get("createdat"))
 
 
-def _digest(value: object) -> str:
-    return blake2b(_CANONICAL_JSON.encode(value).encode(), digest_size=10).hexdigest()
+def _digest(fields: dict[str, Any]) -> str:
+    """The same however the row's time is spelled."""
+    if "timestamp" in fields:
+        with suppress(InvalidInput):
+            fields = fields | {"timestamp": parse_moment(fields["timestamp"]).timestamp()}
+    return blake2b(_CANONICAL_JSON.encode(fields).encode(), digest_size=10).hexdigest()
 
 
 class DistinctIds:
@@ -170,5 +176,6 @@ class DistinctIds:
             self._repeats[given] = count = self._repeats.get(given, 1) + 1
             draft.source_id = f"{given}~{count}"
         elif self._first[given] != fingerprint:
-            draft.source_id = f"{given}~{_digest(_split(row))[:8]}"
+            fields, others = _split(row)
+            draft.source_id = f"{given}~{_digest(others | fields)[:8]}"
         return draft
