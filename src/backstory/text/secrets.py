@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _MARK = "[REDACTED:"
+_ROUNDS = 8
 
 # Credentials that their shape gives away. No pattern may match fewer than `_RUN` characters.
 _TOKENS = {
@@ -59,8 +60,8 @@ _WEBHOOK = re.compile(
 )
 
 _VALUE = (
-    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>(?:(?!\\?(?P=quote))[^\n]){1,2000}+)\\?(?P=quote)"
-    r"|[\"']?(?P<bare>[^\s\"'`,;&\\]{1,2000}+))"
+    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>(?:(?!\\?(?P=quote))[^\n])++)\\?(?P=quote)"
+    r"|[\"']?(?P<bare>[^\s\"'`,;&\\]++))"
 )
 _ASSIGNED = re.compile(
     rf"(?:\\?[\"']\]?)?(?P<sign>[ \t]{{0,20}}(?::=|=>|=|:)[ \t]{{0,20}}){_VALUE}"
@@ -94,8 +95,8 @@ _NAME_ENDINGS = {
 _PLACEHOLDER = re.compile(
     r"(?:\$(?:[({]|[A-Z_]+\d?$|[a-z_]+$)|%[(s]|%\w+%$|[<{\[(]|\.\.|…|your|~/|\./|\w+://).*|(.)\1*"
     r"|(?:(?:my|the|new|old|some|user|db)[_-]?)?"
-    r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|(?:api)?[_-]?key|value)"
-    r"|none|null|nil|true|false|undefined|string|required|optional|redacted|hidden|example",
+    r"(?:pass(?:word|wd|phrase)?|pwd|secret(?:_key_base)?|token|(?:api)?[_-]?key|value)"
+    r"|none|null|nil|true|false|undefined|string\??|boolean|required|optional|redacted|hidden|example",
     re.IGNORECASE,
 )
 # A call, a subscript, a member, a path or a name of several words.
@@ -103,8 +104,12 @@ _CODE = re.compile(
     r"[*&!@]?[A-Za-z_][\w.:>-]*[(\[<].*|[*&]?[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)+"
     r"|[A-Za-z]*\d{0,3}(?:_+[A-Za-z]+\d{0,3})+|[=:].*|(?:/[a-z._-]+)+"
 )
+_EXPRESSION = re.compile(r"[\w.]+[(\[]|[=/]|(?:self|args|config|settings|process|os)\.")
+_TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{1,8}\d{1,5}(?:[A-Z][a-z]{2,})+")
 _NAME_BEFORE = re.compile(r"[\w-]*")
 _LONGEST_NAME = 60
+# A harmless value may hold another assignment, but searching long ones again would be quadratic.
+_SEARCHED_AGAIN = 200
 _CLOSING_PUNCTUATION = ".)]}>:"
 
 
@@ -119,14 +124,18 @@ class Secret(NamedTuple):
 
 def redact(text: str) -> tuple[str, list[str]]:
     """The text with each secret replaced by `[REDACTED:kind]`, and the kind of each one."""
-    secrets = find_secrets(text)
-    if not secrets:
-        return text, []
-    pieces, position = [], 0
-    for secret in secrets:
-        pieces += [text[position : secret.start], f"{_MARK}{secret.kind}]"]
-        position = secret.end
-    return "".join(pieces) + text[position:], [secret.kind for secret in secrets]
+    kinds: list[str] = []
+    # A mark ends a word, which can bring to light a secret that was glued to the one it replaced.
+    for _ in range(_ROUNDS):
+        if not (secrets := find_secrets(text)):
+            break
+        pieces, position = [], 0
+        for secret in secrets:
+            pieces += [text[position : secret.start], f"{_MARK}{secret.kind}]"]
+            position = secret.end
+        text = "".join(pieces) + text[position:]
+        kinds += [secret.kind for secret in secrets]
+    return text, kinds
 
 
 def find_secrets(text: str) -> list[Secret]:
@@ -186,55 +195,70 @@ def _named(text: str, lower: str) -> Iterator[Secret]:
         while (start := lower.find(cue, end)) >= 0:
             end = start + len(cue)
             name = ending.match(lower, start)
-            if name and (secret := _value_after(text, start, name.end(), kind)):
+            given = name and (
+                _ASSIGNED.match(text, name.end()) or _ARGUMENT.match(text, name.end())
+            )
+            if not given:
+                continue
+            if secret := _secret_given(text, start, given, kind):
                 end = secret.end
                 yield secret
+            elif given.end() - end > _SEARCHED_AGAIN:
+                end = given.end()
 
 
-def _value_after(text: str, start: int, end: int, kind: str) -> Secret | None:
-    """The secret given to the name whose telling part is `text[start:end]`, if there is one."""
-    found = _ASSIGNED.match(text, end) or _ARGUMENT.match(text, end)
-    if not found:
-        return None
+def _secret_given(text: str, start: int, found: re.Match[str], kind: str) -> Secret | None:
+    """The value that was found, if it is a secret. The telling part of its name is at `start`."""
+    end = found.start()
     before = _NAME_BEFORE.match(text[max(0, start - _LONGEST_NAME) : start][::-1])
     name = (before[0][::-1] if before else "") + text[start:end]
     if found["sign"] == " " and not name.startswith("--"):
         return None
+    context, sign = end - len(name), found["sign"]
+    ends_line = text[found.end() : found.end() + 1] in "\r\n"
+    # In a shell or config file a bare word is a value; elsewhere it is likely to be code or prose.
+    is_setting = (name.isupper() or name.startswith("--")) and (
+        sign == "=" or (sign == ": " and ends_line)
+    )
     if found["quoted"]:
         value, value_start = found["quoted"], found.start("quoted")
         is_secret = _is_quoted_secret(value, kind)
     else:
         value, value_start = found["bare"].rstrip(_CLOSING_PUNCTUATION), found.start("bare")
-        ends_line = text[found.end() : found.end() + 1] in "\r\n"
-        is_setting = (name.isupper() or name.startswith("--")) and (
-            found["sign"] == "=" or (found["sign"] == ": " and ends_line)
+        # As in a connection string, or nested in YAML; not a keyword argument.
+        is_field = (sign == "=" and not text.startswith((",", ")"), value_start + len(value))) or (
+            sign == ": " and ends_line and text.endswith("  ", 0, context) and value.islower()
         )
-        is_secret = _is_bare_secret(value, kind, is_setting)
+        is_secret = _is_setting(value, kind) if is_setting else _is_bare(value, kind, is_field)
     if not is_secret or _stands_in(value):
         return None
-    return Secret(value_start, value_start + len(value), kind, end - len(name))
+    return Secret(value_start, value_start + len(value), kind, context)
 
 
 def _is_quoted_secret(value: str, kind: str) -> bool:
-    if kind != "password":
-        return _looks_generated(value)
-    # A label or a prompt, or the gap between two strings, as in `"password: " + name + "."`.
-    is_wording = " " in value and ("pass" in value.lower() or not value[0].isalnum())
-    return len(value) >= 4 and not is_wording
-
-
-def _is_bare_secret(value: str, kind: str, is_setting: bool) -> bool:
-    """`is_setting` says that it stands in a shell or config file, where a word is not code."""
-    if is_setting and kind == "password":
-        return len(value) >= 4 and not re.match(r"[\w.]+[(\[]|[=/]", value)
     if kind == "password":
-        is_word = re.fullmatch(r"[A-Za-z/-]+[?!*]?|[\d.-]{1,5}", value)
-        return len(value) >= 6 and not is_word and not _CODE.fullmatch(value)
-    return _looks_generated(value) and len(value) >= (8 if is_setting else 12)
+        # A label or a prompt, or the gap between two strings, as in `"password: " + name + "."`.
+        is_wording = " " in value and ("pass" in value.lower() or not value[0].isalnum())
+        return len(value) >= 4 and not is_wording
+    # A parser's tokens are words too, and so are the names of variables that hold keys.
+    is_phrase = kind != "token" and len(value) >= 12 and " " not in value and not value.isupper()
+    return is_phrase or _looks_generated(value)
+
+
+def _is_setting(value: str, kind: str) -> bool:
+    is_long_enough = len(value) >= 4 if kind == "password" else len(value) >= 8
+    return is_long_enough and not _EXPRESSION.match(value)
+
+
+def _is_bare(value: str, kind: str, is_field: bool) -> bool:
+    if kind != "password":
+        return len(value) >= 12 and _looks_generated(value)
+    is_word = not is_field and re.fullmatch(r"[A-Za-z/-]+[?!*]?", value)
+    return len(value) >= 6 and not is_word and not _CODE.fullmatch(value)
 
 
 def _looks_generated(value: str) -> bool:
-    if len(value) < 8 or " " in value or not value.isascii():
+    if len(value) < 8 or " " in value or not value.isascii() or _TYPE_NAME.fullmatch(value):
         return False
     if _CODE.fullmatch(value):
         return len(re.findall(r"\d+", value)) >= 4 and not re.search(r"[(\[<]", value)

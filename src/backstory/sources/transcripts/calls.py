@@ -1,0 +1,41 @@
+"""A tool call as text, and the files it names."""
+
+import json
+import re
+
+from backstory.sources.transcripts.events import mapping
+
+_FILE_ARGUMENTS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename")
+# A search tool's `path` is usually a folder.
+_FILE_LIKE = re.compile(r"[^/\\]\.\w{1,10}\Z")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_SELF_EXPLANATORY = ("command", "cmd", *_FILE_ARGUMENTS)
+
+
+def describe_call(tool: str, arguments: object) -> str:
+    """Strings appear as they are, not escaped, so that a literal search finds them."""
+    if not isinstance(arguments, dict):
+        return f"{tool}: {_plain(arguments)}" if arguments else tool
+    first = [_plain(arguments[name]) for name in _SELF_EXPLANATORY if arguments.get(name)]
+    rest = [
+        f"{name}: {_plain(value)}"
+        for name, value in arguments.items()
+        if name not in _SELF_EXPLANATORY and value not in (None, "")
+    ]
+    return "\n".join([": ".join([tool, *first]), *rest])
+
+
+def files_named(arguments: object, description: str) -> list[str]:
+    given = mapping(arguments)
+    paths = [given.get(name) for name in _FILE_ARGUMENTS]
+    if isinstance(path := given.get("path"), str) and _FILE_LIKE.search(path[-12:]):
+        paths.append(path)
+    if "*** Begin Patch" in description:
+        paths += _PATCHED_FILE.findall(description)
+    return [path.strip() for path in paths if isinstance(path, str) and path.strip()]
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return " ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,187 @@
+"""Events gathered into entries: one for a message, one for a tool call with its output."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from backstory import limits
+from backstory.errors import InvalidInput
+from backstory.model import Draft, origin_of
+from backstory.sources.excerpts import pieces, shorten
+from backstory.sources.transcripts.calls import describe_call, files_named
+from backstory.sources.transcripts.echo import MEMORY_TAG, is_own_call, is_own_output
+from backstory.sources.transcripts.events import (
+    Called,
+    Reader,
+    Record,
+    Returned,
+    Said,
+    Unknown,
+    Withdrawn,
+    digest,
+    without,
+)
+from backstory.sources.transcripts.places import Locate, Place, recorded_path
+from backstory.text.times import parse_moment, stamp
+
+ORIGIN = origin_of("transcripts", "")
+CALL_CHARACTERS = 1_000
+OUTPUT_CHARACTERS = 3_000
+
+_FILES_PER_REPLY = 20
+_REMEMBERED_CALLS = 50
+_UNKNOWN_KINDS = 50
+# Colours would glue themselves to words, and hide a secret from its pattern.
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+
+
+@dataclass(slots=True)
+class _Turn:
+    role: str
+    text: str
+    files: tuple[str, ...]
+    thread: str
+    time: str
+    place: Place
+    line: int
+    output: str = ""
+
+
+class Conversation:
+    """Holds turns until they are taken, since later records complete, repeat or withdraw them."""
+
+    def __init__(self, reader: Reader, locate: Locate, default_time: str) -> None:
+        self.reader = reader
+        self.unknown: Counter[str] = Counter()
+        self.own_calls = 0
+        self.excluded = 0
+        self._session = reader.session
+        self._locate = locate
+        self._time = default_time
+        self._line = 0
+        self._turns: dict[str, _Turn] = {}
+        # Call ids, and the key of each one's turn.
+        self._unanswered: dict[str, str] = {}
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether reading could start afresh from here and miss nothing."""
+        return not self._unanswered
+
+    @property
+    def ends_with_reply(self) -> bool:
+        return bool(self._turns) and next(reversed(self._turns.values())).role == "assistant"
+
+    def add(self, record: Record, line: int) -> None:
+        self._line = line
+        for event in self.reader.events(record):
+            match event:
+                case Said():
+                    self._said(event)
+                case Called():
+                    self._called(event)
+                case Returned():
+                    self._returned(event)
+                case Withdrawn(key):
+                    while key in self._turns:
+                        self._turns.popitem()
+                case Unknown(kind):
+                    is_named = kind in self.unknown or len(self.unknown) < _UNKNOWN_KINDS
+                    self.unknown[(is_named and _clean(kind[:40])) or "other"] += 1
+
+    def stop_waiting(self) -> None:
+        self._unanswered.clear()
+
+    def take(self) -> Iterator[Draft]:
+        turns, self._turns = self._turns, {}
+        for key, turn in turns.items():
+            if turn.place.is_excluded:
+                self.excluded += 1
+            else:
+                yield from self._drafts(key, turn)
+
+    def _said(self, said: Said) -> None:
+        text = _clean(without(said.text, MEMORY_TAG)).strip()
+        if said.role == "user" and text:
+            # The user interrupted any call that is still open.
+            self.stop_waiting()
+            self._session.touched = ()
+        self._hold(said.key, said.role, text, tuple(self._session.touched))
+
+    def _called(self, call: Called) -> None:
+        session = self._session
+        others = [own for own in session.own_calls if own != call.call_id]
+        if is_own_call(call.tool, call.arguments):
+            self.own_calls += 1
+            self._unanswered.pop(call.call_id, None)
+            session.own_calls = (*others, call.call_id)[-_REMEMBERED_CALLS:]
+            return
+        session.own_calls = tuple(others)
+        text = _clean(describe_call(call.tool, call.arguments))
+        root = self._locate(session.folder).root
+        files = tuple(
+            _clean(recorded)
+            for path in files_named(call.arguments, text)[: limits.FILES]
+            if len(recorded := recorded_path(path, session.folder, root)) <= limits.PATH_CHARACTERS
+        )
+        if files:
+            session.touched = tuple(dict.fromkeys((*session.touched, *files)))[-_FILES_PER_REPLY:]
+        self._hold(call.key, "tool", shorten(without(text, MEMORY_TAG), CALL_CHARACTERS), files)
+        self._unanswered[call.call_id] = call.key
+
+    def _returned(self, result: Returned) -> None:
+        if result.call_id in self._session.own_calls:
+            return
+        key = self._unanswered.pop(result.call_id, None)
+        if is_own_output(result.output):
+            self.own_calls += 1
+            self._turns.pop(key or result.key, None)
+            return
+        if key is None:
+            self._hold(key := result.key, "tool", "", ())
+        if turn := self._turns.get(key):
+            output = _clean(without(result.output, MEMORY_TAG)).strip()
+            turn.output = shorten(output, OUTPUT_CHARACTERS)
+
+    def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> None:
+        session = self._session
+        if earlier := self._turns.get(key):
+            earlier.text = text or earlier.text
+        else:
+            thread = session.thread or self.reader.path.name.partition(".")[0]
+            place = self._locate(session.folder)
+            self._turns[key] = _Turn(role, text, files, thread, session.time, place, self._line)
+
+    def _drafts(self, key: str, turn: _Turn) -> Iterator[Draft]:
+        with suppress(InvalidInput):
+            self._time = stamp(parse_moment(turn.time)) if turn.time else self._time
+        text = f"{turn.text}\n\n{turn.output}".strip()
+        for number, content in enumerate(filter(str.strip, pieces(text)), 1):
+            yield Draft(
+                content=content,
+                content_type="tool" if turn.role == "tool" else "message",
+                entry_type="development_note",
+                timestamp=self._time,
+                project=turn.place.project,
+                thread=_clean(turn.thread[: limits.NAME_CHARACTERS]),
+                author=turn.role,
+                role=turn.role,
+                files=turn.files,
+                metadata={"agent": self.reader.agent},
+                origin=ORIGIN,
+                source_id=key if number == 1 else f"{key}+{number}",
+                # A fork's copy has another thread and time, and is still no new version.
+                source_digest=digest(content),
+                place=f"{self.reader.path}, line {turn.line}",
+            )
+
+
+def _clean(text: str) -> str:
+    """JSON can carry NULs and halves of surrogate pairs, which a database cannot."""
+    if "\x1b" in text:
+        text = _TERMINAL_CODE.sub("", text)
+    if not text.isascii():
+        text = text.encode(errors="replace").decode()
+    return text.replace("\0", "").replace("\r\n", "\n")

@@ -1,0 +1,133 @@
+"""Telling Backstory's own traffic from history.
+
+A stored search would match the same search best of all, and stored results would be copies that
+outlive the entries they quote.
+"""
+
+import re
+from collections.abc import Iterator
+
+from backstory.sources.transcripts.events import mapping, string
+
+MEMORY_TAG = "backstory-memory"
+
+# Known by name alone, because people call the server what they like.
+TOOLS = (
+    "add_to_vector_index",
+    "backup_journal",
+    "create_entry",
+    "create_entry_minimal",
+    "delete_entry",
+    "export_entries",
+    "get_cross_project_insights",
+    "get_entry_by_id",
+    "get_recent_entries",
+    "get_vector_index_stats",
+    "link_entries",
+    "merge_tags",
+    "rebuild_vector_index",
+    "search_by_date_range",
+    "search_entries",
+    "semantic_search",
+    "update_entry",
+    "visualize_relationships",
+)
+# Other servers have tools of these names too, so the server's name must suggest ours.
+COMMON_TOOLS = (
+    "cleanup_backups",
+    "export_markdown",
+    "get_statistics",
+    "import_markdown",
+    "list_backups",
+    "list_tags",
+    "restore_backup",
+    "test_simple",
+)
+# Agents join server and tool as mcp__server__tool, mcp_server_tool, server__tool or server.tool.
+_OWN_TOOL = re.compile(
+    rf"(?:^|[_./:])(?:{'|'.join(TOOLS)})$"
+    rf"|(?:^|(?:memory|journal).{{0,40}}[_./:])(?:{'|'.join(COMMON_TOOLS)})$"
+    r"|backstory|memory[_-]journal",
+    re.IGNORECASE,
+)
+_CALL_IN_SCRIPT = re.compile(r"\btools\.(\w{1,200})\(")
+_LONGEST_NAME = 200
+
+_SHELL_WORD = re.compile(r"""[;&|()`{}\n]|(?:"(?:\\.|[^"\\])*+"?|'[^']*+'?|[^\s;&|()`{}"']++)++""")
+_SEPARATORS = frozenset(";&|()`{}\n")
+_PREFIX = re.compile(r"\w+=|(?:if|then|elif|else|while|until|do|!)$")
+_PROGRAM = re.compile(r"backstory(?:\.exe|\.__main__|\[\w+\])?(?:(?:@|==).*)?", re.IGNORECASE)
+_LAUNCHER = re.compile(
+    r"(?:uvx?|pipx|py|python[\d.]*|poetry|pdm|hatch|pipenv|pixi|conda|mise|docker|ssh|env|sudo|time"
+    r"|timeout|nice|nohup|exec|command|xargs|watch|eval|(?:ba|z|da|fi)?sh|pwsh|powershell|cmd)"
+    r"(?:\.exe)?",
+    re.IGNORECASE,
+)
+_BIN_FOLDER = re.compile(r"^.*\b(?:bin|Scripts)[/\\]")
+_QUOTED_DEPTH = 3
+
+
+def is_own_call(tool: str, arguments: object) -> bool:
+    given = mapping(arguments)
+    if _is_own_tool(tool) or string(given.get("uri")).startswith("memory://"):
+        return True
+    if isinstance(arguments, str):
+        return not arguments.startswith("*** Begin Patch") and _is_own_script(arguments)
+    command = given.get("command") or given.get("cmd") or given.get("chars")
+    if isinstance(command, list):
+        return _runs_backstory([string(word) for word in command], 0)
+    return _is_own_command(string(command))
+
+
+def is_own_output(output: str) -> bool:
+    """Catches results that come by a way the call does not show, such as a script or a file."""
+    return '"searchMode"' in output and '"entries"' in output and '"count"' in output
+
+
+def _is_own_tool(name: str) -> bool:
+    return bool(_OWN_TOOL.search(name[-_LONGEST_NAME:]))
+
+
+def _is_own_script(script: str) -> bool:
+    """Codex can call tools from JavaScript, where a command is a string."""
+    if any(map(_is_own_tool, _CALL_IN_SCRIPT.findall(script))):
+        return True
+    strings = re.split(r"""\b(?:cmd|command)["']?: ?["'`]""", script)
+    return any(map(_is_own_command, strings))
+
+
+def _is_own_command(command: str, depth: int = 0) -> bool:
+    if depth > _QUOTED_DEPTH or "backstory" not in command.lower():
+        return False
+    return any(_runs_backstory(words, depth) for words in _simple_commands(command))
+
+
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    words: list[str] = []
+    for word in _SHELL_WORD.findall(command.replace("\\\n", " ")):
+        if word in _SEPARATORS:
+            yield words
+            words = []
+        else:
+            words.append(word[1:].removesuffix(word[0]) if word[0] in "\"'" else word)
+    yield words
+
+
+def _runs_backstory(words: list[str], depth: int) -> bool:
+    if any(_is_own_command(word.partition("$(")[2], depth + 1) for word in words):
+        return True
+    start = next((at for at, word in enumerate(words) if not _PREFIX.match(word)), None)
+    if start is None:
+        return False
+    program, *rest = words[start:]
+    if _PROGRAM.fullmatch(_basename(program)):
+        return True
+    if not _LAUNCHER.fullmatch(_basename(program)):
+        return False
+    # Followed by a command, unlike the package in `uv add backstory` or a folder of that name.
+    is_launched = any(_PROGRAM.fullmatch(_BIN_FOLDER.sub("", word)) for word in rest[:-1])
+    return is_launched or any(" " in word and _is_own_command(word, depth + 1) for word in rest)
+
+
+def _basename(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

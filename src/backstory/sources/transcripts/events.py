@@ -1,0 +1,142 @@
+"""What a reader makes of an agent's records, in terms that are the same for every agent."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+Record = dict[str, Any]
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
+
+class Said(NamedTuple):
+    """`key` is the same in every copy of the turn, whichever file holds it."""
+
+    key: str
+    role: str
+    text: str
+
+
+class Called(NamedTuple):
+    key: str
+    call_id: str
+    tool: str
+    arguments: Any
+
+
+class Returned(NamedTuple):
+    """`key` is used only if the call is not known."""
+
+    key: str
+    call_id: str
+    output: str
+
+
+class Withdrawn(NamedTuple):
+    """The turn with this key is not part of the conversation after all, nor is any after it."""
+
+    key: str
+
+
+class Unknown(NamedTuple):
+    kind: str
+
+
+Event = Said | Called | Returned | Withdrawn | Unknown
+
+
+@dataclass
+class Session:
+    """What earlier records have established. It is saved with each checkpoint: no text."""
+
+    thread: str = ""
+    folder: str = ""
+    # As the agent spelled it.
+    time: str = ""
+    # For the reader's own use.
+    marks: dict[str, str] = field(default_factory=dict)
+    # The files that tools have touched since the last prompt.
+    touched: tuple[str, ...] = ()
+    # Ids of calls to Backstory whose results may yet arrive.
+    own_calls: tuple[str, ...] = ()
+
+    def saved(self) -> Record:
+        return vars(self) | {"marks": dict(self.marks)}
+
+
+class Reader(ABC):
+    """Reads one file. A record may hold anything, so values go through `string` and the like."""
+
+    agent: ClassVar[str]
+
+    def __init__(self, path: Path, session: Session) -> None:
+        self.path = path
+        self.session = session
+
+    @staticmethod
+    @abstractmethod
+    def folders() -> list[Path]:
+        """Where the agent keeps its transcripts."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(record: Record) -> bool:
+        """Whether only this agent would have written the record."""
+
+    @abstractmethod
+    def events(self, record: Record) -> Iterator[Event]:
+        """Also brings the session up to date, before each event that depends on it."""
+
+    def note_time(self, value: object) -> None:
+        if isinstance(value, str | int | float) and value:
+            self.session.time = str(value)[:64]
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """The text in a string, a part or a list of parts. Images and reasoning have none."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_of, content)))
+    if isinstance(content, dict):
+        return "" if content.get("thought") else string(content.get("text"))
+    return string(content)
+
+
+def digest(*parts: object) -> str:
+    return blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+
+
+def key_of(identifier: object, *context: object) -> str:
+    """A UUID stands alone. Any other id may recur in another conversation."""
+    return str(identifier) if _UUID.fullmatch(string(identifier)) else digest(identifier, *context)
+
+
+def without(text: str, *tags: str) -> str:
+    """The text less these elements. One left open counts if it begins a line: it was cut short."""
+    for tag in tags if "<" in text else ():
+        opening, closing = f"<{tag}>", f"</{tag}>"
+        kept, position = [], 0
+        while (start := text.find(opening, position)) >= 0:
+            end = text.find(closing, start)
+            if end < 0:
+                break
+            kept.append(text[position:start])
+            position = end + len(closing)
+        rest = text[position:]
+        text = "".join(kept) + ("" if rest.startswith(opening) else rest.split("\n" + opening)[0])
+    return text

@@ -1,0 +1,130 @@
+"""Gemini CLI: a header, then messages that a later line may repeat, extend or take back.
+
+Older versions wrote one JSON document, with the messages inside the header.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from backstory.errors import InvalidInput
+from backstory.sources.transcripts.events import (
+    Called,
+    Event,
+    Reader,
+    Record,
+    Returned,
+    Said,
+    Unknown,
+    Withdrawn,
+    digest,
+    key_of,
+    mapping,
+    mappings,
+    string,
+    text_of,
+    without,
+)
+from backstory.sources.transcripts.records import decode
+
+_ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
+_NOTICES = ("info", "error", "warning")
+_SUMMARY = "<state_snapshot>"
+# Files that the user names with @ are appended to the prompt after this line.
+_REFERENCED_FILES = "--- Content from referenced files ---"
+
+
+class Gemini(Reader):
+    agent = "gemini"
+
+    @staticmethod
+    def folders() -> list[Path]:
+        home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+        return sorted(home.glob(".gemini/tmp/*/chats"))
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        turns = mappings(record.get("history"))
+        is_header = "sessionId" in record and ("projectHash" in record or "startTime" in record)
+        return is_header or any("parts" in turn for turn in turns)
+
+    def events(self, record: Record) -> Iterator[Event]:
+        if "$rewindTo" in record:
+            yield Withdrawn(self._key(record["$rewindTo"]))
+        elif "$set" in record:
+            # The history is rewritten to shorten it, so only what is newer can add anything.
+            messages = mappings(mapping(record["$set"]).get("messages"))
+            if not any(_SUMMARY in text_of(message.get("content")) for message in messages):
+                for message in messages:
+                    if string(message.get("timestamp")) > self.session.time:
+                        yield from self._message(message)
+        elif self.recognises(record):
+            self._begin(record)
+            for message in mappings(record.get("messages") or record.get("history")):
+                yield from self._message(message)
+        elif "$patch" not in record:
+            yield from self._message(record)
+
+    def _begin(self, header: Record) -> None:
+        session, started = self.session, header.get("startTime") or header.get("start_time")
+        session.thread = string(header.get("sessionId")) or session.thread
+        session.folder = session.folder or _project_root(self.path, header.get("projectHash"))
+        session.marks.setdefault("start", digest(started or session.thread or self.path.name))
+        self.note_time(started)
+
+    def _message(self, message: Record) -> Iterator[Event]:
+        kind = string(message.get("type") or message.get("role"))
+        if kind not in _ROLES:
+            if kind not in _NOTICES:
+                yield Unknown(kind)
+            return
+        self.note_time(message.get("timestamp") or message.get("ts"))
+        text = text_of(
+            message.get("displayContent") or message.get("content") or message.get("parts")
+        )
+        key = self._key(message.get("id") or (self.session.time, text))
+        text = without(text, "state_snapshot", "session_context", "hook_context")
+        yield Said(key, _ROLES[kind], text.partition(_REFERENCED_FILES)[0])
+        for number, call in enumerate(mappings(message.get("toolCalls"))):
+            call_key = f"{key}#{number}"
+            yield Called(call_key, call_key, string(call.get("name")), call.get("args"))
+            yield Returned(call_key, call_key, _output(call))
+
+    def _key(self, identifier: object) -> str:
+        return key_of(identifier, self.session.marks.get("start"))
+
+
+def _output(call: Record) -> str:
+    texts = [text_of(call.get("result"))]
+    for part in mappings(call.get("result")):
+        response = mapping(mapping(part.get("functionResponse")).get("response"))
+        texts += [text_of(response.get(name)) for name in ("output", "content", "error")]
+    return "\n".join(filter(None, texts)) or string(call.get("resultDisplay"))
+
+
+def _project_root(transcript: Path, project_hash: object) -> str:
+    """Transcripts name no folder. It is noted beside `chats`, or in the list of all projects."""
+    project = next((above.parent for above in transcript.parents if above.name == "chats"), None)
+    known: Record = {}
+    if project:
+        if root := _contents(project / ".project_root").strip():
+            return root
+        with suppress(InvalidInput):
+            known = mapping(
+                decode(_contents(project.parent.parent / "projects.json")).get("projects")
+            )
+    here = Path.cwd()
+    for root in (*known, *map(str, (here, *here.parents))):
+        is_listed = project is not None and known.get(root) == project.name
+        if is_listed or sha256(root.encode(errors="replace")).hexdigest() == project_hash:
+            return root
+    return ""
+
+
+def _contents(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace")
+    except OSError:
+        return ""

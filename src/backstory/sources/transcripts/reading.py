@@ -1,0 +1,135 @@
+"""One pass over transcript files, each picked up where the last pass left it."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator
+from copy import deepcopy
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from backstory.errors import BackstoryError, InvalidInput
+from backstory.limits import MB
+from backstory.model import Checkpoint, Problem, SourceItem, origin_of
+from backstory.sources.transcripts.conversation import Conversation
+from backstory.sources.transcripts.events import Session
+from backstory.sources.transcripts.formats import READERS, Transcript, recognise
+from backstory.sources.transcripts.places import Locate
+from backstory.sources.transcripts.records import Line, Records, open_records
+from backstory.text.times import stamp
+
+# How much is read between checkpoints, and how much more while waiting for a good place for one.
+_STRETCH_BYTES = 1 * MB
+_LONGEST_STRETCH_BYTES = 16 * MB
+_LINES_TO_RECOGNISE = 50
+
+State = dict[str, Any]
+
+
+class TranscriptPass:
+    """`exclusions` names the projects left out now; a file that lost turns to others is reread."""
+
+    def __init__(self, checkpoints: dict[str, State], locate: Locate, exclusions: str = "") -> None:
+        self._checkpoints = checkpoints
+        self._locate = locate
+        self._exclusions = exclusions
+        self.files: Counter[str] = Counter()
+        self.unknown: Counter[str] = Counter()
+        self.own_calls = 0
+        self.excluded = 0
+        self.bytes_read = 0
+
+    def has_news(self, file: Transcript) -> bool:
+        return self._state(file).get("seen") != [file.size, file.modified]
+
+    def why_foreign(self, file: Transcript) -> str | None:
+        """Why the file is not a transcript, once it has been found not to be."""
+        return self._state(file).get("foreign")
+
+    def read(self, file: Transcript) -> Iterator[SourceItem]:
+        before = self.bytes_read
+        try:
+            with open_records(Path(file.path)) as records:
+                state = yield from self._read(file, records)
+        except BackstoryError as error:
+            yield Problem(file.path, str(error))
+            # Damage stays until the file changes; a permission or a package may come any time.
+            if not isinstance(error, InvalidInput):
+                return
+            state = {}
+        finally:
+            self.bytes_read = before + file.size
+        self._checkpoints[_name(file)] = state | {"seen": [file.size, file.modified]}
+        yield Checkpoint(_name(file), self._checkpoints[_name(file)])
+
+    def _state(self, file: Transcript) -> State:
+        state = self._checkpoints.get(_name(file), {})
+        return state if state.get("exclusions", self._exclusions) == self._exclusions else {}
+
+    def _read(self, file: Transcript, records: Records) -> Generator[SourceItem, None, State]:
+        state = self._state(file)
+        if "offset" not in state or records.fingerprint(state["offset"]) != state["fingerprint"]:
+            state = _opening_state(records)
+            if "agent" not in state:
+                return state
+        reader = READERS[state["agent"]](Path(file.path), Session(**deepcopy(state["session"])))
+        modified = stamp(datetime.fromtimestamp(max(0, file.modified / 1e9), UTC))
+        conversation = Conversation(reader, self._locate, modified)
+        self.files[reader.agent] += 1
+        try:
+            yield from self._stretches(file, records, conversation, state := dict(state))
+        finally:
+            self.unknown += conversation.unknown
+            self.own_calls += conversation.own_calls
+            self.excluded += conversation.excluded
+        return state
+
+    def _stretches(
+        self, file: Transcript, records: Records, conversation: Conversation, state: State
+    ) -> Iterator[SourceItem]:
+        """Keeps `state` at the last line that left no call waiting for its result."""
+        before, start = self.bytes_read, state["offset"]
+        for line in records.lines(state["offset"], state["line"]):
+            if isinstance(line.record, InvalidInput):
+                yield Problem(f"{file.path}, line {line.number}", str(line.record))
+            else:
+                conversation.add(line.record, line.number)
+            is_overdue = line.end - start > _LONGEST_STRETCH_BYTES
+            if is_overdue:
+                conversation.stop_waiting()
+            if not conversation.is_settled or line.is_document:
+                continue
+            state.update(offset=line.end, line=line.number)
+            state["session"] = conversation.reader.session.saved()
+            # The next record may show a reply to have been a summary.
+            if is_overdue or (
+                line.end - start > _STRETCH_BYTES and not conversation.ends_with_reply
+            ):
+                yield from self._drain(records, conversation, state)
+                start, self.bytes_read = line.end, before + min(line.end, file.size)
+                yield Checkpoint(_name(file), state | {"seen": None})
+        yield from self._drain(records, conversation, state)
+
+    def _drain(
+        self, records: Records, conversation: Conversation, state: State
+    ) -> Iterator[SourceItem]:
+        yield from conversation.take()
+        state["fingerprint"] = records.fingerprint(state["offset"])
+        if conversation.excluded:
+            state["exclusions"] = self._exclusions
+
+
+def _opening_state(records: Records) -> State:
+    """Has no agent if the file is not a transcript, or has no whole record yet."""
+    first: Line | None = None
+    for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
+        first = first or line
+        if isinstance(line.record, dict) and (reader := recognise(line.record)):
+            return {"agent": reader.agent, "offset": 0, "line": 0, "session": {}}
+    if first and isinstance(first.record, InvalidInput):
+        return {"foreign": f"Line {first.number}: {first.record.message}"}
+    return {"foreign": "Its records are of another kind."} if first else {}
+
+
+def _name(file: Transcript) -> str:
+    return origin_of("file", file.path)

@@ -1,0 +1,148 @@
+"""A transcript file as a stream of JSON records, read from any point, within limits."""
+
+import codecs
+import gzip
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from backstory.errors import InvalidInput, Misconfigured
+from backstory.limits import MB
+from backstory.sources import bounds
+from backstory.sources.files import not_utf8, unreadable
+
+# A line can hold several screenshots in base64.
+RECORD_BYTES = 32 * MB
+
+_FINGERPRINT_BYTES = 1024
+_DECODER = json.JSONDecoder(strict=False)
+_ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+
+class Line(NamedTuple):
+    number: int
+    # The offset after it.
+    end: int
+    record: dict[str, Any] | InvalidInput
+    # A document is rewritten whole, so there is no place in it to resume from.
+    is_document: bool
+
+
+class Records:
+    def __init__(self, raw: IO[bytes], data: IO[bytes]) -> None:
+        self._raw = raw
+        self._data = data
+
+    def fingerprint(self, offset: int) -> int:
+        """Tells whether what came before the offset is still there."""
+        # Going back in compressed data means starting again, and nobody appends to it.
+        if self._data is not self._raw:
+            return os.fstat(self._raw.fileno()).st_size
+        position, start = self._raw.tell(), max(0, offset - _FINGERPRINT_BYTES)
+        self._raw.seek(start)
+        fingerprint = zlib.crc32(self._raw.read(offset - start))
+        self._raw.seek(position)
+        return fingerprint
+
+    def lines(self, offset: int, number: int) -> Iterator[Line]:
+        """Stops short of a last line that is still being written."""
+        self._data.seek(offset)
+        is_first = offset == 0
+        while line := self._data.readline(RECORD_BYTES + 1):
+            self._check_expansion()
+            number += 1
+            if is_first and b"\0" in line[:4]:
+                raise not_utf8()
+            if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
+                continue
+            if is_first and text == b"{":
+                text += self._data.read(RECORD_BYTES)
+                yield Line(number, 0, _parsed(text), is_document=True)
+                return
+            is_first = False
+            record = _parsed(line if len(line) > RECORD_BYTES else text)
+            if not self._finish(line) and isinstance(record, InvalidInput):
+                return
+            yield Line(number, self._data.tell(), record, is_document=False)
+
+    def _finish(self, line: bytes) -> bool:
+        """Pass over the rest of a line that is too long. False if the line may yet grow."""
+        if len(line) <= RECORD_BYTES:
+            return line.endswith(b"\n")
+        while line and not line.endswith(b"\n"):
+            line = self._data.readline(MB)
+            self._check_expansion()
+        return True
+
+    def _check_expansion(self) -> None:
+        if self._data is self._raw:
+            return
+        allowed = RECORD_BYTES + bounds.EXPANSION * self._raw.tell()
+        if self._data.tell() > min(allowed, bounds.DECOMPRESSED_BYTES):
+            raise InvalidInput(
+                f"The file expands to over {bounds.EXPANSION} times its size, "
+                f"or past {bounds.DECOMPRESSED_BYTES // MB:,} MB.",
+                "If you trust it, decompress it and ingest the result.",
+            )
+
+
+def _parsed(text: bytes) -> dict[str, Any] | InvalidInput:
+    if len(text) > RECORD_BYTES:
+        return InvalidInput(f"The record is over {RECORD_BYTES // MB} MB.", "It was skipped.")
+    try:
+        return decode(text.decode(errors="replace"))
+    except InvalidInput as error:
+        return error
+
+
+def decode(text: str) -> dict[str, Any]:
+    containers = text.count("{") + text.count("[")
+    if len(text) > bounds.ROW_VALUES and containers + text.count(",") > bounds.ROW_VALUES:
+        raise InvalidInput(f"The record has over {bounds.ROW_VALUES:,} values.", "It was skipped.")
+    try:
+        record = _DECODER.decode(text)
+    except RecursionError:
+        raise bounds.too_deep() from None
+    except ValueError as error:
+        raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
+    if not isinstance(record, dict):
+        raise InvalidInput("Not a JSON object.", "It was skipped.")
+    if containers > bounds.NESTING:
+        bounds.check_nesting(record)
+    return record
+
+
+@contextmanager
+def open_records(path: Path) -> Iterator[Records]:
+    damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
+    try:
+        if not path.is_file():
+            raise InvalidInput(f"{path} is not a regular file.", "Give a file or a folder.")
+        with path.open("rb") as raw:
+            codec: Any = gzip if path.suffix == ".gz" else None
+            if path.suffix == ".zst":
+                codec = _zstd()
+                damage += (codec.ZstdError,)
+            with codec.open(raw) if codec else raw as data:
+                yield Records(raw, data)
+    except damage as error:
+        raise InvalidInput(
+            f"The compressed data is damaged or cut short ({error}).", "Copy the file again."
+        ) from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def _zstd() -> Any:
+    try:
+        return import_module(_ZSTD_MODULE)
+    except ImportError:
+        raise Misconfigured(
+            "This Python cannot read Zstandard files.", "Install the package backports.zstd."
+        ) from None

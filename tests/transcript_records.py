@@ -1,0 +1,122 @@
+"""Transcripts as each agent writes them, for tests to fill with their own words."""
+
+import json
+from uuid import NAMESPACE_OID, uuid5
+
+
+def uuid_of(*parts):
+    return str(uuid5(NAMESPACE_OID, repr(parts)))
+
+
+def write(path, records, mode="w"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open(mode, encoding="utf-8", newline="") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    return path
+
+
+class Agent:
+    def __init__(self, session="session-1", folder="/work/shop"):
+        self.session = session
+        self.folder = str(folder)
+        self.records = []
+
+    def now(self):
+        minutes, seconds = divmod(len(self.records), 60)
+        return f"2026-03-02T{9 + minutes // 60:02}:{minutes % 60:02}:{seconds:02}.000Z"
+
+    def next_id(self):
+        return uuid_of(type(self).__name__, self.session, len(self.records))
+
+    def save(self, path):
+        return write(path, self.records)
+
+    def tool(self, name, arguments, output):
+        call_id = self.next_id()
+        return self.call(call_id, name, arguments).result(call_id, output)
+
+
+class Claude(Agent):
+    def add(self, kind, **fields):
+        envelope = {"uuid": self.next_id(), "sessionId": self.session, "cwd": self.folder}
+        self.records.append({"type": kind, "timestamp": self.now(), **envelope, **fields})
+        return self
+
+    def user(self, content, **fields):
+        return self.add("user", message={"role": "user", "content": content}, **fields)
+
+    def assistant(self, content, **fields):
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        return self.add("assistant", message={"role": "assistant", "content": blocks}, **fields)
+
+    def call(self, call_id, name, arguments):
+        block = {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+        return self.assistant([block])
+
+    def result(self, call_id, output):
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        return self.user([block], toolUseResult={"stdout": output})
+
+
+class Codex(Agent):
+    def __init__(self, session="session-1", folder="/work/shop", **meta):
+        super().__init__(session, folder)
+        self.add("session_meta", id=session, cwd=self.folder, **meta)
+
+    def add(self, kind, **payload):
+        self.records.append({"timestamp": self.now(), "type": kind, "payload": payload})
+        return self
+
+    def message(self, role, text):
+        part = {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+        return self.add("response_item", type="message", role=role, content=[part])
+
+    def user(self, text):
+        return self.message("user", text).add("event_msg", type="user_message", message=text)
+
+    def assistant(self, text):
+        return self.add("event_msg", type="agent_message", message=text).message("assistant", text)
+
+    def call(self, call_id, name, arguments):
+        if isinstance(arguments, str):
+            fields = {"type": "custom_tool_call", "input": arguments}
+        else:
+            fields = {"type": "function_call", "arguments": json.dumps(arguments)}
+        return self.add("response_item", name=name, call_id=call_id, **fields)
+
+    def result(self, call_id, output):
+        fields = {"type": "function_call_output", "call_id": call_id, "output": output}
+        return self.add("response_item", **fields)
+
+
+class Gemini(Agent):
+    def __init__(self, session="session-1", folder="/work/shop"):
+        super().__init__(session, folder)
+        self.records.append({"sessionId": session, "projectHash": "0", "startTime": self.now()})
+
+    def add(self, kind, content, **fields):
+        envelope = {"id": self.next_id(), "timestamp": self.now(), "type": kind}
+        self.records.append({**envelope, "content": content, **fields})
+        return self
+
+    def user(self, text):
+        return self.add("user", [{"text": text}])
+
+    def assistant(self, text):
+        return self.add("gemini", text)
+
+    def tool(self, name, arguments, output):
+        result = [{"functionResponse": {"name": name, "response": {"output": output}}}]
+        return self.add(
+            "gemini", "", toolCalls=[{"name": name, "args": arguments, "result": result}]
+        )
+
+    def save(self, path):
+        """In a `chats` folder, the project is noted beside it."""
+        write(path, self.records)
+        if path.parent.name == "chats":
+            (path.parent.parent / ".project_root").write_text(self.folder, "utf-8")
+        return path
+
+
+AGENTS = (Claude, Codex, Gemini)
