@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory import limits
-from backstory.sources.excerpts import pieces, shorten
+from backstory.sources.cutting import pieces, shorten
 from backstory.text.secrets import find_secrets, redact
 
 NOISE = "q7Zr2Lm9Xw4Tb8Kc1Vn6Hd3Jf5Gs0PyAe2Ui"

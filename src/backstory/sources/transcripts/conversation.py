@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.model import Draft, origin_of
-from backstory.sources.excerpts import pieces, shorten
+from backstory.sources.cutting import pieces, shorten
 from backstory.sources.transcripts.calls import describe_call, files_named
 from backstory.sources.transcripts.echo import MEMORY_TAG, is_own_call, is_own_output
 from backstory.sources.transcripts.events import (

@@ -1,0 +1,147 @@
+"""A repository's commits, oldest first, starting from where the last pass stopped."""
+
+import subprocess
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from backstory import limits
+from backstory.errors import InvalidInput
+from backstory.model import Checkpoint, Draft, Problem, SourceItem, origin_of
+from backstory.sources.cutting import pieces
+from backstory.text.times import stamp
+from backstory.workspace.git import git_environment
+from backstory.workspace.repository import Repository
+
+_BATCH = 500
+# HEAD is missing until the first commit, and is on no branch while it is detached.
+_TIPS = ("--ignore-missing", "--branches", "HEAD", "--")
+# Settings of the user's that would change what `git log` prints are overridden.
+_LOG = ("log", "--no-walk=unsorted", "--no-show-signature", "--no-notes", "--encoding=UTF-8", "-z")
+_FIELDS = ("%H", "%at", "%aN", "%B")
+
+
+class Commits:
+    """The commits of HEAD and the local branches that earlier passes have not read."""
+
+    def __init__(self, repository: Repository, checkpoints: dict[str, dict[str, Any]]) -> None:
+        self._root = repository.root
+        # Clones share their entries, but each has branches of its own to keep track of.
+        self._name = origin_of("clone", str(repository.git_folder))
+        shallow = repository.git_folder / "shallow"
+        self._cut_off = sorted(shallow.read_text("ascii").split()) if shallow.exists() else []
+        state = checkpoints.get(self._name, {})
+        # Deepening a clone brings in commits older than the ones already read.
+        self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
+        self._tips = _git(self._root, "rev-list", "--no-walk", *_TIPS).split()
+        self._unread = [line.split() for line in self._between(self._read, self._tips, "--parents")]
+
+    def __len__(self) -> int:
+        return len(self._unread)
+
+    def read(self, origin: str, project: str | None) -> Iterator[SourceItem]:
+        read = set(self._read)
+        for start in range(0, len(self._unread), _BATCH):
+            batch = self._unread[start : start + _BATCH]
+            yield from self._drafts([commit for commit, *_ in batch], origin, project)
+            for commit, *parents in batch:
+                read.difference_update(parents)
+                read.add(commit)
+            yield self._checkpoint(read if start + _BATCH < len(self._unread) else set(self._tips))
+
+    def rewritten(self) -> dict[str, str]:
+        """For each commit that a rebase or an amend has replaced since, the new one's hash."""
+        lost = self._between(set(self._tips), sorted(self._read)) if self._unread else []
+        if not lost:
+            return {}
+        # Both keep the author and the time of authorship; an amend may change the message.
+        old, new = self._by_authorship(lost), self._by_authorship([c for c, *_ in self._unread])
+        successors = {}
+        for authorship, commits in old.items():
+            candidates = new.get(authorship, {})
+            for message, commit in commits.items():
+                if message in candidates:
+                    successors[commit] = candidates[message]
+                elif len(commits) == len(candidates) == 1:
+                    [successors[commit]] = candidates.values()
+        return successors
+
+    def _by_authorship(self, commits: list[str]) -> dict[tuple[str, str], dict[str, str]]:
+        found: dict[tuple[str, str], dict[str, str]] = {}
+        for commit, seconds, author, message in self._log(commits):
+            found.setdefault((author, seconds), {})[message] = commit
+        return found
+
+    def _checkpoint(self, tips: set[str]) -> Checkpoint:
+        return Checkpoint(self._name, {"tips": sorted(tips), "cut_off": self._cut_off})
+
+    def _between(self, excluded: set[str], included: list[str], *options: str) -> list[str]:
+        if excluded.issuperset(included):
+            return []
+        order = ("--reverse", "--date-order", *options)
+        given = [*included, *(f"^{commit}" for commit in excluded)]
+        # A commit that was rebased away may have been pruned since.
+        return _git(self._root, "rev-list", "--ignore-missing", *order, given=given).splitlines()
+
+    def _log(self, commits: list[str]) -> Iterator[list[str]]:
+        text = _git(self._root, *_LOG, "--format=" + "%x00".join(_FIELDS), given=commits)
+        values = text.split("\0")[:-1]
+        for start in range(0, len(values), len(_FIELDS)):
+            yield values[start : start + len(_FIELDS)]
+
+    def _drafts(self, commits: list[str], origin: str, project: str | None) -> Iterator[SourceItem]:
+        # The first commit of a shallow clone would seem to have added every file.
+        files = self._files([commit for commit in commits if commit not in self._cut_off])
+        for commit, seconds, author, message in self._log(commits):
+            place = f"commit {commit[:10]}"
+            try:
+                timestamp = stamp(datetime.fromtimestamp(int(seconds), UTC))
+            except (ValueError, OverflowError, OSError):
+                yield Problem(place, "Its date cannot be read.")
+                continue
+            parts = filter(str.strip, pieces(message.replace("\r\n", "\n").strip()))
+            for number, content in enumerate(parts, 1):
+                yield Draft(
+                    content=content,
+                    content_type="commit",
+                    entry_type="development_note",
+                    is_personal=False,
+                    timestamp=timestamp,
+                    author=author[: limits.NAME_CHARACTERS] or None,
+                    files=tuple(files.get(commit, ())[: limits.FILES]),
+                    project=project,
+                    origin=origin,
+                    source_id=commit if number == 1 else f"{commit}+{number}",
+                    place=place,
+                )
+
+    def _files(self, commits: list[str]) -> dict[str, list[str]]:
+        options = ("-r", "-z", "--root", "--name-status", "--no-renames")
+        try:
+            words = iter(_git(self._root, "diff-tree", *options, given=commits).split("\0"))
+        except InvalidInput:
+            # A partial clone may lack the trees; the messages are still worth having.
+            return {}
+        files: dict[str, list[str]] = {}
+        current: list[str] = []
+        for word in words:
+            if len(word) != 1:
+                current = files[word] = []
+            elif len(path := next(words)) <= limits.PATH_CHARACTERS:
+                current.append(path)
+        return files
+
+
+def _git(root: Path, *arguments: str, given: list[str] | None = None) -> str:
+    finished = subprocess.run(
+        ["git", "-C", str(root), *arguments, *(() if given is None else ("--stdin",))],
+        input="".join(f"{line}\n" for line in given or ()).encode(),
+        capture_output=True,
+        env=git_environment(),
+        check=False,
+    )
+    if finished.returncode:
+        reason = finished.stderr.decode(errors="replace").strip()
+        raise InvalidInput(f"git cannot read {root}: {reason}", "Check it with `git fsck`.")
+    return finished.stdout.decode(errors="replace")
