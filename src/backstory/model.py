@@ -109,6 +109,15 @@ class Fields:
     # Of the row as its source last gave it, so that a re-import does not undo a later edit.
     source_digest: str | None = None
 
+    @property
+    def text(self) -> str:
+        """What is indexed and embedded."""
+        return titled(self.title, self.content)
+
+
+def titled(title: str | None, content: str) -> str:
+    return f"{title}\n{content}" if title else content
+
 
 @dataclass(slots=True, kw_only=True)
 class Entry(Fields):
@@ -142,6 +151,14 @@ class Attachment(NamedTuple):
     data: bytes
     media_type: str | None = None
     created_at: str | None = None
+
+    @property
+    def text(self) -> str | None:
+        """None unless the data is UTF-8 text."""
+        try:
+            return None if b"\0" in self.data else self.data.decode()
+        except UnicodeDecodeError:
+            return None
 
 
 class DraftLink(NamedTuple):
@@ -234,6 +251,7 @@ class Filter:
     is_personal: bool | None = None
     entry_types: tuple[str, ...] = ()
     content_types: tuple[str, ...] = ()
+    without_tool_output: bool = False
     significant: bool = False
     # Any of them.
     tags: tuple[str, ...] = ()

@@ -1,0 +1,203 @@
+"""Every argument and entry field, defined once for validation, tool schemas and options."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+from backstory import limits, model
+from backstory.errors import InvalidInput
+
+Kind = Literal["string", "date", "integer", "number", "boolean", "strings", "ids", "object"]
+
+# Neither database can hold these: PostgreSQL refuses NUL, and half a surrogate pair is not UTF-8.
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    if text.isascii() and "\0" not in text:
+        return text
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    kind: Kind
+    help: str
+    choices: tuple[str, ...] = ()
+    least: int = 1
+    # The largest number, or the most characters in a string or in each string of a list.
+    most: int | None = None
+    most_items: int = limits.TAGS
+    # Whether agents need `help`; for a name that explains itself it would only cost tokens.
+    explained: bool = False
+
+    def check(self, value: Any) -> Any:
+        """The value in its usual form, or an error that says what is allowed."""
+        match self.kind:
+            case "string" if isinstance(value, str):
+                return self._check_text(value)
+            case "string" if isinstance(value, os.PathLike):
+                return self._check_text(os.fspath(value))
+            case "date" if isinstance(value, str | date):
+                return value
+            case "boolean" if isinstance(value, bool):
+                return value
+            case "integer" | "number" if type(value) in (int, float):
+                return self._check_number(value)
+            case "strings" if isinstance(value, list | tuple | set | frozenset):
+                return self._check_list(value)
+            case "ids" if isinstance(value, list | tuple) and 0 < len(value) <= self.most_items:
+                return tuple(map(PARAMETERS["entry_id"].check, value))
+            case "object" if isinstance(value, dict):
+                return self._check_object(value)
+        raise self._refusal(f"cannot be {_shown(value)}")
+
+    @property
+    def may_be_blank(self) -> bool:
+        return self.name in ("significance_type", *model.GITHUB_FIELDS)
+
+    @property
+    def allowed(self) -> str:
+        text = f"text of at most {self._longest:,} characters"
+        if self.choices:
+            text = f"one of {', '.join(self.choices)}"
+        span = f"from {self.least} to {self.most:,}" if self.most else f"of {self.least} or more"
+        return {
+            "string": text,
+            "date": "a date written YYYY-MM-DD",
+            "boolean": "true or false",
+            "integer": f"a whole number {span}",
+            "number": f"a number {span}",
+            "strings": f"a list of at most {self.most_items} items, each {text}",
+            "ids": f"a list of 1 to {self.most_items} entry ids",
+            "object": f"a JSON object of at most {self._longest:,} characters",
+        }[self.kind]
+
+    @property
+    def _longest(self) -> int:
+        return self.most or limits.NAME_CHARACTERS
+
+    def _check_text(self, text: str) -> str:
+        if len(text) > self._longest:
+            raise self._refusal(f"has {len(text):,} characters")
+        if not self.choices or text in self.choices:
+            return storable(text)
+        choice = re.sub(r"[ -]", "_", text.strip().lower())
+        if choice not in self.choices:
+            raise self._refusal(f"cannot be {_shown(text)}")
+        return choice
+
+    def _check_number(self, number: float) -> float:
+        in_range = self.least <= number <= (self.most or limits.LARGEST_INTEGER)
+        if not in_range or (self.kind == "integer" and number != math.floor(number)):
+            raise self._refusal(f"cannot be {_shown(number)}")
+        return int(number) if self.kind == "integer" else number
+
+    def _check_list(self, items: Any) -> tuple[str, ...]:
+        if len(items) > self.most_items:
+            raise self._refusal(f"has {len(items):,} items")
+        for item in items:
+            if not isinstance(item, str):
+                raise self._refusal(f"cannot hold {_shown(item)}")
+            if len(item) > self._longest:
+                raise self._refusal(f"has an item of {len(item):,} characters")
+        return tuple(
+            dict.fromkeys(self._check_text(item.strip()) for item in items if item.strip())
+        )
+
+    def _check_object(self, value: dict[Any, Any]) -> Any:
+        try:
+            text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=str)
+        except (TypeError, ValueError, RecursionError):
+            raise self._refusal("cannot be written as JSON") from None
+        if len(text) > self._longest:
+            raise self._refusal(f"has {len(text):,} characters")
+        return json.loads(storable(text))
+
+    def _refusal(self, fault: str) -> InvalidInput:
+        message = f"{self.name} {fault}: it must be {self.allowed}."
+        return InvalidInput(message, f"Correct {self.name} and try again.", field=self.name)
+
+
+def _shown(value: object) -> str:
+    import reprlib
+
+    return reprlib.repr(value)
+
+
+def unknown_argument(name: str, known: Iterable[str]) -> InvalidInput:
+    from difflib import get_close_matches
+
+    known = list(known)
+    name = storable(name[:80])
+    nearest = get_close_matches(name.lower(), known, n=1, cutoff=0)
+    if not nearest:
+        return InvalidInput(f"Unknown argument {name!r}.", "This call takes no arguments.")
+    return InvalidInput(
+        f"Unknown argument {name!r}. Did you mean {nearest[0]!r}?",
+        f"The arguments are: {', '.join(known)}.",
+    )
+
+
+PARAMETERS: dict[str, Parameter] = {}
+
+
+def define(*parameters: Parameter) -> None:
+    """Add to the catalogue. A facet of the journal defines the arguments only it takes."""
+    for parameter in parameters:
+        if PARAMETERS.setdefault(parameter.name, parameter) != parameter:
+            raise ValueError(f"{parameter.name} is defined twice")
+
+
+define(
+    Parameter("content", "string", "The entry's text.", most=limits.CONTENT_CHARACTERS),
+    Parameter("title", "string", "A heading, searched along with the text."),
+    Parameter("entry_type", "string", "What kind of entry it is.", model.ENTRY_TYPES),
+    Parameter("content_type", "string", "Where the text came from.", (*model.CONTENT_TYPES, "all")),
+    Parameter("timestamp", "date", "When it happened."),
+    Parameter("is_personal", "boolean", "Personal, rather than about the project."),
+    Parameter("significance_type", "string", "Why it stands out.", model.SIGNIFICANCE_TYPES),
+    Parameter("project", "string", "Default: this repository. A name, URL, path or 'all'."),
+    Parameter("thread", "string", "The conversation."),
+    Parameter("author", "string", "Who wrote it."),
+    Parameter("role", "string", "The speaker's part in a conversation."),
+    Parameter("tags", "strings", "Tags; as a filter, any of them.", most=limits.TAG_CHARACTERS),
+    Parameter(
+        "files",
+        "strings",
+        "Paths it concerns.",
+        most=limits.PATH_CHARACTERS,
+        most_items=limits.FILES,
+    ),
+    Parameter("metadata", "object", "Anything else, as JSON.", most=limits.METADATA_CHARACTERS),
+    Parameter("project_number", "integer", "GitHub project number."),
+    Parameter("project_owner", "string", "GitHub project owner."),
+    Parameter("issue_number", "integer", "GitHub issue number."),
+    Parameter("issue_url", "string", "GitHub issue URL.", most=limits.PATH_CHARACTERS),
+    Parameter("pr_number", "integer", "Pull request number."),
+    Parameter("pr_url", "string", "Pull request URL.", most=limits.PATH_CHARACTERS),
+    Parameter("pr_status", "string", "Pull request status.", model.PR_STATUSES),
+    Parameter("workflow_run_id", "integer", "GitHub Actions run id."),
+    Parameter("workflow_name", "string", "GitHub Actions workflow name."),
+    Parameter("workflow_status", "string", "GitHub Actions run status.", model.WORKFLOW_STATUSES),
+    Parameter("entry_id", "integer", "The entry's id."),
+    Parameter("source", "string", "Which journal.", ("personal", "team")),
+    Parameter("limit", "integer", "The most entries to return.", most=limits.RESULTS),
+    Parameter("sort_by", "string", "The order.", ("relevance", "timestamp", "importance")),
+    Parameter("start_date", "date", "The first day, in UTC."),
+    Parameter("end_date", "date", "The last day, in UTC."),
+    Parameter("as_of", "date", "Search the journal as it stood that day.", explained=True),
+    Parameter("file", "string", "Only entries about this path.", most=limits.PATH_CHARACTERS),
+    Parameter("collection", "string", "A collection's name.", most=limits.TAG_CHARACTERS),
+    Parameter("include_superseded", "boolean", "Include entries that were superseded."),
+    Parameter("include_team", "boolean", "Include the team journal."),
+    Parameter("relationship_type", "string", "How they relate.", model.RELATIONSHIP_TYPES),
+    Parameter("description", "string", "A note on the link.", most=limits.QUERY_CHARACTERS),
+    Parameter("name", "string", "A name.", most=255),
+)

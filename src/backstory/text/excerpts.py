@@ -1,0 +1,92 @@
+"""The part of an entry that shows why it matched."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from backstory.text.literals import occurrences
+from backstory.text.words import indexed_forms, is_unspaced, runs_in
+
+SNIPPET_CHARACTERS = 160
+_LEAD_IN = 40
+# Enough to find a dense stretch, and few enough that comparing them all stays quick.
+_MOST_MARKS_A_TERM = 12
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    term: str
+    weight: float
+
+
+def find_marks(
+    text: str, words: Mapping[str, float], literals: Iterable[tuple[str, float]]
+) -> list[Mark]:
+    """Where the weighted index words and literals stand in the text, in order."""
+    marks = [
+        Mark(start, end, literal, weight)
+        for literal, weight in literals
+        for start, end in islice(occurrences(literal, text), _MOST_MARKS_A_TERM)
+    ]
+    room = dict.fromkeys(words, _MOST_MARKS_A_TERM)
+    wanted = words.keys()
+    for run in runs_in(text) if words else ():
+        forms = indexed_forms(run.group())
+        if wanted.isdisjoint(forms):
+            continue
+        for word in wanted & forms:
+            if room[word]:
+                room[word] -= 1
+                offset = run.group().find(word) if is_unspaced(word) else -1
+                start = run.start() + max(offset, 0)
+                end = run.end() if offset < 0 else start + len(word)
+                marks.append(Mark(start, end, word, words[word]))
+    return sorted(marks)
+
+
+def densest_start(marks: list[Mark], width: int) -> int:
+    """Where to begin so that `width` characters hold the most weight of distinct terms."""
+    best_weight, best_start = -1.0, 0
+    for index, first in enumerate(marks):
+        inside: dict[str, float] = {}
+        for mark in islice(marks, index, None):
+            if mark.start >= first.start + width - _LEAD_IN:
+                break
+            inside[mark.term] = mark.weight
+        if (weight := sum(inside.values())) > best_weight:
+            best_weight, best_start = weight, first.start
+    return max(0, best_start - _LEAD_IN)
+
+
+def window(text: str, start: int, width: int) -> tuple[int, int]:
+    """At most `width` characters from about `start`, without cutting words where it can."""
+    start = max(0, min(start, len(text) - width))
+    end = min(len(text), start + width)
+    if start and not text[start - 1].isspace():
+        start = text.find(" ", start, start + _LEAD_IN // 2) + 1 or start
+    if end < len(text) and not text[end].isspace():
+        end = max(text.rfind(" ", end - _LEAD_IN // 2, end), 0) or end
+    return start, end
+
+
+def snippet(text: str, marks: list[Mark]) -> str:
+    """One line around the densest matches, which stand between `**`."""
+    start, end = window(text, densest_start(marks, SNIPPET_CHARACTERS), SNIPPET_CHARACTERS)
+    pieces = ["…" if start else ""]
+    position = start
+    for first, last in _merged(mark for mark in marks if start <= mark.start < end):
+        pieces += [text[position:first], "**", text[first : min(last, end)], "**"]
+        position = min(last, end)
+    pieces += [text[position:end], "…" if end < len(text) else ""]
+    return " ".join("".join(pieces).split())
+
+
+def _merged(marks: Iterable[Mark]) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for mark in marks:
+        if spans and mark.start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(spans[-1][1], mark.end))
+        else:
+            spans.append((mark.start, mark.end))
+    return spans

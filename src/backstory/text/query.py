@@ -1,0 +1,74 @@
+"""A query split into words, prefixes and literals. Every string is a valid query."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from backstory.text.literals import looks_literal
+from backstory.text.words import STOP_WORDS, UNSPACED, required_forms, runs_in
+
+# Single quotes are apostrophes unless they open and close at the edges of words.
+_QUOTED_OR_TOKEN = re.compile(
+    rf"""
+      (?<![^\s(\[:=,{UNSPACED}])
+      (?: "([^"]+)" | [“„]([^“”]+)[”“] | `([^`]+)` | ['‘]([^\s'‘’][^'‘’]*)(?<!\s)['’](?!\w) )
+    | [{UNSPACED}]+ | [^\s{UNSPACED}]+
+    """,
+    re.VERBOSE,
+)
+_OPENING_PUNCTUATION = "([{<\"'“”‘’„`¿¡«（「"
+_CLOSING_PUNCTUATION = ".,;:!?\"'“”‘’`…»。，、？！：；）」"
+_BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
+_POSSESSIVE = re.compile(r"(?<=\w)['’]s$", re.IGNORECASE)
+_PREFIX = re.compile(r"(\w+)\*")
+
+
+class Unit(NamedTuple):
+    kind: Literal["word", "prefix", "literal"]
+    # Folded for a word or prefix, and as written for a literal.
+    text: str
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    units: tuple[Unit, ...]
+    # Nothing else was typed, not even a stop word.
+    only_literals: bool
+
+    @property
+    def literals(self) -> list[str]:
+        return [unit.text for unit in self.units if unit.kind == "literal"]
+
+
+def parse_query(text: str) -> Query:
+    text = text.strip()
+    # Capitals mark a constant only among text that is not all capitals.
+    shouted = text.isupper() and sum(token.isalpha() for token in text.split()) > 1
+    units: list[Unit] = []
+    for found in _QUOTED_OR_TOKEN.finditer(text):
+        if not found.lastindex:
+            units += _units_of(found.group(), shouted)
+        elif phrase := " ".join(found.group(found.lastindex).split()):
+            units.append(Unit("literal", phrase))
+    if not units:
+        units = [Unit("literal", symbols) for symbols in text.split()]
+    telling = [unit for unit in units if unit.kind != "word" or unit.text not in STOP_WORDS]
+    only_literals = bool(units) and all(unit.kind == "literal" for unit in units)
+    return Query(text, tuple(dict.fromkeys(telling or units)), only_literals)
+
+
+def _units_of(token: str, shouted: bool) -> list[Unit]:
+    token = _POSSESSIVE.sub("", _without_punctuation(token))
+    if (prefix := _PREFIX.fullmatch(token)) and len(forms := required_forms(prefix[1])) == 1:
+        return [Unit("prefix", forms[0])]
+    if looks_literal(token) and not (shouted and token.isalpha()):
+        return [Unit("literal", token)]
+    return [Unit("word", word) for run in runs_in(token) for word in required_forms(run.group())]
+
+
+def _without_punctuation(token: str) -> str:
+    token = token.lstrip(_OPENING_PUNCTUATION).rstrip(_CLOSING_PUNCTUATION)
+    while token[-1:] in _BRACKETS and token.count(token[-1]) > token.count(_BRACKETS[token[-1]]):
+        token = token[:-1].rstrip(_CLOSING_PUNCTUATION)
+    return token

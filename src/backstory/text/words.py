@@ -1,0 +1,112 @@
+"""Text as the keyword index sees it. Both databases index exactly these words."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, pairwise
+
+import Stemmer
+
+# Scripts written without spaces, and Hangul, whose words carry their particles.
+UNSPACED = (
+    "\u0e00-\u0eff\u1100-\u11ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f"
+)
+SPACED_LETTER = rf"[^\W{UNSPACED}]"
+_ACCENTS = "\u0300-\u036f"
+_INDIC_LETTERS_AND_SIGNS = "\u0900-\u0963\u0966-\u0dff"
+_RUN = re.compile(rf"[{UNSPACED}]+|(?:{SPACED_LETTER}|[{_ACCENTS}{_INDIC_LETTERS_AND_SIGNS}])+")
+_ASCII_RUN = re.compile(r"\w+", re.ASCII)
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_ACCENT = re.compile(f"[{_ACCENTS}]")
+_IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+# Unicode does not decompose these into a letter and an accent.
+_STROKED_LETTERS = str.maketrans("øłđħı", "oldhi")
+_LONGEST_WORD = 64
+# A hash would shed dozens of meaningless parts.
+_MOST_DIGIT_GROUPS = 2
+
+STOP_WORDS = frozenset(
+    """
+    a about am an and any are aren as at be because been being both but by can could couldn d did
+    didn do does doesn doing don each for from had hadn has hasn have haven having he her here
+    hers herself him himself his how i if in into is isn it its itself just ll m may me might must
+    my myself no nor not of on or our ours ourselves re s shall she should shouldn so some such t
+    than that the their theirs them themselves then there these they this those to too us ve very
+    was wasn we were weren what when where which while who whom whose why will with would wouldn
+    you your yours yourself
+    """.split()  # noqa: SIM905
+)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    # Some symbols decompose into several words, but an indexed word has no space.
+    return re.sub(r"[\0-/:-@\[-^`{-\x7f\s]", "", unicodedata.normalize("NFC", bare)).translate(
+        _STROKED_LETTERS
+    )
+
+
+def stem(word: str) -> str:
+    if not (word.isascii() and word.isalpha()):
+        return word
+    with _stemming:
+        return str(_stemmer.stemWord(word))
+
+
+def runs_in(text: str) -> Iterator[re.Match[str]]:
+    """Each unbroken run of letters, digits and underscores, with its position."""
+    return (_ASCII_RUN if text.isascii() else _RUN).finditer(text)
+
+
+def words_of(text: str) -> list[str]:
+    """Every word to index, in order: each run, followed by its parts."""
+    runs = (_ASCII_RUN if text.isascii() else _RUN).findall(text)
+    return list(chain.from_iterable(map(indexed_forms, runs)))
+
+
+def indexed_forms(run: str) -> tuple[str, ...]:
+    return _cached_forms(run) if len(run) <= _LONGEST_WORD else _forms(run)
+
+
+def required_forms(run: str) -> tuple[str, ...]:
+    """The words that any text holding this run is indexed under, whatever its letter case."""
+    folded = fold(run)
+    if is_unspaced(run) and len(folded) > 1:
+        return tuple(map("".join, pairwise(folded)))
+    return (folded[:_LONGEST_WORD],) if folded else ()
+
+
+def is_unspaced(run: str) -> bool:
+    return not run.isascii() and bool(_IS_UNSPACED.match(run))
+
+
+def _forms(run: str) -> tuple[str, ...]:
+    whole = required_forms(run)
+    if is_unspaced(run):
+        return (*whole, *fold(run)) if len(fold(run)) > 1 else whole
+    parts = [
+        folded[:_LONGEST_WORD]
+        for piece in run.split("_")
+        for part in _parts(piece)
+        if (folded := fold(part))
+    ]
+    return tuple(dict.fromkeys((*whole, *parts)))
+
+
+def _parts(piece: str) -> list[str]:
+    parts = _IDENTIFIER_PART.findall(piece) if piece.isascii() else []
+    if len(piece) > _LONGEST_WORD or sum(map(str.isdigit, parts)) > _MOST_DIGIT_GROUPS:
+        return [piece]
+    return [piece, *parts]
+
+
+_cached_forms = lru_cache(maxsize=1 << 15)(_forms)
