@@ -1,0 +1,153 @@
+"""Embedding the entries that are waiting for it, newest first."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+
+from backstory.errors import BackstoryError
+from backstory.model import Progress, no_progress
+from backstory.search.volume import LONG_PATIENCE, Volume
+from backstory.store.vectors import Encoded
+
+# A search first embeds a backlog this small; past it, the search answers and says so.
+SMALL_BACKLOG = 200
+_BATCH = 128
+# Long entries could make one batch outlast its claim.
+_BATCH_SECONDS = 4.0
+_IDLE_SECONDS = 0.2
+
+_log = logging.getLogger(__name__)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def embed(
+    volume: Volume,
+    ids: Sequence[int],
+    *,
+    workers: int = 1,
+    patience: float | None = None,
+    keep_going: Callable[[], bool] = lambda: True,
+) -> int:
+    """Embed these entries, or as many as are begun while `keep_going` says so."""
+    space = volume.space()
+    texts = volume.store.vectors.texts(ids)
+
+    def encode(entry_id: int) -> Encoded | None:
+        return space.encode(texts[entry_id]) if keep_going() else None
+
+    with _mapper(min(workers, len(texts))) as mapped:
+        results = dict(zip(texts, mapped(encode, texts), strict=True))
+    encoded = {entry_id: result for entry_id, result in results.items() if result}
+    with volume.store.db.writing(patience):
+        return _save(volume, ids, texts, encoded, space.model) if volume.owns(space) else 0
+
+
+def _save(
+    volume: Volume,
+    ids: Sequence[int],
+    texts: Mapping[int, str],
+    encoded: Mapping[int, Encoded],
+    model: str,
+) -> int:
+    # An entry edited while the model was reading it stays on the backlog.
+    vectors = volume.store.vectors
+    current = vectors.texts(ids)
+    fresh = {i: result for i, result in encoded.items() if current.get(i) == texts[i]}
+    vectors.save(model, fresh, done=[i for i in ids if i in fresh or i not in current])
+    return len(fresh)
+
+
+def embed_small_backlog(volume: Volume, patience: float | None = None) -> bool:
+    """Embed all that is waiting, unless there is too much; True if nothing is left."""
+    ids = volume.store.vectors.waiting(SMALL_BACKLOG + 1)
+    if ids and len(ids) <= SMALL_BACKLOG and not volume.store.db.read_only:
+        embed(volume, ids, workers=cores(), patience=patience)
+        return True
+    return not ids
+
+
+def embed_backlog(
+    volume: Volume,
+    progress: Progress = no_progress,
+    *,
+    workers: int | None = None,
+    stop: threading.Event | None = None,
+) -> int:
+    """Work until the backlog is empty, sharing it with any other process that is at it too."""
+    stop = stop or threading.Event()
+    vectors = volume.store.vectors
+    volume.store.words.catch_up()
+    if not vectors.backlog(up_to=1):
+        return 0
+    volume.space(LONG_PATIENCE)
+    total, embedded = vectors.backlog(), 0
+    for batch in count():
+        if stop.is_set() or not vectors.backlog(up_to=1):
+            break
+        if batch % 8 == 0 or total < 10_000:
+            progress("Embedding", max(0, total - vectors.backlog()), total)
+        if ids := vectors.claim(_BATCH):
+            keep_going = _for_a_while(stop)
+            embedded += embed(volume, ids, workers=workers or cores(), keep_going=keep_going)
+            vectors.release(ids)
+        else:
+            stop.wait(_IDLE_SECONDS)
+    progress("Embedding", total, total)
+    return embedded
+
+
+class BackgroundEmbedding:
+    """Works off a large backlog while a server goes on answering."""
+
+    _CHECK_SECONDS = 1.0
+    _RETRY_SECONDS = 30.0
+
+    def __init__(self, volumes: Sequence[Callable[[], Volume]]) -> None:
+        """Each volume is asked for anew, since a team's may not be open yet."""
+        self._volumes = volumes
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="embedding", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        # A daemon thread still inside the model at exit can crash the interpreter.
+        self._thread.join(timeout=2.0)
+
+    def _work(self) -> None:
+        next_tries = dict.fromkeys(self._volumes, 0.0)
+        while not self._stop.wait(self._CHECK_SECONDS):
+            for volume, next_try in next_tries.items():
+                try:
+                    if time.monotonic() >= next_try:
+                        # One core is left for the searches.
+                        embed_backlog(volume(), workers=max(1, cores() - 1), stop=self._stop)
+                except BackstoryError as error:
+                    _log.info("Embedding is on hold: %s", error)
+                    next_tries[volume] = time.monotonic() + self._RETRY_SECONDS
+
+
+def _for_a_while(stop: threading.Event) -> Callable[[], bool]:
+    deadline = time.monotonic() + _BATCH_SECONDS
+    return lambda: time.monotonic() < deadline and not stop.is_set()
+
+
+@contextmanager
+def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
+    if workers <= 1:
+        yield map
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,140 @@
+"""The model: text in, one vector for each token out."""
+
+import os
+import threading
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.errors import ModelUnavailable
+from backstory.search.model_files import ModelFiles
+from backstory.text.passages import break_between, passage_spans
+from backstory.text.words import STOP_WORDS
+
+Floats = NDArray[np.float32]
+
+# The default model's published window. It accepts 512, but reads them badly.
+_MOST_TOKENS = 254
+_WORD_START_MARKS = "▁Ġ"
+_ENDINGS = ("s", "es", "d", "ed", "ing", "ly", "er", "ers", "ness", "able", "ment", "ments")
+_BEGINNINGS = ("un", "re", "de", "non", "pre", "mis")
+_loading = threading.Lock()
+
+
+class Reading(NamedTuple):
+    """One pass of the model over a passage."""
+
+    start: int
+    # The mean of all tokens' vectors, at unit length.
+    vector: Floats
+    token_ids: list[int]
+    tokens: Floats
+
+
+class Embedder:
+    def __init__(self, files: ModelFiles) -> None:
+        # Read when the library is imported; it reports usage unless this is set.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # Callers run one text a core, which is faster than sharing cores within a text.
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        self._session = onnxruntime.InferenceSession(
+            str(files.network), options, providers=["CPUExecutionProvider"]
+        )
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        description = Tokenizer.from_file(str(files.tokenizer))
+        description.padding = description.truncation = None
+        self._tokenizer = description.compile()
+        self._opening, self._closing = self._tokenizer.encode("").ids
+        self._is_filler: dict[int, bool] = {}
+        self.fingerprint = _checksum(files)
+        self.dimensions = len(self.read_tokens([]).vector)
+
+    def read(self, text: str) -> list[Reading]:
+        """Passage by passage. One at a time, since int8 vectors vary with their batch."""
+        readings = []
+        spans = passage_spans(text)[::-1]
+        while spans:
+            start, end = spans.pop()
+            token_ids = self.tokenize(text[start:end])
+            if len(token_ids) > _MOST_TOKENS and end - start > 2:
+                middle = break_between(text, (2 * start + end) // 3 + 1, (start + 2 * end) // 3)
+                spans += [(middle, end), (start, middle)]
+            else:
+                readings.append(self.read_tokens(token_ids, start))
+        return readings
+
+    def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> Reading:
+        token_ids = list(token_ids[:_MOST_TOKENS])
+        ids = np.array([[self._opening, *token_ids, self._closing]], np.int64)
+        fillers = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        inputs = {name: fillers.get(name, np.zeros_like(ids)) for name in self._inputs}
+        tokens = self._session.run(None, inputs)[0][0]
+        mean = tokens.mean(axis=0)
+        return Reading(start, mean / np.sqrt(mean @ mean), token_ids, tokens[1:-1])
+
+    def tokenize(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text).ids[1:-1])
+
+    def is_filler(self, token_id: int) -> bool:
+        """Whether a token is a stop word, punctuation or the mark for an unknown character."""
+        if token_id not in self._is_filler:
+            token = (self._tokenizer.id_to_token(token_id) or "").lstrip(_WORD_START_MARKS).lower()
+            self._is_filler[token_id] = token in STOP_WORDS or not token.lstrip("#").isalnum()
+        return self._is_filler[token_id]
+
+    def knows(self, word: str) -> bool:
+        """Whether this is a real word: one in the model's vocabulary, or a regular form of one."""
+        roots = [word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending)]
+        roots += [word.removesuffix(end) + "e" for end in ("ing", "able") if word.endswith(end)]
+        roots += [word.removeprefix(start) for start in _BEGINNINGS if word.startswith(start)]
+        return any(len(self.tokenize(form)) == 1 for form in (word, *roots) if len(form) > 3)
+
+    def can_read(self, text: str) -> bool:
+        """False for a script the model spells letter by letter, where all texts look alike."""
+        foreign = "".join(c if c > "\u024f" and c.isalpha() else " " for c in text[:500])
+        letters = len(foreign.replace(" ", ""))
+        if letters <= sum(map(str.isalpha, text[:500])) / 2:
+            return True
+        token_ids = self.tokenize(foreign)
+        return len(token_ids) < 0.8 * letters and not all(map(self.is_filler, token_ids))
+
+
+def load_embedder(files: ModelFiles) -> Embedder:
+    """One copy a process, however many journals are open."""
+    with _loading:
+        try:
+            return _load(files)
+        except ImportError as error:
+            raise ModelUnavailable(
+                f"The model cannot run here: {error}.",
+                "Install Backstory with a Python version that onnxruntime supports.",
+            ) from error
+        except Exception as error:  # onnxruntime and tokenizers share no narrower base class
+            raise ModelUnavailable(
+                f"The model in {files.tokenizer.parent} is incomplete or is not an embedding "
+                f"model ({str(error)[:200]}).",
+                "Replace its files, or delete that model from the Hugging Face cache and run "
+                "`backstory reindex`.",
+            ) from error
+
+
+_load = cache(Embedder)
+
+
+def _checksum(files: ModelFiles) -> str:
+    checksum = 0
+    with files.network.open("rb") as network:
+        while block := network.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return f"{network.tell()}-{checksum:08x}"

@@ -1,0 +1,91 @@
+"""One search from start to finish: bring the indexes up to date, rank, order and cut."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from backstory import limits
+from backstory.errors import ModelUnavailable, StorageError
+from backstory.model import Filter
+from backstory.search.auto import search_auto
+from backstory.search.backfill import embed_small_backlog
+from backstory.search.corpus import Corpus, Shelf
+from backstory.search.keywords import search_keywords
+from backstory.search.modes import search_blend, search_hybrid, search_semantic
+from backstory.search.outcome import Hit, Outcome, Request
+from backstory.search.standing import importance_of
+from backstory.search.volume import Volume
+from backstory.text.times import seconds_of
+
+_MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
+    "auto": search_auto,
+    "fts": search_keywords,
+    "semantic": search_semantic,
+    "hybrid": search_hybrid,
+    "blend": search_blend,
+}
+# A search would rather answer from an index that lags than queue behind a long write.
+_WRITE_PATIENCE = 1.0
+
+
+def needs_model(request: Request) -> bool:
+    return request.mode != "fts" and not (request.mode == "auto" and request.strict)
+
+
+def shelve(volume: Volume, where: Filter, with_model: bool, shortfalls: list[str]) -> Shelf:
+    """Catch a journal's indexes up, adding to `shortfalls` whatever degrades the search."""
+    store, space = volume.store, None
+    try:
+        if not store.db.read_only:
+            store.words.catch_up(_WRITE_PATIENCE)
+        elif store.words.is_behind():
+            shortfalls.append("Entries that another program wrote are not indexed yet.")
+    except StorageError as error:
+        shortfalls.append(f"The newest entries are not indexed yet. {error}")
+    try:
+        if with_model:
+            space = volume.space()
+            if not embed_small_backlog(volume, _WRITE_PATIENCE):
+                shortfalls.append(
+                    f"Some entries of the {volume.source} journal are not embedded yet, and are "
+                    "found by keyword only. A running server catches up; so does "
+                    "`backstory reindex`."
+                )
+    except (ModelUnavailable, StorageError) as error:
+        shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")
+    return Shelf(volume, where, space)
+
+
+def run(shelves: Sequence[Shelf], request: Request) -> Outcome:
+    corpus = Corpus(shelves)
+    search = _MODES[request.mode]
+    if request.mode == "semantic" and corpus.embedder is None:
+        search = search_keywords
+    # Another order must choose among all that match, not reshuffle the first page.
+    reordered = request.sort_by != "relevance"
+    has_cutoff = request.strict or request.mode == "semantic"
+    size = request.limit
+    if reordered:
+        size = limits.RESULTS if has_cutoff else max(request.limit, 50)
+    outcome = search(corpus, replace(request, limit=size * min(2, len(shelves))))
+    hits = each_once(outcome.hits)[:size]
+    outcome.hits = (_reordered(hits, request.sort_by) if reordered else hits)[: request.limit]
+    return outcome
+
+
+def each_once(hits: Sequence[Hit]) -> list[Hit]:
+    """A shared entry is in both journals. Its owner's copy stands at the better of their ranks."""
+    kept: dict[object, Hit] = {}
+    for hit in hits:
+        name = hit.candidate.profile.uuid or hit.candidate
+        if name not in kept or hit.candidate.shelf.volume.source == "personal":
+            kept[name] = hit
+    return list(kept.values())
+
+
+def _reordered(hits: list[Hit], sort_by: str) -> list[Hit]:
+    candidates = [hit.candidate for hit in hits]
+    if sort_by == "importance":
+        keys = importance_of(candidates)
+    else:
+        keys = [seconds_of(one.profile.timestamp) for one in candidates]
+    return [hits[row] for row in sorted(range(len(hits)), key=lambda row: -keys[row])]

@@ -1,0 +1,99 @@
+"""Hits as replies show them: cut to the passage that matters, with the matches marked."""
+
+from backstory.model import Entry, Reply
+from backstory.replies import entry_reply, without_nulls
+from backstory.search.corpus import Candidate, by_shelf
+from backstory.search.outcome import Hit, Outcome
+from backstory.search.space import passage_starts
+from backstory.search.standing import importance_of
+from backstory.text.excerpts import Mark, densest_start, find_marks, snippet, window
+
+CONTENT_CHARACTERS = 500
+_FILES_SHOWN = 8
+_BOOKKEEPING = ("uuid", "version")
+
+
+def hit_replies(
+    outcome: Outcome, *, full: bool = False, explain: bool = False, with_importance: bool = False
+) -> list[tuple[Entry, Reply]]:
+    found: dict[Candidate, tuple[Entry, int | None]] = {}
+    for shelf, group in by_shelf(hit.candidate for hit in outcome.hits):
+        predecessors = shelf.store.entries.predecessors(list(group))
+        for entry in shelf.store.entries.get_many(list(group)).values():
+            found[group[entry.id]] = (entry, predecessors.get(entry.id))
+    # Another process may have deleted one since it was ranked.
+    hits = [
+        h for h in outcome.hits if h.candidate in found and not found[h.candidate][0].deleted_at
+    ]
+    words = {
+        word: term.weight
+        for term in outcome.terms
+        if not term.is_literal
+        for word in term.groups[0].words
+    }
+    literals = [(term.unit.text, term.weight) for term in outcome.terms if term.is_literal]
+    replies = []
+    for hit in hits:
+        entry, supersedes = found[hit.candidate]
+        reply = without_nulls(entry_reply(entry, supersedes)) | _ranking_of(hit, explain)
+        for name in _BOOKKEEPING:
+            reply.pop(name, None)
+        present = {word: words[word] for word in words.keys() & hit.candidate.words}
+        marks = find_marks(entry.content, present, literals)
+        if marks:
+            reply["snippet"] = snippet(entry.content, marks)
+        elif entry.title and (in_title := find_marks(entry.title, present, literals)):
+            reply["snippet"] = snippet(entry.title, in_title)
+        if not full:
+            reply |= _shortened(entry, hit, marks)
+        replies.append((entry, reply))
+    if with_importance:
+        scores = importance_of([hit.candidate for hit in hits])
+        for (_, reply), score in zip(replies, scores, strict=True):
+            reply["importanceScore"] = round(score, 2)
+    return replies
+
+
+def _ranking_of(hit: Hit, explain: bool) -> Reply:
+    reply: Reply = {
+        "score": round(hit.score, 4),
+        "match": hit.match,
+        "source": hit.candidate.shelf.volume.source,
+    }
+    if hit.confidence is not None:
+        reply["confidence"] = round(hit.confidence, 2)
+    if explain:
+        reply["explain"] = {name: round(part, 4) for name, part in hit.parts.items()}
+    return reply
+
+
+def _shortened(entry: Entry, hit: Hit, marks: list[Mark]) -> Reply:
+    cut: Reply = {}
+    if len(entry.files) > _FILES_SHOWN:
+        cut = {"files": list(entry.files[:_FILES_SHOWN]), "fileCount": len(entry.files)}
+    if len(entry.content) > CONTENT_CHARACTERS:
+        start, end = window(entry.content, _best_start(entry, hit, marks), CONTENT_CHARACTERS)
+        cut |= {"content": entry.content[start:end], "truncated": True}
+    return cut
+
+
+def _best_start(entry: Entry, hit: Hit, marks: list[Mark]) -> int:
+    """At the matches if they are why the entry was found, else in its nearest passage."""
+    candidate = hit.candidate
+    first, last = 0, len(entry.content)
+    if len(candidate.cosines) > 1 and hit.match not in ("strict", "typo"):
+        stored = candidate.shelf.store.vectors.tokens([entry.id]).get(entry.id)
+        title = len(entry.text) - len(entry.content)
+        starts = [
+            *(max(0, at - title) for at in passage_starts(stored[0] if stored else b"")),
+            last,
+        ]
+        nearest = candidate.cosines.index(candidate.cosine)
+        if nearest + 1 < len(starts):
+            first, last = starts[nearest : nearest + 2]
+    inside = [mark for mark in marks if first <= mark.start < last]
+    if not inside:
+        return first
+    start = densest_start(inside, CONTENT_CHARACTERS)
+    # An entry's opening usually says what it is about, so keep it if the matches fit too.
+    return first if inside[-1].end <= first + CONTENT_CHARACTERS else start

@@ -1,0 +1,131 @@
+"""Keyword search: strict, and relaxed by stages that each rank under the one before."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from backstory.search.corpus import Candidate, Corpus
+from backstory.search.outcome import Hit, Outcome, Request
+from backstory.search.terms import Matches, Term, groups_of, look_up
+from backstory.search.typos import repair
+from backstory.text.literals import plainest_stretch
+from backstory.text.times import seconds_of
+
+# A term says little if no entry holds it, or if more than this share of them do.
+COMMON_SHARE = 0.2
+_FEWEST_ENTRIES_TO_BE_COMMON = 20
+# The least share of a query's terms that a relaxed match holds.
+MINIMUM_SHARE = 0.25
+_SMALLEST_PAGE = 60
+_COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
+
+
+def search_keywords(corpus: Corpus, request: Request) -> Outcome:
+    outcome = Outcome([], look_up(corpus, request.query.units))
+    found: dict[Candidate, Hit] = {}
+    for stage in _stages(corpus, request, outcome):
+        for hit in stage:
+            found.setdefault(hit.candidate, hit)
+        if len(found) >= request.limit:
+            break
+    outcome.hits = list(found.values())
+    if not any(hit.match == "dropped" for hit in outcome.hits):
+        outcome.dropped = []
+    return outcome
+
+
+def strict_matches(
+    corpus: Corpus, terms: Sequence[Term], limit: int, newest_first: bool = False
+) -> list[Hit]:
+    return _matching(corpus, terms, terms, limit, "strict", newest_first=newest_first)
+
+
+def without_tool_output(corpus: Corpus) -> tuple[Corpus, Corpus | None]:
+    """The prose of a corpus, and its tool output unless the caller chose the content type."""
+    if corpus.where.content_types:
+        return corpus, None
+    return (
+        corpus.narrowed(lambda where: replace(where, without_tool_output=True)),
+        corpus.narrowed(lambda where: replace(where, content_types=("tool",))),
+    )
+
+
+def _stages(corpus: Corpus, request: Request, outcome: Outcome) -> Iterator[list[Hit]]:
+    terms, limit = outcome.terms, request.limit
+    if not terms:
+        return
+    yield _commits_named(corpus, request)
+    newest_first = request.sort_by == "timestamp"
+    prose, tool_output = without_tool_output(corpus)
+    for part in [corpus] if newest_first else filter(None, (prose, tool_output)):
+        yield strict_matches(part, terms, limit, newest_first)
+    if request.strict:
+        return
+    outcome.terms = terms = repair(prose, terms)
+    if any(term.correction for term in terms):
+        yield _matching(prose, terms, terms, limit, "typo")
+    fewest = math.ceil(len(terms) * MINIMUM_SHARE)
+    kept = [term for term in terms if term.is_literal or _is_telling(corpus, term)]
+    if max(fewest, 2) <= len(kept) < len(terms):
+        outcome.dropped = [term.unit.text for term in terms if term not in kept]
+        yield _matching(prose, terms, kept, limit, "dropped")
+    # Literals stay required, unless there is nothing else to relax.
+    literals = [term for term in terms if term.is_literal and not request.query.only_literals]
+    yield _matching(prose, terms, literals, limit, "partial", fewest=fewest)
+
+
+def _is_telling(corpus: Corpus, term: Term) -> bool:
+    return 0 < term.entries <= max(COMMON_SHARE * corpus.entries, _FEWEST_ENTRIES_TO_BE_COMMON)
+
+
+def _commits_named(corpus: Corpus, request: Request) -> list[Hit]:
+    start = request.query.text.lower()
+    if not _COMMIT_HASH.fullmatch(start):
+        return []
+    found = corpus.find(lambda shelf: shelf.store.entries.commits_starting(start, shelf.where))
+    return [Hit(commit, 1.0, "strict", {"commit": 1.0}) for commit in found]
+
+
+def _matching(
+    corpus: Corpus,
+    terms: Sequence[Term],
+    required: Sequence[Term],
+    limit: int,
+    stage: str,
+    *,
+    fewest: int = 0,
+    newest_first: bool = False,
+) -> list[Hit]:
+    """The best entries by BM25 that hold all required terms, and at least `fewest` terms."""
+    if any(not term.entries for term in required) or sum(t.entries > 0 for t in terms) < fewest:
+        return []
+    needed = groups_of(required)
+    optional = [group for group in groups_of(terms) if group.entries and group not in needed]
+    stretches = [plainest_stretch(term.unit.text) for term in required if term.is_literal]
+    if not (needed or optional or stretches):
+        return []
+    columns = [terms.index(term) for term in required]
+    page = max(_SMALLEST_PAGE, 2 * limit)
+    while True:
+        found = corpus.find(
+            lambda shelf, page=page: shelf.store.finder.by_words(  # type: ignore[misc]
+                needed, optional, shelf.where, page, containing=stretches, newest_first=newest_first
+            )
+        )
+        matches = Matches(corpus, terms, found)
+        passing = matches.held[:, columns].all(axis=1) & (matches.held.sum(axis=1) >= fewest)
+        # The index cannot check a literal's exact text, so a page may fall short.
+        if passing.sum() >= limit or len(found) < page or (fewest and page > 10 * _SMALLEST_PAGE):
+            break
+        page *= 4
+    hits = [
+        Hit(candidate, score, stage, {"keyword": score})
+        for candidate, score, passes in zip(found, matches.bm25().tolist(), passing, strict=True)
+        if passes
+    ]
+    hits.sort(
+        key=lambda hit: (seconds_of(hit.candidate.profile.timestamp), hit.candidate.profile.id)
+    )
+    hits.reverse()
+    return (hits if newest_first else sorted(hits, key=lambda hit: -hit.score))[:limit]

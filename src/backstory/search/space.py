@@ -1,0 +1,105 @@
+"""A journal's vector space: how readings are packed for storage and compared afterwards."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.search.embedder import Embedder, Floats, Reading
+from backstory.store.vectors import Encoded
+
+_STORED_ROTATION = np.dtype("<f2")
+_LAYOUT = np.dtype("<u4")
+# The cosine of a vector with its own signs, when its coordinates are normally distributed.
+_SIGN_FIDELITY = (2 / np.pi) ** 0.5
+_PASSAGES_MATCHED = 3
+
+
+def new_rotation(dimensions: int) -> bytes:
+    """Spreads a vector evenly over its coordinates, so that every sign bit says as much."""
+    gaussian = np.random.default_rng(0).standard_normal((dimensions, dimensions))
+    return np.linalg.qr(gaussian)[0].astype(_STORED_ROTATION).tobytes()
+
+
+class VectorSpace:
+    def __init__(self, model: str, embedder: Embedder, rotation: bytes) -> None:
+        self.model = model
+        self.embedder = embedder
+        self._dimensions = size = embedder.dimensions
+        self._rotation = np.frombuffer(rotation, _STORED_ROTATION).reshape(size, size).astype("f4")
+
+    def encode(self, text: str) -> Encoded:
+        readings = self.embedder.read(text)
+        vectors = np.stack([reading.vector for reading in readings])
+        scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
+        kept = [reading.tokens[self._telling(reading)] for reading in readings]
+        layout = [
+            (reading.start, len(tokens)) for reading, tokens in zip(readings, kept, strict=True)
+        ]
+        return Encoded(
+            vectors=np.rint(scaled).astype(np.int8).tobytes(),
+            layout=np.array(layout, _LAYOUT).tobytes(),
+            bits=np.packbits(np.concatenate(kept) @ self._rotation > 0, axis=1).tobytes(),
+        )
+
+    def passage_vectors(self, stored: bytes) -> Floats:
+        vectors = np.frombuffer(stored, np.int8).reshape(-1, self._dimensions).astype(np.float32)
+        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        return vectors
+
+    def entry_vector(self, stored: bytes) -> Floats:
+        mean = self.passage_vectors(stored).mean(axis=0)
+        return np.asarray(mean / np.linalg.norm(mean), np.float32)
+
+    def cosines(self, vector: Floats, stored: Sequence[bytes]) -> list[list[float]]:
+        """For each entry, the cosine of each of its passages."""
+        cosines = (self.passage_vectors(b"".join(stored)) @ vector).tolist()
+        ends = np.cumsum([0, *map(len, stored)]) // self._dimensions
+        return [
+            cosines[start:end] for start, end in zip(ends.tolist(), ends[1:].tolist(), strict=False)
+        ]
+
+    def best_token_cosines(self, query_tokens: Floats, bits: Sequence[bytes]) -> Floats:
+        """For each run of stored tokens, every query token's cosine with its nearest one there."""
+        width = -(-self._dimensions // 8)
+        counts = np.array([len(run) // width for run in bits], np.intp)
+        best = np.zeros((len(bits), len(query_tokens)), np.float32)
+        if not counts.any() or not len(query_tokens):
+            return best
+        rotated = query_tokens @ self._rotation
+        rotated /= np.linalg.norm(rotated, axis=1, keepdims=True)
+        packed = np.frombuffer(b"".join(bits), np.uint8).reshape(-1, width)
+        starts = (np.cumsum(counts) - counts)[counts > 0]
+        ones = np.maximum.reduceat(self._sums_over_set_bits(packed, rotated), starts)
+        # With signs s = 2b - 1, q·s = 2 q·b - sum(q).
+        best[counts > 0] = 2 * ones - rotated.sum(axis=1)
+        return best / np.float32(_SIGN_FIDELITY * self._dimensions**0.5)
+
+    def bits_to_match(self, layout: bytes, bits: bytes, cosines: Sequence[float]) -> bytes:
+        """The tokens of an entry's nearest passages: a long entry should not win by bulk."""
+        if len(cosines) <= _PASSAGES_MATCHED:
+            return bits
+        counts = np.frombuffer(layout, _LAYOUT)[1::2].astype(np.intp)
+        ends = np.cumsum([0, *counts]) * -(-self._dimensions // 8)
+        nearest = np.argsort(cosines[: len(counts)])[-_PASSAGES_MATCHED:]
+        return b"".join(bits[ends[passage] : ends[passage + 1]] for passage in nearest)
+
+    def _sums_over_set_bits(self, packed: NDArray[np.uint8], rotated: Floats) -> Floats:
+        sums = np.empty((len(packed), len(rotated)), np.float32)
+        # In blocks that stay in the processor's cache.
+        for start in range(0, len(packed), 256):
+            block = np.unpackbits(packed[start : start + 256], axis=1, count=self._dimensions)
+            np.matmul(block.astype(np.float32), rotated.T, out=sums[start : start + 256])
+        return sums
+
+    def _telling(self, reading: Reading) -> list[int]:
+        """The first use of each token that is not filler: two in five, at no cost in recall."""
+        firsts: dict[int, int] = {}
+        for position, token_id in enumerate(reading.token_ids):
+            if not self.embedder.is_filler(token_id):
+                firsts.setdefault(token_id, position)
+        return list(firsts.values())
+
+
+def passage_starts(layout: bytes) -> list[int]:
+    return list(np.frombuffer(layout, _LAYOUT)[::2].tolist())

@@ -1,0 +1,101 @@
+"""One journal, personal or team, with the model that its vectors come from."""
+
+from typing import TYPE_CHECKING
+
+from backstory.errors import ModelUnavailable
+from backstory.search.model_files import find_model, full_name
+from backstory.settings import DEFAULT_MODEL
+from backstory.store import Store
+from backstory.store.vectors import Space
+
+if TYPE_CHECKING:
+    from backstory.search.embedder import Embedder
+    from backstory.search.space import VectorSpace
+
+# How long a first search or write, and a bulk job, wait for the model to download.
+BRIEF_PATIENCE = 3.0
+LONG_PATIENCE = 600.0
+
+
+class Volume:
+    def __init__(
+        self, source: str, store: Store, model: str | None = None, *, download: bool = True
+    ) -> None:
+        self.source = source
+        self.store = store
+        self._chosen_model = model and full_name(model)
+        self._download = download
+        self._loaded: tuple[tuple[str | None, Space | None], VectorSpace] | None = None
+
+    @property
+    def model(self) -> str:
+        """The model asked for, else the one the journal was embedded with."""
+        if self._chosen_model:
+            return self._chosen_model
+        recorded = self.store.vectors.space()
+        return recorded.model if recorded else DEFAULT_MODEL
+
+    def alike(self, store: Store, source: str | None = None) -> "Volume":
+        """Another store, read with the same model."""
+        return Volume(source or self.source, store, self.model, download=self._download)
+
+    def embedder(self, patience: float | None = BRIEF_PATIENCE) -> "Embedder":
+        files = find_model(self.model, patience if self._download else None)
+        from backstory.search.embedder import load_embedder
+
+        return load_embedder(files)
+
+    def space(self, patience: float | None = BRIEF_PATIENCE) -> "VectorSpace":
+        """Raises `ModelUnavailable` if the model is missing or is not the journal's."""
+        state = (self.store.metadata.epoch(), self.store.vectors.space())
+        if self._loaded and self._loaded[0] == state:
+            return self._loaded[1]
+        embedder = self.embedder(patience)
+        from backstory.search.space import VectorSpace
+
+        if not self._is_recorded(embedder):
+            self._adopt(embedder)
+        with self.store.db.reading():
+            state = (self.store.metadata.epoch(), self.store.vectors.space())
+            space = VectorSpace(self.model, embedder, self.store.vectors.rotation())
+        self._loaded = (state, space)
+        return space
+
+    def start_over(self, embedder: "Embedder") -> None:
+        """Drop all vectors and make this the journal's model."""
+        from backstory.search.space import new_rotation
+
+        space = Space(self.model, embedder.fingerprint, embedder.dimensions)
+        with self.store.db.writing():
+            self.store.vectors.start_space(space, new_rotation(embedder.dimensions))
+            self.store.metadata.start_epoch()
+
+    def owns(self, space: "VectorSpace") -> bool:
+        """Whether vectors of this space may still be stored: a reindex may have intervened."""
+        state = (self.store.metadata.epoch(), self.store.vectors.space())
+        return self._loaded == (state, space)
+
+    def _is_recorded(self, embedder: "Embedder") -> bool:
+        recorded = self.store.vectors.space()
+        return recorded is not None and recorded.fingerprint == embedder.fingerprint
+
+    def _adopt(self, embedder: "Embedder") -> None:
+        self._refuse_to_mix(embedder)
+        if self.store.db.read_only:
+            raise ModelUnavailable(
+                "This journal has no vectors yet, and is open read-only.",
+                "Run `backstory reindex` on it.",
+            )
+        with self.store.db.writing():
+            self._refuse_to_mix(embedder)
+            if not self._is_recorded(embedder):
+                self.start_over(embedder)
+
+    def _refuse_to_mix(self, embedder: "Embedder") -> None:
+        recorded = self.store.vectors.space()
+        if recorded and recorded.fingerprint != embedder.fingerprint and self.store.vectors.count():
+            was = "an earlier copy of " * (recorded.model == self.model) + recorded.model
+            raise ModelUnavailable(
+                f"The {self.source} journal was embedded with {was}, not {self.model}.",
+                "Go back to that model, or run `backstory reindex` with this one to switch.",
+            )
