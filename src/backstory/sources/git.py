@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory import limits
 from backstory.errors import InvalidInput
@@ -22,6 +22,12 @@ _LOG = ("log", "--no-walk=unsorted", "--no-show-signature", "--no-notes", "--enc
 _FIELDS = ("%H", "%at", "%aN", "%B")
 
 
+class Rewrite(NamedTuple):
+    old: str
+    new: str
+    is_reworded: bool
+
+
 class Commits:
     """The commits of HEAD and the local branches that earlier passes have not read."""
 
@@ -35,37 +41,36 @@ class Commits:
         # Deepening a clone brings in commits older than the ones already read.
         self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
         self._tips = _git(self._root, "rev-list", "--no-walk", *_TIPS).split()
-        self._unread = [line.split() for line in self._between(self._read, self._tips, "--parents")]
-
-    def __len__(self) -> int:
-        return len(self._unread)
+        self._new = [line.split() for line in self._between(self._read, self._tips, "--parents")]
+        self.unread = len(self._new)
 
     def read(self, origin: str, project: str | None) -> Iterator[SourceItem]:
         read = set(self._read)
-        for start in range(0, len(self._unread), _BATCH):
-            batch = self._unread[start : start + _BATCH]
+        for start in range(0, len(self._new), _BATCH):
+            batch = self._new[start : start + _BATCH]
             yield from self._drafts([commit for commit, *_ in batch], origin, project)
             for commit, *parents in batch:
                 read.difference_update(parents)
                 read.add(commit)
-            yield self._checkpoint(read if start + _BATCH < len(self._unread) else set(self._tips))
+            self.unread -= len(batch)
+            yield self._checkpoint(read if self.unread else set(self._tips))
 
-    def rewritten(self) -> dict[str, str]:
-        """For each commit that a rebase or an amend has replaced since, the new one's hash."""
-        lost = self._between(set(self._tips), sorted(self._read)) if self._unread else []
-        if not lost:
-            return {}
+    def rewrites(self) -> list[Rewrite]:
+        """Commits read earlier that a rebase or an amend has since replaced."""
+        lost = self._between(set(self._tips), sorted(self._read)) if self._read else []
+        if not lost or not self._new:
+            return []
         # Both keep the author and the time of authorship; an amend may change the message.
-        old, new = self._by_authorship(lost), self._by_authorship([c for c, *_ in self._unread])
-        successors = {}
+        old, new = self._by_authorship(lost), self._by_authorship([c for c, *_ in self._new])
+        found = []
         for authorship, commits in old.items():
             candidates = new.get(authorship, {})
             for message, commit in commits.items():
                 if message in candidates:
-                    successors[commit] = candidates[message]
+                    found.append(Rewrite(commit, candidates[message], is_reworded=False))
                 elif len(commits) == len(candidates) == 1:
-                    [successors[commit]] = candidates.values()
-        return successors
+                    found.append(Rewrite(commit, min(candidates.values()), is_reworded=True))
+        return found
 
     def _by_authorship(self, commits: list[str]) -> dict[tuple[str, str], dict[str, str]]:
         found: dict[tuple[str, str], dict[str, str]] = {}

@@ -20,7 +20,6 @@ from backstory.sources.transcripts.events import (
     Said,
     Unknown,
     Withdrawn,
-    digest,
     without,
 )
 from backstory.sources.transcripts.places import Locate, Place, recorded_path
@@ -172,8 +171,9 @@ class Conversation:
                 metadata={"agent": self.reader.agent},
                 origin=ORIGIN,
                 source_id=key if number == 1 else f"{key}+{number}",
-                # A fork's copy has another thread and time, and is still no new version.
-                source_digest=digest(content),
+                # A turn changes only by growing: a fork's copy, with its other thread and time,
+                # is no new version. A hash would also let a redacted password be guessed.
+                source_digest=str(len(content)),
                 place=f"{self.reader.path}, line {turn.line}",
             )
 

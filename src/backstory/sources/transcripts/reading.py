@@ -38,6 +38,9 @@ class TranscriptPass:
         self.own_calls = 0
         self.excluded = 0
         self.bytes_read = 0
+        self.finished = 0
+        self.unreadable = 0
+        self.other_files = 0
 
     def has_news(self, file: Transcript) -> bool:
         return self._state(file).get("seen") != [file.size, file.modified]
@@ -53,12 +56,13 @@ class TranscriptPass:
                 state = yield from self._read(file, records)
         except BackstoryError as error:
             yield Problem(file.path, str(error))
+            self.unreadable += 1
             # Damage stays until the file changes; a permission or a package may come any time.
-            if not isinstance(error, InvalidInput):
-                return
-            state = {}
-        finally:
-            self.bytes_read = before + file.size
+            state = {"foreign": error.message} if isinstance(error, InvalidInput) else {}
+        self.finished += 1
+        self.bytes_read = before + file.size
+        if not state:
+            return
         self._checkpoints[_name(file)] = state | {"seen": [file.size, file.modified]}
         yield Checkpoint(_name(file), self._checkpoints[_name(file)])
 
@@ -71,6 +75,7 @@ class TranscriptPass:
         if "offset" not in state or records.fingerprint(state["offset"]) != state["fingerprint"]:
             state = _opening_state(records)
             if "agent" not in state:
+                self.other_files += bool(state)
                 return state
         reader = READERS[state["agent"]](Path(file.path), Session(**deepcopy(state["session"])))
         modified = stamp(datetime.fromtimestamp(max(0, file.modified / 1e9), UTC))
