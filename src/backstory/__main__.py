@@ -1,0 +1,20 @@
+"""The `backstory` command."""
+
+import io
+import os
+import sys
+
+
+def main() -> None:
+    # Searches multiply small matrices, where BLAS's threads cost more than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    from backstory.cli import cli
+
+    cli(prog_name="backstory")
+
+
+if __name__ == "__main__":
+    main()

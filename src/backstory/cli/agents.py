@@ -1,0 +1,1 @@
+"""Commands that wire Backstory into coding agents."""

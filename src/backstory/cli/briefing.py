@@ -1,0 +1,1 @@
+"""Commands that say what to know, and what is out of date."""

@@ -1,0 +1,190 @@
+"""Commands for single entries."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from backstory import limits
+from backstory.cli import rendering
+from backstory.cli.command import command, finish, open_journal
+from backstory.cli.options import options_of
+from backstory.cli.terminal import say, styled
+from backstory.errors import InvalidInput, MemoryConflict
+from backstory.journal import Journal
+from backstory.model import Reply
+
+entry_id_argument = click.argument("entry_id", metavar="ID", type=int)
+
+_IN_HEADING = ("id", "content", "entryType", "contentType", "tags", "author", "stale", "changed")
+
+
+@command()
+@click.argument("text", nargs=-1, required=True)
+@options_of(Journal.add)
+def add(text: tuple[str, ...], **options: Any) -> None:
+    """Remember TEXT, or standard input if TEXT is -."""
+    try:
+        reply = open_journal().add(_text_of(text), **options)
+    except MemoryConflict as conflict:
+        rival = conflict.details["conflictingEntry"]
+        conflict.suggestion = (
+            f"#{rival['id']}: {rendering.preview(rival['content'])}\n"
+            f"Pass --supersedes {rival['id']} to replace it, or --on-conflict keep to keep both."
+        )
+        raise
+    finish(reply, _added)
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.get)
+def show(entry_id: int, **options: Any) -> None:
+    """Show an entry in full."""
+    finish(open_journal().get(entry_id, **options), _shown)
+
+
+@command()
+@entry_id_argument
+@click.argument("text", nargs=-1)
+@options_of(Journal.update)
+def edit(entry_id: int, text: tuple[str, ...], **options: Any) -> None:
+    """Change an entry, keeping the old version.
+
+    TEXT replaces its content (- reads standard input). With nothing to change, opens your editor.
+    """
+    journal = open_journal()
+    if text:
+        options["content"] = _text_of(text)
+    is_blank = all(value is None for name, value in options.items() if name != "source")
+    if is_blank and sys.stdin.isatty():
+        entry = journal.get(entry_id, source=options["source"])["entry"]
+        edited = click.edit(entry["content"], extension=".md") or entry["content"]
+        options |= {"content": edited.rstrip("\n"), "expected_version": entry["version"]}
+    finish(journal.update(entry_id, **options), _changed)
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.delete)
+def delete(entry_id: int, **options: Any) -> None:
+    """Delete an entry."""
+    how = (
+        " for good."
+        if options["permanent"]
+        else f". `backstory undelete {entry_id}` brings it back."
+    )
+    finish(open_journal().delete(entry_id, **options), lambda _: say(f"Deleted #{entry_id}{how}"))
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.undelete)
+def undelete(entry_id: int, **options: Any) -> None:
+    """Bring back a deleted entry."""
+    finish(open_journal().undelete(entry_id, **options), _changed)
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.undo)
+def undo(entry_id: int, **options: Any) -> None:
+    """Take back an entry's last change."""
+    finish(open_journal().undo(entry_id, **options), _changed)
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.history)
+def history(entry_id: int, **options: Any) -> None:
+    """List an entry's versions, and what it supersedes."""
+    finish(open_journal().history(entry_id, **options), _history)
+
+
+@command()
+@entry_id_argument
+@click.argument("successor_id", type=int)
+@options_of(Journal.supersede)
+def supersede(entry_id: int, successor_id: int, **options: Any) -> None:
+    """Retire an entry in favour of another."""
+    finish(open_journal().supersede(entry_id, successor_id, **options), _changed)
+
+
+@command()
+@entry_id_argument
+@options_of(Journal.reinstate)
+def reinstate(entry_id: int, **options: Any) -> None:
+    """Let a superseded entry stand again."""
+    finish(open_journal().reinstate(entry_id, **options), _changed)
+
+
+def _text_of(words: tuple[str, ...]) -> str:
+    if words != ("-",):
+        return " ".join(words)
+    try:
+        # Reads just past the limit, so that endless input is refused at once.
+        stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")
+        text = stream.read(2 * limits.CONTENT_CHARACTERS)
+    except UnicodeDecodeError:
+        raise InvalidInput(
+            "content is not UTF-8 text.", "Save it as UTF-8 and try again."
+        ) from None
+    return text.rstrip("\n")
+
+
+def _added(reply: Reply) -> None:
+    shared = " and shared it with the team" if reply.get("sharedWithTeam") else ""
+    say(f"Added #{reply['entry']['id']}{shared}.")
+    for like in reply.get("similar", ()):
+        say(f"Similar to #{like['id']}: {rendering.preview(like['content'])}")
+
+
+def _changed(reply: Reply) -> None:
+    rendering.entry_list({"entries": [reply["entry"]]})
+
+
+def _shown(reply: Reply) -> None:
+    entry, around = reply["entry"], reply.get("context", {})
+    _turns(around.get("before", []))
+    click.echo(rendering.heading(entry))
+    rendering.staleness(entry)
+    say(f"\n{entry['content']}\n")
+    details = {name: value for name, value in entry.items() if name not in _IN_HEADING}
+    details |= {"importance": reply["importance"], "collections": reply.get("collections")}
+    details["attachments"] = [attachment["name"] for attachment in reply.get("attachments", ())]
+    for name, value in details.items():
+        if value is not None and value != []:
+            shown = ", ".join(value) if isinstance(value, list) else value
+            click.echo(styled(f"{name}: {shown}", dim=True))
+    for link in reply.get("relationships", ()):
+        note = f" ({link['description']})" if link["description"] else ""
+        say(f"#{link['fromEntryId']} {link['relationshipType']} #{link['toEntryId']}{note}")
+    _turns(around.get("after", []))
+
+
+def _turns(turns: list[Reply]) -> None:
+    for turn in turns:
+        click.echo(f"\n{rendering.heading(turn)}")
+        rendering.indented(turn["content"])
+    if turns:
+        say()
+
+
+def _history(reply: Reply) -> None:
+    previous: Reply = {}
+    for version in reply["versions"]:
+        moment = version["changedAt"]
+        click.echo(
+            styled(f"version {version['version']}  {version['change']}  {moment}", bold=True)
+        )
+        for name in sorted((version.keys() | previous.keys()) - {"version", "change", "changedAt"}):
+            if previous and name != "content" and version.get(name) != previous.get(name):
+                rendering.indented(f"{name}: {previous.get(name)} → {version.get(name)}")
+        if version["content"] != previous.get("content"):
+            rendering.indented(version["content"])
+        previous = version
+    for label, key in (("Supersedes", "supersedes"), ("Superseded by", "supersededBy")):
+        if reply[key]:
+            say(f"\n{label}:")
+            rendering.entry_list({"entries": reply[key]})

@@ -1,0 +1,99 @@
+"""Measuring recall and latency on labelled sets."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import click
+
+from backstory.cli.command import command, common, finish
+from backstory.cli.terminal import progress_bars, table
+from backstory.errors import InvalidInput, ModelUnavailable
+from backstory.journal import Journal
+from backstory.journal.search import MODES
+from backstory.model import Progress, Reply
+from backstory.search.evaluation import DEPTH, Trial, by_cohort, try_query
+from backstory.sources.recall_set import RecallSet, read_recall_set
+
+_COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered")
+
+
+@command("eval")
+@click.argument("folders", metavar="SET_DIR...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    default=["auto"],
+    type=click.Choice([*MODES, "all"], case_sensitive=False),
+    help="A mode to measure; may be repeated. [default: auto]",
+)
+@click.option("--match", type=click.Choice(["strict", "relaxed"]), help="As for search.")
+def evaluate(folders: tuple[Path, ...], modes: tuple[str, ...], match: str | None) -> None:
+    """Measure recall and latency on labelled sets.
+
+    Each set is a folder with corpus.jsonl and queries.jsonl, and gets a scratch journal. Sets
+    named alike, such as talks-1 and talks-2, are also reported together.
+    """
+    sets = {folder: read_recall_set(folder) for folder in folders}
+    trials: dict[tuple[str, str], list[Trial]] = {}
+    families: dict[tuple[str, str], list[list[Trial]]] = {}
+    with progress_bars() as progress:
+        for folder, recall_set in sets.items():
+            name = folder.resolve().name
+            with _scratch_journal(recall_set, progress) as journal:
+                for mode in MODES if "all" in modes else modes:
+                    tried = _try_all(journal, recall_set, mode, match, progress)
+                    trials.setdefault((name, mode), []).extend(tried)
+                    families.setdefault((re.sub(r"\d+$", "*", name), mode), []).append(tried)
+    for key, members in families.items():
+        if len(members) > 1:
+            trials[key] = [trial for member in members for trial in member]
+    results = [
+        {"set": name, "mode": mode, "cohort": cohort, **figures}
+        for (name, mode), tried in trials.items()
+        for cohort, figures in by_cohort(tried).items()
+    ]
+    finish({"success": True, "results": results}, _report)
+
+
+@contextmanager
+def _scratch_journal(recall_set: RecallSet, progress: Progress) -> Iterator[Journal]:
+    with (
+        tempfile.TemporaryDirectory(prefix="backstory-eval-") as scratch,
+        Journal(Path(scratch, "journal.db"), model=common("model"), folder=scratch) as journal,
+    ):
+        reply = journal.import_path(recall_set.corpus, progress=progress)
+        if reply["errors"]:
+            place, message = reply["errors"][0].values()
+            raise InvalidInput(f"{recall_set.corpus} {place}: {message}", "Correct the corpus.")
+        if recall_set.transcripts:
+            journal.ingest_transcripts(recall_set.transcripts, progress=progress)
+        if reply.get("degraded"):
+            raise ModelUnavailable("Figures without the model would mislead.", reply["hint"])
+        yield journal
+
+
+def _try_all(
+    journal: Journal, recall_set: RecallSet, mode: str, match: str | None, progress: Progress
+) -> list[Trial]:
+    search = partial(journal.search, mode=mode, match=match, limit=DEPTH, project="all")
+    # Loading the model and the vectors is not a query's latency.
+    search("warm up the indexes")
+    trials = []
+    for query in recall_set.queries:
+        trials.append(try_query(search, query))
+        progress("Searching", len(trials), len(recall_set.queries))
+    return trials
+
+
+def _report(reply: Reply) -> None:
+    rows: list[list[object]] = [["set", "mode", "cohort", "queries", *_COLUMNS, "p50 ms", "p95 ms"]]
+    for row in reply["results"]:
+        shares = ["-" if row[name] is None else f"{row[name]:.3f}" for name in _COLUMNS]
+        labels = [row[name] for name in ("set", "mode", "cohort", "queries")]
+        rows.append([*labels, *shares, row["p50Ms"], row["p95Ms"]])
+    table(rows)

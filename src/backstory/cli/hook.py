@@ -1,0 +1,1 @@
+"""The command that coding agents run at their events."""

@@ -1,0 +1,1 @@
+"""Commands for statistics, the relationship graph and tag upkeep."""

@@ -1,0 +1,78 @@
+"""Entries and reports, laid out for people."""
+
+import re
+import sys
+import textwrap
+
+import click
+
+from backstory.cli.terminal import plain, say, styled, warn
+from backstory.model import Reply
+
+_PREVIEW_CHARACTERS = 200
+_MARK = re.compile(r"\*\*(.+?)\*\*")
+
+
+def heading(entry: Reply) -> str:
+    kind = entry.get("contentType", "note")
+    details = [
+        entry.get("timestamp", "")[:10],
+        entry.get("entryType") if kind == "note" else kind,
+        entry.get("sourceId", "")[:10] if kind == "commit" else None,
+        entry.get("author"),
+        "team" if entry.get("source") == "team" else None,
+        f"[{', '.join(entry['tags'])}]" if entry.get("tags") else None,
+        f"superseded by #{entry['supersededBy']}" if "supersededBy" in entry else None,
+    ]
+    number = styled(f"#{entry['id']}", fg="cyan", bold=True)
+    return f"{number} {styled('  '.join(filter(None, details)), dim=True)}"
+
+
+def preview(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _PREVIEW_CHARACTERS else f"{line[:_PREVIEW_CHARACTERS]}…"
+
+
+def indented(text: str) -> None:
+    click.echo(textwrap.indent(plain(text), "  "))
+
+
+def entry_list(reply: Reply) -> None:
+    for entry in reply["entries"]:
+        importance = (
+            f"  importance {entry['importanceScore']}" if "importanceScore" in entry else ""
+        )
+        click.echo(heading(entry) + importance)
+        indented(preview(f"{entry.get('title', '')} {entry['content']}"))
+    if not reply["entries"]:
+        say("No entries.")
+
+
+def marked(snippet: str) -> str:
+    """In colour on a terminal; elsewhere the asterisks stay."""
+    if not sys.stdout.isatty():
+        return plain(snippet)
+    return _MARK.sub(lambda found: click.style(found[1], fg="yellow", bold=True), plain(snippet))
+
+
+def staleness(entry: Reply) -> None:
+    for name, colour in (("stale", "red"), ("changed", "yellow")):
+        if note := entry.get(name):
+            click.echo(styled(f"  {name}: {note['reason']}", fg=colour))
+
+
+def import_report(reply: Reply) -> None:
+    for problem in reply["errors"]:
+        warn(f"{problem['place']}: {problem['error']}")
+    if unlisted := reply["failed"] - len(reply["errors"]):
+        warn(f"…and {unlisted:,} more.")
+    counts = {
+        "added": "created",
+        "updated": "updated",
+        "already known": "skipped",
+        "failed": "failed",
+    }
+    parts = [
+        f"{reply[key]:,} {label}" for label, key in counts.items() if reply[key] or key == "created"
+    ]
+    say(f"{', '.join(parts)}.")

@@ -1,0 +1,68 @@
+"""Commands that find entries."""
+
+from typing import Any
+
+import click
+
+from backstory.cli import rendering
+from backstory.cli.command import command, finish, open_journal
+from backstory.cli.options import options_of
+from backstory.cli.terminal import say, styled
+from backstory.journal import Journal
+from backstory.model import Reply
+
+_MATCH_COLOURS = {"strict": "green", "weak": "red"}
+
+
+@command()
+@click.argument("query", nargs=-1)
+@options_of(Journal.search, without=("query",))
+def search(query: tuple[str, ...], **options: Any) -> None:
+    """Search notes, commits and conversations.
+
+    Put -- before a QUERY that starts with a dash: backstory search -- --dry-run
+    """
+    reply = open_journal().search(" ".join(query), **options)
+    finish(reply, lambda reply: _hits(reply, bool(options["full"])))
+
+
+@command()
+@options_of(Journal.recent)
+def recent(**options: Any) -> None:
+    """List the latest notes."""
+    finish(open_journal().recent(**options), rendering.entry_list)
+
+
+def _hits(reply: Reply, full: bool) -> None:
+    for typed, meant in reply.get("corrections", {}).items():
+        say(f"Read {typed!r} as {meant!r}.")
+    if dropped := reply.get("droppedTerms"):
+        say(f"Some hits lack: {', '.join(dropped)}.")
+    if period := reply.get("dateBoost"):
+        days = f"{period.get('startDate', 'the start')} to {period.get('endDate', 'today')}"
+        say(f"Favouring {period['text']!r}: {days}.")
+    for hit in reply["entries"]:
+        _hit(hit, full)
+    if not reply["entries"]:
+        say("No hits.")
+
+
+def _hit(hit: Reply, full: bool) -> None:
+    how = styled(hit["match"], fg=_MATCH_COLOURS.get(hit["match"], "blue"))
+    click.echo(f"{rendering.heading(hit)}  {how} {hit['score']:.2f}")
+    text = "\n".join(filter(None, [hit.get("title"), hit["content"]]))
+    snippet = hit.get("snippet", "")
+    if full:
+        rendering.indented(text)
+    elif not snippet:
+        rendering.indented(rendering.preview(text))
+    else:
+        # A first line is often a subject, which says what the marked words belong to.
+        if snippet.startswith("…") or hit.get("title"):
+            rendering.indented(rendering.preview(text.partition("\n")[0]))
+        click.echo(f"  {rendering.marked(snippet)}")
+    rendering.staleness(hit)
+    if parts := hit.get("explain"):
+        shares = "  ".join(f"{name} {part:+.2f}" for name, part in parts.items())
+        click.echo(styled(f"  {shares}", dim=True))
+    say()

@@ -1,0 +1,1 @@
+"""Commands for a shared server's tokens."""

@@ -1,0 +1,1 @@
+"""Commands for backups, indexes and health."""

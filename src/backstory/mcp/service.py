@@ -1,0 +1,67 @@
+"""What a server offers and to whom, whatever the transport."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from backstory.errors import BackstoryError, NotFound, PermissionDenied
+from backstory.journal import Journal
+from backstory.mcp.tool import Tool
+from backstory.model import Reply
+from backstory.parameters import unknown_argument
+
+_log = logging.getLogger(__name__)
+
+
+class Caller(NamedTuple):
+    """The default is the journal's owner, on their own machine."""
+
+    author: str | None = None
+    may_write: bool = True
+    is_admin: bool = True
+
+
+class Service:
+    def __init__(self, journal: Journal, tools: Sequence[Tool]) -> None:
+        self.journal = journal
+        self._tools = {tool.name: tool for tool in tools}
+
+    def tools(self, caller: Caller) -> list[Tool]:
+        return [tool for tool in self._tools.values() if not _refusal(tool, caller)]
+
+    def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
+        """Never raises: a failure is a reply too."""
+        try:
+            tool = self._tool(name, caller)
+            if unknown := [argument for argument in arguments if argument not in tool.arguments]:
+                raise unknown_argument(unknown[0], tool.arguments)
+            journal = self.journal._acting_for(caller.author) if caller.author else self.journal
+            return tool.method(journal, **arguments)
+        except BackstoryError as error:
+            return error.reply()
+        except Exception as error:
+            _log.exception("%s failed", name)
+            return BackstoryError(
+                f"{name} failed unexpectedly ({type(error).__name__}).",
+                "Try again. If it keeps failing, run `backstory doctor` and read the server's log.",
+            ).reply()
+
+    def _tool(self, name: str, caller: Caller) -> Tool:
+        tool = self._tools.get(name)
+        if tool is None:
+            raise NotFound(
+                f"This server has no tool {name!r}.", "List the tools to see which it has."
+            )
+        if refusal := _refusal(tool, caller):
+            raise refusal
+        return tool
+
+
+def _refusal(tool: Tool, caller: Caller) -> PermissionDenied | None:
+    if tool.writes and not caller.may_write:
+        return PermissionDenied(
+            f"{tool.name} writes, and your access is read-only.", "Ask for read-write access."
+        )
+    if tool.admin and not caller.is_admin:
+        return PermissionDenied(f"{tool.name} needs an admin token.", "Ask an admin to run it.")
+    return None

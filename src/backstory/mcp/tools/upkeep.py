@@ -1,0 +1,5 @@
+"""Tools for backups and indexes."""
+
+from backstory.mcp.tool import Tool
+
+TOOLS: tuple[Tool, ...] = ()

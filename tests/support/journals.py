@@ -1,0 +1,27 @@
+"""Filling journals and reading replies."""
+
+import json
+import tempfile
+from pathlib import Path
+
+
+def add(journal, content, **fields):
+    return journal.add(content, **fields)["entry"]["id"]
+
+
+def fill(journal, rows, **options):
+    """Import rows, or bare texts, in one go."""
+    rows = [row if isinstance(row, dict) else {"content": row} for row in rows]
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "rows.jsonl")
+        file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+        reply = journal.import_path(file, **options)
+    assert reply["success"], reply["errors"]
+
+
+def ids(reply):
+    return [entry["id"] for entry in reply["entries"]]
+
+
+def texts(reply):
+    return [entry["content"] for entry in reply["entries"]]
