@@ -1,0 +1,17 @@
+"""All SQL. The modules here serve both databases; `sqlite` and `postgres` hold what differs."""
+
+from backstory.settings import is_postgres_url
+from backstory.store.store import Store
+
+__all__ = ["Store", "open_store"]
+
+
+def open_store(location: str, *, read_only: bool = False) -> Store:
+    """Open a journal, creating or migrating it first if need be."""
+    if is_postgres_url(location):
+        from backstory.store.postgres import open_postgres
+
+        return open_postgres(location, read_only=read_only)
+    from backstory.store.sqlite import open_sqlite
+
+    return open_sqlite(location, read_only=read_only)

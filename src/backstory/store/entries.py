@@ -1,0 +1,161 @@
+"""The entries themselves."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from backstory.model import Entry, Filter
+from backstory.store.database import Database, Row, Table
+from backstory.store.filters import where_sql
+from backstory.store.tags import Tags
+
+COLUMNS = tuple(field.name for field in dataclasses.fields(Entry) if field.name != "tags")
+# The sqlite3 shell's readfile() stores a blob.
+_SELECTED = ", ".join(
+    "CAST(e.content AS TEXT)" if name == "content" else f"e.{name}" for name in COLUMNS
+)
+_INSERT = (
+    f"INSERT INTO memory_journal ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))})"
+)
+_ENCODED_POSITIONS = [(COLUMNS.index(name), name) for name in ("is_personal", "files", "metadata")]
+_values_of = attrgetter(*COLUMNS)
+
+
+class Identity(NamedTuple):
+    """Enough of an entry to tell whether a draft is already stored."""
+
+    id: int
+    uuid: str
+    origin: str | None
+    source_id: str | None
+    source_digest: str | None
+    project: str | None
+    deleted_at: str | None
+
+
+class Entries(Table):
+    def __init__(self, db: Database, tags: Tags) -> None:
+        super().__init__(db)
+        self._tags = tags
+
+    def get(self, entry_id: int) -> Entry | None:
+        """Deleted or not."""
+        return self.get_many([entry_id]).get(entry_id)
+
+    def get_many(self, ids: Sequence[int]) -> dict[int, Entry]:
+        return {entry.id: entry for entry in self._select("e.id IN ?", (ids,))}
+
+    def newest(self, where: Filter, limit: int, offset: int = 0) -> list[Entry]:
+        sql, parameters = where_sql(where)
+        order = "ORDER BY e.timestamp DESC, e.id DESC LIMIT ? OFFSET ?"
+        return self._select(f"{sql} {order}", (*parameters, limit, offset))
+
+    def after(self, entry_id: int, where: Filter, limit: int) -> list[Entry]:
+        """The next page in order of id."""
+        sql, parameters = where_sql(where)
+        return self._select(
+            f"e.id > ? AND {sql} ORDER BY e.id LIMIT ?", (entry_id, *parameters, limit)
+        )
+
+    def count(self, where: Filter) -> int:
+        sql, parameters = where_sql(where)
+        return int(self.db.value(f"SELECT count(*) FROM memory_journal e WHERE {sql}", parameters))
+
+    def passing(self, ids: Sequence[int], where: Filter) -> list[int]:
+        sql, parameters = where_sql(where)
+        return self.db.column(
+            f"SELECT e.id FROM memory_journal e WHERE e.id IN ? AND {sql}", (ids, *parameters)
+        )
+
+    def with_content(self, content: str, where: Filter) -> list[Entry]:
+        sql, parameters = where_sql(where)
+        return self._select(f"e.content = ? AND {sql} ORDER BY e.id", (content, *parameters))
+
+    def commits_starting(self, hash_start: str, where: Filter) -> list[int]:
+        sql, parameters = where_sql(where)
+        return self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE e.source_id >= ? AND e.source_id < ?
+                AND e.content_type || '' = 'commit' AND {sql}""",
+            (hash_start, f"{hash_start}g", *parameters),
+        )
+
+    def superseded_by(self, entry_id: int) -> list[Entry]:
+        return self._select("e.superseded_by = ? ORDER BY e.id", (entry_id,))
+
+    def predecessors(self, ids: Sequence[int]) -> dict[int, int]:
+        """For each entry that supersedes others, the latest of them."""
+        sql = """SELECT superseded_by, max(id) FROM memory_journal
+                 WHERE superseded_by IN ? GROUP BY superseded_by"""
+        return dict(self.db.rows(sql, (ids,)))
+
+    def with_uuids(self, uuids: Sequence[str]) -> list[Identity]:
+        return self._identities("uuid", uuids)
+
+    def with_source_ids(self, source_ids: Sequence[str]) -> list[Identity]:
+        """From any origin."""
+        return self._identities("source_id", source_ids)
+
+    def insert(self, entries: Sequence[Entry]) -> None:
+        self.db.run_many(_INSERT, map(_row_of, entries))
+        self._tags.attach({entry.id: entry.tags for entry in entries if entry.tags})
+
+    def update(self, entry_id: int, changes: Mapping[str, Any]) -> None:
+        columns = {name: _encoded(name, changes[name]) for name in COLUMNS if name in changes}
+        if columns:
+            assignments = ", ".join(f"{name} = ?" for name in columns)
+            sql = f"UPDATE memory_journal SET {assignments} WHERE id = ?"
+            self.db.run(sql, (*columns.values(), entry_id))
+        if "tags" in changes:
+            self._tags.detach(entry_id)
+            self._tags.attach({entry_id: changes["tags"]})
+
+    def remove(self, entry_id: int) -> None:
+        """For good; foreign keys take its links, versions and attachments along."""
+        self._tags.detach(entry_id)
+        self.db.run("DELETE FROM memory_journal WHERE id = ?", (entry_id,))
+
+    def _identities(self, column: str, values: Sequence[str]) -> list[Identity]:
+        sql = f"SELECT {', '.join(Identity._fields)} FROM memory_journal WHERE {column} IN ?"
+        return [Identity(*row) for row in self.db.rows(sql, (values,))] if values else []
+
+    def _select(self, condition: str, parameters: Sequence[Any]) -> list[Entry]:
+        sql = f"SELECT {_SELECTED} FROM memory_journal e WHERE {condition}"
+        entries = [_entry_of(row) for row in self.db.rows(sql, parameters)]
+        tags = self._tags.of([entry.id for entry in entries]) if entries else {}
+        for entry in entries:
+            entry.tags = tuple(tags.get(entry.id, ()))
+        return entries
+
+
+def _encoded(name: str, value: Any) -> Any:
+    if name in ("files", "metadata"):
+        return json.dumps(value, ensure_ascii=False) if value else None
+    return int(value) if name == "is_personal" else value
+
+
+def _row_of(entry: Entry) -> list[Any]:
+    row = list(_values_of(entry))
+    for position, name in _ENCODED_POSITIONS:
+        row[position] = _encoded(name, row[position])
+    return row
+
+
+def _entry_of(row: Row) -> Entry:
+    values = dict(zip(COLUMNS, row, strict=True))
+    values["is_personal"] = values["is_personal"] != 0
+    values["files"] = tuple(decoded(values["files"], list) or ())
+    values["metadata"] = decoded(values["metadata"], dict)
+    values["timestamp"] = str(values["timestamp"] or "")
+    values["version"] = values["version"] or 1
+    return Entry(**values)
+
+
+def decoded(text: str | None, kind: type) -> Any:
+    """A JSON column's value; None if it is empty or another program put something else there."""
+    try:
+        value = json.loads(text) if text else None
+    except (ValueError, TypeError):
+        return None
+    return value if isinstance(value, kind) else None

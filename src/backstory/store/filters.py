@@ -1,0 +1,131 @@
+"""The one place where a filter becomes SQL. Clauses speak of `memory_journal` as `e`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from backstory.model import Filter
+
+_EQUAL_FIELDS = ("project_number", "issue_number", "pr_number", "pr_status", "workflow_run_id")
+_TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
+                      WHERE t.name IN ?)"""
+
+
+class Clause(NamedTuple):
+    """A test that is never NULL. It names the few entries to leave out if `excludes` is set."""
+
+    sql: str
+    parameters: tuple[Any, ...] = ()
+    excludes: bool = False
+
+
+def clauses_of(where: Filter) -> Iterator[Clause]:
+    """One clause a condition, so that each can be cached on its own."""
+    yield from _standing(where)
+    if where.is_personal is not None:
+        yield Clause("e.is_personal = ?", (int(where.is_personal),))
+    if where.entry_types:
+        yield _any_of("e.entry_type", where.entry_types)
+    if where.content_types:
+        yield _any_of("e.content_type", where.content_types)
+    if where.without_tool_output:
+        yield Clause("e.content_type = 'tool'", excludes=True)
+    if where.significant:
+        yield Clause("e.significance_type IS NOT NULL")
+    if where.tags:
+        yield Clause(_TAGGED, (where.tags,))
+    if where.since or where.before:
+        yield _period(where.since, where.before)
+    if where.projects:
+        yield _project(where)
+    for field in (*_EQUAL_FIELDS, "thread"):
+        if (value := getattr(where, field)) is not None:
+            yield Clause(f"e.{field} = ?", (value,))
+    if where.author is not None:
+        yield Clause("e.author IS NOT NULL AND lower(e.author) = lower(?)", (where.author,))
+    if where.not_thread is not None:
+        yield Clause("e.thread IS NOT NULL AND e.thread = ?", (where.not_thread,), excludes=True)
+    if where.file is not None:
+        yield _file(where.file)
+    if where.collection is not None:
+        members = "SELECT entry_id FROM backstory_collections WHERE name = ?"
+        yield Clause(f"e.id IN ({members})", (where.collection,))
+
+
+def containing(stretches: Iterable[str]) -> Iterator[Clause]:
+    """Entries that may hold each stretch of ASCII text; the caller checks them exactly."""
+    for stretch in stretches:
+        pattern = f"%{_escaped(stretch.lower())}%"
+        yield Clause(
+            r"""lower(e.content) LIKE ? ESCAPE '\' OR lower(COALESCE(e.title, '')) LIKE ? ESCAPE '\'
+                OR e.id IN (SELECT entry_id FROM backstory_attachments WHERE is_text = 1)""",
+            (pattern, pattern),
+        )
+
+
+def joined(clauses: Iterable[Clause]) -> tuple[str, tuple[Any, ...]]:
+    """The text and parameters of a WHERE that requires them all."""
+    clauses = list(clauses)
+    sql = " AND ".join(f"{'NOT ' * clause.excludes}({clause.sql})" for clause in clauses)
+    return sql or "1 = 1", tuple(value for clause in clauses for value in clause.parameters)
+
+
+def where_sql(where: Filter) -> tuple[str, tuple[Any, ...]]:
+    return joined(clauses_of(where))
+
+
+def _standing(where: Filter) -> Iterator[Clause]:
+    if not where.include_deleted:
+        yield Clause("e.deleted_at IS NOT NULL", excludes=True)
+    if where.as_of:
+        yield _period(None, where.as_of)
+        changed = "SELECT entry_id FROM backstory_versions WHERE replaced_at >= ?"
+        yield Clause(f"e.id IN ({changed})", (where.as_of,), excludes=True)
+    if where.include_superseded:
+        return
+    if where.as_of:
+        superseded = "e.superseded_at IS NOT NULL AND e.superseded_at < ?"
+        yield Clause(superseded, (where.as_of,), excludes=True)
+    else:
+        yield Clause("e.superseded_at IS NOT NULL", excludes=True)
+
+
+def _any_of(column: str, values: tuple[str, ...]) -> Clause:
+    # With one value, equality lets an index on (column, timestamp) supply the order too.
+    if len(values) == 1:
+        return Clause(f"{column} = ?", values)
+    return Clause(f"{column} IN ?", (values,))
+
+
+def _period(since: str | None, before: str | None) -> Clause:
+    # A bare day sorts ahead of both `2026-01-31T...` and the shell's `2026-01-31 ...`.
+    bounds = {
+        test: bound.removesuffix("T00:00:00.000Z")
+        for test, bound in (("e.timestamp >= ?", since), ("e.timestamp < ?", before))
+        if bound
+    }
+    return Clause(" AND ".join(bounds), tuple(bounds.values()))
+
+
+def _project(where: Filter) -> Clause:
+    own = Clause("COALESCE(e.project, '') IN ?", (("", *where.projects),))
+    if not where.tags_from_any_project:
+        return own
+    return Clause(f"{own.sql} OR {_TAGGED}", (*own.parameters, where.tags_from_any_project))
+
+
+def _file(path: str) -> Clause:
+    """The path itself, anything under it, or the same file named with more or fewer folders."""
+    parts = path.split("/")
+    endings = tuple("/".join(parts[start:]) for start in range(len(parts)))
+    return Clause(
+        r"""e.id IN (
+            SELECT entry_id FROM backstory_files WHERE name = ? AND (
+                path = ? OR path LIKE ? ESCAPE '\' OR (mentioned = 1 AND path IN ?))
+            UNION ALL SELECT entry_id FROM backstory_files WHERE path >= ? AND path < ?)""",
+        (parts[-1], path, f"%/{_escaped(path)}", endings, f"{path}/", f"{path}0"),
+    )
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", text)

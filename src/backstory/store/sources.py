@@ -1,0 +1,41 @@
+"""What the journal remembers of its sources: how far each was read, and what must not return."""
+
+import json
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any
+
+from backstory.model import Checkpoint, Fields
+from backstory.store.database import Table
+
+
+def tombstones_of(entry: Fields) -> list[str]:
+    """Digests of the names it could return under; a source's id may itself be revealing."""
+    names = [entry.uuid] if entry.uuid else []
+    if entry.source_id:
+        names.append(f"{entry.origin}\n{entry.source_id}")
+    return [blake2b(name.encode(), digest_size=12).hexdigest() for name in names]
+
+
+class Sources(Table):
+    def checkpoints(self, origin: str) -> dict[str, dict[str, Any]]:
+        sql = "SELECT name, state FROM backstory_checkpoints WHERE origin = ?"
+        return {name: json.loads(state) for name, state in self.db.rows(sql, (origin,))}
+
+    def save_checkpoint(self, origin: str, checkpoint: Checkpoint) -> None:
+        self.db.run(
+            """INSERT INTO backstory_checkpoints (origin, name, state) VALUES (?, ?, ?)
+               ON CONFLICT (origin, name) DO UPDATE SET state = excluded.state""",
+            (origin, checkpoint.name, json.dumps(checkpoint.state)),
+        )
+
+    def bury(self, tombstones: Iterable[str]) -> None:
+        sql = "INSERT INTO backstory_tombstones (digest) VALUES (?) ON CONFLICT DO NOTHING"
+        self.db.run_many(sql, [(digest,) for digest in tombstones])
+
+    def buried(self, tombstones: Sequence[str]) -> set[str]:
+        sql = "SELECT digest FROM backstory_tombstones WHERE digest IN ?"
+        return set(self.db.column(sql, (tombstones,)))
+
+    def has_tombstones(self) -> bool:
+        return bool(self.db.rows("SELECT 1 FROM backstory_tombstones LIMIT 1"))

@@ -1,0 +1,211 @@
+"""The SQLite driver: pooled connections, turns at writing, and errors that say what to do."""
+
+import json
+import random
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import apsw
+
+from backstory.errors import BackstoryError, PermissionDenied, StorageError
+from backstory.store.database import Database, Row
+
+# Longer than a migration, restore or VACUUM of a very large journal takes.
+_PATIENCE_SECONDS = 120.0
+_PRAGMAS = """
+    PRAGMA foreign_keys = ON;
+    PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
+    PRAGMA journal_size_limit = 8000000;
+    PRAGMA cache_size = -8000;
+"""
+
+
+class _ThreadState(threading.local):
+    connection: apsw.Connection | None = None
+    patience = _PATIENCE_SECONDS
+    waiting_since = 0.0
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
+        """With no path, the database lives in memory."""
+        self.path = path.absolute() if path else None
+        self.location = str(self.path or "memory")
+        self.read_only = read_only
+        self._address = str(self.path or f"file:/{uuid4().hex}?vfs=memdb")
+        self._idle: list[apsw.Connection] = []
+        self._thread = _ThreadState()
+        self._closed = False
+        if self.path and not read_only:
+            _create_privately(self.path)
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        bound = [json.dumps(p) if isinstance(p, list | tuple) else p for p in parameters]
+        with self.connection() as connection:
+            return connection.execute(_translated(sql), bound).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.connection() as connection:
+            connection.executemany(sql, rows)
+
+    @contextmanager
+    def writing(self, patience: float | None = None) -> Iterator[None]:
+        if self.read_only:
+            raise PermissionDenied(
+                "This journal is open read-only.", "Open it without the read-only setting to write."
+            )
+        # A deferred transaction that reads and then writes fails at once instead of waiting.
+        with self._transaction("BEGIN IMMEDIATE", patience):
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._transaction("BEGIN", None):
+            yield
+
+    def last_entry_id(self) -> int:
+        return int(
+            self.value(
+                """SELECT max(
+                       (SELECT COALESCE(max(id), 0) FROM memory_journal),
+                       (SELECT COALESCE(max(seq), 0) FROM sqlite_sequence
+                        WHERE name = 'memory_journal'))"""
+            )
+        )
+
+    def tune(self) -> None:
+        # Not the vocabulary: the statistics keep samples, which would outlive a permanent delete.
+        with self.writing():
+            self.run("ANALYZE memory_journal; ANALYZE entry_tags")
+
+    def scrub(self) -> bool:
+        with self.writing():
+            self.run("INSERT INTO backstory_fts (backstory_fts) VALUES ('optimize')")
+        # Rebalancing leaves copies of rows in the slack of pages, where only VACUUM reaches.
+        self.run("VACUUM")
+        return self.empty_log()
+
+    def empty_log(self, patience: float = 2.0) -> bool:
+        """Move the write-ahead log into the file; False if a reader is still using it."""
+        with self._waiting(patience):
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._closed = True
+        while self._idle:
+            self._idle.pop().close()
+
+    @contextmanager
+    def connection(self) -> Iterator[apsw.Connection]:
+        """The thread's connection, lent from the pool for as long as the block lasts."""
+        held = self._thread.connection
+        try:
+            if held is None:
+                self._thread.connection = self._borrow()
+            yield self._thread.connection  # type: ignore[misc]
+        except apsw.Error as error:
+            raise _explained(error, self.location) from error
+        finally:
+            if held is None and (borrowed := self._thread.connection):
+                self._thread.connection = None
+                self._idle.append(borrowed)
+                if self._closed:
+                    self.close()
+
+    @contextmanager
+    def _transaction(self, begin: str, patience: float | None) -> Iterator[None]:
+        with self.connection() as connection:
+            if connection.in_transaction:
+                yield
+                return
+            with self._waiting(patience):
+                connection.execute(begin)
+            try:
+                yield
+                connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+
+    @contextmanager
+    def _waiting(self, patience: float | None) -> Iterator[None]:
+        self._thread.patience = _PATIENCE_SECONDS if patience is None else patience
+        try:
+            yield
+        finally:
+            self._thread.patience = _PATIENCE_SECONDS
+
+    def _borrow(self) -> apsw.Connection:
+        if self._closed:
+            raise StorageError("This journal has been closed.", "Open it again.")
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def _connect(self) -> apsw.Connection:
+        flags = apsw.SQLITE_OPEN_READONLY if self.read_only else apsw.SQLITE_OPEN_READWRITE
+        if not self.path:
+            flags |= apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_CREATE
+        connection = apsw.Connection(self._address, flags=flags)
+        connection.set_busy_handler(self._keep_waiting)
+        connection.execute(_PRAGMAS).fetchall()
+        return connection
+
+    def _keep_waiting(self, earlier_tries: int) -> bool:
+        # SQLite's own handler backs off to 100 ms, and would starve behind a bulk import.
+        if not earlier_tries:
+            self._thread.waiting_since = time.monotonic()
+        time.sleep(random.uniform(0.0005, 0.003))
+        return time.monotonic() - self._thread.waiting_since < self._thread.patience
+
+
+@lru_cache(maxsize=512)
+def _translated(sql: str) -> str:
+    return sql.replace("IN ?", "IN (SELECT value FROM json_each(?))")
+
+
+def _create_privately(path: Path) -> None:
+    """SQLite gives the log and shared-memory files the same permissions as this one."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot create the journal {path}: {error.strerror}.",
+            "Choose a folder you can write to with --db or BACKSTORY_DB.",
+        ) from error
+
+
+def _explained(error: apsw.Error, location: str) -> BackstoryError:
+    match error:
+        case apsw.BusyError() | apsw.LockedError():
+            fault = "is held by another program that has not finished writing"
+            advice = "Close that program or wait for it, then try again."
+        case apsw.FullError():
+            fault, advice = "cannot grow: the disk is full", "Free some space and try again."
+        case apsw.NotADBError():
+            fault = "is not a SQLite database, or is encrypted"
+            advice = "Check the path given with --db. The file was left as it is."
+        case apsw.CorruptError():
+            fault = "is damaged or cut short"
+            advice = "Run `backstory doctor`, or bring back a backup with `backstory restore`."
+        case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError():
+            fault = f"cannot be opened or written ({error})"
+            advice = (
+                "Check that the path names a file, and that you may write to it and its folder."
+            )
+        case apsw.IOError():
+            fault = f"cannot be read or written ({error})"
+            advice = "Check that the disk has room and is still attached, then try again."
+        case _:
+            fault, advice = f"refused the request ({error})", "Run `backstory doctor`."
+    return StorageError(f"The journal {location} {fault}.", advice)
