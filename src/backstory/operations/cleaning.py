@@ -1,0 +1,141 @@
+"""Validation and redaction, which every write passes through."""
+
+import mimetypes
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from backstory import limits
+from backstory.errors import InvalidInput
+from backstory.model import EDITABLE_FIELDS, Attachment, Draft
+from backstory.parameters import PARAMETERS, Parameter, storable
+from backstory.text.secrets import redact
+from backstory.text.times import now, parse_moment, stamp
+
+_TIMES = ("timestamp", "deleted_at", "updated_at", "superseded_at")
+_RULES = {
+    **{name: PARAMETERS[name] for name in (*EDITABLE_FIELDS, "role")},
+    "auto_context": Parameter("auto_context", "string", "", most=limits.METADATA_CHARACTERS),
+    "source_id": Parameter("id", "string", ""),
+    "origin": Parameter("origin", "string", ""),
+    "source_digest": Parameter("source_digest", "string", ""),
+    "collections": Parameter(
+        "collections", "strings", "", most=limits.TAG_CHARACTERS, most_items=999
+    ),
+}
+_CHECKED = (*(name for name in _RULES if name not in _TIMES), *_TIMES, "uuid")
+_FREE_TEXT = frozenset(
+    name
+    for name, rule in _RULES.items()
+    if rule.kind in ("string", "strings", "object") and not rule.choices
+) - {"source_id", "origin", "source_digest"}
+
+
+class Cleaner:
+    """Cleans values, and collects the kind of each secret that it takes out."""
+
+    def __init__(self, redacting: bool) -> None:
+        self._redacting = redacting
+        self.redacted: list[str] = []
+
+    def draft(self, draft: Draft) -> None:
+        """In place. An unset time stays unset, for the caller to fill."""
+        for name in _CHECKED:
+            value = getattr(draft, name)
+            if value or name == "content" or value in (0, False):
+                setattr(draft, name, self.field(name, value))
+        if draft.attachments:
+            draft.attachments = [self.attachment(one) for one in draft.attachments]
+            check_attachment_room(sum(len(one.data) for one in draft.attachments))
+        if draft.history:
+            draft.history = [old._replace(fields=self._scrub(old.fields)) for old in draft.history]
+        if draft.links:
+            draft.links = [
+                link._replace(
+                    relationship_type=PARAMETERS["relationship_type"].check(link.relationship_type),
+                    description=self.description(link.description),
+                )
+                for link in draft.links
+            ]
+
+    def fields(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.field(name, value) for name, value in values.items()}
+
+    def field(self, name: str, value: Any) -> Any:
+        if name in _TIMES:
+            return stamp(parse_moment(value, name))
+        if name == "uuid":
+            return _checked_uuid(value)
+        value = _RULES[name].check(value)
+        if name == "content" and not value.strip():
+            raise InvalidInput(
+                f"content is empty: it must hold 1 to {limits.CONTENT_CHARACTERS:,} characters.",
+                "Write what should be remembered.",
+            )
+        if name == "content_type" and value == "all":
+            raise InvalidInput("content_type 'all' is only a filter.", "Leave it out for a note.")
+        if name not in _FREE_TEXT or (scrubbed := self._scrub(value)) == value:
+            return value
+        # A marker can be longer than the secret it replaces.
+        return _RULES[name].check(scrubbed)
+
+    def description(self, text: str | None) -> str | None:
+        return self._scrub(PARAMETERS["description"].check(text)) if text else None
+
+    def attachment(self, given: Attachment) -> Attachment:
+        name = PARAMETERS["name"].check(given.name).replace("\\", "/").rpartition("/")[2].strip()
+        if name in ("", ".", ".."):
+            raise InvalidInput("The attachment has no name.", "Give it a file name.")
+        check_attachment_size(name, len(given.data))
+        text = given.text
+        return Attachment(
+            self._scrub(name),
+            given.data if text is None else self._scrub(text).encode(),
+            storable(given.media_type or "") or mimetypes.guess_type(name)[0],
+            stamp(parse_moment(given.created_at)) if given.created_at else now(),
+        )
+
+    def _scrub(self, value: Any, key: str = "") -> Any:
+        if not self._redacting:
+            return value
+        if isinstance(value, dict):
+            return {name: self._scrub(item, name) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._scrub, value))
+        if not isinstance(value, str):
+            return value
+        value, kinds = redact(value)
+        if key and not kinds and (assigned := redact(f'{key}="{value}"')[1]):
+            # Only its key says that this value is a secret.
+            value, kinds = f"[REDACTED:{assigned[0]}]", assigned[:1]
+        self.redacted += kinds
+        return value
+
+    def notice(self) -> dict[str, Any]:
+        """What a reply says of it."""
+        return {"redacted": sorted(set(self.redacted))} if self.redacted else {}
+
+
+def check_attachment_size(name: str, size: int) -> None:
+    if size > limits.ATTACHMENT_BYTES:
+        raise InvalidInput(
+            f"The attachment {name!r} is over {limits.ATTACHMENT_BYTES // limits.MB} MB.",
+            "Attach the part that matters, or note where the file is kept.",
+        )
+
+
+def check_attachment_room(total: int) -> None:
+    if total > limits.ATTACHMENT_BYTES_PER_ENTRY:
+        raise InvalidInput(
+            f"Attachments may total {limits.ATTACHMENT_BYTES_PER_ENTRY // limits.MB} MB.",
+            "Attach the rest to another entry.",
+        )
+
+
+def _checked_uuid(value: object) -> str:
+    try:
+        return str(UUID(str(value)))
+    except ValueError:
+        raise InvalidInput(
+            f"uuid {str(value)[:60]!r} is not a UUID.", "Leave it out to be given a new one."
+        ) from None
