@@ -14,6 +14,7 @@ from backstory.store.projects import Projects
 from backstory.store.sources import Sources
 from backstory.store.tags import Tags
 from backstory.store.threads import Threads
+from backstory.store.upkeep import Upkeep
 from backstory.store.vectors import Vectors
 from backstory.store.versions import Versions
 from backstory.store.vocabulary import Vocabulary
@@ -21,9 +22,10 @@ from backstory.store.words import Words
 
 
 class Store:
-    def __init__(self, db: Database, finder: Finder) -> None:
+    def __init__(self, db: Database, finder: Finder, upkeep: Upkeep) -> None:
         self.db = db
         self.finder = finder
+        self.upkeep = upkeep
         self.tags = Tags(db)
         self.entries = Entries(db, self.tags)
         self.links = Links(db)

@@ -5,6 +5,7 @@ from pathlib import Path
 from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.finder import SqliteFinder
 from backstory.store.sqlite.migrations import migrate
+from backstory.store.sqlite.upkeep import SqliteUpkeep
 from backstory.store.store import Store
 
 
@@ -23,4 +24,4 @@ def _store_on(db: SqliteDatabase) -> Store:
     except BaseException:
         db.close()
         raise
-    return Store(db, SqliteFinder(db))
+    return Store(db, SqliteFinder(db), SqliteUpkeep(db))
