@@ -1,5 +1,7 @@
 import pytest
 
+from backstory.mcp.tools import TOOLS
+from backstory.sources.transcripts import echo
 from backstory.sources.transcripts.echo import is_own_call
 
 OWN_COMMANDS = [
@@ -74,3 +76,7 @@ def test_our_tools_are_known_under_any_server_name(tool, arguments):
 )
 def test_other_tools_are_history_even_if_they_mention_ours(tool, arguments):
     assert not is_own_call(tool, arguments)
+
+
+def test_every_tool_of_the_server_is_listed():
+    assert {tool.name for tool in TOOLS} - {*echo.TOOLS, *echo.COMMON_TOOLS} == set()

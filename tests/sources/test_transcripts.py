@@ -5,7 +5,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transcript_records import AGENTS, Claude, Codex, Gemini, write
+from support.transcripts import AGENTS, Claude, Codex, Gemini, write
 
 from backstory import limits
 from backstory.model import Checkpoint, Draft, Problem
@@ -56,7 +56,7 @@ def read(path):
 def debugging(agent):
     return (
         agent.user("Why is the total wrong in the café?")
-        .tool("read", {"file_path": "/work/shop/src/cart.py"}, "total = round(price)")
+        .tool("read", {"file_path": "/code/shop/src/cart.py"}, "total = round(price)")
         .assistant("It rounds too early.")
         .user("Thanks")
         .assistant("Any time.")
@@ -68,12 +68,12 @@ def test_turns_keep_their_thread_role_time_project_and_files(agent, path):
     drafts = list(read(debugging(agent()).save(path)).drafts.values())
     assert [(d.role, d.content_type, d.content, d.files) for d in drafts] == [
         ("user", "message", "Why is the total wrong in the café?", ()),
-        ("tool", "tool", "read: /work/shop/src/cart.py\n\ntotal = round(price)", ("src/cart.py",)),
+        ("tool", "tool", "read: /code/shop/src/cart.py\n\ntotal = round(price)", ("src/cart.py",)),
         ("assistant", "message", "It rounds too early.", ("src/cart.py",)),
         ("user", "message", "Thanks", ()),
         ("assistant", "message", "Any time.", ()),
     ]
-    assert {(d.thread, d.project) for d in drafts} == {("session-1", "/work/shop")}
+    assert {(d.thread, d.project) for d in drafts} == {("session-1", "/code/shop")}
     times = [draft.timestamp for draft in drafts]
     assert times == sorted(set(times))
     assert times[0].startswith("2026-03-02T09:00:0")
@@ -187,7 +187,7 @@ def test_long_output_is_capped_and_a_long_message_is_split(path):
     essay = " ".join(f"word{number}" for number in range(20_000))
     talk = Claude().tool("Bash", {"command": "make"}, f"start {essay} Error 2").user(essay)
     tool, *parts = read(talk.save(path)).texts
-    assert len(tool) < 3_200
+    assert len(tool) < 2_100
     assert tool.startswith("Bash: make\n\nstart")
     assert tool.endswith("Error 2")
     assert "".join(parts) == essay
@@ -296,8 +296,8 @@ def test_codex_context_and_compaction_are_left_out(path):
     talk = (
         Codex()
         .message("developer", "Sandbox rules")
-        .message("user", "# AGENTS.md instructions for /work/shop\nBe brief")
-        .message("user", "<environment_context>\n<cwd>/work/shop</cwd>\n</environment_context>")
+        .message("user", "# AGENTS.md instructions for /code/shop\nBe brief")
+        .message("user", "<environment_context>\n<cwd>/code/shop</cwd>\n</environment_context>")
         .add("event_msg", type="item_completed", item=prompt)
         .message("user", "Fix the cart")
         .assistant("Fixed.")
@@ -339,8 +339,8 @@ def test_an_old_gemini_document_and_its_twin_are_one_conversation(indent, path):
 
 def test_gemini_projects_are_found_in_its_list(tmp_path):
     path = write(tmp_path / "tmp/shop/chats/a.jsonl", Gemini().user("hello").records)
-    (tmp_path / "projects.json").write_text(json.dumps({"projects": {"/work/shop": "shop"}}))
-    assert [draft.project for draft in read(path).drafts.values()] == ["/work/shop"]
+    (tmp_path / "projects.json").write_text(json.dumps({"projects": {"/code/shop": "shop"}}))
+    assert [draft.project for draft in read(path).drafts.values()] == ["/code/shop"]
 
 
 JSON = st.recursive(

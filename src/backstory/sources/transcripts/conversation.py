@@ -26,8 +26,10 @@ from backstory.sources.transcripts.places import Locate, Place, recorded_path
 from backstory.text.times import parse_moment, stamp
 
 ORIGIN = origin_of("transcripts", "")
-CALL_CHARACTERS = 1_000
-OUTPUT_CHARACTERS = 3_000
+CALL_CHARACTERS = 600
+OUTPUT_CHARACTERS = 2_000
+# Reading or editing a file echoes its text, which the repository already has. An error is short.
+FILE_OUTPUT_CHARACTERS = 400
 
 _FILES_PER_REPLY = 20
 _REMEMBERED_CALLS = 50
@@ -142,7 +144,9 @@ class Conversation:
             self._hold(key := result.key, "tool", "", ())
         if turn := self._turns.get(key):
             output = _clean(without(result.output, MEMORY_TAG)).strip()
-            turn.output = shorten(output, OUTPUT_CHARACTERS)
+            turn.output = shorten(
+                output, FILE_OUTPUT_CHARACTERS if turn.files else OUTPUT_CHARACTERS
+            )
 
     def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> None:
         session = self._session

@@ -16,7 +16,7 @@ def write(path, records, mode="w"):
 
 
 class Agent:
-    def __init__(self, session="session-1", folder="/work/shop"):
+    def __init__(self, session="session-1", folder="/code/shop"):
         self.session = session
         self.folder = str(folder)
         self.records = []
@@ -59,7 +59,7 @@ class Claude(Agent):
 
 
 class Codex(Agent):
-    def __init__(self, session="session-1", folder="/work/shop", **meta):
+    def __init__(self, session="session-1", folder="/code/shop", **meta):
         super().__init__(session, folder)
         self.add("session_meta", id=session, cwd=self.folder, **meta)
 
@@ -90,7 +90,7 @@ class Codex(Agent):
 
 
 class Gemini(Agent):
-    def __init__(self, session="session-1", folder="/work/shop"):
+    def __init__(self, session="session-1", folder="/code/shop"):
         super().__init__(session, folder)
         self.records.append({"sessionId": session, "projectHash": "0", "startTime": self.now()})
 
