@@ -35,7 +35,7 @@ def lines(*rows):
 
 def placeless(drafts):
     for draft in drafts:
-        draft.place = ""
+        draft.place = draft.origin = ""
     return drafts
 
 
@@ -46,6 +46,7 @@ def test_a_row_becomes_a_draft(read):
         tags=("food", "hours"),
         issue_number=12,
         source_id="a",
+        origin=second.origin,
         place="line 1",
     )
     assert (second.entry_type, second.is_personal, second.source_id[0]) == ("bug_fix", False, "~")

@@ -1,7 +1,7 @@
 """Storing what a source yields, in batches, without ever adding the same thing twice."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -12,6 +12,7 @@ from backstory.model import (
     EDITABLE_FIELDS,
     Checkpoint,
     Draft,
+    Entry,
     Problem,
     Progress,
     Reply,
@@ -20,11 +21,14 @@ from backstory.model import (
 )
 from backstory.operations import records
 from backstory.operations.cleaning import Cleaner
+from backstory.operations.connecting import Connections
+from backstory.operations.import_checks import clean_imported
+from backstory.operations.recognising import Known, identity_values
+from backstory.operations.snapshot import was_ever
 from backstory.search.backfill import embed_backlog
 from backstory.search.volume import Volume
+from backstory.sources.own_export import ALIASES, TOMBSTONES
 from backstory.store.entries import Identity
-from backstory.store.sources import tombstones_of
-from backstory.text.times import now
 
 # Short enough that other writers get a turn several times a second.
 _BATCH_DRAFTS = 2_000
@@ -32,7 +36,7 @@ _BATCH_CHARACTERS = 1_500_000
 _BATCH_SECONDS = 0.25
 _PROBLEMS_LISTED = 1_000
 _ENOUGH_TO_RETUNE = 1_000
-_DIGESTED = tuple(name for name in EDITABLE_FIELDS if name != "project")
+_DIGESTED = tuple(name for name in EDITABLE_FIELDS if name not in ("project", "tags"))
 _digested_values = attrgetter(*_DIGESTED)
 
 
@@ -44,6 +48,7 @@ class Report:
     skipped: int = 0
     failed: int = 0
     linked: int = 0
+    unresolved: int = 0
     embedded: int = 0
     problems: list[Problem] = field(default_factory=list)
     redacted: Counter[str] = field(default_factory=Counter)
@@ -65,6 +70,10 @@ class Report:
             "vectorsIndexed": self.embedded,
             "errors": [{"place": place, "error": message} for place, message in self.problems],
         }
+        if self.unresolved:
+            reply["warning"] = (
+                f"Links left out because the entry they point to is not here: {self.unresolved:,}."
+            )
         if self.redacted:
             reply |= {"redacted": sorted(self.redacted), "redactedCount": self.redacted.total()}
         return reply | {"degraded": True, "hint": self.hint} if self.hint else reply
@@ -73,12 +82,21 @@ class Report:
 class Importer:
     """Call `store` for each source, then `finish`."""
 
-    def __init__(self, volume: Volume, *, redact: bool, progress: Progress = no_progress) -> None:
+    def __init__(
+        self,
+        volume: Volume,
+        *,
+        redact: bool,
+        progress: Progress = no_progress,
+        verbatim: bool = False,
+    ) -> None:
+        """`verbatim` is for a restore, which must neither judge nor alter what a journal held."""
+        self._verbatim = verbatim
         self._volume = volume
         self._store = volume.store
         self._redact = redact
         self._progress = progress
-        self._connected: list[tuple[int, Draft]] = []
+        self._connections = Connections(self._store)
         self.report = Report()
 
     def store(
@@ -93,12 +111,15 @@ class Importer:
         report = self.report
         for drafts, checkpoints in self._batches(items, project):
             with self._store.writing():
-                self._store_batch(drafts)
+                self._store_batch(drafts, origin)
                 for checkpoint in checkpoints:
-                    self._store.sources.save_checkpoint(origin, checkpoint)
+                    self._save(checkpoint, origin)
             done = report.created + report.updated + report.skipped + report.failed
             self._progress("Reading", done, total)
-        self._connect()
+        connections, self._connections = self._connections, Connections(self._store)
+        connections.make()
+        report.linked += connections.linked
+        report.unresolved += connections.unresolved
 
     def finish(self, *, wait: bool) -> Report:
         """With `wait`, return only when everything is embedded, or the model proves missing."""
@@ -124,7 +145,10 @@ class Importer:
             elif self._clean(item, project):
                 drafts.append(item)
                 size += len(item.content) + sum(len(one.data) for one in item.attachments)
+                size += sum(len(old.fields.get("content", "")) for old in item.history)
             is_full = len(drafts) >= _BATCH_DRAFTS or size >= _BATCH_CHARACTERS
+            # Unlike checkpoints, a page of these does not replace the one before it.
+            is_full = is_full or TOMBSTONES in checkpoints or ALIASES in checkpoints
             if is_full or time.monotonic() - started > _BATCH_SECONDS:
                 yield drafts, list(checkpoints.values())
                 drafts, checkpoints, size, started = [], {}, 0, time.monotonic()
@@ -132,22 +156,23 @@ class Importer:
             yield drafts, list(checkpoints.values())
 
     def _clean(self, draft: Draft, project: str | None) -> bool:
+        if self._verbatim:
+            return True
         cleaner = Cleaner(self._redact)
         try:
-            cleaner.draft(draft)
+            clean_imported(cleaner, draft)
         except InvalidInput as error:
             self.report.note(Problem(draft.place, str(error)))
             return False
-        draft.project = draft.project or project
         if draft.source_id and not draft.source_digest:
-            values = repr(_digested_values(draft)).encode()
-            draft.source_digest = blake2b(values, digest_size=6).hexdigest()
+            draft.source_digest = _digest(draft)
+        draft.project = draft.project or project
         if cleaner.redacted:
             self.report.redacted.update(cleaner.redacted)
         return True
 
-    def _store_batch(self, drafts: list[Draft]) -> None:
-        known = _Known(self._volume, drafts)
+    def _store_batch(self, drafts: list[Draft], origin: str) -> None:
+        known = Known(self._store, drafts, origin)
         new: list[Draft] = []
         for draft in drafts:
             if known.is_pending(draft):
@@ -162,104 +187,50 @@ class Importer:
                 new.append(draft)
         self._insert(new, known)
 
-    def _insert(self, drafts: list[Draft], known: "_Known") -> None:
+    def _save(self, checkpoint: Checkpoint, origin: str) -> None:
+        if checkpoint.name == TOMBSTONES:
+            self._store.sources.bury(checkpoint.state["items"])
+        elif checkpoint.name == ALIASES:
+            self._store.projects.join(checkpoint.state["items"])
+        else:
+            self._store.sources.save_checkpoint(origin, checkpoint)
+
+    def _insert(self, drafts: list[Draft], known: Known) -> None:
         for draft, entry in zip(drafts, records.insert(self._store, drafts), strict=True):
-            known.add(Identity(entry.id, *_identity_values(entry)))
-            self._keep_connections(entry.id, draft)
+            known.add(Identity(*identity_values(entry)))
+            self._connections.keep(entry.id, draft, written=True)
         self.report.created += len(drafts)
         drafts.clear()
 
-    def _update(self, stored: Identity, draft: Draft, known: "_Known") -> None:
+    def _update(self, stored: Identity, draft: Draft, known: Known) -> None:
         same_source = (stored.origin, stored.source_id) == (draft.origin, draft.source_id)
-        if stored.deleted_at or not same_source or stored.source_digest == draft.source_digest:
-            self.report.skipped += 1
-        else:
-            changes = {name: getattr(draft, name) for name in _DIGESTED}
-            if not draft.timestamp:
-                del changes["timestamp"]
-            records.revise(self._store, records.require(self._store, stored.id), changes, "import")
-            self._store.entries.update(stored.id, {"source_digest": draft.source_digest})
-            known.add(stored._replace(source_digest=draft.source_digest))
-            self.report.updated += 1
-        self._keep_connections(stored.id, draft)
+        if not same_source or draft.uuid not in ("", stored.uuid):
+            self._connections.stand_in(stored.id, draft)
+        revised = False
+        if same_source and not known.is_copy(draft):
+            if not stored.deleted_at and stored.source_digest != draft.source_digest:
+                revised = self._revise(records.require(self._store, stored.id), draft)
+                self._store.entries.update(stored.id, {"source_digest": draft.source_digest})
+                known.add(stored._replace(source_digest=draft.source_digest))
+        elif draft.number and draft.uuid == stored.uuid and not stored.deleted_at:
+            # An export that is merely out of date must not undo later edits.
+            entry = records.require(self._store, stored.id)
+            revised = not was_ever(self._store, entry, draft) and self._revise(entry, draft)
+        self.report.updated += revised
+        self.report.skipped += not revised
+        self._connections.keep(stored.id, draft, written=revised)
 
-    def _keep_connections(self, entry_id: int, draft: Draft) -> None:
-        if draft.links or draft.superseded_by:
-            names = ("origin", "links", "superseded_by", "superseded_at", "place")
-            light = Draft(content="", **{name: getattr(draft, name) for name in names})
-            self._connected.append((entry_id, light))
-
-    def _connect(self) -> None:
-        """Links may point forwards, so they wait until every draft is stored."""
-        store = self._store
-        while batch := self._connected[:_BATCH_DRAFTS]:
-            del self._connected[:_BATCH_DRAFTS]
-            with store.writing():
-                for entry_id, draft in batch:
-                    for target, kind, description, created_at in draft.links:
-                        other = self._resolve(target, draft)
-                        if (
-                            other
-                            and other != entry_id
-                            and not store.links.find(entry_id, other, kind)
-                        ):
-                            store.links.add(entry_id, other, kind, description, created_at or now())
-                            self.report.linked += 1
-                    if draft.superseded_by and (other := self._resolve(draft.superseded_by, draft)):
-                        moment = draft.superseded_at or now()
-                        store.entries.update(
-                            entry_id, {"superseded_by": other, "superseded_at": moment}
-                        )
-
-    def _resolve(self, target: str, draft: Draft) -> int | None:
-        entries = self._store.entries
-        kin = [one for one in entries.with_source_ids([target]) if one.origin == draft.origin]
-        return next((one.id for one in (*entries.with_uuids([target]), *kin)), None)
+    def _revise(self, entry: Entry, draft: Draft) -> bool:
+        changes = {name: getattr(draft, name) for name in EDITABLE_FIELDS}
+        changes["timestamp"] = draft.timestamp or entry.timestamp
+        changes["project"] = draft.project or entry.project
+        return records.revise(self._store, entry, changes, "import").version != entry.version
 
 
-_identity_values = attrgetter(*Identity._fields[1:])
-
-
-class _Known:
-    """The stored entries that a batch of drafts might be."""
-
-    def __init__(self, volume: Volume, drafts: list[Draft]) -> None:
-        store = volume.store
-        self._by_uuid: dict[str, Identity] = {}
-        self._by_source_id: dict[str | None, dict[str | None, Identity]] = defaultdict(dict)
-        self._pending: set[object] = set()
-        for identity in (
-            *store.entries.with_uuids([draft.uuid for draft in drafts if draft.uuid]),
-            *store.entries.with_source_ids([d.source_id for d in drafts if d.source_id]),
-        ):
-            self.add(identity)
-        self._buried: set[str] = set()
-        if store.sources.has_tombstones():
-            self._buried = store.sources.buried([name for d in drafts for name in tombstones_of(d)])
-
-    def add(self, identity: Identity) -> None:
-        self._by_uuid[identity.uuid] = identity
-        if identity.source_id:
-            self._by_source_id[identity.source_id][identity.origin] = identity
-        self._pending -= {identity.uuid, (identity.origin, identity.source_id)}
-
-    def expect(self, draft: Draft) -> None:
-        if draft.uuid:
-            self._pending.add(draft.uuid)
-        if draft.source_id:
-            self._pending.add((draft.origin, draft.source_id))
-
-    def is_pending(self, draft: Draft) -> bool:
-        return draft.uuid in self._pending or (draft.origin, draft.source_id) in self._pending
-
-    def find(self, draft: Draft) -> Identity | None:
-        namesakes = self._by_source_id.get(draft.source_id, {})
-        if found := self._by_uuid.get(draft.uuid) or namesakes.get(draft.origin):
-            return found
-        # The same row in a file that was moved or copied.
-        same = (draft.source_digest, draft.project)
-        twins = (one for one in namesakes.values() if (one.source_digest, one.project) == same)
-        return None if draft.uuid else next(twins, None)
-
-    def is_buried(self, draft: Draft) -> bool:
-        return bool(self._buried) and not self._buried.isdisjoint(tombstones_of(draft))
+def _digest(draft: Draft) -> str:
+    values = (_digested_values(draft), sorted(draft.tags))
+    # A repository's or a transcript's project is ours to name, and may be renamed.
+    if draft.project and (draft.origin or "").startswith("file:"):
+        values[1].append(draft.project)
+    # Not repr, whose escapes change with Python's Unicode tables.
+    return blake2b(ascii(values).encode(), digest_size=6).hexdigest()

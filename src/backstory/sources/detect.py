@@ -1,18 +1,19 @@
 """Choose the reader for a path by what it holds."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from backstory.errors import InvalidInput
-from backstory.model import SourceItem
+from backstory.model import Draft, SourceItem, origin_of
 from backstory.sources import markdown
 from backstory.sources.files import not_utf8, open_text
 from backstory.sources.json_document import is_json_document, read_json_document
 from backstory.sources.jsonl import read_jsonl
 from backstory.sources.local_memory import read_local_memory
 from backstory.sources.markdown_document import is_document, read_document
-from backstory.sources.memory_journal import read_memory_journal
+from backstory.sources.memory_journal import oldest_first, read_memory_journal, tolerate_types
 from backstory.sources.rows import DistinctIds
 
 _HEAD_CHARACTERS = 8192
@@ -24,8 +25,33 @@ _FORMATS = (
 )
 
 
-def read_path(path: Path) -> Iterator[SourceItem]:
-    """Raises if the path cannot be read at all; lesser faults come as problems."""
+JournalReader = Callable[[Path], Iterator[SourceItem]]
+
+
+def read_path(path: Path, read_journal: JournalReader | None = None) -> Iterator[SourceItem]:
+    """Raises if the path cannot be read at all; lesser faults come as problems.
+
+    `read_journal` is given a disposable copy of a database that Backstory wrote.
+    """
+    return from_file(path, _recognised(path, read_journal))
+
+
+def origin_of_path(path: Path) -> str:
+    return origin_of("file", os.path.realpath(path))
+
+
+def from_file(path: Path, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+    origin = origin_of_path(path)
+    for item in items:
+        if isinstance(item, Draft):
+            if item.source_id and not item.origin:
+                item.origin = origin
+            if item.number and item.uuid:
+                tolerate_types(item)  # a migrated journal may still hold the other tool's
+        yield item
+
+
+def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[SourceItem]:
     if path.is_dir():
         notes = markdown.find_notes(path)
         if not notes:
@@ -35,13 +61,13 @@ def read_path(path: Path) -> Iterator[SourceItem]:
         return read_jsonl(path)  # a pipe can be read only once
     head = _head(path)
     if head.startswith(_SQLITE_MAGIC):
-        return _read_database(path)
+        return _read_database(path, read_journal)
     if "\0" in head[:8]:
         raise not_utf8()
     if is_document(head):
-        return read_document(path, DistinctIds())
+        return oldest_first(read_document(path, DistinctIds()))
     if is_json_document(head):
-        return read_json_document(path)
+        return oldest_first(read_json_document(path))
     if _FRONT_MATTER.match(head) or (
         path.suffix.lower() in markdown.SUFFIXES and not head.lstrip().startswith('{"')
     ):
@@ -64,11 +90,13 @@ def _head(path: Path) -> str:
     return head
 
 
-def _read_database(path: Path) -> Iterator[SourceItem]:
+def _read_database(path: Path, read_journal: JournalReader | None) -> Iterator[SourceItem]:
     from backstory.store.foreign import open_foreign
 
     with open_foreign(path) as database:
-        if database.columns("memory_journal") >= {"id", "content"}:
+        if read_journal and "backstory_metadata" in database.tables:
+            yield from read_journal(database.copy)
+        elif database.columns("memory_journal") >= {"id", "content"}:
             yield from read_memory_journal(database)
         elif database.columns("memories") >= {"id", "repo", "content", "created_at"}:
             yield from read_local_memory(database)

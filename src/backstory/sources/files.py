@@ -41,12 +41,15 @@ class _BoundedGzip(io.RawIOBase):
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, *, trusted: bool = False) -> Iterator[TextIO]:
     """UTF-8 with any line ends. Bad bytes are left for `check_utf8`, to spoil one row only."""
     try:
         with path.open("rb") as raw:
-            compressed = raw.peek(2).startswith(_GZIP_MAGIC)
-            data = io.BufferedReader(_BoundedGzip(raw)) if compressed else raw
+            data: Any = raw
+            if raw.peek(2).startswith(_GZIP_MAGIC):
+                data = (
+                    gzip.GzipFile(fileobj=raw) if trusted else io.BufferedReader(_BoundedGzip(raw))
+                )
             with io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as text:
                 yield text
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -10,19 +10,18 @@ from backstory.model import Problem, SourceItem
 from backstory.sources import bounds
 from backstory.sources.files import open_text
 from backstory.sources.json_rows import JsonRows
-from backstory.sources.json_text import parse_json
+from backstory.sources.json_text import STRING, parse_json
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_FLAT_VALUE = rf"{_STRING}|[\w.+-]+|[\[{{][^][{{}}]*+[\]}}]"
-_OTHER_KEY = rf'\s*(?!"content"|"entries"){_STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
+_FLAT_VALUE = rf"{STRING}|[\w.+-]+|[\[{{][^][{{}}]*+[\]}}]"
+_OTHER_KEY = rf'\s*(?!"content"|"entries"){STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
 _ENVELOPE = re.compile(rf'\s*\{{(?:{_OTHER_KEY},)*+\s*"entries"\s*:\s*\[', re.IGNORECASE)
 _ARRAY = re.compile(r"\s*\[(?=\s*(?:\{|\]\s*\Z))")
 _INDENTED_OBJECT = re.compile(r'\s*(?=\{\s*\n\s*")')
 _ROW_THEN_ROW = re.compile(r"\s*+[^\n]*[\]}][ \t]*\n\s*\{")
 _ENDING = re.compile(rf"\]\s*+(?:,{_OTHER_KEY})*+\}}?\s*")
 _SEPARATOR = re.compile(r"[\s,]*")
-_SCALAR = re.compile(rf"{_STRING}|[\w.+-]+")
-_UP_TO_BRACKET = re.compile(rf'(?:[^][{{}}"]++|{_STRING})*+([][{{}}])', re.DOTALL)
+_SCALAR = re.compile(rf"{STRING}|[\w.+-]+")
+_UP_TO_BRACKET = re.compile(rf'(?:[^][{{}}"]++|{STRING})*+([][{{}}])', re.DOTALL)
 
 
 def is_json_document(head: str) -> bool:

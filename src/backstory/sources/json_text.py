@@ -1,11 +1,14 @@
 """JSON parsed within bounds, with errors that say what is wrong."""
 
 import json
+import re
 from typing import Any, NoReturn
 
 from backstory.errors import InvalidInput
 from backstory.sources import bounds
 from backstory.sources.files import check_utf8
+
+STRING = r'"(?:[^"\\]++|\\.)*+"'
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -18,7 +21,7 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse_constant, strict=False)
 
 def parse_json(text: str) -> Any:
     check_utf8(text)
-    if len(text) > bounds.ROW_VALUES and sum(map(text.count, ",[{")) > bounds.ROW_VALUES:
+    if len(text) > bounds.ROW_VALUES and _values_in(text) > bounds.ROW_VALUES:
         raise InvalidInput(
             f"The entry holds more than {bounds.ROW_VALUES:,} values.", "Split it into several."
         )
@@ -31,3 +34,9 @@ def parse_json(text: str) -> Any:
     except ValueError as error:
         cause = str(error).partition(":")[0]
     raise InvalidInput(f"Not valid JSON ({cause}).", 'Write each entry as {"content": "..."}.')
+
+
+def _values_in(text: str) -> int:
+    # The closing quote is optional, or each quote in an unclosed string would start a new scan.
+    structure = re.sub(f"{STRING}?", "", text, count=bounds.ROW_VALUES, flags=re.DOTALL)
+    return sum(map(structure.count, ",[{"))

@@ -11,12 +11,13 @@ from backstory.sources.json_rows import JsonRows
 from backstory.sources.json_text import parse_json
 
 
-def read_jsonl(path: Path) -> Iterator[SourceItem]:
+def read_jsonl(path: Path, *, trusted: bool = False) -> Iterator[SourceItem]:
+    """A trusted file, such as a backup, is read however long its lines are or far it expands."""
     rows = JsonRows()
     number = 0
     try:
-        with open_text(path) as text:
-            for number, line in enumerate(bounded_lines(text, _longest), 1):
+        with open_text(path, trusted=trusted) as text:
+            for number, line in enumerate(text if trusted else bounded_lines(text, _longest), 1):
                 if isinstance(line, InvalidInput):
                     yield Problem(f"line {number}", str(line))
                 elif not line.isspace():

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from backstory.errors import InvalidInput
 from backstory.model import ENTRY_TYPES, Draft, Problem, SourceItem
 from backstory.sources.json_text import parse_json
-from backstory.sources.rows import draft_from
+from backstory.sources.rows import digest_of, draft_from
 
 if TYPE_CHECKING:
     from backstory.store.foreign import ForeignDatabase
 
 _SCOPE = ("owner", "repo", "branch", "folder", "language")
 _PLACED = {"id", "title", "content", "tags", "metadata", "created_at", "updated_at", *_SCOPE}
+# These change whenever a memory is read, which is no edit.
+_USAGE = {"hit_count", "recall_count", "last_used_at"}
 _UNSET: tuple[object, ...] = (None, "", "unknown", {})
 
 
@@ -48,7 +50,9 @@ def _draft(row: dict[str, Any], successor: str | None, place: str) -> Draft:
         fields |= {"superseded_by": successor, "superseded_at": changed_at}
     elif row.get("status") == "archived":
         fields["deleted_at"] = changed_at
-    return draft_from(fields, place)
+    draft = draft_from(fields, place)
+    draft.source_digest = digest_of({name: row[name] for name in row.keys() - _USAGE})
+    return draft
 
 
 def _metadata(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,19 +1,21 @@
 """Markdown notes, one entry a file, with or without front matter."""
 
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.model import Draft, Problem, SourceItem
+from backstory.model import EDITABLE_FIELDS, Draft, Problem, SourceItem
 from backstory.sources import bounds, memory_journal
 from backstory.sources.files import check_utf8, not_utf8, open_text
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.markdown_document import is_document, read_document
-from backstory.sources.rows import DistinctIds, draft_from, plain_key
+from backstory.sources.rows import DistinctIds, digest_of, draft_from, plain_key
 from backstory.text.times import stamp
 
 SUFFIXES = (".md", ".markdown")
@@ -56,7 +58,7 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
         except BackstoryError as error:
             yield Problem(name, str(error))
     memory_journal.drop_mirrored_links(foreign)
-    yield from memory_journal.in_order(foreign)
+    yield from foreign
 
 
 def _read_note(
@@ -85,6 +87,8 @@ def _read_note(
     elif source or "mjid" in map(plain_key, values):
         foreign.append(memory_journal.adopt(draft))
     else:
+        # Taken now, so that a copy or a checkout, which changes the file's time, changes nothing.
+        draft.source_digest = digest_of({name: getattr(draft, name) for name in EDITABLE_FIELDS})
         yield _with_defaults(draft, path, name)
 
 
@@ -114,3 +118,10 @@ def _with_defaults(draft: Draft, path: Path, name: str) -> Draft:
     if not draft.timestamp:
         draft.timestamp = stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     return draft
+
+
+def note_text(row: Mapping[str, Any]) -> str:
+    """One entry as a file. Its front matter is JSON, which YAML readers accept too."""
+    values = {key: value for key, value in row.items() if key != "content"}
+    front = json.dumps(values | {"source": OWN_SOURCE}, ensure_ascii=False, indent=2)
+    return f"---\n{front}\n---\n\n{row['content']}\n"

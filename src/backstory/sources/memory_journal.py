@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from backstory.errors import InvalidInput
+from backstory.limits import MB
 from backstory.model import (
     ENTRY_TYPES,
     PR_STATUSES,
@@ -18,6 +19,7 @@ from backstory.sources.rows import draft_from
 if TYPE_CHECKING:
     from backstory.store.foreign import ForeignDatabase
 
+_LARGEST_EXPORT = 10 * MB
 _CHOICES = {
     "entry_type": (ENTRY_TYPES, "other"),
     "significance_type": (SIGNIFICANCE_TYPES, None),
@@ -41,20 +43,40 @@ def is_exported_entry(row: Mapping[str, Any]) -> bool:
 
 
 def adopt(draft: Draft) -> Draft:
-    """Keep the entry's number, and keep the entry even if a type of its is unknown here."""
+    """Keep the entry's number."""
     if draft.source_id and draft.source_id.isdecimal() and len(draft.source_id) < 19:
         draft.number = int(draft.source_id)
+    return tolerate_types(draft)
+
+
+def tolerate_types(draft: Draft) -> Draft:
+    """Its versions differ in the types they allow. One unknown here must not cost the entry."""
     for name, (choices, stand_in) in _CHOICES.items():
         value = getattr(draft, name)
-        if isinstance(value, str) and value.lower() not in choices:
+        is_unknown = isinstance(value, str) and value.lower() not in choices
+        if is_unknown and isinstance(draft.metadata, dict | None):
             draft.metadata = {**(draft.metadata or {}), name: value}
             setattr(draft, name, stand_in)
     return draft
 
 
-def in_order(drafts: Iterable[Draft]) -> list[Draft]:
-    """Its exports list the newest first, and numbers can be kept only when they rise."""
-    return sorted(drafts, key=lambda draft: draft.number or 0)
+def oldest_first(items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+    """The export tools list the newest first, and numbers can be kept only when they rise."""
+    held: list[Draft] = []
+    size = 0
+    for item in items:
+        if not isinstance(item, Draft) or item.number is None:
+            yield item
+            continue
+        held.append(item)
+        if (size := size + len(repr(item))) > _LARGEST_EXPORT:
+            yield from sorted(held, key=_number)
+            held, size = [], 0
+    yield from sorted(held, key=_number)
+
+
+def _number(draft: Draft) -> int:
+    return draft.number or 0
 
 
 def drop_mirrored_links(drafts: list[Draft]) -> None:

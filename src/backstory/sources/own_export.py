@@ -7,27 +7,34 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from backstory.errors import InvalidInput
+from backstory.limits import PATH_CHARACTERS
 from backstory.model import Attachment, Checkpoint, Draft, DraftLink, Fields, Version
+from backstory.parameters import Parameter
+from backstory.replies import camel_case
 from backstory.sources.bounds import check_nesting
 from backstory.sources.rows import plain_key
 
 # Every row opens with this key, whose value is the version of the format.
 MARKER = "backstory"
 FORMAT = 1
+# What a journal keeps besides its entries. Each travels as a checkpoint that holds a list of text.
+ALIASES = "aliases"
+TOMBSTONES = "tombstones"
+
+_UNSET: tuple[object, ...] = (None, "", [], {})
+
+_NAMES_OR_DIGESTS = Parameter("items", "strings", "", most=PATH_CHARACTERS, most_items=10_000)
 
 T = TypeVar("T")
 
 
-def _camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)
-
-
 _KEYS = {
-    name: _camel(name)
-    for name in ("uuid", *(field.name for field in fields(Fields)), "superseded_by", "collections")
+    **{name: camel_case(name) for name in ("uuid", *(field.name for field in fields(Fields)))},
+    # Not `supersededBy`, which in a tool's reply is a number.
+    "superseded_by": "successor",
+    "collections": "collections",
 }
-_NAMES = {plain_key(name): name for name in _KEYS}
+_NAMES = {plain_key(key): name for name, key in _KEYS.items()}
 
 
 def entry_row(draft: Draft) -> dict[str, Any]:
@@ -36,23 +43,27 @@ def entry_row(draft: Draft) -> dict[str, Any]:
     for name, key in _KEYS.items():
         if (value := getattr(draft, name)) is not None and value != ():
             row[key] = list(value) if isinstance(value, tuple) else value
-    for key in ("links", "history", "attachments"):
-        if parts := getattr(draft, key):
+    lists: dict[str, Any] = {
+        "relationships": draft.links,
+        "history": draft.history,
+        "attachments": draft.attachments,
+    }
+    for key, parts in lists.items():
+        if parts:
             row[key] = [_part_row(part._asdict()) for part in parts]
     return row
 
 
 def _part_row(part: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        _camel(name): b64encode(value).decode() if isinstance(value, bytes) else value
+        camel_case(name): b64encode(value).decode() if isinstance(value, bytes) else value
         for name, value in part.items()
         if value is not None
     }
 
 
 def record_row(record: Checkpoint) -> dict[str, Any]:
-    """Something a journal keeps besides its entries."""
-    return {MARKER: FORMAT, "record": record.name, "state": record.state}
+    return {MARKER: FORMAT, "record": record.name, **record.state}
 
 
 def is_own(row: Mapping[str, Any]) -> bool:
@@ -63,23 +74,31 @@ def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
     if row[MARKER] > FORMAT:
         raise InvalidInput("A newer version of Backstory wrote this.", "Upgrade Backstory.")
     check_nesting(row, spare=4)
-    given = {plain_key(key[:100]): value for key, value in row.items() if value is not None}
+    given = {plain_key(key[:100]): value for key, value in row.items() if value not in _UNSET}
     if "record" in given:
-        return Checkpoint(_typed(given, "record", str), _typed(given, "state", dict))
+        return _record(given)
     values: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for key, value in given.items()
         if (name := _NAMES.get(key))
     }
-    values |= {name: _typed(given, name, str) for name in ("uuid", "content")}
+    values["content"] = _optional(given, "content") or ""
+    values["superseded_by"] = _optional(given, "successor")
     return Draft(
         **values,
         place=place,
         number=_typed(given, "id", int) if "id" in given else None,
-        links=[_link(part) for part in _parts(given, "links")],
+        links=[_link(part) for part in _parts(given, "relationships")],
         history=[_version(part) for part in _parts(given, "history")],
         attachments=[_attachment(part) for part in _parts(given, "attachments")],
     )
+
+
+def _record(given: Mapping[str, Any]) -> Checkpoint:
+    if given["record"] not in (ALIASES, TOMBSTONES):
+        raise InvalidInput("This kind of record is unknown.", "Upgrade Backstory.")
+    items = _NAMES_OR_DIGESTS.check(given.get("items"))
+    return Checkpoint(given["record"], {"items": list(items)})
 
 
 def _typed(given: Mapping[str, Any], key: str, kind: type[T]) -> T:

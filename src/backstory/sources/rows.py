@@ -94,7 +94,7 @@ def draft_from(row: Mapping[str, Any], place: str, default_id: str | None = None
     if others:
         fields["metadata"] = others | fields.get("metadata", {})
     source_id = (
-        fields.pop("id", None) or default_id or "~" + (fields.get("uuid") or _digest(fields))
+        fields.pop("id", None) or default_id or "~" + (fields.get("uuid") or digest_of(fields))
     )
     return Draft(**fields, source_id=source_id, links=links, place=place)
 
@@ -107,7 +107,7 @@ def _split(row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         if type(value) is not str:
             check_nesting(value)
         name = key if key in _READERS else _FIELDS.get(plain_key(key[:100]))
-        if value is None or value == "":
+        if value in (None, "") or (name and value in ([], {})):
             continue
         if name is None:
             others[key] = value
@@ -126,7 +126,7 @@ def _adopt(others: dict[str, Any], fields: dict[str, Any]) -> list[DraftLink]:
         name = _SYNONYMS.get(plain)
         if plain == "type" and str(value).lower() not in ENTRY_TYPES:
             continue
-        if name and name not in fields:
+        if name and name not in fields and value not in ([], {}):
             fields[name] = _READERS[name](others.pop(key))
         elif plain in ("links", "relationships") and isinstance(value, list):
             found = [link for item in value if (link := _link(item))]
@@ -147,7 +147,7 @@ def _link(item: Any) -> DraftLink | None:
     return DraftLink(target, kind, given.get("description"), given.get("createdat"))
 
 
-def _digest(fields: dict[str, Any]) -> str:
+def digest_of(fields: dict[str, Any]) -> str:
     """The same however the row's time is spelled."""
     if "timestamp" in fields:
         with suppress(InvalidInput):
@@ -177,5 +177,5 @@ class DistinctIds:
             draft.source_id = f"{given}~{count}"
         elif self._first[given] != fingerprint:
             fields, others = _split(row)
-            draft.source_id = f"{given}~{_digest(others | fields)[:8]}"
+            draft.source_id = f"{given}~{digest_of(others | fields)[:8]}"
         return draft

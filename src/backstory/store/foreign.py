@@ -55,7 +55,7 @@ def open_foreign(path: Path) -> Iterator["ForeignDatabase"]:
     try:
         with private_copy(path) as copy, closing(apsw.Connection(str(copy))) as connection:
             connection.pragma("trusted_schema", False)
-            yield ForeignDatabase(connection)
+            yield ForeignDatabase(connection, copy)
     except (apsw.Error, UnicodeDecodeError) as error:
         raise InvalidInput(
             f"The database {path} cannot be read ({error}).", "Import a backup of it instead."
@@ -63,7 +63,8 @@ def open_foreign(path: Path) -> Iterator["ForeignDatabase"]:
 
 
 class ForeignDatabase:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: apsw.Connection, copy: Path) -> None:
+        self.copy = copy
         self._connection = connection
         # Views are left out: one can compute for ever.
         names = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")

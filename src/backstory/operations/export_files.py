@@ -1,0 +1,66 @@
+"""Files that hold an export: private, whole or absent, and never in place of someone else's."""
+
+import errno
+import gzip
+import io
+import os
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+from backstory.errors import BackstoryError, InvalidInput, PermissionDenied, StorageError
+from backstory.store import Store
+
+_SLUG_CHARACTERS = 50
+
+
+def write_privately(path: Path, chunks: Iterable[str], *, durable: bool = True) -> None:
+    """Replace `path` only once all of it is written. A name ending in .gz is compressed."""
+    try:
+        # mkstemp creates the file readable by its owner only.
+        descriptor, partial = tempfile.mkstemp(".partial", ".backstory-", path.parent)
+        try:
+            with open(descriptor, "wb") as file:  # noqa: PTH123 (a descriptor, not a path)
+                _write(file, chunks, compressed=path.suffix.lower() == ".gz")
+                if durable:
+                    os.fsync(descriptor)
+            Path(partial).replace(path)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
+def _write(file: io.BufferedWriter, chunks: Iterable[str], compressed: bool) -> None:
+    encoded = (chunk.encode() for chunk in chunks)
+    if compressed:
+        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file) as packed:
+            packed.writelines(encoded)
+    else:
+        file.writelines(encoded)
+    file.flush()
+
+
+def is_the_journal(store: Store, path: Path) -> bool:
+    """Ask before opening a file: closing any handle on the journal drops this process's locks."""
+    try:
+        return path.samefile(store.db.location)
+    except OSError:
+        return False
+
+
+def unwritable(path: Path, error: OSError) -> BackstoryError:
+    message = f"Cannot write {path}: {error.strerror}."
+    if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+        return PermissionDenied(message, "Choose a folder you can write to.")
+    if isinstance(error, FileNotFoundError | FileExistsError | NotADirectoryError):
+        return InvalidInput(message, "Check the path.")
+    return StorageError(message, "Free some space or choose another place.")
+
+
+def slug(text: str) -> str:
+    """Letters and digits only, so that no text can name another folder, a device or a stream."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text[:200]).lower())
+    return "-".join(words)[:_SLUG_CHARACTERS].rstrip("-") or "untitled"

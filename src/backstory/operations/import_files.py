@@ -1,0 +1,102 @@
+"""Importing a file or folder that the user names."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from backstory.errors import InvalidInput, StorageError
+from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
+from backstory.operations import snapshot
+from backstory.operations.context import Context
+from backstory.operations.export_files import is_the_journal
+from backstory.operations.importing import Importer, Report
+from backstory.search.volume import Volume
+from backstory.sources import markdown
+from backstory.sources.detect import from_file, origin_of_path, read_path
+from backstory.sources.jsonl import read_jsonl
+from backstory.store import open_store
+
+
+class _Rehearsed(Exception):
+    """Rolls a dry run back."""
+
+
+def import_path(
+    context: Context, path: Path, project: str | None, dry_run: bool, wait: bool, progress: Progress
+) -> Reply:
+    if is_the_journal(context.personal.store, path):
+        raise InvalidInput(f"{path} is the journal being imported into.", "Name another with --db.")
+    items = read_path(path, _read_journal)
+    reply = _import(context, path, items, project, dry_run, wait, progress).reply()
+    return reply | {"dry_run": True} if dry_run else reply
+
+
+def import_markdown(
+    context: Context, folder: Path, project: str | None, dry_run: bool, limit: int | None
+) -> Reply:
+    if not folder.is_dir():
+        raise InvalidInput(f"source_dir {folder} is not a folder.", "Check the path.")
+    notes = markdown.find_notes(folder)
+    items = from_file(folder, markdown.read_notes(folder, notes[:limit]))
+    report = _import(context, folder, items, project, dry_run, True, no_progress)
+    reply = report.reply() | {
+        # Bad files are listed in a reply that stands; a tool's failure means nothing was done.
+        "success": True,
+        "errors": [{"file": place, "error": message} for place, message in report.problems],
+        "dry_run": dry_run,
+        "truncated": len(notes) > (limit or len(notes)),
+    }
+    if reply["truncated"]:
+        reply["hint"] = f"Read {limit} of {len(notes):,} files. Leave limit out to read them all."
+    return reply
+
+
+def restore_export(volume: Volume, path: Path, progress: Progress = no_progress) -> Report:
+    """Load a JSON Lines export of our own as it stands: nothing is redacted, checked or respelled.
+
+    Call it inside the transaction that emptied the journal, which a damaged file then undoes.
+    """
+    importer = Importer(volume, redact=False, verbatim=True, progress=progress)
+    importer.store(read_jsonl(path, trusted=True))
+    if problems := importer.report.problems:
+        raise StorageError(f"{path} is damaged at {': '.join(problems[0])}", "Use another backup.")
+    return importer.report
+
+
+def _import(
+    context: Context,
+    path: Path,
+    items: Iterable[SourceItem],
+    project: str | None,
+    dry_run: bool,
+    wait: bool,
+    progress: Progress,
+) -> Report:
+    chosen = context.projects.chosen(project) if project else None
+    importer = Importer(context.personal, redact=context.redact, progress=progress)
+    if context.serves_team:
+        items = _signed(items, context.signature())
+
+    def store() -> None:
+        importer.store(items, origin=origin_of_path(path), project=chosen and chosen.name)
+
+    if not dry_run:
+        store()
+        return importer.finish(wait=wait)
+    with suppress(_Rehearsed), context.personal.store.db.writing():
+        store()
+        raise _Rehearsed
+    return importer.report
+
+
+def _signed(items: Iterable[SourceItem], author: str) -> Iterator[SourceItem]:
+    for item in items:
+        if isinstance(item, Draft):
+            item.author, item.is_personal = author, False
+        yield item
+
+
+def _read_journal(copy: Path) -> Iterator[SourceItem]:
+    with closing(open_store(str(copy))) as store:
+        store.words.catch_up()
+        yield from snapshot.whole(store)
