@@ -1,0 +1,98 @@
+"""A pool that connects on demand.
+
+psycopg's own pool connects in the background with a growing delay: a caller waits out a timeout
+instead of hearing "wrong password", and goes on waiting after the server is back.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Buffer, Loader
+from psycopg.pq import TransactionStatus
+
+from backstory.errors import StorageError
+from backstory.store.database import Row
+
+Connection = psycopg.Connection[Row]
+
+MOST_CONNECTIONS = 10
+_WAIT_SECONDS = 30.0
+# Compiling a query takes longer than any of ours runs, and a journal is mostly read from memory.
+_SESSION = """
+    SET jit = off; SET random_page_cost = 1.1; SET work_mem = '32MB';
+    SET standard_conforming_strings = on; SET default_transaction_isolation = 'read committed';
+    SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100;
+"""
+
+
+class _PlainNumber(Loader):
+    """Sums and averages as SQLite gives them; a Decimal cannot go into JSON."""
+
+    def load(self, data: Buffer) -> int | float:
+        text = bytes(data)
+        return float(text) if b"." in text else int(text)
+
+
+class Pool:
+    def __init__(self, settings: dict[str, Any], *, read_only: bool) -> None:
+        self._settings = settings
+        self._session = _SESSION + "SET default_transaction_read_only = on" * read_only
+        self._idle: list[Connection] = []
+        self._places = threading.Semaphore(MOST_CONNECTIONS)
+        self._closed = False
+
+    @contextmanager
+    def lend(self) -> Iterator[Connection]:
+        if self._closed:
+            raise StorageError("This journal has been closed.", "Open it again.")
+        if not self._places.acquire(timeout=_WAIT_SECONDS):
+            raise psycopg.OperationalError("every connection is waiting for an answer")
+        try:
+            connection = self._reuse() or self._connect()
+            try:
+                yield connection
+            finally:
+                self._take_back(connection)
+        finally:
+            self._places.release()
+
+    def close(self) -> None:
+        self._closed = True
+        while connection := self._reuse():
+            connection.close()
+
+    def _reuse(self) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            try:
+                # No round trip: a server that hung up has left a farewell, then the stream's end.
+                connection.pgconn.consume_input()
+                connection.pgconn.consume_input()
+            except psycopg.OperationalError:
+                connection.close()
+            else:
+                return connection
+
+    def _connect(self) -> Connection:
+        connection = psycopg.connect(
+            **self._settings, autocommit=True, cursor_factory=psycopg.RawCursor
+        )
+        try:
+            connection.adapters.register_loader("numeric", _PlainNumber)
+            connection.execute(self._session)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _take_back(self, connection: Connection) -> None:
+        if self._closed or connection.pgconn.transaction_status != TransactionStatus.IDLE:
+            connection.close()
+        else:
+            self._idle.append(connection)

@@ -1,0 +1,59 @@
+"""Checking and repairing a journal's tables on a server."""
+
+from backstory.store.postgres.database import PostgresDatabase
+
+_OWN_TABLES = r"""
+    SELECT oid FROM pg_class WHERE relkind = 'r'
+    AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'backstory_journal'::regclass)
+    AND (relname LIKE 'backstory\_%'
+         OR relname IN ('memory_journal', 'tags', 'entry_tags', 'relationships', 'embeddings'))"""
+_OUT_OF_STEP = """
+    SELECT entry_id FROM embeddings
+    FULL JOIN (SELECT entry_id, count(*) AS passages FROM backstory_passages GROUP BY entry_id) p
+    USING (entry_id)
+    WHERE length(embedding) / (SELECT dimensions FROM backstory_space) IS DISTINCT FROM passages"""
+
+
+class PostgresUpkeep:
+    file = None
+
+    def __init__(self, db: PostgresDatabase) -> None:
+        self._db = db
+
+    def size(self) -> int:
+        return int(
+            self._db.value(f"SELECT sum(pg_total_relation_size(oid)) FROM ({_OWN_TABLES}) t")
+        )
+
+    def damage(self) -> list[str]:
+        """The server checks each page as it reads it, and counts those that fail."""
+        sql = "SELECT checksum_failures FROM pg_stat_database WHERE datname = current_database()"
+        failures = self._db.value(sql)
+        return (
+            [f"The server has read {failures:,} pages with a wrong checksum."] if failures else []
+        )
+
+    def index_faults(self) -> list[str]:
+        invalid = self._db.column(
+            f"""SELECT indexrelid::regclass::text FROM pg_index
+                WHERE NOT indisvalid AND indrelid IN ({_OWN_TABLES})"""
+        )
+        faults = [f"The index {name} is marked invalid." for name in invalid]
+        if entries := self._db.value(f"SELECT count(*) FROM ({_OUT_OF_STEP}) wrong"):
+            faults.append(f"The vector index is out of step for {entries:,} of the entries.")
+        return faults
+
+    def repair_indexes(self) -> None:
+        with self._db.writing():
+            ids = self._db.column(_OUT_OF_STEP)
+            self._db.run("DELETE FROM backstory_passages WHERE entry_id IN ?", (ids,))
+            # The trigger derives the passages again.
+            self._db.run("UPDATE embeddings SET embedding = embedding WHERE entry_id IN ?", (ids,))
+            for table in self._tables():
+                self._db.run(f"REINDEX TABLE {table}")
+
+    def compact(self) -> None:
+        self._db.run(f"VACUUM (FULL, ANALYZE) {', '.join(self._tables())}")
+
+    def _tables(self) -> list[str]:
+        return self._db.column(f"SELECT oid::regclass::text FROM ({_OWN_TABLES}) t")
