@@ -157,6 +157,7 @@ def test_an_open_journal_file_imports_as_its_export_would(sqlite_journal, path, 
 
 def test_a_restore_alters_nothing_and_refuses_damage(other, tmp_path):
     row = {"backstory": 1, "id": 7, "content": "ghp_" + "a1B2" * 9, "entryType": "daydream"}
+    row["metadata"] = {"deep": json.loads("[" * 100 + "]" * 100)}
     (tmp_path / "backup").write_text(json.dumps(row))
     restore_export(other._context.personal, tmp_path / "backup")
     assert json.loads(exported(other)).items() >= row.items()
@@ -298,6 +299,13 @@ def test_markdown_with_a_taken_id_overwrites_nothing_and_keeps_its_time(journal,
     assert journal.get(1)["entry"]["content"] == "unrelated"
     assert journal.get(2)["entry"]["timestamp"] == "2025-10-04T16:45:30.000Z"
     assert journal.import_markdown(home, limit=1)["truncated"]
+
+
+def test_spaces_that_an_editor_leaves_at_line_ends_change_nothing(journal, tmp_path):
+    fill(journal, tmp_path, [{"content": "first"}, {"content": "second"}])
+    saved = exported(journal, format="markdown").replace("\n", " \r\n")
+    (tmp_path / "all.md").write_bytes(saved.encode())
+    assert journal.import_path(tmp_path / "all.md", wait=False)["skipped"] == 2
 
 
 def test_touching_a_note_changes_nothing(journal, home):

@@ -133,10 +133,11 @@ def test_an_exported_entry_never_replaces_a_namesake_from_another_machine(load, 
 
 
 def test_links_may_point_forwards_and_dangling_ones_are_counted(load, journal):
-    links = [{"target": "b", "type": "Caused"}, {"target": "nowhere"}]
+    links = [{"target": "b", "type": "Caused", "created_at": "31 Jan 2026"}, {"target": "nowhere"}]
     reply = load({"id": "a", "content": "a", "links": links}, {"id": "b", "content": "b"})
     (link,) = journal.get(1)["relationships"]
     assert (link["toEntryId"], link["relationshipType"]) == (2, "caused")
+    assert link["createdAt"] == "2026-01-31T00:00:00.000Z"
     assert reply["warning"].endswith(": 1.")
 
 

@@ -5,7 +5,7 @@ from backstory.errors import InvalidInput
 from backstory.model import VERSIONED_FIELDS, Draft, Version
 from backstory.operations.cleaning import Cleaner
 from backstory.parameters import PARAMETERS, storable
-from backstory.text.times import parse_moment
+from backstory.text.times import parse_moment, stamp
 
 # PostgreSQL's integer.
 _HIGHEST_VERSION = 2**31 - 2
@@ -21,12 +21,19 @@ def clean_imported(cleaner: Cleaner, draft: Draft) -> None:
     if draft.number is not None and not 0 < draft.number <= limits.LARGEST_INTEGER:
         draft.number = None
     draft.superseded_by = draft.superseded_by and storable(draft.superseded_by)
-    for position, link in enumerate(draft.links):
-        if link.created_at is not None:
-            parse_moment(link.created_at, "The link's created_at")
-        draft.links[position] = link._replace(
-            target=storable(link.target), created_at=link.created_at and str(link.created_at)
-        )
+    if draft.links:
+        draft.links = [
+            link._replace(target=storable(link.target), created_at=_link_time(link.created_at))
+            for link in draft.links
+        ]
+
+
+def _link_time(given: object) -> str | None:
+    if given is None:
+        return None
+    moment = parse_moment(given, "The link's created_at")
+    # SQLite's own spelling stays, so that memory-journal-mcp's links read back as they were.
+    return str(given) if given == f"{moment:%Y-%m-%d %H:%M:%S}" else stamp(moment)
 
 
 def _version(old: Version) -> Version:

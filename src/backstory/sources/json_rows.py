@@ -7,17 +7,21 @@ from typing import Any
 from backstory.errors import InvalidInput
 from backstory.model import SourceItem
 from backstory.sources import markdown_document, memory_journal, own_export
+from backstory.sources.bounds import check_nesting
 from backstory.sources.rows import DistinctIds, draft_from
 
 
 class JsonRows:
-    def __init__(self) -> None:
+    def __init__(self, *, trusted: bool = False) -> None:
+        self._trusted = trusted
         self._ids = DistinctIds()
 
     def read(self, row: Any, place: str) -> Iterator[SourceItem]:
         if not isinstance(row, dict):
             raise InvalidInput("Not a JSON object.", 'Write each entry as {"content": "..."}.')
         if own_export.is_own(row):
+            if not self._trusted:
+                check_nesting(row, spare=4)  # down to the metadata of a version in the history
             yield own_export.read_row(row, place)
         elif row.get("format") == "markdown" and markdown_document.is_document(
             content := str(row.get("content"))

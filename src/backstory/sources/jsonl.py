@@ -12,8 +12,8 @@ from backstory.sources.json_text import parse_json
 
 
 def read_jsonl(path: Path, *, trusted: bool = False) -> Iterator[SourceItem]:
-    """A trusted file, such as a backup, is read however long its lines are or far it expands."""
-    rows = JsonRows()
+    """A trusted file, such as a backup, is read however long, deep or compressed it is."""
+    rows = JsonRows(trusted=trusted)
     number = 0
     try:
         with open_text(path, trusted=trusted) as text:

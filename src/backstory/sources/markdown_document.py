@@ -15,7 +15,7 @@ from backstory.sources.rows import DistinctIds, draft_from
 
 _OPENING = re.compile(
     r"\s*## (?P<timestamp>\d[^\n]*)\n\s*\*\*Type:\*\* (?P<entry_type>[^\n]+)\n"
-    r"(?:\s*<!-- backstory (?P<details>\{[^\n]*\}) -->\n)?"
+    r"(?:\s*<!-- backstory (?P<details>\{[^\n]*\}) -->[ \t]*\n)?"
 )
 _TYPE_LINE = "**Type:** "
 # An entry that quotes such a line gets one more backslash, so that it cannot open a section.

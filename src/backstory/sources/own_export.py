@@ -1,6 +1,7 @@
 """The rows of our own export, written and read in one place so that the two cannot drift."""
 
 import binascii
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from dataclasses import fields
@@ -11,7 +12,6 @@ from backstory.limits import PATH_CHARACTERS
 from backstory.model import Attachment, Checkpoint, Draft, DraftLink, Fields, Version
 from backstory.parameters import Parameter
 from backstory.replies import camel_case
-from backstory.sources.bounds import check_nesting
 from backstory.sources.rows import plain_key
 
 # Every row opens with this key, whose value is the version of the format.
@@ -67,13 +67,12 @@ def record_row(record: Checkpoint) -> dict[str, Any]:
 
 
 def is_own(row: Mapping[str, Any]) -> bool:
-    return type(row.get(MARKER)) is int
+    return MARKER in row and re.fullmatch(r"\d{1,3}(\.0)?", str(row[MARKER])) is not None
 
 
 def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
-    if row[MARKER] > FORMAT:
+    if float(row[MARKER]) > FORMAT:
         raise InvalidInput("A newer version of Backstory wrote this.", "Upgrade Backstory.")
-    check_nesting(row, spare=4)
     given = {plain_key(key[:100]): value for key, value in row.items() if value not in _UNSET}
     if "record" in given:
         return _record(given)
