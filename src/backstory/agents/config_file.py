@@ -1,0 +1,167 @@
+"""Another program's settings file, changed as little as possible and never left half written."""
+
+import codecs
+import json
+import os
+import shutil
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from backstory import limits
+from backstory.agents import json_editing
+from backstory.agents.catalogue import Dialect
+
+_LARGEST = 100 * limits.MB
+
+
+class UnusableConfig(Exception):
+    """Says what is wrong with a file that must be left alone."""
+
+
+class ConfigFile:
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        self.path = path
+        self._dialect = dialect
+        self._original = self._read()
+        try:
+            text = (self._original or b"").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UnusableConfig("it is not saved as UTF-8") from None
+        self._is_crlf = 0 < text.count("\r\n") == text.count("\n")
+        self._text = self._unchanged = text.replace("\r\n", "\n") if self._is_crlf else text
+        self._values = self._parsed(self._text)
+
+    @property
+    def is_changed(self) -> bool:
+        return self._text != self._unchanged
+
+    def get(self, path: Sequence[str]) -> Any:
+        value = self._values
+        for depth, name in enumerate(path):
+            if not isinstance(value, dict):
+                raise UnusableConfig(f"{'.'.join(path[:depth]) or 'its content'} is not an object")
+            if name not in value:
+                return None
+            value = value[name]
+        return value
+
+    def put(self, path: Sequence[str], value: Any) -> None:
+        if self.get(path) != value:
+            edit = _put_toml if self._dialect == "toml" else json_editing.put
+            self._take(edit(self._text, path, value), path, value)
+
+    def drop(self, path: Sequence[str]) -> None:
+        """Remove a member, and the object around it if that leaves it empty."""
+        if self.get(path) is not None:
+            edit = _drop_toml if self._dialect == "toml" else json_editing.drop
+            self._take(edit(self._text, path), path, None)
+            if path[:-1] and self.get(path[:-1]) == {}:
+                self.drop(path[:-1])
+
+    def save(self) -> Path | None:
+        """Returns the backup, if there was a file to back up."""
+        # A dotfile manager's link must stay a link.
+        target = Path(os.path.realpath(self.path))
+        if self._original is not None and not os.access(target, os.W_OK):
+            raise UnusableConfig("it is read-only")
+        text = self._text.replace("\n", "\r\n") if self._is_crlf else self._text
+        mark = codecs.BOM_UTF8 if (self._original or b"").startswith(codecs.BOM_UTF8) else b""
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            backup = None if self._original is None else _back_up(self.path, self._original)
+            self._replace(target, mark + text.encode())
+        except OSError as error:
+            raise UnusableConfig(f"it cannot be written ({error.strerror})") from None
+        return backup
+
+    def _replace(self, target: Path, data: bytes) -> None:
+        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            if self._read() != self._original:
+                raise UnusableConfig("another program has just changed it")
+            if self._original is not None:
+                shutil.copymode(target, name)
+            Path(name).replace(target)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+    def _read(self) -> bytes | None:
+        try:
+            if self.path.stat().st_size > _LARGEST:
+                raise UnusableConfig(f"it is larger than {_LARGEST // limits.MB} MB")
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise UnusableConfig(f"it cannot be read ({error.strerror})") from None
+
+    def _parsed(self, text: str) -> Any:
+        try:
+            if self._dialect == "toml":
+                return tomllib.loads(text)
+            return json_editing.parse(text, with_comments=self._dialect == "jsonc")
+        except (ValueError, RecursionError) as error:
+            language = "TOML" if self._dialect == "toml" else "JSON"
+            raise UnusableConfig(f"it is not valid {language} ({error})") from None
+
+    def _take(self, text: str, path: Sequence[str], value: Any) -> None:
+        """Accept an edit only if it reads back as that change and no other."""
+        before, self._values = self._values, self._parsed(text)
+        if self.get(path) != value or _without(before, path) != _without(self._values, path):
+            raise UnusableConfig("it is laid out in a way that cannot be edited safely")
+        self._text = text
+
+
+def snippet(dialect: Dialect, values: dict[str, Any]) -> str:
+    if dialect != "toml":
+        return json.dumps(values, indent=2, ensure_ascii=False)
+    import tomlkit
+
+    return tomlkit.dumps(values).strip()
+
+
+def _without(values: dict[str, Any], path: Sequence[str]) -> dict[str, Any]:
+    rest = {name: value for name, value in values.items() if name != path[0]}
+    inner = _without(values.get(path[0], {}), path[1:]) if path[1:] else {}
+    return rest | ({path[0]: inner} if inner else {})
+
+
+def _put_toml(text: str, path: Sequence[str], value: Any) -> str:
+    import tomlkit
+
+    table: Any = (document := tomlkit.parse(text))
+    while path[1:] and path[0] in table:
+        table, path = table[path[0]], path[1:]
+    for name in reversed(path[1:]):
+        value = {name: value}
+    table[path[0]] = value
+    return tomlkit.dumps(document)
+
+
+def _drop_toml(text: str, path: Sequence[str]) -> str:
+    import tomlkit
+
+    table: Any = (document := tomlkit.parse(text))
+    for name in path[:-1]:
+        table = table[name]
+    del table[path[-1]]
+    left = tomlkit.dumps(document)
+    # The blank line that set the table apart would pile up with each install.
+    return left if text.endswith("\n\n") or not left.endswith("\n\n") else left[:-1]
+
+
+def _back_up(path: Path, data: bytes) -> Path:
+    """Never over an earlier backup, and private, since these files hold tokens."""
+    names = (path.with_name(f"{path.name}.backstory-{number}.bak") for number in count(1))
+    backup = next(name for name in names if not os.path.lexists(name))
+    backup.touch(mode=0o600, exist_ok=False)
+    backup.write_bytes(data)
+    return backup

@@ -1,0 +1,191 @@
+"""How a checkout has moved on from what an entry says of it."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory.model import Entry
+from backstory.text.times import seconds_of
+from backstory.workspace.allowance import Allowance, Overdue
+from backstory.workspace.history import History, Tracked
+from backstory.workspace.mentions import paths_named, symbols_named
+from backstory.workspace.renames import Renames
+from backstory.workspace.worktree import Worktree
+
+Sighting = Mapping[str, str]
+"""How an entry's names stood when last checked, by `key_of`: a blob id, `PRESENT` or `ABSENT`."""
+
+PRESENT, ABSENT = "+", "-"
+# A file's time comes from a clock that lags by up to a tick.
+_TICK_SECONDS = 0.005
+
+
+class Claim(NamedTuple):
+    """What an entry names, and when."""
+
+    paths: tuple[str, ...]
+    symbols: tuple[str, ...]
+    commit: str | None
+    seconds: float
+    # A commit speaks of its own tree. Anything else may have seen uncommitted work.
+    is_exact: bool
+
+
+class Drift(NamedTuple):
+    gone_files: list[str]
+    renamed: dict[str, str]
+    gone_symbols: list[str]
+    changed_files: list[str]
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self.gone_files or self.gone_symbols)
+
+
+def key_of(name: str) -> str:
+    """Hashed, so that a sighting keeps none of the text of an entry that is later erased."""
+    return blake2b(name.encode(errors="replace"), digest_size=5).hexdigest()
+
+
+class Checkout:
+    """For one thread at a time."""
+
+    def __init__(self, root: Path) -> None:
+        self.worktree = Worktree(root)
+        self._root = root.as_posix()
+        self._history = History(root)
+        self._renames = Renames(self.worktree)
+
+    def claim_of(self, entry: Entry) -> Claim | None:
+        # Tool output names much that it is not about.
+        text = "" if entry.content_type == "tool" else entry.text
+        paths, symbols = _names(text, tuple(map(str, entry.files)), self._root)
+        if not paths and not symbols:
+            return None
+        is_commit = entry.content_type == "commit"
+        commit = (entry.source_id or "").partition("+")[0] if is_commit else _recorded_commit(entry)
+        return Claim(paths, symbols, commit, seconds_of(entry.timestamp), is_commit)
+
+    def prepare(self, claims: Iterable[Claim], allowance: Allowance) -> None:
+        """Look for all their symbols in one pass over the files."""
+        symbols: set[str] = set()
+        for claim in claims:
+            if claim.symbols and (commit := self._baseline(claim, allowance)):
+                symbols.update(self._possible(claim, commit, {}))
+        self.worktree.lacking(symbols, allowance)
+
+    def drift(
+        self, claim: Claim, seen: Sighting, allowance: Allowance, *, in_detail: bool = True
+    ) -> Drift:
+        """Without detail, renames and mere changes are not looked for."""
+        commit = self._baseline(claim, allowance)
+        if commit is None:
+            return Drift([], {}, [], [])
+        names = [name for name in claim.paths if in_detail or not self.worktree.stamp(name)]
+        gone, kept = [], {}
+        for name, then, since in self._files_then(claim, names, commit, seen, allowance):
+            if self.worktree.last_change(then.path) < since:
+                continue
+            if self.worktree.stamp(then.path):
+                kept[then.path] = then.blob
+            elif self._is_gone(name, then, allowance):
+                gone.append(then)
+        drift = Drift(list(dict.fromkeys(then.path for then in gone)), {}, [], [])
+        try:
+            for then in gone if in_detail else ():
+                if new := self._renames.new_path(commit, then, allowance):
+                    drift.renamed[then.path] = new
+            drift.gone_symbols.extend(self._gone_symbols(claim, commit, seen, allowance))
+            now = self.worktree.blobs(() if drift.is_stale else filter(kept.get, kept), allowance)
+            drift.changed_files.extend(path for path, blob in now.items() if blob != kept[path])
+        except Overdue:
+            # Running out of time for the rest must not hide that a file is gone.
+            if not gone:
+                raise
+        return drift
+
+    def sighting(self, claim: Claim, allowance: Allowance) -> Sighting:
+        commit = self._baseline(claim, allowance)
+        paths = {}
+        for name in claim.paths:
+            then = self._history.file(commit, name, allowance) if commit else None
+            paths[name] = then.path if then else name
+        blobs = self.worktree.blobs(paths.values(), allowance)
+        lacking = self.worktree.lacking(claim.symbols, allowance)
+        states = {symbol: ABSENT if symbol in lacking else PRESENT for symbol in claim.symbols}
+        for name, path in paths.items():
+            states[f"/{name}"] = blobs.get(path, PRESENT) if self.worktree.stamp(path) else ABSENT
+        return {key_of(name): state for name, state in states.items()}
+
+    def _baseline(self, claim: Claim, allowance: Allowance) -> str | None:
+        if claim.commit and self._history.has(claim.commit, allowance):
+            return claim.commit
+        return self._history.commit_at(claim.seconds, allowance)
+
+    def _files_then(
+        self, claim: Claim, names: list[str], commit: str, seen: Sighting, allowance: Allowance
+    ) -> Iterator[tuple[str, Tracked, float]]:
+        """Each file that existed, and the time before which a change to it was already known."""
+        for name in names:
+            state = seen.get(key_of(f"/{name}")) if seen else None
+            then = None if state == ABSENT else self._history.file(commit, name, allowance)
+            if state and state != ABSENT:
+                blob = None if state == PRESENT else state
+                yield name, Tracked(then.path if then else name, blob), -math.inf
+            elif then:
+                yield name, then, _known_until(claim)
+
+    def _is_gone(self, name: str, then: Tracked, allowance: Allowance) -> bool:
+        self.worktree.survey(allowance)
+        # `pool.py` is as good a name for the file after it moves to another folder.
+        still_fits = name != then.path and self.worktree.ending_in(name)
+        return not still_fits and not self.worktree.is_out_of_sight(then.path)
+
+    def _possible(self, claim: Claim, commit: str, seen: Sighting) -> dict[str, str | None]:
+        """The symbols that may have existed, with the state that each was last seen in."""
+        states = {one: seen.get(key_of(one)) if seen else None for one in claim.symbols}
+        return {
+            symbol: state
+            for symbol, state in states.items()
+            if state == PRESENT or not (state or self._history.is_known_to_lack(commit, symbol))
+        }
+
+    def _gone_symbols(
+        self, claim: Claim, commit: str, seen: Sighting, allowance: Allowance
+    ) -> list[str]:
+        states = self._possible(claim, commit, seen)
+        lacking = self.worktree.lacking(states, allowance)
+        holders = self._history.holders(
+            commit, [one for one in states if one in lacking], allowance
+        )
+        return [
+            symbol
+            for symbol, paths in holders.items()
+            if not any(map(self.worktree.is_out_of_sight, paths))
+            and (
+                states[symbol] == PRESENT
+                or any(self.worktree.last_change(path) >= _known_until(claim) for path in paths)
+            )
+        ]
+
+
+def _known_until(claim: Claim) -> float:
+    """An uncommitted change made before an entry was written is no news to that entry."""
+    return -math.inf if claim.is_exact else claim.seconds - _TICK_SECONDS
+
+
+@lru_cache(maxsize=512)
+def _names(text: str, files: tuple[str, ...], root: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    paths = paths_named(text, files, root)
+    return paths, symbols_named(text, paths)
+
+
+def _recorded_commit(entry: Entry) -> str | None:
+    try:
+        return str(json.loads(entry.auto_context or "{}")["commit"])
+    except (ValueError, TypeError, KeyError):
+        return None
