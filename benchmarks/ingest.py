@@ -194,9 +194,8 @@ def main() -> int:
         again, idle, _ = min((ingest(scratch) for _ in range(3)), key=lambda run: run[1])
         stored = sum(path.stat().st_size for path in scratch.glob("journal.db*"))
     speed = size / MB / seconds
-    print(
-        f"{size / MB:,.0f} MB in {files:,} files: {first['created']:,} entries, {stored / MB:,.0f} MB"
-    )
+    print(f"{size / MB:,.0f} MB in {files:,} files: {first['created']:,} entries")
+    print(f"journal: {stored / MB:,.0f} MB")
     results = {
         f"ingest: {speed:.1f} MB/s (target {TARGET_SPEED})": speed >= TARGET_SPEED,
         f"peak memory: {peak:.0f} MB (target {TARGET_MEMORY})": peak < TARGET_MEMORY,

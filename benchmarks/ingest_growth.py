@@ -78,8 +78,9 @@ def units(seed: int) -> Iterator[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--inputs", type=int, default=1000)
-    parser.add_argument("--characters", type=int, default=20_000, help="the smaller size")
+    parser.add_argument("--inputs", type=int, default=300)
+    # Long enough that a message is split at both sizes.
+    parser.add_argument("--characters", type=int, default=60_000, help="the smaller size")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     failures = 0

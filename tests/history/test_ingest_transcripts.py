@@ -182,6 +182,8 @@ def test_a_file_that_is_no_transcript_is_refused_by_name_and_passed_over_in_a_fo
         ingest(journal, rows)
     with pytest.raises(NotFound):
         ingest(journal, "missing.jsonl")
+    rows.write_text("")
+    assert "No transcripts" in ingest(journal, rows)["hint"]
 
 
 @pytest.mark.parametrize("folder", ["/a\0b", "/" + "x" * 900, "C:\\code\\shop", "/\ud800", "\n"])

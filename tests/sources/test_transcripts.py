@@ -129,10 +129,13 @@ def test_a_resaved_file_reads_like_the_clean_one(agent, resave, path):
     assert summary(read(path)) == clean
 
 
-def test_utf16_is_named_as_the_cause(path):
-    path.write_bytes(Claude().user("hello").save(path).read_text().encode("utf-16"))
+@pytest.mark.parametrize(
+    ("encoding", "newline", "cause"), [("utf-16", "\n", "UTF-16"), ("utf-8", "\r", "CR alone")]
+)
+def test_a_file_saved_unreadably_names_the_cause(encoding, newline, cause, path):
+    path.write_text(debugging(Claude()).save(path).read_text(), encoding, newline=newline)
     [problem] = read(path).problems
-    assert "UTF-16" in problem
+    assert cause in problem
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".zst"])

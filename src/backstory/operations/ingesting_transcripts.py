@@ -46,10 +46,10 @@ def ingest_transcripts(
     importer.store(deadline.bound(chain.from_iterable(map(reading.read, unread))), origin=ORIGIN)
     if path and not path.is_dir():
         _check_is_transcript(reading, files[0])
-    reply = _reply(importer.finish(wait=wait), reading)
-    if all(map(reading.why_foreign, files)):
+    reply = _reply(importer.finish(wait=wait), reading) | {"more": reading.finished < len(unread)}
+    if not any(map(reading.is_transcript, files)) and not reply["more"]:
         reply["hint"] = f"No transcripts of {_AGENTS} are in {path or 'their usual folders'}."
-    return reply | {"more": reading.finished < len(unread)}
+    return reply
 
 
 def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:

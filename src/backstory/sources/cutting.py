@@ -30,7 +30,7 @@ def pieces(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > _PIECE:
         before, after = _around(text, _line_start(text, start + _PIECE, _PIECE // 4))
-        end = before if before > start else after
+        end = before if before > start + _PIECE // 2 else after
         yield text[start:end]
         start = end
     yield text[start:]

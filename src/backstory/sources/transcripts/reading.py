@@ -45,6 +45,9 @@ class TranscriptPass:
     def has_news(self, file: Transcript) -> bool:
         return self._state(file).get("seen") != [file.size, file.modified]
 
+    def is_transcript(self, file: Transcript) -> bool:
+        return "agent" in self._state(file)
+
     def why_foreign(self, file: Transcript) -> str | None:
         """Why the file is not a transcript, once it has been found not to be."""
         return self._state(file).get("foreign")
@@ -62,6 +65,7 @@ class TranscriptPass:
         self.finished += 1
         self.bytes_read = before + file.size
         if not state:
+            self._checkpoints.pop(_name(file), None)
             return
         self._checkpoints[_name(file)] = state | {"seen": [file.size, file.modified]}
         yield Checkpoint(_name(file), self._checkpoints[_name(file)])

@@ -59,6 +59,8 @@ class Records:
             number += 1
             if is_first and b"\0" in line[:4]:
                 raise not_utf8()
+            if is_first and b"}\r{" in line:
+                raise InvalidInput("Its lines end in CR alone.", "Save it with LF or CRLF.")
             if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
                 continue
             if is_first and text == b"{":
