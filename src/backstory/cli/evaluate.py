@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from backstory.journal import Journal
 from backstory.journal.search import MODES
 from backstory.model import Progress, Reply
 from backstory.search.evaluation import DEPTH, Trial, by_cohort, try_query
+from backstory.settings import is_postgres_url
 from backstory.sources.recall_set import RecallSet, read_recall_set
 
 _COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered")
@@ -32,7 +33,12 @@ _COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered")
     help="A mode to measure; may be repeated. [default: auto]",
 )
 @click.option("--match", type=click.Choice(["strict", "relaxed"]), help="As for search.")
-def evaluate(folders: tuple[Path, ...], modes: tuple[str, ...], match: str | None) -> None:
+@click.option(
+    "--postgres", metavar="URL", help="Measure on this server, in schemas dropped afterwards."
+)
+def evaluate(
+    folders: tuple[Path, ...], modes: tuple[str, ...], match: str | None, postgres: str | None
+) -> None:
     """Measure recall and latency on labelled sets.
 
     Each set is a folder with corpus.jsonl and queries.jsonl, and gets a scratch journal. Sets
@@ -44,7 +50,7 @@ def evaluate(folders: tuple[Path, ...], modes: tuple[str, ...], match: str | Non
     with progress_bars() as progress:
         for folder, recall_set in sets.items():
             name = folder.resolve().name
-            with _scratch_journal(recall_set, progress) as journal:
+            with _scratch_journal(recall_set, postgres, progress) as journal:
                 for mode in MODES if "all" in modes else modes:
                     tried = _try_all(journal, recall_set, mode, match, progress)
                     trials.setdefault((name, mode), []).extend(tried)
@@ -61,10 +67,13 @@ def evaluate(folders: tuple[Path, ...], modes: tuple[str, ...], match: str | Non
 
 
 @contextmanager
-def _scratch_journal(recall_set: RecallSet, progress: Progress) -> Iterator[Journal]:
+def _scratch_journal(
+    recall_set: RecallSet, postgres: str | None, progress: Progress
+) -> Iterator[Journal]:
     with (
         tempfile.TemporaryDirectory(prefix="backstory-eval-") as scratch,
-        Journal(Path(scratch, "journal.db"), model=common("model"), folder=scratch) as journal,
+        _scratch_location(scratch, postgres) as location,
+        Journal(location, model=common("model"), folder=scratch) as journal,
     ):
         reply = journal.import_path(recall_set.corpus, progress=progress)
         if reply["errors"]:
@@ -75,6 +84,16 @@ def _scratch_journal(recall_set: RecallSet, progress: Progress) -> Iterator[Jour
         if reply.get("degraded"):
             raise ModelUnavailable("Figures without the model would mislead.", reply["hint"])
         yield journal
+
+
+def _scratch_location(folder: str, postgres: str | None) -> AbstractContextManager[str]:
+    if postgres is None:
+        return nullcontext(str(Path(folder, "journal.db")))
+    if not is_postgres_url(postgres):
+        raise click.BadParameter("It must start with postgresql://.", param_hint="--postgres")
+    from backstory.store.postgres.scratch import scratch_schema
+
+    return scratch_schema(postgres)
 
 
 def _try_all(

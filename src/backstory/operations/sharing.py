@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from backstory.errors import BackstoryError, ModelUnavailable, NotFound
+from backstory.errors import BackstoryError, NotFound
 from backstory.model import EDITABLE_FIELDS, Draft, Entry, Reply
 from backstory.operations import records
 from backstory.operations.context import Context
@@ -13,7 +14,9 @@ from backstory.search.volume import Volume
 from backstory.store.sources import tombstones_of
 
 # Another member's journal may hold the same commit or file under another UUID.
-_PERSONAL_ONLY = dict.fromkeys(("origin", "source_digest", "superseded_at", "updated_at"))
+_PERSONAL_ONLY: dict[str, Any] = dict.fromkeys(
+    ("origin", "source_digest", "superseded_at", "updated_at")
+)
 
 
 def share(context: Context, entry: Entry) -> Reply:
@@ -50,7 +53,7 @@ def _store_copy(team: Volume, entry: Entry, author: str, replaced: list[str]) ->
         ).values():
             if not old.superseded_at:
                 records.supersede(store, old, copy)
-    # Left on the team's backlog if the model is missing.
-    with suppress(ModelUnavailable):
+    # The copy is safe by now, and stays on the team's backlog if this fails.
+    with suppress(BackstoryError):
         embed(team, [copy.id])
     return copy

@@ -1,9 +1,10 @@
 """The team journal, which may be far away or down, and must never hold up personal work."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from backstory.errors import StorageError
 from backstory.search.volume import Volume
@@ -13,6 +14,8 @@ T = TypeVar("T")
 # Leaves time to search the personal journal alone and still answer within two seconds.
 READ_SECONDS = 1.3
 WRITE_SECONDS = 10.0
+# One connection may hang for good while the server is fine.
+RETRY_SECONDS = 10.0
 
 
 class Team:
@@ -21,20 +24,30 @@ class Team:
         self._is_remote = is_remote
         self._volume: Volume | None = None
         self._opening = threading.Lock()
-        self._overdue: Future[object] | None = None
+        self._closed = False
+        self._overdue: tuple[Future[Any], float] | None = None
 
     def volume(self) -> Volume:
         """Opened on first use, and again after a failure to open."""
-        with self._opening:
+        if not self._opening.acquire(timeout=WRITE_SECONDS if self._is_remote else -1):
+            raise _too_slow()
+        try:
             self._volume = self._volume or self._open_volume()
+            # A call that was given up on may get through after the journal has been closed.
+            if self._closed:
+                self.close()
             return self._volume
+        finally:
+            self._opening.release()
 
-    def attempt(self, work: Callable[[Volume], T], seconds: float = READ_SECONDS) -> T:
-        """Raises `StorageError` if a remote journal takes longer than `seconds`."""
+    def attempt(self, work: Callable[[Volume], T], seconds: float | None = None) -> T:
+        """Raises `StorageError` if a remote journal takes too long; the work may yet be done.
+
+        Without `seconds` it is a read, which is not even tried while another call is stuck.
+        """
         if not self._is_remote:
             return work(self.volume())
-        # One stuck call is evidence enough; more would only pile up threads.
-        if self._overdue and not self._overdue.done():
+        if seconds is None and self._is_stuck():
             raise _too_slow()
         result: Future[T] = Future()
 
@@ -46,14 +59,21 @@ class Team:
 
         threading.Thread(target=run, name="team", daemon=True).start()
         try:
-            return result.result(seconds)
+            return result.result(seconds or READ_SECONDS)
         except TimeoutError:
-            self._overdue = result  # type: ignore[assignment]
+            self._overdue = (result, time.monotonic())
             raise _too_slow() from None
 
     def close(self) -> None:
+        self._closed = True
         if self._volume:
             self._volume.store.close()
+
+    def _is_stuck(self) -> bool:
+        if self._overdue is None:
+            return False
+        call, since = self._overdue
+        return not call.done() and time.monotonic() - since < RETRY_SECONDS
 
 
 def _too_slow() -> StorageError:

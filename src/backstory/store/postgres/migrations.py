@@ -78,8 +78,9 @@ def _enable_pgvector(db: PostgresDatabase) -> None:
            WHERE name = 'vector'"""
     )
     if not version or tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
+        found = f"pgvector {version}" if version else "no pgvector"
         raise Misconfigured(
-            f"The server of {db.location} has {f'pgvector {version}' if version else 'no pgvector'}.",
+            f"The server of {db.location} has {found}.",
             "Install pgvector 0.8 or later there. After an upgrade, run "
             "`ALTER EXTENSION vector UPDATE`.",
         )
