@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Protocol
 
+from backstory.errors import PermissionDenied
+
 
 class Upkeep(Protocol):
     """What is particular to one database. `Agreement` checks the tables that all of them share.
@@ -29,3 +31,9 @@ class Upkeep(Protocol):
 
     def compact(self) -> None:
         """VACUUM and ANALYZE: give back free space, and wipe what deleted rows left behind."""
+
+
+def read_only_refusal() -> PermissionDenied:
+    return PermissionDenied(
+        "This journal is open read-only.", "Open it without the read-only setting to write."
+    )

@@ -5,16 +5,20 @@ import random
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import apsw
 
-from backstory.errors import BackstoryError, PermissionDenied, StorageError
+from backstory.errors import BackstoryError, StorageError
 from backstory.store.database import Database, Row
+from backstory.store.sqlite import coexistence
+from backstory.store.sqlite.old_index import OldIndex
+from backstory.store.upkeep import read_only_refusal
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
 _PATIENCE_SECONDS = 120.0
@@ -39,7 +43,7 @@ class SqliteDatabase(Database):
         self.path = path.absolute() if path else None
         self.location = str(self.path or "memory")
         self.read_only = read_only
-        self._address = str(self.path or f"file:/{uuid4().hex}?vfs=memdb")
+        self.address = str(self.path or f"file:/{uuid4().hex}?vfs=memdb")
         self._idle: list[apsw.Connection] = []
         self._thread = _ThreadState()
         self._closed = False
@@ -58,12 +62,21 @@ class SqliteDatabase(Database):
     @contextmanager
     def writing(self, patience: float | None = None) -> Iterator[None]:
         if self.read_only:
-            raise PermissionDenied(
-                "This journal is open read-only.", "Open it without the read-only setting to write."
-            )
-        # A deferred transaction that reads and then writes fails at once instead of waiting.
-        with self._transaction("BEGIN IMMEDIATE", patience):
-            yield
+            raise read_only_refusal()
+        with self.connection() as connection:
+            if connection.in_transaction:
+                yield
+                return
+            try:
+                # A deferred transaction that reads and then writes fails instead of waiting.
+                with self._transaction("BEGIN IMMEDIATE", patience):
+                    coexistence.prepare(connection)
+                    yield
+                    coexistence.finish(connection)
+            except BaseException:
+                with suppress(apsw.Error):
+                    coexistence.choose_triggers(connection)
+                raise
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -88,9 +101,43 @@ class SqliteDatabase(Database):
     def scrub(self) -> bool:
         with self.writing():
             self.run("INSERT INTO backstory_fts (backstory_fts) VALUES ('optimize')")
+            is_rebuilt = self.rebuild_old_indexes()
         # Rebalancing leaves copies of rows in the slack of pages, where only VACUUM reaches.
         self.run("VACUUM")
-        return self.empty_log()
+        return self.empty_log() and is_rebuilt
+
+    def rebuild_old_indexes(self) -> bool:
+        with self.writing(), self.connection() as connection:
+            return all([index.rebuild() for index in OldIndex.all_in(connection)])  # noqa: C419 (each)
+
+    def copy_into(self, address: str) -> None:
+        """Write the journal as it stands at one moment to a database that is still empty."""
+        # On a connection of its own, since the caller's may be holding the write lock.
+        with self.new_connection() as connection:
+            connection.execute("VACUUM INTO ?", (address,))
+
+    @contextmanager
+    def new_connection(self) -> Iterator[apsw.Connection]:
+        """One that is not from the pool, and is closed afterwards."""
+        try:
+            with closing(self._connect()) as connection:
+                yield connection
+        except apsw.Error as error:
+            raise explained(error, self.location) from error
+
+    def use_log(self) -> None:
+        """Switch to write-ahead logging, in which readers and the writer never block each other."""
+        with self.connection() as connection:
+            for tries in count():
+                try:
+                    # Rows of token bits run to a few kilobytes, and waste less of a larger page.
+                    connection.pragma("page_size", 8192)
+                    connection.pragma("journal_mode", "WAL")
+                    return
+                except apsw.BusyError:
+                    # Of two processes that switch at once, SQLite fails one without waiting.
+                    if not self._keep_waiting(tries):
+                        raise
 
     def empty_log(self, patience: float = 2.0) -> bool:
         """Move the write-ahead log into the file; False if a reader is still using it."""
@@ -111,7 +158,7 @@ class SqliteDatabase(Database):
                 self._thread.connection = self._borrow()
             yield self._thread.connection  # type: ignore[misc]
         except apsw.Error as error:
-            raise _explained(error, self.location) from error
+            raise explained(error, self.location) from error
         finally:
             if held is None and (borrowed := self._thread.connection):
                 self._thread.connection = None
@@ -153,8 +200,9 @@ class SqliteDatabase(Database):
     def _connect(self) -> apsw.Connection:
         flags = apsw.SQLITE_OPEN_READONLY if self.read_only else apsw.SQLITE_OPEN_READWRITE
         if not self.path:
-            flags |= apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_CREATE
-        connection = apsw.Connection(self._address, flags=flags)
+            flags |= apsw.SQLITE_OPEN_CREATE
+        # A path is absolute, and so is never taken for a URI.
+        connection = apsw.Connection(self.address, flags=flags | apsw.SQLITE_OPEN_URI)
         connection.set_busy_handler(self._keep_waiting)
         connection.execute(_PRAGMAS).fetchall()
         return connection
@@ -185,15 +233,17 @@ def _create_privately(path: Path) -> None:
         ) from error
 
 
-def _explained(error: apsw.Error, location: str) -> BackstoryError:
+def explained(error: apsw.Error, location: str) -> BackstoryError:
     match error:
+        case apsw.AuthError():
+            return read_only_refusal()
         case apsw.BusyError() | apsw.LockedError():
             fault = "is held by another program that has not finished writing"
             advice = "Close that program or wait for it, then try again."
         case apsw.FullError():
             fault, advice = "cannot grow: the disk is full", "Free some space and try again."
         case apsw.NotADBError():
-            fault = "is not a SQLite database, or is encrypted"
+            fault = "is not a SQLite database, or is encrypted or damaged"
             advice = "Check the path given with --db. The file was left as it is."
         case apsw.CorruptError():
             fault = "is damaged or cut short"
@@ -209,3 +259,7 @@ def _explained(error: apsw.Error, location: str) -> BackstoryError:
         case _:
             fault, advice = f"refused the request ({error})", "Run `backstory doctor`."
     return StorageError(f"The journal {location} {fault}.", advice)
+
+
+def is_damage(error: BackstoryError) -> bool:
+    return isinstance(error.__cause__, apsw.CorruptError | apsw.NotADBError)

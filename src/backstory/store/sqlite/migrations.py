@@ -1,9 +1,12 @@
 """Bringing a file to the current format, or refusing it untouched."""
 
+import logging
 from collections.abc import Callable
 
 from backstory.errors import StorageError
+from backstory.store.sqlite import backup_files, coexistence
 from backstory.store.sqlite.database import SqliteDatabase
+from backstory.store.sqlite.old_columns import refuse_unfillable
 from backstory.store.sqlite.schema import create_format_1
 
 APPLICATION_ID = int.from_bytes(b"Bkst")
@@ -11,17 +14,33 @@ APPLICATION_ID = int.from_bytes(b"Bkst")
 MIGRATIONS: tuple[Callable[[SqliteDatabase], None], ...] = (create_format_1,)
 FORMAT_VERSION = len(MIGRATIONS)
 
+_log = logging.getLogger(__name__)
 
-def migrate(db: SqliteDatabase) -> None:
+
+def migrate(db: SqliteDatabase, index: Callable[[], None], *, back_up: bool = True) -> None:
+    """All or nothing. `index` takes in the entries that the file already holds."""
     if format_version(db) == FORMAT_VERSION:
         return
-    # Rows of token bits run to a few kilobytes, and waste less of a larger page.
-    db.run("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
-    with db.writing():
+    refuse_unfillable(db)
+    db.use_log()
+    with db.writing(), db.connection() as connection:
         # Read again: another process may have got there first.
-        for migration in MIGRATIONS[format_version(db) :]:
+        if (version := format_version(db)) == FORMAT_VERSION:
+            return
+        if back_up and db.path and not is_empty(db):
+            backup = backup_files.new_path(db.path, "before-migration")
+            backup_files.write(db, backup)
+            _log.warning("Migrating %s. The file as it was is kept as %s.", db.path, backup)
+        for migration in MIGRATIONS[version:]:
             migration(db)
         db.run(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}")
+        coexistence.prepare(connection)
+        db.rebuild_old_indexes()
+        index()
+
+
+def is_empty(db: SqliteDatabase) -> bool:
+    return not db.rows("SELECT 1 FROM sqlite_master LIMIT 1")
 
 
 def format_version(db: SqliteDatabase) -> int:
@@ -37,8 +56,8 @@ def format_version(db: SqliteDatabase) -> int:
                 )
             return version
         columns = set(db.column("SELECT name FROM pragma_table_info('memory_journal')"))
-        is_empty = not db.rows("SELECT 1 FROM sqlite_master LIMIT 1")
-    if not is_empty and not columns >= {"id", "entry_type", "content", "timestamp"}:
+        is_journal = is_empty(db) or columns >= {"id", "entry_type", "content", "timestamp"}
+    if not is_journal:
         raise StorageError(
             f"{db.location} is a SQLite database, but not a journal.",
             "Check the path given with --db. For a local-memory-mcp database, use "

@@ -4,6 +4,7 @@ Ours carry a prefix, so that they cannot collide with any that tool adds later.
 """
 
 from backstory.store.database import Database
+from backstory.store.sqlite.old_columns import add_column
 
 _OWNED = "entry_id INTEGER NOT NULL REFERENCES memory_journal(id) ON DELETE CASCADE"
 
@@ -180,6 +181,8 @@ CREATE TABLE backstory_changes (
 
 -- Older memory-journal-mcp files hold vectors in another form; the backup keeps them.
 DELETE FROM embeddings;
+UPDATE tags SET usage_count = (SELECT count(*) FROM entry_tags WHERE tag_id = tags.id)
+    WHERE usage_count IS NULL;
 INSERT INTO backstory_unindexed SELECT id FROM memory_journal;
 """
 
@@ -240,10 +243,8 @@ TRIGGERS = {
 
 def create_format_1(db: Database) -> None:
     db.run(_SHARED_TABLES)
-    present = set(db.column("SELECT name FROM pragma_table_info('memory_journal')"))
     for column, definition in _ENTRY_COLUMNS.items():
-        if column not in present:
-            db.run(f"ALTER TABLE memory_journal ADD COLUMN {column} {definition}")
+        add_column(db, column, definition)
     for name, columns in _SPARSE_INDEXES.items():
         first = columns.partition(",")[0]
         db.run(
@@ -251,5 +252,9 @@ def create_format_1(db: Database) -> None:
             f"WHERE {first} IS NOT NULL"
         )
     db.run(_OWN_TABLES)
+    create_triggers(db)
+
+
+def create_triggers(db: Database) -> None:
     for name, definition in TRIGGERS.items():
-        db.run(f"CREATE TRIGGER backstory_{name} {definition}")
+        db.run(f"CREATE TRIGGER IF NOT EXISTS backstory_{name} {definition}")

@@ -1,0 +1,83 @@
+"""Whether the derived tables that every database keeps still agree with the entries."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from backstory.model import titled
+from backstory.store.database import Row, Table
+from backstory.text.words import words_of
+
+_PAGE = 2_000
+_LIVE = "SELECT id FROM memory_journal WHERE deleted_at IS NULL"
+
+
+def _absent(table: str, entry_id: str = "e.id") -> str:
+    return f"NOT EXISTS (SELECT 1 FROM {table} x WHERE x.entry_id = {entry_id})"
+
+
+_FORGOTTEN = f"""SELECT e.id FROM memory_journal e
+    WHERE e.deleted_at IS NULL AND e.content_type <> 'tool'
+    AND ({_absent("embeddings")} OR {_absent("backstory_tokens")})
+    AND {_absent("backstory_unembedded")} AND {_absent("backstory_unindexed")}"""
+_UNUSABLE = """SELECT v.entry_id FROM embeddings v
+    LEFT JOIN memory_journal e ON e.id = v.entry_id LEFT JOIN backstory_space s ON 1 = 1
+    WHERE e.id IS NULL OR e.deleted_at IS NOT NULL OR s.dimensions IS NULL
+    OR length(v.embedding) = 0 OR mod(length(v.embedding), s.dimensions) <> 0"""
+
+
+class Agreement(Table):
+    """What is only waiting its turn to be indexed or embedded is no fault."""
+
+    def misindexed(self) -> list[int]:
+        """Entries whose indexed words are missing, left over, or not those of their text."""
+        missing = self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE e.deleted_at IS NULL
+                AND {_absent("backstory_words")} AND {_absent("backstory_unindexed")}"""
+        )
+        rows = self._pages(
+            f"""SELECT w.entry_id, w.words, w.length, e.deleted_at, e.title, CAST(e.content AS TEXT)
+                FROM backstory_words w LEFT JOIN memory_journal e ON e.id = w.entry_id
+                WHERE {_absent("backstory_unindexed", "w.entry_id")} AND"""
+        )
+        return missing + [
+            entry_id
+            for entry_id, words, length, deleted_at, title, content in rows
+            if content is None
+            or deleted_at is not None
+            or words.split()[:length] != words_of(titled(title, content))
+        ]
+
+    def has_true_word_counts(self) -> bool:
+        counts: Counter[str] = Counter()
+        entries = total_length = 0
+        sql = "SELECT w.entry_id, w.words, w.length FROM backstory_words w WHERE"
+        for _, words, length in self._pages(sql):
+            counts.update(set(words.split()))
+            entries, total_length = entries + 1, total_length + length
+        recorded = dict(self.db.rows("SELECT word, entries FROM backstory_vocabulary"))
+        totals = self.db.rows("SELECT entries, length FROM backstory_totals")
+        return recorded == counts and totals == [(entries, total_length)]
+
+    def misembedded(self) -> list[int]:
+        """Entries whose vectors are missing, left over or malformed."""
+        return self.db.column(f"{_FORGOTTEN} UNION {_UNUSABLE}")
+
+    def embed_again(self, ids: Sequence[int]) -> None:
+        """Drop these entries' vectors, and put those that should have some on the backlog."""
+        for table in ("embeddings", "backstory_tokens", "backstory_unembedded"):
+            self.db.run(f"DELETE FROM {table} WHERE entry_id IN ?", (ids,))
+        self.db.run(
+            f"""INSERT INTO backstory_unembedded (entry_id)
+                {_LIVE} AND content_type <> 'tool' AND id IN ?""",
+            (ids,),
+        )
+
+    def reset_totals(self) -> None:
+        self.db.run("DELETE FROM backstory_totals")
+        self.db.run("INSERT INTO backstory_totals (entries, length) VALUES (0, 0)")
+
+    def _pages(self, select: str) -> Iterator[Row]:
+        last = -(2**63)
+        while page := self.db.rows(f"{select} w.entry_id > ? ORDER BY 1 LIMIT ?", (last, _PAGE)):
+            yield from page
+            last = page[-1][0]
