@@ -213,12 +213,11 @@ def test_an_overlong_line_is_passed_over_without_being_held(tmp_path):
     assert peak < 10 * MB
 
 
-def test_a_decompression_bomb_is_refused(tmp_path):
+def test_a_decompression_bomb_is_refused_before_its_first_row(tmp_path):
     path = tmp_path / "bomb.jsonl.gz"
-    path.write_bytes(gzip.compress(b" " * 10 * MB) * 500)
-    items, peak = peak_memory_of(path)
-    assert "expands" in items[-1].message
-    assert peak < 10 * MB
+    path.write_bytes(gzip.compress(b'{"content":"a"}\n' * MB) * 300)
+    with pytest.raises(InvalidInput, match="expands"):
+        read_path(path)
 
 
 def test_a_row_of_countless_values_is_refused_unparsed(read):

@@ -155,6 +155,13 @@ def test_an_open_journal_file_imports_as_its_export_would(sqlite_journal, path, 
     assert exported(other) == exported(sqlite_journal)
 
 
+def test_a_large_attachment_moves_on_its_entrys_line(filled, other, tmp_path):
+    filled.attach(1, "dump.bin", data=bytes(range(256)) * 12_000)
+    filled.export(tmp_path / "all")
+    assert other.import_path(tmp_path / "all", wait=False)["success"]
+    assert other.attachment(1, "dump.bin") == filled.attachment(1, "dump.bin")
+
+
 def test_a_restore_alters_nothing_and_refuses_damage(other, tmp_path):
     row = {"backstory": 1, "id": 7, "content": "ghp_" + "a1B2" * 9, "entryType": "daydream"}
     row["metadata"] = {"deep": json.loads("[" * 100 + "]" * 100)}

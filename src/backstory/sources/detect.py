@@ -8,7 +8,7 @@ from pathlib import Path
 from backstory.errors import InvalidInput
 from backstory.model import Draft, SourceItem, origin_of
 from backstory.sources import markdown
-from backstory.sources.files import not_utf8, open_text
+from backstory.sources.files import check_expansion, not_utf8, open_text
 from backstory.sources.json_document import is_json_document, read_json_document
 from backstory.sources.jsonl import read_jsonl
 from backstory.sources.local_memory import read_local_memory
@@ -60,6 +60,7 @@ def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[Sour
     if path.exists() and not path.is_file():
         return read_jsonl(path)  # a pipe can be read only once
     head = _head(path)
+    check_expansion(path)
     if head.startswith(_SQLITE_MAGIC):
         return _read_database(path, read_journal)
     if "\0" in head[:8]:

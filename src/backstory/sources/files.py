@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,6 +13,7 @@ from backstory.limits import MB
 from backstory.sources import bounds
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _USUAL_LINE = 64 * 1024
 
 
@@ -52,7 +53,7 @@ def open_text(path: Path, *, trusted: bool = False) -> Iterator[TextIO]:
                 )
             with io.TextIOWrapper(data, "utf-8-sig", "surrogateescape") as text:
                 yield text
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except _GZIP_DAMAGE as error:
         raise InvalidInput(
             f"The gzip data is damaged or cut short ({error}).", "Copy or compress it again."
         ) from None
@@ -60,21 +61,31 @@ def open_text(path: Path, *, trusted: bool = False) -> Iterator[TextIO]:
         raise unreadable(path, error) from None
 
 
+def check_expansion(path: Path) -> None:
+    """Refuse a bomb before any of its rows is stored. Damage is left for the reader to place."""
+    with path.open("rb") as raw, suppress(*_GZIP_DAMAGE), _BoundedGzip(raw) as data:
+        while data.read(MB):
+            continue
+
+
 def bounded_lines(text: TextIO, limit: Callable[[str], int]) -> Iterator[str | InvalidInput]:
     """A line that is too long for how it starts is passed over, and an error stands for it."""
     while line := text.readline(_USUAL_LINE):
-        if len(line) == _USUAL_LINE and not line.endswith("\n"):
-            longest = limit(line)
-            line += text.readline(longest + 1 - len(line))
-            if len(line) > longest and not line.endswith("\n"):
-                yield InvalidInput(
-                    f"The line is longer than {longest:,} characters.",
-                    "Give each entry a line of its own.",
-                )
-                while line and not line.endswith("\n"):
-                    line = text.readline(_USUAL_LINE)
-                continue
-        yield line
+        is_whole = len(line) < _USUAL_LINE or line.endswith("\n")
+        yield line if is_whole else _long_line(text, line, limit(line))
+
+
+def _long_line(text: TextIO, piece: str, longest: int) -> str | InvalidInput:
+    pieces, size = [], 0
+    while piece:
+        if (size := size + len(piece.removesuffix("\n"))) <= longest:
+            pieces.append(piece)
+        piece = "" if piece.endswith("\n") else text.readline(_USUAL_LINE)
+    if size <= longest:
+        return "".join(pieces)
+    return InvalidInput(
+        f"The line is longer than {longest:,} characters.", "Give each entry a line of its own."
+    )
 
 
 def unreadable(path: Path, error: OSError) -> BackstoryError:
