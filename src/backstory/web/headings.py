@@ -1,0 +1,112 @@
+"""An entry in a line or two, with a search's matches marked."""
+
+import re
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from backstory.model import Reply
+
+_HEADING_CHARACTERS = 110
+_EXCERPT_CHARACTERS = 240
+_HEADING_SIGN = re.compile(r"^#{1,6} +")
+_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s")
+_BLOCK_SIGN = re.compile(r"^ *(?:```.*|#{1,6} |> )", re.MULTILINE)
+_BOLD_OR_LINK = re.compile(r"(?<![\w*])\*\*(\w[^*]*)\*\*|!?\[([^\[\]]+)\]\(http[^()\s]+\)")
+_CODE = re.compile(r"`([^`]+)`")
+
+
+class Summary(NamedTuple):
+    heading: Markup
+    excerpt: Markup
+
+
+def titled_body(entry: Reply) -> tuple[str | None, str]:
+    """The title, or a first line that serves as one, and the text that remains."""
+    content: str = entry["content"]
+    if entry.get("title"):
+        return entry["title"], content
+    first, _, rest = content.strip().partition("\n")
+    stands_alone = not rest.partition("\n")[0].strip() or _HEADING_SIGN.match(first)
+    is_prose = entry.get("contentType") != "tool" and not first.startswith(("```", "~~~"))
+    if stands_alone and is_prose and len(first) <= _HEADING_CHARACTERS:
+        return _HEADING_SIGN.sub("", first).strip(), rest.strip("\r\n")
+    return None, content
+
+
+def heading_of(entry: Reply) -> str:
+    return _opening(entry)[0]
+
+
+def summary_of(entry: Reply) -> Summary:
+    heading, rest = _opening(entry)
+    passage, terms = _read_snippet(entry) if entry.get("snippet") else ("", set())
+    # A passage from the very start would only repeat the heading.
+    if not passage.startswith("…"):
+        passage = _cut(rest, _EXCERPT_CHARACTERS)[0]
+    return Summary(_marked(heading, terms), _marked(passage, terms))
+
+
+def _opening(entry: Reply) -> tuple[str, str]:
+    title, body = titled_body(entry)
+    body = _one_line(_BLOCK_SIGN.sub("", body[: 8 * _EXCERPT_CHARACTERS]))
+    if title:
+        return title, body
+    if end := _SENTENCE_END.search(body, 0, _HEADING_CHARACTERS):
+        return body[: end.start()], body[end.end() :]
+    heading, rest = _cut(body, _HEADING_CHARACTERS)
+    return heading or f"Entry {entry['id']}", rest and f"…{rest}"
+
+
+def _cut(text: str, most: int) -> tuple[str, str]:
+    if len(text) <= most:
+        return text, ""
+    end = max(text.rfind(" ", most // 2, most), 0) or most
+    return f"{text[:end]}…", text[end:].lstrip()
+
+
+def _read_snippet(hit: Reply) -> tuple[str, set[str]]:
+    """A snippet's text and its marked terms. Only the entry tells its own `**` from a mark."""
+    snippet: str = hit["snippet"]
+    pieces = snippet.strip("…").split("**")
+    whole = _one_line(f"{hit.get('title', '')} {hit['content']}")
+    found = re.search(r"(\*\*)?+".join(map(re.escape, pieces)), whole)
+    if not found:
+        return snippet.replace("**", ""), set()
+    parts = pieces[:1]
+    for own, piece in zip(found.groups(), pieces[1:], strict=True):
+        if own:
+            parts[-1] += own + piece
+        else:
+            parts.append(piece)
+    text = "…" * snippet.startswith("…") + found.group() + "…" * snippet.endswith("…")
+    return text, {part.strip("*") for part in parts[1::2]} - {""}
+
+
+def _marked(text: str, terms: set[str]) -> Markup:
+    return Markup().join(
+        Markup("<code>{}</code>").format(_with_marks(piece, terms))
+        if index % 2
+        else _with_marks(_BOLD_OR_LINK.sub(r"\1\2", piece), terms)
+        for index, piece in enumerate(_CODE.split(text))
+    )
+
+
+def _with_marks(text: str, terms: set[str]) -> Markup:
+    if not terms:
+        return escape(text)
+    either = "|".join(map(_whole, sorted(terms, key=len, reverse=True)))
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(piece) if index % 2 else piece
+        for index, piece in enumerate(re.split(f"({either})", text, flags=re.IGNORECASE))
+    )
+
+
+def _whole(term: str) -> str:
+    """Not inside a longer word; scripts written without spaces have no such edges."""
+    start, end = (edge.isascii() and edge.isalnum() for edge in (term[0], term[-1]))
+    return "(?<![a-z0-9])" * start + re.escape(term) + "(?![a-z0-9])" * end
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,42 @@
+"""Notes that could mislead: stale ones and likely duplicates. Deleted ones can come back here."""
+
+import re
+
+from starlette.responses import Response
+
+from backstory.errors import ModelUnavailable
+from backstory.model import Reply, titled
+from backstory.web.visit import Visit
+
+_STALE = 20
+_PAIRS = 10
+_DELETED = 20
+_COMPARED_CHARACTERS = 1_200
+# A line that was broken only for its length would break again, raggedly, in a narrow column.
+_WRAPPED = re.compile(r"(?<=.{55})\n(?=[^\s*#-])")
+# The page shows the stale notes it can find at once, and its script comes back for the rest.
+_PROMPT_SECONDS = 0.08
+_PATIENT_SECONDS = 2.0
+
+
+def review(visit: Visit) -> Response:
+    journal, older = visit.journal, visit.number("older")
+    seconds = _PATIENT_SECONDS if visit.text("patient") else _PROMPT_SECONDS
+    try:
+        duplicates = journal._duplicates(_PAIRS, older_than=older)
+    except ModelUnavailable as error:
+        duplicates = {"pairs": [], "hint": f"Notes cannot be compared. {error}", "compared": 0}
+    return visit.page(
+        "review.html",
+        stale=journal.stale(limit=_STALE, time_limit=seconds),
+        duplicates=duplicates,
+        deleted=journal._last_deleted(_DELETED)["entries"],
+        older=older,
+        back=f"/review?older={older}" if older else "/review",
+        compared_text=_compared_text,
+    )
+
+
+def _compared_text(entry: Reply) -> str:
+    text = titled(entry.get("title"), _WRAPPED.sub(" ", entry["content"]))
+    return text[:_COMPARED_CHARACTERS] + "…" * (len(text) > _COMPARED_CHARACTERS)

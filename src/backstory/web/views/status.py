@@ -1,0 +1,25 @@
+"""What the journal holds, and how well it is indexed and backed up."""
+
+from starlette.responses import Response
+
+from backstory.errors import BackstoryError
+from backstory.web.visit import Notice, Visit
+
+
+def status(visit: Visit) -> Response:
+    journal = visit.journal
+    return visit.page(
+        "status.html",
+        **journal._source_counts(),
+        health=journal._health(),
+        index=journal.index_stats(),
+        backups=journal.backups(),
+    )
+
+
+def back_up(visit: Visit) -> Response:
+    try:
+        notice = Notice(f"Backed up to {visit.journal.backup()['filename']}.")
+    except BackstoryError as error:
+        notice = Notice(str(error), is_error=True)
+    return visit.redirect("/status", notice)

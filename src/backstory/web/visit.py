@@ -1,0 +1,106 @@
+"""One request: what it asks for, and the ways to answer it."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from starlette.datastructures import URL, FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from backstory.errors import BackstoryError, InvalidInput
+from backstory.journal import Journal
+from backstory.web.templating import render
+
+_STATUSES = {"validation": 400, "permission": 403, "resource": 404, "conflict": 409}
+# Alone, or as the entry picker writes it: "#12 The entry's heading".
+_NUMBER = re.compile(r"([0-9]{1,18})|#([0-9]{1,18})(?:\s.*)?", re.DOTALL)
+
+
+class Undo(NamedTuple):
+    """The form that takes a change back."""
+
+    path: str
+    fields: dict[str, Any]
+
+
+class Notice(NamedTuple):
+    message: str
+    undo: Undo | None = None
+    is_error: bool = False
+
+
+@dataclass
+class Site:
+    journal: Journal
+    base: str
+    # Each waits here for the page that a redirect leads to, which shows it once.
+    notices: dict[str, Notice] = field(default_factory=dict)
+
+
+class Visit:
+    def __init__(self, site: Site, request: Request, form: FormData, source: str | None) -> None:
+        self._site = site
+        self._request = request
+        self.journal = site.journal
+        self.form = form
+        self.source = source
+
+    @property
+    def entry_id(self) -> int:
+        return _number(self._request.path_params["id"])
+
+    @property
+    def entry_path(self) -> str:
+        return path_of(self.entry_id, self.source)
+
+    def text(self, name: str) -> str:
+        """A field of the form or the address. Browsers end a text area's lines with CRLF."""
+        value = self.form.get(name, self._request.query_params.get(name))
+        return value.replace("\r\n", "\n") if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int | None:
+        return self.required_number(name) if self.text(name).strip() else None
+
+    def required_number(self, name: str) -> int:
+        return _number(self.text(name))
+
+    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        html = render(
+            template,
+            base=self._site.base,
+            source=self.source,
+            address=self.address,
+            entry_url=lambda entry_id, source=self.source: self.address(path_of(entry_id, source)),
+            notice=self._site.notices.pop(self.text("notice"), None),
+            **values,
+        )
+        return HTMLResponse(html, status)
+
+    def address(self, path: str, **state: Any) -> str:
+        query = urlencode({name: value for name, value in state.items() if value})
+        return f"{self._site.base}{path}{'?' * bool(query)}{query}"
+
+    def redirect(self, path: str, notice: Notice) -> Response:
+        key = secrets.token_hex(4)
+        self._site.notices[key] = notice
+        target = URL(f"{self._site.base}/{path.lstrip('/')}").include_query_params(notice=key)
+        return RedirectResponse(target, 303)
+
+
+def path_of(entry_id: int, source: str | None) -> str:
+    return f"/{'team' if source == 'team' else 'entries'}/{entry_id}"
+
+
+def status_of(error: BackstoryError) -> int:
+    return _STATUSES.get(error.category, 503)
+
+
+def _number(text: str) -> int:
+    if found := _NUMBER.fullmatch(text.strip()):
+        return int(found[1] or found[2])
+    raise InvalidInput(
+        f"“{text[:60]}” is not an entry's number.", "Give a number, or pick an entry from the list."
+    )
