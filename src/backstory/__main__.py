@@ -4,10 +4,15 @@ import io
 import os
 import sys
 
+from backstory.agents.supervisor import needs_supervising, supervise
+
 
 def main() -> None:
     # Searches multiply small matrices, where BLAS's threads cost more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if needs_supervising(sys.argv[1:]):
+        supervise(sys.argv[1:])
+        return
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,1 +1,133 @@
-"""Commands that wire Backstory into coding agents."""
+"""Commands that wire Backstory into coding agents, and take it out again."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backstory import settings
+from backstory.agents import wiring
+from backstory.agents.catalogue import Agent, known_agents
+from backstory.cli import rendering
+from backstory.cli.command import command, common, finish, open_journal
+from backstory.cli.terminal import progress_bars, say, warn
+from backstory.errors import NotFound
+from backstory.model import Reply
+
+_NAMES = "claude-code, claude-desktop, codex, cursor, vscode or gemini"
+_PARTS = {"server": "the MCP server", "hooks": "the hooks"}
+_VERBS = {"added": "add", "updated": "update", "removed": "remove"}
+_LATER = "To read your history later: `backstory ingest transcripts` and `backstory ingest git`."
+
+
+def _agents_named(context: click.Context, parameter: click.Parameter, names: Any) -> list[Agent]:
+    def letters(name: str) -> str:
+        return re.sub(r"[\W_]|cli$", "", name.lower())
+
+    known = {letters(agent.name): agent for agent in known_agents()}
+    known["claude"] = known["claudecode"]
+    if unknown := [name for name in names if letters(name) not in known]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {_NAMES}.")
+    return list(dict.fromkeys(known[letters(name)] for name in names))
+
+
+def _choosing_agents(function: Callable[..., None]) -> Callable[..., None]:
+    agents = click.argument("agents", nargs=-1, metavar="[AGENT]...", callback=_agents_named)
+    dry_run = click.option("--dry-run", is_flag=True, help="Show what would change.")
+    return agents(dry_run(function))
+
+
+@command(epilog=f"AGENT is {_NAMES}. Without one, every agent found.")
+@_choosing_agents
+@click.option("--yes", "-y", is_flag=True, help="Read existing history without asking.")
+@click.option("--no-ingest", is_flag=True, help="Do not offer to read existing history.")
+def install(agents: list[Agent], dry_run: bool, yes: bool, no_ingest: bool) -> None:
+    """Add Backstory to your coding agents."""
+    agents = agents or wiring.found_agents()
+    if not agents:
+        raise NotFound("No coding agent was found.", f"Name one: {_NAMES}.")
+    reply = _reply(wiring.wire(agents, _journal_options(), dry_run=dry_run), dry_run)
+    if not common("json"):
+        _report(reply, "already has")
+    if not (dry_run or no_ingest) and (yes or _wants_ingest()):
+        reply["ingested"] = _ingest()
+    elif not dry_run:
+        reply["hint"] = _LATER
+    finish(reply, _after_install)
+
+
+@command(epilog=f"AGENT is {_NAMES}. Without one, every agent found.")
+@_choosing_agents
+def uninstall(agents: list[Agent], dry_run: bool) -> None:
+    """Take Backstory out of your coding agents. The journal stays."""
+    changes = wiring.unwire(agents or wiring.found_agents(), dry_run=dry_run)
+    finish(_reply(changes, dry_run), lambda reply: _report(reply, "does not have"))
+
+
+def _journal_options() -> list[str]:
+    """From the environment too, since an agent may not be started from this shell."""
+    places = {
+        "--db": common("db") or os.environ.get("BACKSTORY_DB"),
+        "--team-db": common("team_db") or settings.default_team_journal(),
+    }
+    options = [word for flag, place in places.items() if place for word in (flag, _absolute(place))]
+    if model := common("model") or settings.default_model():
+        options += ["--model", _absolute(model) if Path(model).expanduser().is_dir() else model]
+    return options + (["--no-redact"] if common("no_redact") else [])
+
+
+def _absolute(place: str) -> str:
+    return place if settings.is_postgres_url(place) else str(Path(place).expanduser().absolute())
+
+
+def _reply(changes: list[Reply], dry_run: bool) -> Reply:
+    success = all(change["state"] != "failed" for change in changes)
+    return {"success": success, "dryRun": dry_run, "changes": changes}
+
+
+def _wants_ingest() -> bool:
+    if common("json") or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
+    question = "Read your past agent conversations and this repository's commits now?"
+    return click.confirm(question, default=True)
+
+
+def _ingest() -> Reply:
+    journal = open_journal()
+    with progress_bars() as progress:
+        replies = {"transcripts": journal.ingest_transcripts(progress=progress)}
+        if journal._context.projects.repository:
+            replies["commits"] = journal.ingest_git(progress=progress)
+    return replies
+
+
+def _report(reply: Reply, as_it_is: str) -> None:
+    titles = {agent.name: agent.title for agent in known_agents()}
+    for change in reply["changes"]:
+        title, part, state = titles[change["agent"]], _PARTS[change["part"]], change["state"]
+        if state == "failed":
+            warn(f"{title}: {change['path']} was left alone, because {change['error']}.")
+            warn("Add this to it by hand:" if "snippet" in change else f"Remove {part} by hand.")
+        elif state == "unchanged":
+            say(f"{title}: {change['path']} {as_it_is} {part}.")
+        else:
+            verb = f"would {_VERBS[state]}" if reply["dryRun"] else state
+            say(f"{title}: {verb} {part} in {change['path']}")
+        if "backup" in change:
+            say(f"  The old file is {change['backup']}")
+        if "snippet" in change:
+            rendering.indented(change["snippet"])
+    if not reply["changes"]:
+        say("No coding agent was found.")
+
+
+def _after_install(reply: Reply) -> None:
+    for kind, ingested in reply.get("ingested", {}).items():
+        click.echo(f"{kind.capitalize()}: ", nl=False)
+        rendering.import_report(ingested)
+    if not reply["dryRun"] and any(change["state"] in _VERBS for change in reply["changes"]):
+        say("Restart any agent that is running.")

@@ -22,13 +22,11 @@ _checkouts: WeakKeyDictionary[Projects, tuple[Checkout, threading.Lock]] = WeakK
 _log = logging.getLogger(__name__)
 
 
-def mark_stale(
-    context: Context, hits: Sequence[tuple[Entry, Reply]], seconds: float = COLD_SECONDS
-) -> None:
+def mark_stale(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
     """Add what is known to each entry's reply, in place."""
     try:
         with suppress(Overdue):
-            _mark(context, hits, seconds)
+            _mark(context, hits, COLD_SECONDS)
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits are stale.", exc_info=True)
