@@ -1,1 +1,85 @@
 """Commands for statistics, the relationship graph and tag upkeep."""
+
+from typing import Any
+
+import click
+
+from backstory.cli.command import command, finish, open_journal
+from backstory.cli.options import options_of
+from backstory.cli.terminal import say, table, warn
+from backstory.journal import Journal
+from backstory.model import Reply
+
+_PERIODS_SHOWN = 12
+
+
+@command()
+@options_of(Journal.statistics)
+def stats(**options: Any) -> None:
+    """Count notes by type and period."""
+    finish(open_journal().statistics(**options), _statistics)
+
+
+@command()
+@options_of(Journal.insights)
+def insights(**options: Any) -> None:
+    """Compare projects' activity and tags."""
+    finish(open_journal().insights(**options), _insights)
+
+
+@command()
+@click.argument("entry_id", metavar="[ID]", type=int, required=False)
+@options_of(Journal.graph, without=("entry_id",))
+def graph(**arguments: Any) -> None:
+    """Draw entries' links as a Mermaid diagram."""
+    reply = open_journal().graph(**arguments)
+    finish(reply, lambda _: say(reply["mermaid"]) if reply["mermaid"] else warn(reply["message"]))
+
+
+@command("merge-tags")
+@click.argument("source_tag", metavar="OLD")
+@click.argument("target_tag", metavar="NEW")
+@options_of(Journal.merge_tags)
+def merge_tags(**arguments: Any) -> None:
+    """Replace one tag with another in every entry."""
+    finish(open_journal().merge_tags(**arguments), lambda reply: say(reply["message"]))
+
+
+def _statistics(reply: Reply) -> None:
+    links = reply["relationshipComplexity"]["totalRelationships"]
+    say(f"Entries: {reply['totalEntries']:,}. Links: {links:,}.")
+    by_type = sorted(reply["entriesByType"].items(), key=lambda item: -item[1])
+    _section(["type", "entries"], [list(item) for item in by_type])
+    significant = {one["period"]: one["significantCount"] for one in reply["decisionDensity"]}
+    periods = reply["entriesByPeriod"]
+    shown = periods if "dateRange" in reply else periods[:_PERIODS_SHOWN]
+    _section(
+        [reply["groupBy"], "entries", "significant"],
+        [[one["period"], one["count"], significant.get(one["period"], 0)] for one in shown],
+    )
+    if len(periods) > len(shown):
+        say(f"…and {len(periods) - len(shown):,} earlier. --since shows them.")
+    breakdown = reply.get("projectBreakdown", [])
+    _section(["project", "entries"], [list(one.values()) for one in breakdown])
+
+
+def _insights(reply: Reply) -> None:
+    if "message" in reply:
+        say(reply["message"])
+        return
+    named = [(f"#{one['project_number']}", one) for one in reply["projects"]]
+    named += [(one["project"], one) for one in reply.get("repositories", [])]
+    columns = ("entry_count", "active_days", "first_entry", "last_entry")
+    rows = [
+        [name, *map(one.get, columns), ", ".join(tag["name"] for tag in one["top_tags"])]
+        for name, one in named
+    ]
+    table([["project", "entries", "days", "first", "last", "top tags"], *rows])
+    if inactive := [f"#{one['project_number']}" for one in reply["inactive_projects"]]:
+        say(f"\nQuiet for over {reply['inactiveThresholdDays']} days: {', '.join(inactive)}.")
+
+
+def _section(heading: list[object], rows: list[list[object]]) -> None:
+    if rows:
+        say()
+        table([heading, *rows])

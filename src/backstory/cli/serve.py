@@ -1,24 +1,127 @@
 """The MCP server's command."""
 
+import json
+import logging
 import os
+from pathlib import Path
 from typing import Any
 
-from backstory.cli.command import command, open_journal
+import click
+
+from backstory import limits, settings
+from backstory.cli.command import command, common, open_journal
+from backstory.cli.old_flags import check_old_flags, old_flags
 from backstory.cli.serve_http import http_options, serve_http
+from backstory.mcp.roots import real
 from backstory.mcp.service import Service
+from backstory.mcp.tool_filter import select_tools
 from backstory.mcp.tools import TOOLS
+
+_OLD_DEFAULT = "memory_journal.db"
+_log = logging.getLogger(__name__)
+
+
+def _roots(context: click.Context, option: click.Parameter, given: str | None) -> list[Path]:
+    text = (given or "").strip()
+    try:
+        names = json.loads(text) if text.startswith("[") else text.split(",")
+        return [real(name.strip()) for name in names if name.strip()]
+    except (ValueError, AttributeError):
+        raise click.BadParameter("give folders with commas between, or a JSON list.") from None
 
 
 @command()
+@click.option(
+    "--tool-filter",
+    envvar="MEMORY_JOURNAL_MCP_TOOL_FILTER",
+    show_envvar=True,
+    metavar="RULES",
+    help="The tools to offer: starter, essential, readonly or full, groups and tools, "
+    "with + or - before each.",
+)
+@click.option(
+    "--allowed-io-roots",
+    envvar="ALLOWED_IO_ROOTS",
+    show_envvar=True,
+    metavar="FOLDER,...",
+    callback=_roots,
+    help="Where tools may read and write files, besides the backups folder.",
+)
+@click.option(
+    "--default-project",
+    envvar="DEFAULT_PROJECT_NUMBER",
+    show_envvar=True,
+    type=click.IntRange(1, limits.LARGEST_INTEGER),
+    metavar="N",
+    help="The GitHub project number for new entries.",
+)
+@click.option(
+    "--auto-rebuild-index",
+    envvar="AUTO_REBUILD_INDEX",
+    show_envvar=True,
+    is_flag=True,
+    help="At start, look for entries whose vectors were lost, and embed them.",
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="warning",
+    help="How much to log to stderr. [default: warning]",
+)
 @http_options
-def serve(transport: str, **http: Any) -> None:
-    """Run the MCP server."""
-    journal = open_journal(folder=os.environ.get("CLAUDE_PROJECT_DIR"))
+@old_flags
+def serve(
+    tool_filter: str | None,
+    allowed_io_roots: list[Path],
+    default_project: int | None,
+    auto_rebuild_index: bool,
+    log_level: str,
+    transport: str,
+    **http: Any,
+) -> None:
+    """Run the MCP server. DB_PATH stands in for --db."""
+    _log_to_stderr(log_level)
+    check_old_flags(transport)
+    tools, read_only = select_tools(TOOLS, tool_filter)
+    location = _location()
+    journal = open_journal(
+        db=location,
+        folder=os.environ.get("CLAUDE_PROJECT_DIR"),
+        read_only=read_only,
+        default_project_number=default_project,
+    )
+    if read_only and not settings.is_postgres_url(location) and not real(location).exists():
+        _log.warning("There is no journal at %s, so an empty one is served.", location)
+    if auto_rebuild_index and not read_only:
+        journal._queue_missing_vectors()
     journal._embed_in_background()
-    service = Service(journal, TOOLS)
-    if transport == "http":
-        serve_http(service, **http)
-    else:
-        from backstory.mcp.server import serve_stdio
+    service = Service(journal, tools, allowed_io_roots)
+    _log.info("Serving %d tools over %s.", len(tools), transport)
+    # Imported before the warm-up's delay starts, since this is most of the time to a handshake.
+    from backstory.mcp.server import serve_stdio
 
-        serve_stdio(service)
+    with journal._warming_up():
+        if transport == "http":
+            serve_http(service, **http)
+        else:
+            serve_stdio(service)
+
+
+def _location() -> str:
+    if given := common("db") or os.environ.get("DB_PATH"):
+        return str(given)
+    default, old = settings.default_journal(), real(_OLD_DEFAULT)
+    if old.is_file() and old != real(default):
+        _log.warning(
+            "%s is memory-journal-mcp's journal, and is not being served. "
+            'To use it, run: backstory serve --db "%s"',
+            _OLD_DEFAULT,
+            old,
+        )
+    return default
+
+
+def _log_to_stderr(level: str) -> None:
+    # Libraries log requests at lower levels, and requests hold the journal's text.
+    logging.basicConfig(format="backstory: %(levelname)s: %(message)s")
+    logging.getLogger("backstory").setLevel(level.upper())

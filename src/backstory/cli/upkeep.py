@@ -1,1 +1,139 @@
-"""Commands for backups, indexes and health."""
+"""Commands for backups, health checks and indexes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backstory import settings
+from backstory.agents.wiring import describe_wiring
+from backstory.cli.command import command, common, finish, open_journal
+from backstory.cli.options import options_of
+from backstory.cli.terminal import plain, progress_bars, say, styled, table
+from backstory.errors import NotFound, StorageError
+from backstory.journal import Journal
+from backstory.limits import MB
+from backstory.model import Reply
+from backstory.operations.backups import Backups, restore_file
+from backstory.operations.doctor import unopenable
+from backstory.store.sqlite.database import is_damage
+
+_COLOURS = {"ok": "green", "warning": "yellow", "damaged": "red"}
+
+
+@command()
+@click.argument("action", type=click.Choice(["list", "prune"]), required=False)
+@options_of(Journal.backup)
+@options_of(Journal.prune_backups, without=("source",))
+def backup(action: str | None, name: str | None, source: str | None, **pruning: Any) -> None:
+    """Back up the journal, or list or prune its backups."""
+    if (name is not None and action) or (pruning["keep_count"] is not None and action != "prune"):
+        raise click.UsageError("--name is for a new backup, and --keep-count for `backup prune`.")
+    file = _file(source)
+    if action == "list":
+        reply = Backups.beside(file).listing() if file else open_journal().backups(source=source)
+        finish(reply, _backups)
+    elif action == "prune":
+        finish(open_journal().prune_backups(source=source, **pruning), _message)
+    else:
+        _require(file)
+        finish(open_journal().backup(name, source=source), _message)
+
+
+@command()
+@click.argument("filename", metavar="BACKUP")
+@click.option("--yes", "-y", "--confirm", is_flag=True, help="Do not ask first.")
+@options_of(Journal.restore)
+def restore(filename: str, yes: bool, source: str | None) -> None:
+    """Replace the journal with a backup, given by name or path.
+
+    The journal is backed up first, even if it is damaged.
+    """
+    given = Path(filename).expanduser()
+    chosen = given if given.name != filename or given.is_file() else filename
+    if not yes and sys.stdin.isatty():
+        click.confirm(plain(f"Undo every change made since {filename}?"), abort=True, err=True)
+    # A file is not opened first: it may be too damaged for that.
+    if file := _file(source):
+        finish(restore_file(file, chosen), _message)
+    else:
+        finish(open_journal().restore(chosen, confirm=True, source=source), _message)
+
+
+@command()
+@options_of(Journal.reindex)
+def reindex(**options: Any) -> None:
+    """Embed what is missing, or switch to the model given with --model."""
+    with progress_bars() as progress:
+        reply = open_journal().reindex(progress=progress, **options)
+    summary = "Embedded {embedded:,} with {modelName}. In the index: {entriesIndexed:,}."
+    finish(reply, lambda _: say(summary.format_map(reply)))
+
+
+@command()
+@options_of(Journal.doctor)
+def doctor(fix: bool | None, source: str | None) -> None:
+    """Check the journal, its indexes, the model and the agents' settings.
+
+    Exits 1 on damage.
+    """
+    try:
+        with progress_bars() as progress:
+            reply = open_journal().doctor(fix=bool(fix), source=source, progress=progress)
+    except StorageError as error:
+        if not ((file := _file(source)) and is_damage(error)):
+            raise
+        reply = unopenable(file, error)
+    finish(reply | {"agents": describe_wiring()}, _report)
+
+
+def _file(source: str | None) -> Path | None:
+    """The journal's file, if it is known to be one."""
+    if source == "team":
+        location = common("team_db") or settings.default_team_journal()
+    else:
+        location = common("db") or settings.default_journal()
+    if not location or settings.is_postgres_url(location):
+        return None
+    return Path(location).expanduser().absolute()
+
+
+def _require(file: Path | None) -> None:
+    # Opening would create it, and a mistyped path would be backed up as an empty journal.
+    if file and not file.exists():
+        raise NotFound(f"There is no journal at {file}.", "Check the path given with --db.")
+
+
+def _message(reply: Reply) -> None:
+    say(reply["message"])
+
+
+def _backups(reply: Reply) -> None:
+    if reply["backups"]:
+        say(f"In {reply['backupsDirectory']}:")
+        rows: list[list[object]] = [
+            [
+                one["filename"],
+                one["createdAt"][:19].replace("T", " "),
+                f"{one['sizeBytes'] / MB:.1f}",
+            ]
+            for one in reply["backups"]
+        ]
+        table([["backup", "made (UTC)", "MB"], *rows])
+
+
+def _report(reply: Reply) -> None:
+    say(reply["journal"])
+    for fault in reply.get("repaired", []):
+        say(f"Repaired: {fault}")
+    for check in reply["checks"]:
+        status = styled(f"{check['status']:8}", fg=_COLOURS[check["status"]])
+        click.echo(f"{status} {check['name']:10} {plain(check['detail'])}")
+        if check["suggestion"]:
+            say(f"{'':19} {check['suggestion']}")
+    if reply.get("compacted"):
+        say("Ran VACUUM and ANALYZE.")
+    for row in reply["agents"]:
+        fault = f": {row['error']}" if "error" in row else ""
+        say(f"{row['agent']} {row['part']}: {row['state']}{fault} ({row['path']})")

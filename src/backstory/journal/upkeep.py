@@ -3,10 +3,10 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from backstory.errors import InvalidInput
+from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal.arguments import takes
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Progress, Reply, no_progress
@@ -96,6 +96,17 @@ class Upkeep(JournalBase):
 
     def _backups(self, source: str | None = None) -> Backups:
         return Backups.of(self._context.volume(source))
+
+    def _has_team(self) -> bool:
+        return self._context.team is not None or self._context.serves_team
+
+    def _files(self) -> list[Path]:
+        """Those of the personal and team journals that are files."""
+        files = [self._context.personal.store.upkeep.file]
+        if team := self._context.team:
+            with suppress(BackstoryError):
+                files.append(team.attempt(lambda volume: volume.store.upkeep.file))
+        return [file for file in files if file]
 
     def _health(self) -> Reply:
         store = self._context.personal.store

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from backstory.errors import BackstoryError, NotFound, PermissionDenied
 from backstory.journal import Journal
+from backstory.mcp.roots import allowed_path
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
-from backstory.parameters import unknown_argument
+from backstory.parameters import PARAMETERS, unknown_argument
 
 _log = logging.getLogger(__name__)
 
@@ -22,8 +24,10 @@ class Caller(NamedTuple):
 
 
 class Service:
-    def __init__(self, journal: Journal, tools: Sequence[Tool]) -> None:
+    def __init__(self, journal: Journal, tools: Sequence[Tool], roots: Sequence[Path] = ()) -> None:
+        """Tools may use files under `roots`, and in the backups folder."""
         self.journal = journal
+        self._roots = roots
         self._tools = {tool.name: tool for tool in tools}
 
     def tools(self, caller: Caller) -> list[Tool]:
@@ -35,8 +39,12 @@ class Service:
             tool = self._tool(name, caller)
             if unknown := [argument for argument in arguments if argument not in tool.arguments]:
                 raise unknown_argument(unknown[0], tool.arguments)
-            journal = self.journal._acting_for(caller.author) if caller.author else self.journal
-            return tool.method(journal, **arguments)
+            paths = {
+                name: str(allowed_path(PARAMETERS[name].check(given), self._roots, self.journal))
+                for name in tool.paths
+                if (given := arguments.get(name)) is not None
+            }
+            return tool.method(self.journal_for(caller), **{**arguments, **paths})
         except BackstoryError as error:
             return error.reply()
         except Exception as error:
@@ -45,6 +53,9 @@ class Service:
                 f"{name} failed unexpectedly ({type(error).__name__}).",
                 "Try again. If it keeps failing, run `backstory doctor` and read the server's log.",
             ).reply()
+
+    def journal_for(self, caller: Caller) -> Journal:
+        return self.journal._acting_for(caller.author) if caller.author else self.journal
 
     def _tool(self, name: str, caller: Caller) -> Tool:
         tool = self._tools.get(name)

@@ -54,7 +54,9 @@ class Agreement(Table):
         for _, words, length in self._pages(sql):
             counts.update(set(words.split()))
             entries, total_length = entries + 1, total_length + length
-        recorded = dict(self.db.rows("SELECT word, entries FROM backstory_vocabulary"))
+        recorded: dict[str, int] = dict(
+            self.db.rows("SELECT word, entries FROM backstory_vocabulary")
+        )
         totals = self.db.rows("SELECT entries, length FROM backstory_totals")
         return recorded == counts and totals == [(entries, total_length)]
 

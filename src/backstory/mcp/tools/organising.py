@@ -4,7 +4,13 @@ from backstory.journal import Journal
 from backstory.mcp.tool import Tool
 
 TOOLS = (
-    Tool("list_tags", "core", Journal.tags, "List tags with their counts."),
+    Tool(
+        "list_tags",
+        "core",
+        Journal.tags,
+        "List tags with their counts.",
+        unlisted=("source", "content_type"),
+    ),
     Tool(
         "link_entries",
         "relationships",

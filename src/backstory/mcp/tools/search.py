@@ -12,24 +12,23 @@ TOOLS = (
         "search",
         Journal.search,
         "Search this project's notes, commits and past conversations. Ask in plain words, or "
-        "paste an error, path or identifier; quote exact phrases. The default mode is best. "
-        "match=weak on a hit means nothing fits. project='all' searches every project.",
-        unlisted=("not_thread",),
+        "paste an error, path or identifier. The default mode is best. A hit with match=weak "
+        "means nothing fits. project='all' searches every project.",
+        unlisted=("not_thread", "similarity_threshold", "author", "thread"),
     ),
     Tool(
         "search_by_date_range",
         "search",
         Journal.between,
-        "List the entries between two UTC days (YYYY-MM-DD, inclusive).",
-        unlisted=_NARROW_FILTERS,
+        "List entries between two UTC days (YYYY-MM-DD, inclusive).",
+        unlisted=(*_NARROW_FILTERS, "content_type", "project"),
     ),
     Tool(
         "semantic_search",
         "search",
         Journal.semantic_search,
-        "Find entries like entry_id, or like a query, by cosine alone. For questions use "
-        "search_entries.",
-        unlisted=(*_NARROW_FILTERS, *_GITHUB_FILTERS, "content_type", "full"),
+        "Find entries like entry_id or a query, by cosine alone.",
+        unlisted=(*_NARROW_FILTERS, *_GITHUB_FILTERS, "content_type", "full", "project"),
     ),
     Tool(
         "get_recent_entries",
@@ -39,6 +38,8 @@ TOOLS = (
         unlisted=(
             *_NARROW_FILTERS,
             *_GITHUB_FILTERS,
+            "source",
+            "content_type",
             "entry_type",
             "tags",
             "start_date",
