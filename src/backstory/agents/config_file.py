@@ -6,16 +6,20 @@ import os
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
 from backstory import limits
-from backstory.agents import json_editing
+from backstory.agents import json_editing, toml_editing
 from backstory.agents.catalogue import Dialect
 
 _LARGEST = 100 * limits.MB
+_UNSAFE = "it is laid out in a way that cannot be edited safely"
 
 
 class UnusableConfig(Exception):
@@ -51,14 +55,14 @@ class ConfigFile:
 
     def put(self, path: Sequence[str], value: Any) -> None:
         if self.get(path) != value:
-            edit = _put_toml if self._dialect == "toml" else json_editing.put
-            self._take(edit(self._text, path, value), path, value)
+            edit = toml_editing.put if self._dialect == "toml" else json_editing.put
+            self._take(lambda: edit(self._text, path, value), path, value)
 
     def drop(self, path: Sequence[str]) -> None:
         """Remove a member, and the object around it if that leaves it empty."""
         if self.get(path) is not None:
-            edit = _drop_toml if self._dialect == "toml" else json_editing.drop
-            self._take(edit(self._text, path), path, None)
+            edit = toml_editing.drop if self._dialect == "toml" else json_editing.drop
+            self._take(lambda: edit(self._text, path), path, None)
             if path[:-1] and self.get(path[:-1]) == {}:
                 self.drop(path[:-1])
 
@@ -112,19 +116,21 @@ class ConfigFile:
             language = "TOML" if self._dialect == "toml" else "JSON"
             raise UnusableConfig(f"it is not valid {language} ({error})") from None
 
-    def _take(self, text: str, path: Sequence[str], value: Any) -> None:
+    def _take(self, edit: Callable[[], str], path: Sequence[str], value: Any) -> None:
         """Accept an edit only if it reads back as that change and no other."""
-        before, self._values = self._values, self._parsed(text)
+        try:
+            before, text = self._values, edit()
+            self._values = self._parsed(text)
+        except (TOMLKitError, ValueError, UnusableConfig):
+            raise UnusableConfig(_UNSAFE) from None
         if self.get(path) != value or _without(before, path) != _without(self._values, path):
-            raise UnusableConfig("it is laid out in a way that cannot be edited safely")
+            raise UnusableConfig(_UNSAFE)
         self._text = text
 
 
 def snippet(dialect: Dialect, values: dict[str, Any]) -> str:
     if dialect != "toml":
         return json.dumps(values, indent=2, ensure_ascii=False)
-    import tomlkit
-
     return tomlkit.dumps(values).strip()
 
 
@@ -132,30 +138,6 @@ def _without(values: dict[str, Any], path: Sequence[str]) -> dict[str, Any]:
     rest = {name: value for name, value in values.items() if name != path[0]}
     inner = _without(values.get(path[0], {}), path[1:]) if path[1:] else {}
     return rest | ({path[0]: inner} if inner else {})
-
-
-def _put_toml(text: str, path: Sequence[str], value: Any) -> str:
-    import tomlkit
-
-    table: Any = (document := tomlkit.parse(text))
-    while path[1:] and path[0] in table:
-        table, path = table[path[0]], path[1:]
-    for name in reversed(path[1:]):
-        value = {name: value}
-    table[path[0]] = value
-    return tomlkit.dumps(document)
-
-
-def _drop_toml(text: str, path: Sequence[str]) -> str:
-    import tomlkit
-
-    table: Any = (document := tomlkit.parse(text))
-    for name in path[:-1]:
-        table = table[name]
-    del table[path[-1]]
-    left = tomlkit.dumps(document)
-    # The blank line that set the table apart would pile up with each install.
-    return left if text.endswith("\n\n") or not left.endswith("\n\n") else left[:-1]
 
 
 def _back_up(path: Path, data: bytes) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -98,7 +99,8 @@ def _is_in_conversation(hit: Reply, transcript: Path | None) -> bool:
         return False
     if hit["contentType"] == "note":
         trace = json.dumps(hit["content"][:_NOTE_OPENING], ensure_ascii=False)[:-1]
-        return f'"content":{trace}'.encode(errors="replace") in _end_of(transcript)
+        written = '"content": ?' + re.escape(trace)
+        return bool(re.search(written.encode(errors="replace"), _end_of(transcript)))
     uuid = hit.get("sourceId", "")[:_UUID_CHARACTERS] if "role" in hit else ""
     return bool(uuid) and f'"{uuid}"'.encode(errors="replace") in _end_of(transcript)
 

@@ -48,7 +48,7 @@ def supervise(arguments: Sequence[str]) -> None:
 
 
 def end_own_processes() -> None:
-    """For a worker whose supervisor was itself killed."""
+    """How a worker exits. Its supervisor would end its children, but may have been killed."""
     _end_processes(os.getpid())
     os._exit(0)
 

@@ -42,7 +42,7 @@ def hook(event: str) -> None:
             # Python would wait for threads that are still embedding, and take time to tidy up.
             with suppress(OSError):
                 sys.stderr.flush()
-            os._exit(0)
+            supervisor.end_own_processes()
 
 
 def _answer(event: str, deadline: float) -> None:
