@@ -17,7 +17,7 @@ from backstory.store.browsing import Browsing, KeptPairs
 # Comparing each note with each other grows with the square, so it is done a batch at a time.
 BATCH = 1_500
 # The newest of a batch also bring in their nearest notes from the rest of the journal.
-SCOUTS = 10
+SCOUTS = 5
 _NEAREST_A_SCOUT = 4
 # Pairs that are looked at in full for each one shown; some turn out to be of different projects.
 _SPARE = 10

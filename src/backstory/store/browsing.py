@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from backstory.model import Entry, Filter
 from backstory.store.database import Table
-from backstory.store.filters import clauses_of, where_sql
+from backstory.store.filters import clauses_of, joined, where_sql
 
 _NEWEST_FIRST = "ORDER BY e.timestamp DESC, e.id DESC LIMIT ?"
 _KEPT_PAIR = "kept both "
@@ -20,7 +20,7 @@ class SourceCount(NamedTuple):
 class Browsing(Table):
     def per_day(self, where: Filter) -> list[tuple[str, int]]:
         """How many entries each UTC day has."""
-        sql, parameters = _through_indexes(where)
+        sql, parameters = _counting_sql(where)
         return self.db.rows(
             f"""SELECT substr(e.timestamp, 1, 10), count(*) FROM memory_journal e
                 WHERE {sql} GROUP BY 1""",
@@ -43,13 +43,14 @@ class Browsing(Table):
         return self.db.column(sql, (limit,))
 
     def source(self, content_type: str) -> SourceCount:
-        sql, parameters = _through_indexes(Filter(include_superseded=True))
-        (row,) = self.db.rows(
-            f"""SELECT count(*), min(e.timestamp), max(e.timestamp) FROM memory_journal e
-                WHERE e.content_type = ? AND {sql}""",
-            (content_type, *parameters),
+        where = Filter(content_types=(content_type,), include_superseded=True)
+        sql, parameters = _counting_sql(where)
+        # One at a time, the two ends are each a single step into the index.
+        figures = (
+            self.db.value(f"SELECT {figure} FROM memory_journal e WHERE {sql}", parameters)
+            for figure in ("count(*)", "min(e.timestamp)", "max(e.timestamp)")
         )
-        return SourceCount(content_type, *row)
+        return SourceCount(content_type, *figures)
 
     def entry_types(self) -> list[str]:
         return self.db.column("SELECT DISTINCT entry_type FROM memory_journal ORDER BY 1")
@@ -78,15 +79,11 @@ def _pair_name(one: int, other: int) -> str:
     return f"{_KEPT_PAIR}{min(one, other)} {max(one, other)}"
 
 
-def _through_indexes(where: Filter) -> tuple[str, tuple[Any, ...]]:
-    """A filter that never reads a row, and with it the text: each clause uses its own index."""
-    tests, parameters = ["1 = 1"], []
-    for clause in clauses_of(where):
-        if clause.sql.startswith(("e.timestamp", "e.id IN")) and not clause.excludes:
-            tests.append(f"({clause.sql})")
-        else:
-            # Adding 0 keeps the planner from fetching each listed row by its id.
-            listed = f"(SELECT e.id FROM memory_journal e WHERE {clause.sql})"
-            tests.append(f"e.id + 0 {'NOT IN' if clause.excludes else 'IN'} {listed}")
-        parameters += clause.parameters
-    return " AND ".join(tests), tuple(parameters)
+def _counting_sql(where: Filter) -> tuple[str, tuple[Any, ...]]:
+    """Looks up the few entries to leave out, so that a count can often stay within an index."""
+    return joined(
+        clause._replace(sql=f"e.id IN (SELECT e.id FROM memory_journal e WHERE {clause.sql})")
+        if clause.excludes
+        else clause
+        for clause in clauses_of(where)
+    )

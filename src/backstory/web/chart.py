@@ -3,7 +3,6 @@
 from calendar import monthrange
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -89,6 +88,7 @@ def chart_of(days: Mapping[str, int], start: str = "", end: str = "") -> Chart |
 
 
 def _day(text: str | None) -> date | None:
-    with suppress(ValueError):
+    try:
         return date.fromisoformat(str(text))
-    return None
+    except ValueError:
+        return None

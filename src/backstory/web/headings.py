@@ -6,6 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from backstory.model import Reply
+from backstory.text.words import runs_in, stem
 
 _HEADING_CHARACTERS = 110
 _EXCERPT_CHARACTERS = 240
@@ -44,6 +45,10 @@ def summary_of(entry: Reply) -> Summary:
     # A passage from the very start would only repeat the heading.
     if not passage.startswith("…"):
         passage = _cut(rest, _EXCERPT_CHARACTERS)[0]
+    # The snippet covers one passage, and the heading may have the same words in other forms.
+    stems = {stem(term.lower()) for term in terms}
+    words = (run.group() for run in runs_in(f"{heading} {passage}")) if terms else ()
+    terms |= {word for word in words if stem(word.lower()) in stems}
     return Summary(_marked(heading, terms), _marked(passage, terms))
 
 

@@ -33,6 +33,8 @@ def _restrain(token: Token) -> None:
         token.attrs["class"] = str(style).replace("text-align:", "align-")
     if token.type == "link_open":
         token.attrs["rel"] = "noreferrer"
+        if not token.attrs["href"]:
+            del token.attrs["href"]
     if token.type in ("heading_open", "heading_close"):
         token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
     for child in token.children or ():
@@ -41,8 +43,9 @@ def _restrain(token: Token) -> None:
 
 def _image_as_link(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     image = tokens[index]
-    link = Markup('<a href="{}" rel="noreferrer">Image: {}</a>')
-    return str(link.format(image.attrs["src"], image.content or image.attrs["src"]))
+    address = image.attrs["src"]
+    link = '<a href="{0}" rel="noreferrer">Image: {1}</a>' if address else "{1}"
+    return str(Markup(link).format(address, image.content or address))
 
 
 @cache

@@ -36,10 +36,10 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
-def project_name(project: str) -> str:
-    """The last part of a URL or path, or the start of a commit's hash."""
+def project_name(project: str, nameless: str = "") -> str:
+    """The last part of a URL or path, or else `nameless` or the start of the root commit."""
     last = project.replace("\\", "/").rstrip("/").rpartition("/")[2]
-    return last[:10] if len(last) in (40, 64) and last.isalnum() else last or project
+    return (nameless or last[:10]) if len(last) in (40, 64) and last.isalnum() else last or project
 
 
 _environment = Environment(

@@ -1,0 +1,148 @@
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.journals import add, fill
+from support.pages import Page, client_of, follow, headings, notice, press
+
+from backstory import Journal
+from backstory.web.chart import chart_of
+
+ROWS = [
+    {"content": "Retry uploads twice", "timestamp": "2026-01-05", "tags": ["net"], "project": "a"},
+    {"content": "Retry after a timeout", "timestamp": "2026-02-10", "entry_type": "bug_fix"},
+    {"content": "Retry with jitter", "timestamp": "2026-03-15", "content_type": "commit"},
+]
+UPLOADS, TIMEOUT, JITTER = (row["content"] for row in ROWS)
+
+
+def test_an_empty_journal_explains_how_to_fill_it(web):
+    for path in ("/", "/status"):
+        assert "backstory install" in Page(web.get(path)).texts("code")
+    assert "No two notes" in web.get("/review").text
+
+
+@pytest.mark.parametrize("query", ["", "retry"])
+def test_filters_narrow_both_the_timeline_and_a_search(web, journal, query):
+    fill(journal, ROWS)
+    journal.collect("Flaky", [2])
+    for filters, expected in [
+        ({}, {UPLOADS, TIMEOUT, JITTER}),
+        ({"tag": "net"}, {UPLOADS}),
+        ({"type": "bug_fix"}, {TIMEOUT}),
+        ({"source": "commit"}, {JITTER}),
+        ({"collection": "Flaky"}, {TIMEOUT}),
+        ({"project": "b"}, {TIMEOUT, JITTER}),
+        ({"from": "2026-02-10", "to": "2026-02-10"}, {TIMEOUT}),
+    ]:
+        response = web.get("/", params={"q": query, **filters})
+        assert set(headings(response)) == expected
+        assert Page(response).texts("h2")[0].startswith(f"{len(expected)} ")
+
+
+def test_the_timeline_leaves_out_what_is_deleted_superseded_or_tool_output(web, journal):
+    fill(journal, [*ROWS, {"content": "exit 0", "content_type": "tool"}])
+    journal.delete(1)
+    journal.supersede(2, 3)
+    assert Page(web.get("/")).texts("h2") == ["1 entry"]
+    assert headings(web.get("/?superseded=1")) == [JITTER, TIMEOUT]
+    assert headings(web.get("/?source=tool")) == ["exit 0"]
+
+
+def test_paging_reaches_each_entry_once_even_when_times_are_equal(web, journal):
+    rows = [{"content": f"Note {n}", "timestamp": "2026-01-01"} for n in range(45)]
+    fill(journal, rows, wait=False)
+    first = web.get("/")
+    second = follow(web, first, "Older")
+    assert headings(first) + headings(second) == [f"Note {n}" for n in reversed(range(45))]
+    assert "Older" not in Page(second).texts("a")
+
+
+def test_a_search_says_what_it_corrected_and_on_request_why_a_hit_ranks(web, journal):
+    fill(journal, ROWS)
+    page = Page(web.get("/?q=jiter"))
+    assert "Read jiter as jitter" in page.texts(".summary")[0]
+    assert (page.texts("mark"), page.texts(".match")[0]) == (["jitter"], "Corrected spelling")
+    assert not page.all(".why")
+    assert "Score" in Page(web.get("/?q=jitter&why=1")).texts(".why")[0]
+
+
+def test_a_search_says_when_it_has_nothing(web, journal):
+    fill(journal, ROWS)
+    assert "Nothing fits well" in web.get("/?q=how+to+bake+sourdough+bread").text
+    assert Page(web.get("/?q=--no-such-flag")).texts("h2") == ["No matches"]
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "words"),
+    [
+        ("/?from=yesteryear", 400, "not a real date"),
+        ("/?from=2026-02-01&to=2026-01-01", 400, "Swap them"),
+        ("/?type=poem", 400, "must be one of"),
+        ("/?q=a&limit=9999", 400, "limit"),
+        ("/?older=x", 400, "number"),
+        ("/?source=team", 503, "No team journal"),
+        ("/entries/7", 404, "not found"),
+        (f"/entries/{'9' * 5000}", 400, "number"),
+        ("/nowhere", 404, "no such page"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_address_is_explained(web, address, status, words):
+    response = web.get(address)
+    assert (response.status_code, words in response.text) == (status, True)
+
+
+def test_a_time_that_another_program_wrote_badly_breaks_no_page(sqlite_journal):
+    fill(sqlite_journal, ROWS)
+    db = sqlite_journal._context.personal.store.db
+    db.run("UPDATE memory_journal SET timestamp = CASE id WHEN 1 THEN 'soon' END WHERE id < 3")
+    web = client_of(sqlite_journal)
+    assert len(headings(web.get("/"))) == 3
+    assert {web.get(p).status_code for p in ("/entries/1", "/entries/2", "/status")} == {200}
+
+
+def test_a_team_entry_is_never_taken_for_the_personal_one_of_the_same_number(path, tmp_path):
+    with Journal(tmp_path / "team.db") as team:
+        add(team, "Deploys freeze on Fridays")
+    with Journal(path, team_db=tmp_path / "team.db") as journal:
+        add(journal, "My deploys need coffee")
+        web = client_of(journal)
+        assert headings(web.get("/?source=team&q=deploys")) == ["Deploys freeze on Fridays"]
+        for listing in ("/?q=deploys", "/?source=team"):
+            entry = follow(web, web.get(listing), "Deploys freeze on Fridays")
+            assert entry.url.path.endswith("/team/1")
+        press(web, entry, "Add the tag", add="ops")
+        assert journal.get(1, source="team")["entry"]["tags"] == ["ops"]
+        assert journal.get(1)["entry"]["tags"] == []
+
+
+def test_status_counts_sources_and_makes_a_backup(sqlite_journal):
+    fill(sqlite_journal, ROWS)
+    web = client_of(sqlite_journal)
+    status = web.get("/status")
+    assert "Notes 2 5 Jan 2026 to 10 Feb 2026" in Page(status).texts("tr")
+    assert "3 of 3 entries embedded" in Page(status).texts(".panel")[0]
+    after = press(web, status, "Back up now")
+    (backup,) = sqlite_journal.backups()["backups"]
+    assert backup["filename"] in notice(after)
+    assert backup["filename"] in Page(after).texts("td")
+
+
+@given(
+    st.dictionaries(
+        st.dates() | st.dates(date(2025, 1, 1), date(2026, 1, 1)), st.integers(1, 999), min_size=1
+    )
+)
+def test_each_bar_counts_exactly_the_days_it_links_to(days):
+    bars = chart_of({day.isoformat(): count for day, count in days.items()}).bars
+    assert len(bars) <= 110
+    assert sum(bar.entries for bar in bars) == sum(days.values())
+    for bar in bars:
+        assert bar.entries == sum(n for day, n in days.items() if bar.first <= day <= bar.last)
+
+
+def test_a_bar_never_widens_the_chosen_dates():
+    bars = chart_of({"2026-03-04": 1}, "2026-01-01", "2026-12-31").bars
+    assert (bars[0].first, bars[-1].last) == (date(2026, 1, 1), date(2026, 12, 31))
