@@ -223,3 +223,17 @@ def test_eval_leaves_the_servers_own_journal_alone(journal, postgres_location, t
     reply = run_cli("eval", tmp_path, "--postgres", postgres_location, "--json").reply
     assert reply["results"][0]["hit@1"] == 1
     assert texts(journal.recent()) == ["The ledger was here first."]
+
+
+def test_a_journal_moves_to_postgres_and_back_unchanged(postgres_location, path, tmp_path):
+    with Journal(path) as start:
+        first = add(start, "Chose the ledger.", tags=["b", "a"], author="Écrivain")
+        start.delete(add(start, "Gone for good."), permanent=True)
+        start.update(add(start, "Replaced it.", supersedes=first), content="Replaced the ledger.")
+    export, back = tmp_path / "all.jsonl.gz", tmp_path / "back.db"
+    assert run_cli("--db", postgres_location, "import", path).exit_code == 0
+    assert run_cli("--db", postgres_location, "export", "-o", export).exit_code == 0
+    assert run_cli("--db", back, "import", export).exit_code == 0
+    exports = [run_cli("--db", db, "export").stdout for db in (path, postgres_location, back)]
+    assert "Replaced it." in exports[0]
+    assert exports == exports[:1] * 3

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # Measuring this many entries exactly takes about as long as a walk through the graph.
-_FEW_ENTRIES = 1_500
+_FEW_ENTRIES = 3_000
 
 
 class PostgresFinder:
@@ -36,9 +36,9 @@ class PostgresFinder:
         passing = filters.joined([*filters.clauses_of(where), *filters.containing(containing)])
         if optional and not required and not newest_first:
             return self._best_of_any(optional, passing, limit)
-        gate = [postings.holding(group.words) for group in required]
+        gate = [postings.holding([group]) for group in required]
         if optional and not required:
-            gate = [postings.holding_any(optional)]
+            gate = [postings.holding(optional)]
         if newest_first or not required:
             return self._matching(gate, passing, "e.timestamp DESC, e.id DESC", limit)
         # Several words seldom meet at all, which one look at the index shows.

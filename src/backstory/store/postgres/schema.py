@@ -135,12 +135,12 @@ _WORDS = f"""
 CREATE TABLE backstory_words (
     entry_id BIGINT PRIMARY KEY, length INTEGER NOT NULL, words {_TEXT} NOT NULL
 );
--- Each word, then "word 2" and "word 4" if it occurs that often, since GIN keeps no counts.
+-- Each word, then "word 2", "word 3" and so on as it recurs, since GIN keeps no counts.
 -- An array, because a tsvector holds a megabyte at most. The cost keeps the planner on the index.
 CREATE FUNCTION backstory_keys(words TEXT) RETURNS TEXT[]
-LANGUAGE plpgsql IMMUTABLE STRICT COST 100000 AS $$ BEGIN
+LANGUAGE plpgsql IMMUTABLE STRICT COST 1000 AS $$ BEGIN
     RETURN ARRAY(
-        SELECT unnest((ARRAY[word, word || ' 2', word || ' 2', word || ' 4'])[:count(*)])
+        SELECT word || unnest((ARRAY['', ' 2', ' 3', ' 4', ' 5', ' 6'])[:count(*)])
         FROM unnest(string_to_array(words, ' ')) word GROUP BY word);
 END $$;
 -- Every search would have to read through a list of pending entries.
