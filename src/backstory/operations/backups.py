@@ -130,9 +130,11 @@ def restore(volume: Volume, given: str | Path) -> Reply:
     path = backups.find(given)
     check_backup(path)
     safety = backups.new_path(backup_files.dated("before-restore"))
-    previous = store.tallies.totals()[0]
-    _export(volume, safety)
-    restore_backup(volume, path)
+    # One turn at writing, so that every write is in the safety backup or comes after.
+    with store.db.writing():
+        previous = store.tallies.totals()[0]
+        _export(volume, safety)
+        restore_backup(volume, path)
     return _reply(path, Restored(store.tallies.totals()[0], previous, safety))
 
 
@@ -160,8 +162,7 @@ def _reply(backup: Path, restored: Restored) -> Reply:
         "safetyBackup": safety and safety.name,
         "warning": f"Every change made since that backup is undone.{kept}",
         "revertedChanges": {
-            "entries": f"{'An unknown number of' if previous is None else previous} entries "
-            f"were replaced by the backup's {entries}.",
+            "entries": "Entries, their history and their attachments are as the backup has them.",
             "tags": "Tags, merges included, are as the backup has them.",
             "relationships": "Links are as the backup has them.",
         },

@@ -14,7 +14,7 @@ TOOLS = (
         "Search this project's notes, commits and past conversations. Ask in plain words, or "
         "paste an error, path or identifier. The default mode is best. A hit with match=weak "
         "means nothing fits. project='all' searches every project.",
-        unlisted=("not_thread", "similarity_threshold", "author", "thread"),
+        unlisted=("not_thread", "similarity_threshold", "author", "thread", "explain"),
     ),
     Tool(
         "search_by_date_range",

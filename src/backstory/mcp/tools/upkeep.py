@@ -19,7 +19,7 @@ TOOLS = (
         "get_vector_index_stats",
         "search",
         Journal.index_stats,
-        "Show the model and how much is embedded.",
+        "Show how much is embedded.",
         unlisted=("source",),
     ),
     Tool(

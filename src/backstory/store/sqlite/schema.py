@@ -183,6 +183,11 @@ CREATE TABLE backstory_changes (
 DELETE FROM embeddings;
 UPDATE tags SET usage_count = (SELECT count(*) FROM entry_tags WHERE tag_id = tags.id)
     WHERE usage_count IS NULL;
+-- That tool lists an entry's tags by tag id, and Backstory by rowid.
+UPDATE entry_tags SET rowid = -rowid;
+UPDATE entry_tags SET rowid = place FROM (
+    SELECT rowid AS was, row_number() OVER (ORDER BY entry_id, tag_id) AS place FROM entry_tags
+) WHERE entry_tags.rowid = was;
 INSERT INTO backstory_unindexed SELECT id FROM memory_journal;
 """
 
