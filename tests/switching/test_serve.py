@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.journals import add
+from support.journals import add, ids
 from support.old_files import old_file, sql
 from support.running import call, mcp_client, run_cli, run_process
 
@@ -98,7 +98,7 @@ async def test_readonly_changes_no_byte(path, is_migrated):
     flags = ("--db", path, "--auto-rebuild-index")
     async with mcp_client(*flags, MEMORY_JOURNAL_MCP_TOOL_FILTER="readonly") as client:
         assert all(tool.annotations.read_only_hint for tool in (await client.list_tools()).tools)
-        assert (await call(client, "search_entries", query="walrus importer"))["count"] == 1
+        assert ids(await call(client, "search_entries", query="walrus importer"))[0] == 3
         assert (await call(client, "create_entry", content="New"))["success"] is False
         (health,) = (await client.read_resource("memory://health")).contents
         assert json.loads(health.text)["database"]["entryCount"] == 2

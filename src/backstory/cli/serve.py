@@ -1,5 +1,6 @@
 """The MCP server's command."""
 
+import gc
 import json
 import logging
 import os
@@ -97,8 +98,13 @@ def serve(
     journal._embed_in_background()
     service = Service(journal, tools, allowed_io_roots)
     _log.info("Serving %d tools over %s.", len(tools), transport)
-    # Imported before the warm-up's delay starts, since this is most of the time to a handshake.
-    from backstory.mcp.server import serve_stdio
+    # The SDK's import is most of the time to a handshake, and collecting garbage only slows it.
+    gc.disable()
+    try:
+        from backstory.mcp.server import serve_stdio
+    finally:
+        gc.freeze()
+        gc.enable()
 
     with journal._warming_up():
         if transport == "http":

@@ -105,7 +105,10 @@ class Backups:
 
 def back_up(volume: Volume, name: str | None) -> Reply:
     file = volume.store.upkeep.file
-    path = Backups.of(volume).new_path(name or backup_files.dated("backup"))
+    # Named for its journal, since a personal and a team journal may share the folder.
+    unnamed = backup_files.new_path(file or Path(volume.source), "backup").stem
+    backups = Backups.of(volume)
+    path = backups.new_path(name) if name else backups.folder / f"{unnamed}{backups.suffix}"
     if file:
         with closing(SqliteDatabase(file, read_only=True)) as db:
             backup_files.write(db, path)
