@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from backstory.agents.recall import Memory
 from backstory.model import Reply
 from backstory.sources.transcripts.echo import MEMORY_TAG
 
@@ -16,6 +16,12 @@ _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u
 # Past 10,000 characters in all, Claude Code passes on only a preview.
 _QUOTED_CHARACTERS = 700
 _LABEL_CHARACTERS = 300
+
+
+class Memory(NamedTuple):
+    hit: Reply
+    # A question or an error is of little use without what the assistant made of it.
+    answer: Reply | None = None
 
 
 def framed(text: str) -> str:

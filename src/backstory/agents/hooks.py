@@ -14,7 +14,6 @@ from backstory.agents import prompts
 from backstory.agents.framing import framed, quoted
 from backstory.agents.hook_input import HookInput
 from backstory.agents.injected import Injected, forget_old_sessions
-from backstory.agents.recall import recall
 from backstory.errors import BackstoryError, InvalidInput
 
 if TYPE_CHECKING:
@@ -95,6 +94,8 @@ class Hook:
         is_remote = settings.is_postgres_url(self._location)
         if not query or not (is_remote or Path(self._location).expanduser().is_file()):
             return
+        from backstory.agents.recall import recall
+
         injected = self._injected()
         # Read-only, so that the search neither waits for a lock nor embeds a backlog first.
         with self._open(read_only=True) as journal:

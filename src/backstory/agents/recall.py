@@ -5,16 +5,16 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from backstory import limits
+from backstory.agents.framing import Memory
 from backstory.agents.hook_input import HookInput
 from backstory.agents.injected import Injected
+from backstory.journal import Journal
 from backstory.model import Reply
-
-if TYPE_CHECKING:
-    from backstory.journal import Journal
+from backstory.operations.staleness import marking_within
 
 # A wrong memory costs more when nobody asked for one, so this is well above `weak`.
 CONFIDENT = 0.75
@@ -22,71 +22,69 @@ MOST_MEMORIES = 3
 
 # Some will have been given already, or be tool output.
 _CANDIDATES = 8
-_TURNS_TO_ANSWER = 20
+_TURNS_TO_ANSWER = 50
+_STALENESS_SECONDS = 0.12
 _TRANSCRIPT_BYTES = 8 * limits.MB
 _UUID_CHARACTERS = 36
 _NOTE_OPENING = 80
 
 
-class Memory(NamedTuple):
-    hit: Reply
-    # A question or an error is of little use without what the assistant made of it.
-    answer: Reply | None = None
-
-
 def recall(
-    journal: "Journal", event: HookInput, query: str, error: str | None, injected: Injected
+    journal: Journal, event: HookInput, query: str, error: str | None, injected: Injected
 ) -> list[Memory]:
     memories: list[Memory] = []
     said: set[str] = set()
     for hit in _candidates(journal, event.session, query, error):
         if hit in injected or _is_in_conversation(hit, event.transcript):
             said.add(hit["content"])
-        if hit["content"] in said or any(_is_same(hit, memory.answer) for memory in memories):
+        if hit["content"] in said or any(_is_same(hit, one.answer) for one in memories):
             continue
         said.add(hit["content"])
-        answer = _answer_to(journal, hit)
+        memory = _memory_of(journal, hit)
+        answer = memory.answer
         is_known = answer and (answer in injected or any(_is_same(m.hit, answer) for m in memories))
         if is_known and hit.get("role") == "user":
             continue
-        memories.append(Memory(hit, None if is_known else answer))
+        memories.append(Memory(memory.hit) if is_known else memory)
         if len(memories) == MOST_MEMORIES:
             break
     return memories
 
 
 def _candidates(
-    journal: "Journal", session: str | None, query: str, error: str | None
+    journal: Journal, session: str | None, query: str, error: str | None
 ) -> Iterator[Reply]:
-    exact = []
-    if error:
-        exact = journal.search(f"“{error}”", limit=_CANDIDATES, not_thread=session)["entries"]
+    def search(text: str) -> list[Reply]:
+        # Most hits are passed over, so only the chosen few are checked for staleness.
+        with marking_within(0):
+            return list(journal.search(text, limit=_CANDIDATES, not_thread=session)["entries"])
+
+    exact = search(f"“{error}”") if error else []
     # The same error turns up in run after run, and one is enough.
     yield from [hit for hit in exact if hit["contentType"] != "tool"][:1]
     yield from [hit for hit in exact if hit["contentType"] == "tool"][:1]
-    for hit in journal.search(query, limit=_CANDIDATES, not_thread=session)["entries"]:
-        if hit["contentType"] != "tool" and hit["match"] != "weak" and _is_confident(hit):
-            yield hit
+    yield from filter(_is_confident, search(query))
 
 
 def _is_confident(hit: Reply) -> bool:
-    return bool(hit.get("confidence", 0) >= CONFIDENT)
+    is_prose = hit["contentType"] != "tool"
+    return is_prose and hit["match"] != "weak" and hit.get("confidence", 0) >= CONFIDENT
 
 
-def _answer_to(journal: "Journal", hit: Reply) -> Reply | None:
-    """The assistant's last word before the user spoke again."""
-    if hit.get("role") not in ("user", "tool"):
-        return None
-    found = journal.get(
-        hit["id"], include_relationships=False, context=_TURNS_TO_ANSWER, source=hit["source"]
-    )
-    answer = None
-    for turn in found["context"]["after"]:
-        if turn.get("role") == "user":
-            break
-        if turn.get("role") == "assistant":
-            answer = turn | {"source": hit["source"]}
-    return answer
+def _memory_of(journal: Journal, hit: Reply) -> Memory:
+    turns = _TURNS_TO_ANSWER if hit.get("role") in ("user", "tool") else 0
+    with marking_within(_STALENESS_SECONDS):
+        found = journal.get(hit["id"], context=turns, source=hit["source"])
+    if stale := found["entry"].get("stale"):
+        hit = hit | {"stale": stale}
+    after = found["context"]["after"] if turns else []
+    replies = [
+        turn | {"source": hit["source"]}
+        for turn in takewhile(lambda turn: turn.get("role") != "user", after)
+        if turn.get("role") == "assistant"
+    ]
+    # The last word before the user spoke again is the conclusion; the rest is working out.
+    return Memory(hit, replies[-1] if replies else None)
 
 
 def _is_same(hit: Reply, other: Reply | None) -> bool:

@@ -54,7 +54,7 @@ class _Review:
         self._check(context, checkout, allowance)
         while self._unread and allowance.left():
             for note in outline.notes_between(*self._unread[-1], where):
-                if claim := checkout.claim_of(note):
+                if not checkout.is_too_old(note, allowance) and (claim := checkout.claim_of(note)):
                     self._claims[note.id] = (sighting_key(note), claim)
                     self.unchecked.add(note.id)
             self._unread.pop()

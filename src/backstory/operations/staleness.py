@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from backstory.model import Entry, Reply
@@ -19,6 +20,7 @@ COLD_SECONDS = 0.4
 _NAMED_IN_REASON = 3
 
 _checkouts: WeakKeyDictionary[Projects, tuple[Checkout, threading.Lock]] = WeakKeyDictionary()
+_seconds: ContextVar[float] = ContextVar("staleness_seconds")
 _log = logging.getLogger(__name__)
 
 
@@ -26,10 +28,20 @@ def mark_stale(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
     """Add what is known to each entry's reply, in place."""
     try:
         with suppress(Overdue):
-            _mark(context, hits, COLD_SECONDS)
+            _mark(context, hits, _seconds.get(COLD_SECONDS))
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits are stale.", exc_info=True)
+
+
+@contextmanager
+def marking_within(seconds: float) -> Iterator[None]:
+    """For a caller with less time than usual, or none."""
+    token = _seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds.reset(token)
 
 
 def record_sighting(context: Context, entry: Entry, allowance: Allowance) -> None:

@@ -70,12 +70,20 @@ class Checkout:
         commit = (entry.source_id or "").partition("+")[0] if is_commit else _recorded_commit(entry)
         return Claim(paths, symbols, commit, seconds_of(entry.timestamp), is_commit)
 
+    def is_too_old(self, entry: Entry, allowance: Allowance) -> bool:
+        """Whether it was written before the first commit, which is quicker told than its claim."""
+        if entry.auto_context:
+            return False
+        return self._history.commit_at(seconds_of(entry.timestamp), allowance) is None
+
     def prepare(self, claims: Iterable[Claim], allowance: Allowance) -> None:
         """Look for all their symbols in one pass over the files."""
         symbols: set[str] = set()
         for claim in claims:
             if claim.symbols and (commit := self._baseline(claim, allowance)):
-                symbols.update(self._possible(claim, commit, {}))
+                possible = self._possible(claim, commit, {})
+                self.worktree.look_first_in(claim.paths, possible)
+                symbols.update(possible)
         self.worktree.lacking(symbols, allowance)
 
     def drift(
@@ -159,9 +167,8 @@ class Checkout:
     ) -> list[str]:
         states = self._possible(claim, commit, seen)
         lacking = self.worktree.lacking(states, allowance)
-        holders = self._history.holders(
-            commit, [one for one in states if one in lacking], allowance
-        )
+        missing = [symbol for symbol in states if symbol in lacking]
+        holders = self._history.holders(commit, missing, self.worktree.unread, allowance)
         return [
             symbol
             for symbol, paths in holders.items()

@@ -14,6 +14,8 @@ _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
+# Windows allows a command 32,767.
+_ARGUMENT_CHARACTERS = 16_000
 _GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
 
 
@@ -63,21 +65,28 @@ class History:
         return self._holders.get((commit, symbol)) == ()
 
     def holders(
-        self, commit: str, symbols: Sequence[str], allowance: Allowance
+        self, commit: str, symbols: Sequence[str], unread: Sequence[str], allowance: Allowance
     ) -> dict[str, tuple[str, ...]]:
-        """The files whose code held each symbol."""
+        """The files whose code held each symbol, which must now be in none but `unread` files."""
         if len(self._holders) > _REMEMBERED:
             self._holders.clear()
         if new := {symbol for symbol in symbols if (commit, symbol) not in self._holders}:
-            found = self._grep(commit, new, allowance)
+            found = self._grep(commit, new, unread, allowance)
             self._holders |= {(commit, symbol): tuple(found.get(symbol, ())) for symbol in new}
         return {symbol: self._holders[commit, symbol] for symbol in symbols}
 
     def _grep(
-        self, commit: str, symbols: set[str], allowance: Allowance
+        self, commit: str, symbols: set[str], unread: Sequence[str], allowance: Allowance
     ) -> dict[str, dict[str, None]]:
+        # A file that has not changed cannot have lost a symbol.
+        changed = allowance.ask_git(self._root, "diff-index", "--name-only", "-z", commit, "--")
+        if changed == "":
+            return {}
+        paths = [*changed.split("\0")[:-1], *unread] if changed else []
+        paths = paths if sum(map(len, paths)) + len(paths) < _ARGUMENT_CHARACTERS else []
         patterns = (f"-e{symbol}" for symbol in symbols)
-        lines = allowance.ask_git(self._root, *_GREP, *patterns, commit, "--") or ""
+        command = ("--literal-pathspecs", *_GREP, *patterns, commit, "--", *paths)
+        lines = allowance.ask_git(self._root, *command) or ""
         found: dict[str, dict[str, None]] = {}
         for line in lines.split("\n"):
             path, _, code = line.removeprefix(f"{commit}:").partition("\0")

@@ -36,6 +36,8 @@ class Worktree:
         # Counts the surveys that found a change.
         self.generation = 0
         self.untracked: list[str] = []
+        # Code that is out of sight.
+        self.unread: list[str] = []
         self._files: list[str] = []
         self._sparse: set[str] = set()
         self._stamps: dict[str, Stamp | None] = {}
@@ -89,6 +91,14 @@ class Worktree:
                 return {}
             self._blobs |= {path: (stamps[path], blob) for path, blob in zip(new, ids, strict=True)}
         return {path: self._blobs[path][1] for path in stamps}
+
+    def look_first_in(self, paths: Iterable[str], symbols: Iterable[str]) -> None:
+        """A symbol is often in a file named along with it, which saves reading all the others."""
+        new = {one for one in symbols if one not in self._seen_in and one not in self._searched}
+        for path in paths:
+            if not new:
+                break
+            new -= self._look_in(path, new)
 
     def lacking(self, symbols: Collection[str], allowance: Allowance) -> set[str]:
         """The symbols that are nowhere in the code."""
@@ -149,6 +159,8 @@ class Worktree:
         self.untracked = [path for path, tag in tags.items() if tag == "?"]
         skipped = [path for path, tag in tags.items() if tag == "S"]
         self._sparse = {*skipped, *_folders_of(skipped)}
+        large = [path for path, s in self._stamps.items() if s and s.size > _LARGEST_READ]
+        self.unread = [*filter(is_code, [*skipped, *large])]
         self._searched.clear()
         self.generation += 1
 
