@@ -68,7 +68,7 @@ def _candidates(
 
 def _is_confident(hit: Reply) -> bool:
     is_prose = hit["contentType"] != "tool"
-    return is_prose and hit["match"] != "weak" and hit.get("confidence", 0) >= CONFIDENT
+    return bool(is_prose and hit["match"] != "weak" and hit.get("confidence", 0) >= CONFIDENT)
 
 
 def _memory_of(journal: Journal, hit: Reply) -> Memory:
