@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.terms import Matches, Term, groups_of, look_up
+from backstory.search.terms import Matches, Term, look_up
 from backstory.search.typos import repair
+from backstory.store.finder import WordGroup
 from backstory.text.literals import plainest_stretch
 from backstory.text.times import seconds_of
 
@@ -17,7 +18,8 @@ COMMON_SHARE = 0.2
 _FEWEST_ENTRIES_TO_BE_COMMON = 20
 # The least share of a query's terms that a relaxed match holds.
 MINIMUM_SHARE = 0.25
-_SMALLEST_PAGE = 60
+_SMALLEST_PAGE = 30
+_WORDS_OF_A_LITERAL = 6
 _COMMIT_HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -79,6 +81,12 @@ def _is_telling(corpus: Corpus, term: Term) -> bool:
     return 0 < term.entries <= max(COMMON_SHARE * corpus.entries, _FEWEST_ENTRIES_TO_BE_COMMON)
 
 
+def _narrowest(term: Term) -> list[WordGroup]:
+    """A literal's text is checked exactly, so its common words need not be looked up."""
+    groups = sorted(term.groups, key=lambda group: group.entries)[:_WORDS_OF_A_LITERAL]
+    return [group for group in groups if group.entries <= 20 * term.entries + 500]
+
+
 def _commits_named(corpus: Corpus, request: Request) -> list[Hit]:
     start = request.query.text.lower()
     if not _COMMIT_HASH.fullmatch(start):
@@ -100,8 +108,9 @@ def _matching(
     """The best entries by BM25 that hold all required terms, and at least `fewest` terms."""
     if any(not term.entries for term in required) or sum(t.entries > 0 for t in terms) < fewest:
         return []
-    needed = groups_of(required)
-    optional = [group for group in groups_of(terms) if group.entries and group not in needed]
+    needed = list(dict.fromkeys(group for term in required for group in _narrowest(term)))
+    others = (group for term in terms if term not in required for group in _narrowest(term))
+    optional = list(dict.fromkeys(g for g in others if g.entries and g not in needed))
     stretches = [plainest_stretch(term.unit.text) for term in required if term.is_literal]
     if not (needed or optional or stretches):
         return []
@@ -113,10 +122,12 @@ def _matching(
                 needed, optional, shelf.where, page, containing=stretches, newest_first=newest_first
             )
         )
+        if not found:
+            return []
         matches = Matches(corpus, terms, found)
         passing = matches.held[:, columns].all(axis=1) & (matches.held.sum(axis=1) >= fewest)
         # The index cannot check a literal's exact text, so a page may fall short.
-        if passing.sum() >= limit or len(found) < page or (fewest and page > 10 * _SMALLEST_PAGE):
+        if passing.sum() >= limit or len(found) < page or (fewest and page > 400):
             break
         page *= 4
     hits = [

@@ -12,7 +12,7 @@ _STORED_ROTATION = np.dtype("<f2")
 _LAYOUT = np.dtype("<u4")
 # The cosine of a vector with its own signs, when its coordinates are normally distributed.
 _SIGN_FIDELITY = (2 / np.pi) ** 0.5
-_PASSAGES_MATCHED = 3
+_PASSAGES_MATCHED = 2
 
 
 def new_rotation(dimensions: int) -> bytes:
@@ -26,6 +26,7 @@ class VectorSpace:
         self.model = model
         self.embedder = embedder
         self._dimensions = size = embedder.dimensions
+        self.token_bytes = -(-size // 8)
         self._rotation = np.frombuffer(rotation, _STORED_ROTATION).reshape(size, size).astype("f4")
 
     def encode(self, text: str) -> Encoded:
@@ -61,7 +62,7 @@ class VectorSpace:
 
     def best_token_cosines(self, query_tokens: Floats, bits: Sequence[bytes]) -> Floats:
         """For each run of stored tokens, every query token's cosine with its nearest one there."""
-        width = -(-self._dimensions // 8)
+        width = self.token_bytes
         counts = np.array([len(run) // width for run in bits], np.intp)
         best = np.zeros((len(bits), len(query_tokens)), np.float32)
         if not counts.any() or not len(query_tokens):
@@ -80,8 +81,8 @@ class VectorSpace:
         if len(cosines) <= _PASSAGES_MATCHED:
             return bits
         counts = np.frombuffer(layout, _LAYOUT)[1::2].astype(np.intp)
-        ends = np.cumsum([0, *counts]) * -(-self._dimensions // 8)
-        nearest = np.argsort(cosines[: len(counts)])[-_PASSAGES_MATCHED:]
+        ends = np.cumsum([0, *counts]) * self.token_bytes
+        nearest = np.argsort(cosines[: len(counts)])[::-1][:_PASSAGES_MATCHED]
         return b"".join(bits[ends[passage] : ends[passage + 1]] for passage in nearest)
 
     def _sums_over_set_bits(self, packed: NDArray[np.uint8], rotated: Floats) -> Floats:

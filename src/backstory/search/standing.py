@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+import numpy as np
+
 from backstory.search.corpus import Candidate, by_shelf
+from backstory.search.embedder import Floats
 from backstory.search.importance import days_old, importances
 from backstory.search.outcome import Request
 
@@ -12,6 +15,16 @@ _OWN_PROJECT = 0.4
 _SHARED_TAG = 0.4
 _SAME_FILE = 0.6
 _SAME_FOLDER = 0.4
+
+
+def tie_breakers(candidates: Sequence[Candidate], request: Request) -> dict[str, Floats]:
+    signals = {
+        # Unlike a half-life, this still tells last year from the year before.
+        "recency": [1 / (1 + days_old(one.profile.timestamp) / 90) for one in candidates],
+        "importance": importance_of(candidates),
+        "affinity": affinity_of(candidates, request),
+    }
+    return {name: np.array(values, np.float32) for name, values in signals.items()}
 
 
 def recency(candidate: Candidate) -> float:

@@ -30,14 +30,14 @@ def read_recall_set(folder: Path) -> RecallSet:
     corpora = [
         path for name in ("jsonl", "jsonl.gz") if (path := folder / f"corpus.{name}").is_file()
     ]
-    queries = [query for path in sorted(folder.glob("queries*.jsonl")) for query in _queries(path)]
+    queries = [query for path in sorted(folder.glob("queries*.jsonl")) for query in read_queries(path)]
     if not corpora or not queries:
         raise InvalidInput(f"{folder} has no {'queries' if corpora else 'corpus'}.", _LAYOUT)
     transcripts = folder / "transcripts"
     return RecallSet(corpora[0], queries, transcripts if transcripts.is_dir() else None)
 
 
-def _queries(path: Path) -> Iterator[LabelledQuery]:
+def read_queries(path: Path) -> Iterator[LabelledQuery]:
     with open_text(path) as text:
         for number, line in enumerate(bounded_lines(text, lambda _: bounds.ROW_CHARACTERS), 1):
             try:

@@ -61,9 +61,9 @@ class Period(NamedTuple):
 
 def find_period(text: str, today: date, latest: date | None = None) -> Period | None:
     """A month or quarter with no year is the most recent one that began by `latest`."""
-    lowered = "".join(" " if c.isspace() else c.lower()[0] for c in text)
-    if not _HINT.search(lowered):
+    if not _HINT.search(text.lower()):
         return None
+    lowered = "".join(" " if c.isspace() else c.lower()[0] for c in text)
     mentions = list(_mentions(lowered, today, min(latest or today, today)))
     if not mentions:
         return None
@@ -76,11 +76,6 @@ def find_period(text: str, today: date, latest: date | None = None) -> Period | 
     if lead in ("before", "until"):
         return period._replace(first_day=None)
     return period
-
-
-def may_name_period(text: str) -> bool:
-    """A quick test that rules out most queries."""
-    return bool(_HINT.search(text.lower()))
 
 
 def _spanning(first: Period, second: Period) -> Period:

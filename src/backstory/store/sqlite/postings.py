@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from backstory.store.database import Database
 from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
-from backstory.store.sqlite.mirror import Mirror, integers
+from backstory.store.sqlite.mirror import Mirror, Postings, integers
+
+# One search asks for the same words several times.
+_CACHED_GROUPS = 24
 
 
 def ranked_by_bm25(
@@ -21,31 +24,37 @@ def ranked_by_bm25(
     allowed: NDArray[np.bool_],
     limit: int | None,
 ) -> list[int]:
-    scores = np.zeros(len(allowed), np.float32)
+    if not allowed.any():
+        return []
+    slots = None
     for group in sorted(required, key=lambda group: group.entries):
-        slots = _add_scores(db, mirror, group, scores)
-        holding = np.zeros_like(allowed)
-        holding[slots] = True
-        allowed = allowed & holding
-        if not allowed.any():
+        holding = _postings(db, mirror, group)[0]
+        slots = holding[allowed[holding]] if slots is None else np.intersect1d(slots, holding, True)
+        if not len(slots):
             return []
-    for group in optional:
-        _add_scores(db, mirror, group, scores)
-    slots = np.flatnonzero(allowed & (scores > 0) if optional and not required else allowed)
+    scores = np.zeros(len(allowed), np.float32)
+    for group in (*required, *optional):
+        holding, counts = _postings(db, mirror, group)
+        scores[holding] += group.weight * counts
+    if slots is None:
+        slots = np.flatnonzero(allowed & (scores > 0) if optional else allowed)
     if limit is not None and len(slots) > limit:
         slots = slots[scores[slots] >= np.partition(scores[slots], -limit)[-limit]]
     order = np.lexsort((-slots, -scores[slots]))[:limit]
     return list(mirror.ids[slots[order]].tolist())
 
 
-def _add_scores(
-    db: Database, mirror: Mirror, group: WordGroup, scores: NDArray[np.float32]
-) -> NDArray[np.intp]:
-    sql = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
-    ids, counts = np.unique(integers(db.value(sql, (group.words,))), return_counts=True)
-    slots, known = mirror.slots_of(ids)
-    slots, counts = slots[known], counts[known]
-    relative_length = mirror.lengths[slots] / mirror.mean_length
-    damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + BM25_LENGTH_SHARE * relative_length)
-    scores[slots] += group.weight * counts / (counts + damping)
-    return slots
+def _postings(db: Database, mirror: Mirror, group: WordGroup) -> Postings:
+    """The slots of the entries that hold a word of the group, and its saturated count in each."""
+    cached = mirror.postings
+    if group.words not in cached:
+        sql = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
+        ids, counts = np.unique(integers(db.value(sql, (group.words,))), return_counts=True)
+        slots, known = mirror.slots_of(ids)
+        slots, counts = slots[known], counts[known].astype(np.float32)
+        relative_length = mirror.lengths[slots] / mirror.mean_length
+        damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + BM25_LENGTH_SHARE * relative_length)
+        if len(cached) >= _CACHED_GROUPS:
+            del cached[next(iter(cached))]
+        cached[group.words] = (slots, counts / (counts + damping))
+    return cached[group.words]

@@ -1,0 +1,98 @@
+"""The few dozen entries worth ranking closely, drawn from keywords and mean vectors."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from backstory.model import Filter
+from backstory.search.corpus import Candidate, Corpus, by_shelf, measure_cosines
+from backstory.search.question import Question
+from backstory.search.terms import groups_of
+from backstory.store.finder import WordGroup
+from backstory.text.periods import Period
+
+FROM_KEYWORDS = 30
+FROM_VECTORS = 40
+_FROM_EACH_LITERAL = 10
+_MOST_LITERALS = 4
+# Words are looked up from the rarest on, until their entries add up to this many. The common
+# words left over still count in ranking; they only fetch no candidates.
+POSTINGS_BUDGET = 12_000
+# People write things down for some days after they happen.
+_DAYS_OF_SLACK = 7
+
+Neighbours = dict[Candidate, tuple[Candidate | None, ...]]
+"""For a turn, the two before it and the two after it."""
+
+
+def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
+    words = _within_budget(groups_of(t for t in question.scored_terms if not t.is_literal))
+    literals = [term for term in question.terms if term.is_literal and term.entries]
+    parts = [corpus]
+    if period := question.period:
+        parts.append(corpus.narrowed(lambda where: _during(where, period)))
+    found: list[Candidate] = []
+    for part in parts if words else ():
+        found += _by_words(part, (), words, max(FROM_KEYWORDS, limit))
+    for term in sorted(literals, key=lambda term: term.entries)[:_MOST_LITERALS]:
+        if needed := [group for group in term.groups if group.entries <= POSTINGS_BUDGET]:
+            found += _by_words(corpus, needed, words, _FROM_EACH_LITERAL)
+    for part in parts:
+        found += part.nearest(question.vector, max(FROM_VECTORS, limit))
+    return list(dict.fromkeys(found))
+
+
+def neighbours_of(corpus: Corpus, turns: Iterable[Candidate], question: Question) -> Neighbours:
+    neighbours: Neighbours = {}
+    for shelf, group in by_shelf(turns):
+        around = shelf.store.threads.neighbours(list(group))
+        ids = list({entry_id for turns in around.values() for entry_id in turns if entry_id})
+        loaded = {one.profile.id: one for one in corpus.load(shelf, ids)}
+        measure_cosines(loaded.values(), question.vector)
+        for entry_id, near in around.items():
+            neighbours[group[entry_id]] = tuple(loaded.get(other or 0) for other in near)
+    return neighbours
+
+
+def passing(corpus: Corpus, candidates: Iterable[Candidate]) -> set[Candidate]:
+    """A neighbour lends context whatever the filter, but may be a hit only if it passes."""
+    filters = {shelf.volume: shelf.where for shelf in corpus.shelves}
+    return {
+        group[entry_id]
+        for shelf, group in by_shelf(candidates)
+        for entry_id in shelf.store.entries.passing(list(group), filters[shelf.volume])
+    }
+
+
+def bounds_of(period: Period, slack: int = _DAYS_OF_SLACK) -> tuple[str | None, str | None]:
+    """As a filter's `since` and `before`."""
+    first, last = period.first_day, period.last_day
+    return first and first.isoformat(), last and (last + timedelta(days=1 + slack)).isoformat()
+
+
+def _during(where: Filter, period: Period) -> Filter:
+    since, before = bounds_of(period)
+    return replace(
+        where,
+        since=max(filter(None, (where.since, since)), default=None),
+        before=min(filter(None, (where.before, before)), default=None),
+    )
+
+
+def _within_budget(groups: list[WordGroup]) -> list[WordGroup]:
+    kept: list[WordGroup] = []
+    spent = 0
+    for group in sorted((g for g in groups if g.entries), key=lambda group: group.entries):
+        spent += group.entries
+        if kept and spent > POSTINGS_BUDGET:
+            break
+        kept.append(group)
+    return kept
+
+
+def _by_words(
+    corpus: Corpus, required: Sequence[WordGroup], optional: Sequence[WordGroup], limit: int
+) -> list[Candidate]:
+    return corpus.find(
+        lambda shelf: shelf.store.finder.by_words(required, optional, shelf.where, limit)
+    )

@@ -1,0 +1,126 @@
+"""A prose query made ready for ranking: its terms, its vectors and the days it names."""
+
+import re
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.search.corpus import Corpus
+from backstory.search.embedder import Embedder, Floats, Reading
+from backstory.search.terms import Term, look_up
+from backstory.search.typos import corrections_of, repair
+from backstory.text.periods import Period, find_period
+from backstory.text.query import Query, Unit
+from backstory.text.times import seconds_of
+from backstory.text.words import STOP_WORDS, fold, runs_in, stem, words_of
+
+_PIECE = re.compile(r"[^\W_]+|\S")
+# A token's vector already reflects how telling it is, so rarity counts for less than in BM25.
+_RARITY_POWER = 0.4
+# A word spelled with several tokens weighs a little more than one, not several times more.
+_SPLIT_POWER = 0.6
+
+
+class Tokens(NamedTuple):
+    """The query's tokens that carry meaning."""
+
+    vectors: Floats
+    # They add up to 1.
+    weights: Floats
+    # For each, the column of its word in `Question.scored_terms`, or -1.
+    columns: list[int]
+
+
+class Question:
+    def __init__(self, corpus: Corpus, query: Query, embedder: Embedder) -> None:
+        self.query = query
+        self._corpus = corpus
+        self._embedder = embedder
+        self.terms = repair(corpus, look_up(corpus, query.units))
+        corrections = corrections_of(self.terms)
+        self._pieces = [
+            (corrections.get(fold(found.group()), found.group()), found.start())
+            for found in _PIECE.finditer(query.text)
+        ]
+        self._token_ids = [embedder.tokenize(piece) for piece, _ in self._pieces]
+        # The model runs without the interpreter's lock, so keywords are looked up meanwhile.
+        self._reading = _read_in_background(embedder, [i for ids in self._token_ids for i in ids])
+        self.period = _period_in(corpus, query.text)
+        self.scored_terms = self._scored_terms()
+
+    @property
+    def vector(self) -> Floats:
+        return self._reading.result().vector
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        vectors = self._reading.result().tokens
+        weights: list[float] = []
+        columns: list[int] = []
+        column_of = {
+            stem(term.correction or term.unit.text): column
+            for column, term in enumerate(self.scored_terms)
+            if term.unit.kind == "word"
+        }
+        for (piece, start), token_ids in zip(self._pieces, self._token_ids, strict=True):
+            word = fold(piece)
+            column = column_of.get(stem(word), -1)
+            rarity = self.scored_terms[column].weight if column >= 0 else self._corpus.rarity(0)
+            telling = word not in STOP_WORDS and not self._is_in_period(start)
+            weight = telling * rarity**_RARITY_POWER / max(1, len(token_ids)) ** _SPLIT_POWER
+            weights += [weight * (not self._embedder.is_filler(i)) for i in token_ids]
+            columns += [column] * len(token_ids)
+        kept = np.flatnonzero(weights[: len(vectors)])
+        shares = np.array(weights, np.float32)[kept]
+        return Tokens(vectors[kept], shares / max(shares.sum(), 1e-6), [columns[i] for i in kept])
+
+    def _scored_terms(self) -> list[Term]:
+        """A literal's parts count on their own too, since people misremember the whole."""
+        known = {stem(term.unit.text) for term in self.terms if term.unit.kind == "word"}
+        parts = [
+            Unit("word", word)
+            for literal in self.query.literals
+            for word in words_of(literal)
+            if word not in STOP_WORDS and stem(word) not in known
+        ]
+        terms = [*self.terms, *look_up(self._corpus, list(dict.fromkeys(parts)))]
+        if not self.period:
+            return terms
+        dated = {
+            fold(run.group())
+            for run in runs_in(self.query.text[self.period.start : self.period.end])
+        }
+        return [term for term in terms if fold(term.unit.text) not in dated] or terms
+
+    def _is_in_period(self, position: int) -> bool:
+        return self.period is not None and self.period.start <= position < self.period.end
+
+
+def _read_in_background(embedder: Embedder, token_ids: Sequence[int]) -> Future[Reading]:
+    reading: Future[Reading] = Future()
+
+    def read() -> None:
+        try:
+            reading.set_result(embedder.read_tokens(token_ids))
+        except BaseException as error:
+            reading.set_exception(error)
+
+    threading.Thread(target=read, name="query", daemon=False).start()
+    return reading
+
+
+def _period_in(corpus: Corpus, text: str) -> Period | None:
+    today = datetime.now(UTC).date()
+    if not find_period(text, today):
+        return None
+    newest = [e for shelf in corpus.shelves for e in shelf.store.entries.newest(shelf.where, 1)]
+    return find_period(text, today, max((_day_of(e.timestamp) for e in newest), default=None))
+
+
+def _day_of(timestamp: str) -> date:
+    return datetime.fromtimestamp(max(0.0, seconds_of(timestamp)), UTC).date()

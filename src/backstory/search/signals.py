@@ -1,0 +1,109 @@
+"""Measuring candidates against a question. Each signal is one number a candidate."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.search.corpus import Candidate, Corpus, by_shelf, measure_cosines
+from backstory.search.embedder import Floats
+from backstory.search.pool import bounds_of
+from backstory.search.question import Question
+from backstory.search.terms import Matches
+from backstory.text.words import STOP_WORDS
+
+Signals = dict[str, Floats]
+
+_OPENING_TOKENS = 24
+# Chance matches grow with the logarithm of an entry's tokens, once it has about this many.
+_SHORT_ENTRY_TOKENS = 20
+# What a query token typically scores in an entry that holds its word, and in one that does not.
+# They stand in for the model where an entry, or its attachment, has not been embedded.
+_HELD_WORD, _MISSING_WORD = 0.70, 0.22
+_CUE_FOR_A_NAME = r"\b(?:did|does|has|by|from|with|to|said) $"
+
+
+class Measured(NamedTuple):
+    signals: Signals
+    # One row a candidate: each query token's cosine with the nearest token of the entry.
+    token_cosines: Floats
+    # The share of the terms, by weight, that each candidate holds.
+    coverage: Floats
+
+
+def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Measured:
+    measure_cosines(pool, question.vector)
+    matches = Matches(corpus, question.scored_terms, pool)
+    opening, whole, sizes = _token_cosines(question, pool)
+    unread = np.array([not one.cosines for one in pool], np.bool_)
+    held = np.pad(matches.held, ((0, 0), (0, 1)))[:, question.tokens.columns]
+    opening[unread] = whole[unread] = np.where(held[unread], _HELD_WORD, _MISSING_WORD)
+    token_match = whole @ question.tokens.weights
+    cosines = np.array([one.cosine for one in pool], np.float32)
+    literal_weights = matches.weights * [term.is_literal for term in matches.terms]
+    signals = {
+        "token_match": token_match,
+        "opening": opening @ question.tokens.weights - token_match,
+        "cosine": np.where(unread, token_match - _MISSING_WORD, cosines),
+        "keyword": matches.bm25(),
+        "literal": matches.held @ literal_weights / max(literal_weights.sum(), 1e-6),
+        "length": np.log1p(sizes / _SHORT_ENTRY_TOKENS),
+        "author": np.array([_is_named(one, question.query.text) for one in pool]),
+        "date": _in_period(question, pool),
+    }
+    return Measured(
+        {k: v.astype(np.float32) for k, v in signals.items()}, whole, matches.coverage()
+    )
+
+
+def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Floats, Floats, Floats]:
+    """Against each entry's opening and against all of it; and how many tokens that was."""
+    row_of = {candidate: row for row, candidate in enumerate(pool)}
+    opening = np.zeros((len(pool), len(question.tokens.weights)), np.float32)
+    whole = opening.copy()
+    sizes = np.array([min(one.profile.length / 2, 100) for one in pool], np.float32)
+    for shelf, group in by_shelf(one for one in pool if one.cosines):
+        if not (space := shelf.space) or not (stored := shelf.store.vectors.tokens(list(group))):
+            continue
+        rows = [row_of[group[entry_id]] for entry_id in stored]
+        bits = [space.bits_to_match(*stored[i], group[i].cosines) for i in stored]
+        cut = _OPENING_TOKENS * space.token_bytes
+        runs = [run for tokens in bits for run in (tokens[:cut], tokens[cut:])]
+        best = space.best_token_cosines(question.tokens.vectors, runs)
+        opening[rows], whole[rows] = best[::2], np.maximum(best[::2], best[1::2])
+        sizes[rows] = [len(tokens) / space.token_bytes for tokens in bits]
+    return opening, whole, sizes
+
+
+def _in_period(question: Question, pool: Sequence[Candidate]) -> Floats:
+    """1 on the days named, and a little less in the days after them."""
+    if not question.period:
+        return np.zeros(len(pool), np.float32)
+    since, end = bounds_of(question.period, slack=0)
+    _, late_end = bounds_of(question.period)
+    times = np.array([one.profile.timestamp for one in pool], np.str_)
+    within = np.where(times < (end or "~"), 1.0, 0.75 * (times < (late_end or "~")))
+    return (within * (times >= (since or ""))).astype(np.float32)
+
+
+def _is_named(candidate: Candidate, text: str) -> bool:
+    # "user" and "assistant" are parts in a conversation, and everyday words in a query.
+    author = candidate.profile.author
+    return bool(author) and author != candidate.profile.role and _names(text, author)
+
+
+@lru_cache(maxsize=256)
+def _names(text: str, author: str) -> bool:
+    """The whole name in any case, or a part of it where it reads as a name and not a word."""
+    parts = re.findall(r"[^\W\d_]{3,}", author)
+    for name in (author, *parts):
+        for found in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):
+            is_capitalised = found.group()[0].isupper() and found.start() > 0
+            is_cued = re.search(_CUE_FOR_A_NAME, text[: found.start()], re.IGNORECASE)
+            is_possessive = text.startswith(("'s", "’s"), found.end())
+            is_word = name.lower() in STOP_WORDS
+            if is_capitalised or is_possessive or (not is_word and (name == author or is_cued)):
+                return True
+    return False
