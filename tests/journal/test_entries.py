@@ -169,7 +169,7 @@ def test_importance_follows_the_published_formula(journal):
     journal.link(others[0], hub, "caused")
     journal.link(hub, others[1])
     assert journal.get(hub)["importanceBreakdown"] == pytest.approx(
-        {"significance": 0.3, "relationships": 0.14, "causal": 0.067, "recency": 0}
+        {"significance": 0.3, "relationships": 0.14, "causal": 0.07, "recency": 0}
     )
     listed = journal.recent(3, sort_by="importance")
     assert ids(listed) == [hub, fresh, others[0]]

@@ -16,7 +16,7 @@ def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -
         "success": True,
         "entry": entry_reply(entry, store.entries.predecessors(ids).get(entry.id)),
         "importance": round(parts.total, 2),
-        "importanceBreakdown": {name: round(part, 3) for name, part in parts._asdict().items()},
+        "importanceBreakdown": {name: round(part, 2) for name, part in parts._asdict().items()},
     }
     if relationships:
         reply["relationships"] = [link_reply(link) for link in store.links.touching(ids)]
