@@ -49,7 +49,6 @@ def comparable(links, is_imported):
     return {(*list(link.values())[1:-1], time) for link, time in zip(links, times, strict=True)}
 
 
-@pytest.mark.xfail(strict=True, reason="the parts are rounded to three places, not two")
 def test_importance_is_broken_down_to_the_same_digits(sample, path):
     with Journal(path) as journal:
         causal = journal.get(3)["importanceBreakdown"]["causal"]
