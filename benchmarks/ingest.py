@@ -7,6 +7,7 @@ whose outputs run from a line to tens of kilobytes, in the three agents' own env
 import argparse
 import itertools
 import json
+import os
 import random
 import subprocess
 import sys
@@ -169,8 +170,10 @@ def ingest(scratch: Path) -> tuple[dict, float, float]:
     """The command's reply, its seconds from start to exit, and its peak memory in MB."""
     command = [sys.executable, "-m", "backstory", "--db", str(scratch / "journal.db"), "ingest"]
     command += ["transcripts", str(scratch / "transcripts"), "--no-wait", "--json"]
+    # An installed package is compiled once, not at every start.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     started, peak = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.PIPE, cwd=scratch) as process:
+    with psutil.Popen(command, stdout=subprocess.PIPE, cwd=scratch, env=environment) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)

@@ -2,6 +2,8 @@
 
 import mimetypes
 from collections.abc import Mapping
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +26,11 @@ _RULES = {
     ),
 }
 _CHECKED = (*(name for name in _RULES if name not in _TIMES), *_TIMES, "uuid")
+_checked_values = attrgetter(*_CHECKED)
+# Row after row of an import has the same values in these.
+_LABELS = frozenset(
+    ("entry_type", "content_type", "is_personal", "project", "thread", "author", "role", "origin")
+)
 _FREE_TEXT = frozenset(
     name
     for name, rule in _RULES.items()
@@ -40,9 +47,10 @@ class Cleaner:
 
     def draft(self, draft: Draft) -> None:
         """In place. An unset time stays unset, for the caller to fill."""
-        for name in _CHECKED:
-            value = getattr(draft, name)
-            if value or name == "content" or value in (0, False):
+        for name, value in zip(_CHECKED, _checked_values(draft), strict=True):
+            if name != "content" and (value is None or not (value or value == 0)):
+                continue
+            if not (name in _LABELS and type(value) in (str, bool) and _is_clean(name, value)):
                 setattr(draft, name, self.field(name, value))
         if draft.attachments:
             draft.attachments = [self.attachment(one) for one in draft.attachments]
@@ -114,6 +122,11 @@ class Cleaner:
     def notice(self) -> dict[str, Any]:
         """What a reply says of it."""
         return {"redacted": sorted(set(self.redacted))} if self.redacted else {}
+
+
+@lru_cache(maxsize=256)
+def _is_clean(name: str, value: str | bool) -> bool:
+    return bool(Cleaner(redacting=True).field(name, value) == value)
 
 
 def check_attachment_size(name: str, size: int) -> None:

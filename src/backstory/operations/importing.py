@@ -3,11 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from operator import attrgetter
 
-from backstory.errors import InvalidInput, ModelUnavailable
+from backstory.errors import InvalidInput, ModelUnavailable, StorageError
 from backstory.model import (
     EDITABLE_FIELDS,
     Checkpoint,
@@ -30,12 +31,13 @@ from backstory.search.volume import Volume
 from backstory.sources.own_export import ALIASES, TOMBSTONES
 from backstory.store.entries import Identity
 
-# Short enough that other writers get a turn several times a second.
-_BATCH_DRAFTS = 2_000
-_BATCH_CHARACTERS = 1_500_000
-_BATCH_SECONDS = 0.25
+# Small enough to be written in under half a second, after which other writers get a turn.
+_BATCH_DRAFTS = 4_000
+_BATCH_CHARACTERS = 3_000_000
+_BATCH_SECONDS = 0.5
 _PROBLEMS_LISTED = 1_000
 _ENOUGH_TO_RETUNE = 1_000
+_ENOUGH_TO_REPACK = 10_000
 _DIGESTED = tuple(name for name in EDITABLE_FIELDS if name not in ("project", "tags"))
 _digested_values = attrgetter(*_DIGESTED)
 
@@ -129,7 +131,16 @@ class Importer:
             self.report.embedded = embed_backlog(self._volume, self._progress) if wait else 0
         except ModelUnavailable as error:
             self.report.hint = f"The entries are stored, and found by keyword only. {error}"
+        if self.report.embedded >= _ENOUGH_TO_REPACK:
+            self._repack()
         return self.report
+
+    def _repack(self) -> None:
+        """Vectors are written newest first, which leaves a fifth of each page empty."""
+        # Rewriting the file holds up other writers, so it must be mostly new to be worth it.
+        if 2 * self.report.embedded >= self._store.vocabulary.totals()[0]:
+            with suppress(StorageError):  # such as no room for the second copy
+                self._store.db.scrub()
 
     def _batches(
         self, items: Iterable[SourceItem], project: str | None

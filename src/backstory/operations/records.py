@@ -1,10 +1,11 @@
 """The steps that all writes share. Each runs inside the caller's transaction, on clean values."""
 
 import dataclasses
+import os
+import time
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
-from uuid import uuid4
 
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import VERSIONED_FIELDS, Draft, Entry, Fields, Version
@@ -42,7 +43,7 @@ def insert(store: Store, drafts: Sequence[Draft]) -> list[Entry]:
         last = draft.number if last < (draft.number or 0) <= _HIGHEST_KEPT_NUMBER else last + 1  # type: ignore[assignment]
         version = max((old.version for old in draft.history), default=0) + 1
         entry = Entry(id=last, version=version, **fields_of(draft))
-        entry.uuid = entry.uuid or str(uuid4())
+        entry.uuid = entry.uuid or _new_uuid()
         entry.timestamp = entry.timestamp or moment
         entries.append(entry)
     store.entries.insert(entries)
@@ -54,6 +55,13 @@ def insert(store: Store, drafts: Sequence[Draft]) -> list[Entry]:
         for name in draft.collections:
             store.collections.add(name, entry.id)
     return entries
+
+
+def _new_uuid() -> str:
+    """Version 7 (RFC 9562). It starts with the time, so a batch lands in one part of the index."""
+    clock, chance = f"{time.time_ns() // 1_000_000:012x}", os.urandom(10).hex()
+    variant = "89ab"[int(chance[3], 16) % 4]
+    return f"{clock[:8]}-{clock[8:]}-7{chance[:3]}-{variant}{chance[4:7]}-{chance[8:]}"
 
 
 def revise(store: Store, entry: Entry, changes: Mapping[str, Any], change: str = "edit") -> Entry:

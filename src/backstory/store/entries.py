@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from backstory.model import Entry, Filter
 from backstory.store.database import Database, Row, Table
 from backstory.store.filters import where_sql
+from backstory.store.inserting import insert_rows
 from backstory.store.tags import Tags
 
 COLUMNS = tuple(field.name for field in dataclasses.fields(Entry) if field.name != "tags")
@@ -16,10 +17,8 @@ COLUMNS = tuple(field.name for field in dataclasses.fields(Entry) if field.name 
 _SELECTED = ", ".join(
     "CAST(e.content AS TEXT)" if name == "content" else f"e.{name}" for name in COLUMNS
 )
-_INSERT = (
-    f"INSERT INTO memory_journal ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))})"
-)
-_ENCODED_POSITIONS = [(COLUMNS.index(name), name) for name in ("is_personal", "files", "metadata")]
+_ENCODED = ("is_personal", "files", "metadata")
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _values_of = attrgetter(*COLUMNS)
 
 
@@ -98,7 +97,17 @@ class Entries(Table):
         return self._identities("source_id", source_ids)
 
     def insert(self, entries: Sequence[Entry]) -> None:
-        self.db.run_many(_INSERT, map(_row_of, entries))
+        if not entries:
+            return
+        by_column = zip(*map(_values_of, entries), strict=True)
+        # Most columns are empty in every row, and binding their NULLs would double the work.
+        columns = {
+            name: [_encoded(name, value) for value in values] if name in _ENCODED else values
+            for name, values in zip(COLUMNS, by_column, strict=True)
+            if values.count(None) < len(values)
+        }
+        rows = [*zip(*columns.values(), strict=True)]
+        insert_rows(self.db, "memory_journal", [*columns], rows)
         self._tags.attach({entry.id: entry.tags for entry in entries if entry.tags})
 
     def update(self, entry_id: int, changes: Mapping[str, Any]) -> None:
@@ -131,15 +140,8 @@ class Entries(Table):
 
 def _encoded(name: str, value: Any) -> Any:
     if name in ("files", "metadata"):
-        return json.dumps(value, ensure_ascii=False) if value else None
+        return _JSON.encode(value) if value else None
     return int(value) if name == "is_personal" else value
-
-
-def _row_of(entry: Entry) -> list[Any]:
-    row = list(_values_of(entry))
-    for position, name in _ENCODED_POSITIONS:
-        row[position] = _encoded(name, row[position])
-    return row
 
 
 def _entry_of(row: Row) -> Entry:

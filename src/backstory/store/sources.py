@@ -14,6 +14,9 @@ def tombstones_of(entry: Fields) -> list[str]:
     names = [entry.uuid] if entry.uuid else []
     if entry.source_id:
         names.append(f"{entry.origin}\n{entry.source_id}")
+    if entry.source_id and entry.source_digest:
+        # The same row in a file that was moved or copied.
+        names.append(f"\n{entry.source_id}\n{entry.source_digest}")
     return [blake2b(name.encode(), digest_size=12).hexdigest() for name in names]
 
 

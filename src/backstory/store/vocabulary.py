@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from backstory.store.database import Table
-from backstory.text.words import stem
+from backstory.text.words import stems_of
 
 _LAST_CHARACTER = chr(0x10FFFF)
 
@@ -42,15 +42,13 @@ class Vocabulary(Table):
         change = Counter(chain.from_iterable(set(words) for words, _ in added))
         lost = Counter(chain.from_iterable(set(words) for words, _ in removed))
         change.subtract(lost)
+        changed = sorted(word for word, count in change.items() if count)
+        stems = stems_of(changed)
         self.db.run_many(
             """INSERT INTO backstory_vocabulary (word, stem, entries) VALUES (?, ?, ?)
                ON CONFLICT (word)
                DO UPDATE SET entries = backstory_vocabulary.entries + excluded.entries""",
-            [
-                (word, None if (root := stem(word)) == word else root, count)
-                for word, count in sorted(change.items())
-                if count
-            ],
+            [(word, stems.get(word), change[word]) for word in changed],
         )
         if lost:
             sql = "DELETE FROM backstory_vocabulary WHERE word IN ? AND entries <= 0"

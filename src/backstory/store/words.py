@@ -10,12 +10,13 @@ from backstory.model import titled
 from backstory.store.attachments import Attachments
 from backstory.store.database import Database, Row, Table
 from backstory.store.entries import decoded
+from backstory.store.inserting import insert_rows
 from backstory.store.vocabulary import Vocabulary
 from backstory.text.literals import paths_in
 from backstory.text.times import parse_moment, stamp
 from backstory.text.words import words_of
 
-_BATCH = 2_000
+_BATCH = 4_000
 # What triggers and foreign keys leave behind when the sqlite3 shell deletes an entry.
 _BELONGINGS = {
     "entry_tags": ("entry_id",),
@@ -131,8 +132,10 @@ class Words(Table):
             if entry_id in attached:
                 words += sorted(set(words_of(attached[entry_id])).difference(words))
             added[entry_id] = (words, length)
-        self.db.run_many(
-            "INSERT INTO backstory_words (entry_id, words, length) VALUES (?, ?, ?)",
+        insert_rows(
+            self.db,
+            "backstory_words",
+            ("entry_id", "words", "length"),
             [(entry_id, " ".join(words), length) for entry_id, (words, length) in added.items()],
         )
         self._vocabulary.revise(list(added.values()), removed)

@@ -62,6 +62,8 @@ def plainest_stretch(literal: str) -> str:
 
 def paths_in(text: str) -> list[str]:
     """What looks like a file or folder, each once, with forward slashes."""
+    if not _MAY_HOLD_PATH.search(text):
+        return []
     found = (
         match.group().rstrip(".-")
         for token in text.split()

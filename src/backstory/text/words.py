@@ -3,8 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 import Stemmer
@@ -19,6 +18,7 @@ _ACCENTS = "\u0300-\u036f"
 _INDIC_LETTERS_AND_SIGNS = "\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(rf"[{UNSPACED}]+|(?:{SPACED_LETTER}|[{_ACCENTS}{_INDIC_LETTERS_AND_SIGNS}])+")
 _ASCII_RUN = re.compile(r"\w+", re.ASCII)
+_ASCII_GAPS = {code: code if _ASCII_RUN.match(chr(code)) else ord(" ") for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -27,6 +27,7 @@ _STROKED_LETTERS = str.maketrans("øłđħı", "oldhi")
 _LONGEST_WORD = 64
 # A hash would shed dozens of meaningless parts.
 _MOST_DIGIT_GROUPS = 2
+_REMEMBERED_RUNS = 1 << 16
 
 STOP_WORDS = frozenset(
     """
@@ -62,6 +63,14 @@ def stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
+def stems_of(words: Iterable[str]) -> dict[str, str]:
+    """For those of the words that are not their own stem."""
+    english = [word for word in words if word.isascii() and word.isalpha()]
+    with _stemming:
+        roots = _stemmer.stemWords(english)
+    return {word: root for word, root in zip(english, roots, strict=True) if root != word}
+
+
 def runs_in(text: str) -> Iterator[re.Match[str]]:
     """Each unbroken run of letters, digits and underscores, with its position."""
     return (_ASCII_RUN if text.isascii() else _RUN).finditer(text)
@@ -69,12 +78,12 @@ def runs_in(text: str) -> Iterator[re.Match[str]]:
 
 def words_of(text: str) -> list[str]:
     """Every word to index, in order: each run, followed by its parts."""
-    runs = (_ASCII_RUN if text.isascii() else _RUN).findall(text)
-    return list(chain.from_iterable(map(indexed_forms, runs)))
+    runs = text.translate(_ASCII_GAPS).split() if text.isascii() else _RUN.findall(text)
+    return list(chain.from_iterable(map(_known_forms.__getitem__, runs)))
 
 
 def indexed_forms(run: str) -> tuple[str, ...]:
-    return _cached_forms(run) if len(run) <= _LONGEST_WORD else _forms(run)
+    return _known_forms[run]
 
 
 def required_forms(run: str) -> tuple[str, ...]:
@@ -90,15 +99,15 @@ def is_unspaced(run: str) -> bool:
 
 
 def _forms(run: str) -> tuple[str, ...]:
+    if run.isascii() and run.isalpha() and run.islower():
+        return (run[:_LONGEST_WORD],)
     whole = required_forms(run)
     if is_unspaced(run):
         return (*whole, *fold(run)) if len(fold(run)) > 1 else whole
-    parts = [
-        folded[:_LONGEST_WORD]
-        for piece in run.split("_")
-        for part in _parts(piece)
-        if (folded := fold(part))
-    ]
+    if "_" in run:
+        parts = [form for piece in run.split("_") for form in _known_forms[piece]]
+    else:
+        parts = [folded[:_LONGEST_WORD] for part in _parts(run) if (folded := fold(part))]
     return tuple(dict.fromkeys((*whole, *parts)))
 
 
@@ -109,4 +118,16 @@ def _parts(piece: str) -> list[str]:
     return [piece, *parts]
 
 
-_cached_forms = lru_cache(maxsize=1 << 15)(_forms)
+class _KnownForms(dict[str, tuple[str, ...]]):
+    """A cache that is read for every word indexed, and so spares the bookkeeping of `lru_cache`."""
+
+    def __missing__(self, run: str) -> tuple[str, ...]:
+        forms = _forms(run)
+        if len(self) >= _REMEMBERED_RUNS:
+            self.clear()
+        if len(run) <= _LONGEST_WORD:
+            self[run] = forms
+        return forms
+
+
+_known_forms = _KnownForms()
