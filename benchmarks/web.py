@@ -6,6 +6,7 @@ Nothing is written, though a backlog would be embedded. Exits 1 if a view's medi
 """
 
 import argparse
+import os
 import statistics
 import sys
 import threading
@@ -72,6 +73,8 @@ def main() -> int:
     options = parser.parse_args()
     if not options.journal.is_file():
         parser.error(f"{options.journal} is not a file")
+    # As the command line does. It takes effect because numpy is not loaded until the first search.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with Journal(options.journal) as journal, PageServer(journal, 0) as server:
         thread = threading.Thread(target=server.run)
         thread.start()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Callable
 from typing import Any
 
 from backstory.model import Reply
@@ -28,8 +29,7 @@ def form_of(entry: Reply) -> Form:
 
 
 def arguments_of(form: Form) -> dict[str, Any]:
-    readers = {"tags": tags_in, "files": str.splitlines, "content": str}
-    return {name: readers.get(name, str.strip)(text) for name, text in form.items()}
+    return {name: _READERS.get(name, str.strip)(text) for name, text in form.items()}
 
 
 def tags_in(line: str) -> list[str]:
@@ -49,3 +49,10 @@ def _tag_line(tags: list[str]) -> str:
         return text.getvalue()
 
     return ", ".join(map(quoted, tags))
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "tags": tags_in,
+    "files": str.splitlines,
+    "content": str,
+}
