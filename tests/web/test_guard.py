@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import os
 import signal
 import socket
@@ -116,3 +117,9 @@ def test_the_command_prints_an_address_that_works_until_interrupted(journal, pat
             assert process.returncode == 0
         finally:
             process.kill()
+
+
+def test_scripts_keep_their_type_on_a_system_that_calls_them_plain_text(journal):
+    mimetypes.add_type("text/plain", ".js")
+    response = client_of(journal).get(f"{ORIGIN}/static/page.js")
+    assert response.headers["content-type"].startswith("text/javascript")

@@ -1,5 +1,6 @@
 """The page's addresses."""
 
+import mimetypes
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from backstory.web.visit import Site, Visit, status_of
 
 View = Callable[[Visit], Response]
 
-_PAGES: dict[str, View] = {
+PAGES: dict[str, View] = {
     "GET /": browse.browse,
     "GET /pick": browse.pick,
     "GET /new": writing.new_form,
@@ -29,23 +30,27 @@ _PAGES: dict[str, View] = {
     "GET /status": status.status,
     "POST /backup": status.back_up,
 }
-_ENTRY_PAGES: dict[str, View] = {
+ENTRY_PAGES: dict[str, View] = {
     "GET ": entry.entry_page,
     "GET /attachment": entry.download,
     "GET /edit": writing.edit_form,
     "POST /edit": writing.save,
     **{f"POST /{name}": action for name, action in actions.ACTIONS.items()},
 }
+# Windows's registry may give these other types, and a browser then refuses the files.
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_app(journal: Journal, keys: Keys) -> ASGIApp:
     site = Site(journal, keys.base)
     routes = [
-        *_routes(site, "", _PAGES),
-        *_routes(site, "/entries/{id}", _ENTRY_PAGES),
-        *_routes(site, "/team/{id}", _ENTRY_PAGES, "team"),
+        *_routes(site, "", PAGES),
+        *_routes(site, "/entries/{id}", ENTRY_PAGES),
+        *_routes(site, "/team/{id}", ENTRY_PAGES, "team"),
         Route("/{anything:path}", _endpoint(site, _nowhere, None)),
     ]
+    for suffix, media_type in _STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     static = StaticFiles(directory=Path(__file__).with_name("static"))
     return Guard(
         Starlette(routes=[Mount("/static", static), Mount(keys.base, routes=routes)]), keys
