@@ -75,7 +75,7 @@ def test_a_missing_driver_names_the_extra(postgres_server):
     code = "import sys; sys.modules['psycopg'] = None; from backstory.__main__ import main; main()"
     command = [sys.executable, "-c", code, "--db", postgres_server, "recent"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "backstory[postgres]" in done.stderr) == (1, True)
+    assert (done.returncode, ".[postgres]" in done.stderr) == (1, True)
 
 
 def test_an_ordinary_role_works_once_pgvector_is_enabled(postgres_server):

@@ -8,7 +8,7 @@ try:
 except ImportError as error:
     raise Misconfigured(
         "A postgresql:// journal needs the PostgreSQL driver, which is not installed.",
-        "Install Backstory with its extra: `pip install 'backstory[postgres]'`.",
+        "Install Backstory again with its extra: in its clone, `pip install '.[postgres]'`.",
     ) from error
 
 from backstory.store.postgres.database import PostgresDatabase
