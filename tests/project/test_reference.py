@@ -1,13 +1,11 @@
 """The generated reference is current."""
 
 import re
-import runpy
-from pathlib import Path
+
+from support.project import ROOT, script
 
 from backstory.cli import cli
 from backstory.mcp.tools import TOOLS
-
-ROOT = Path(__file__).parents[1]
 
 
 def headings(page, level):
@@ -15,8 +13,7 @@ def headings(page, level):
 
 
 def test_the_reference_says_what_the_code_does():
-    pages = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["pages"]()
-    for name, text in pages.items():
+    for name, text in script("reference").pages().items():
         written = (ROOT / "docs" / name).read_text("utf-8")
         assert written == text, f"docs/{name} is out of date: run python scripts/reference.py"
 

@@ -1,0 +1,92 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import json
+import re
+import shlex
+
+import pytest
+from support.checkouts import Checkout
+from support.project import ROOT, script
+from support.running import call, mcp_client, run_cli
+
+from backstory import Journal
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S)
+    assert found, f"{page} has no {language} example"
+    return found
+
+
+def without_dates_and_scores(text):
+    return re.sub(r"\d{4}-\d\d-\d\d|\d\.\d\d", "…", text)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(Checkout(tmp_path / "shop").root)
+
+
+@pytest.mark.usefixtures("checkout")
+@pytest.mark.parametrize("page", ["README.md", "docs/journal.md"])
+def test_commands_print_what_the_page_shows(page):
+    for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]:
+        typed, _, shown = example.partition("\n")
+        result = run_cli(*shlex.split(typed)[1:])
+        assert result.exit_code == int(shown.startswith("Error")), (typed, result.output)
+        assert without_dates_and_scores(shown) in without_dates_and_scores(result.output), typed
+
+
+@pytest.mark.usefixtures("checkout")
+@pytest.mark.parametrize("page", ["docs/library.md", "docs/history.md"])
+def test_python_examples_run(page):
+    for example in blocks(page, "python"):
+        exec(compile(example, page, "exec"), {})
+
+
+@pytest.mark.anyio
+async def test_the_mcp_configuration_serves_the_default_journal():
+    server = json.loads(blocks("README.md", "json")[0])["mcpServers"]["backstory"]
+    assert [server["command"], server["args"][0]] == ["backstory", "serve"]
+    run_cli("add", "Written from the command line.")
+    async with mcp_client(*server["args"][1:]) as client:
+        reply = await call(client, "get_recent_entries")
+    assert reply["entries"][0]["content"] == "Written from the command line."
+
+
+def test_the_demo_shows_what_it_says_it_shows(path):
+    if not (ROOT / ".git").is_dir() or (ROOT / ".git" / "shallow").exists():
+        pytest.skip("the demo needs this repository's whole history")
+    with Journal(path, folder=ROOT) as journal:
+        journal.ingest_git()
+        queries = script("demo").SEARCHES.values()
+        hits = [journal.search(query)["entries"][0] for query in queries]
+    assert re.search("redact|secret|credential", hits[0]["content"], re.I)
+    assert hits[0]["match"] != "weak"
+    assert [hit["match"] for hit in hits[1:]] == ["strict", "typo", "weak"]
+
+
+def test_the_library_page_names_every_method():
+    public = {name for name in dir(Journal) if not name.startswith("_")} - {"close"}
+    assert public - set(re.findall(r"`(\w+)`", text_of("docs/library.md"))) == set()
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.+\]\((docs/.+)\)", text_of("README.md"), re.M)
+    assert {ROOT / page for page in listed} == set(PAGES[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", text_of(target).lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]

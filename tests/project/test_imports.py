@@ -1,0 +1,119 @@
+"""Imports point down the layers, name only declared packages, and stay lazy where they are slow."""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import tomllib
+from importlib.metadata import packages_distributions
+
+import pytest
+from support.project import ROOT
+
+from backstory.agents.supervisor import DEADLINE_VARIABLE
+
+PACKAGE = ROOT / "src" / "backstory"
+# A part may import itself, and the parts of later rows.
+LAYERS = (
+    "__main__",
+    "cli",
+    "mcp web agents",
+    "journal",
+    "operations",
+    "search",
+    "sources",
+    "workspace",
+    "store",
+    "text",
+    "parameters replies",
+    "limits",
+    "model errors settings __version__",
+)
+DEPTH = {part: depth for depth, row in enumerate(LAYERS) for part in row.split()}
+
+DATABASES = {"apsw", "psycopg", "sqlite3"}
+SERVERS = {"mcp", "mcp_types", "pydantic", "starlette", "uvicorn", "jinja2"}
+NEVER_AT_START = SERVERS | {"psycopg", "yaml", "rich", "huggingface_hub", "tomlkit"}
+MODEL = {"onnxruntime", "tokenizers"}
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """Each file's part, its path, and a dotted name that it imports, however lazily."""
+    found = []
+    for file in PACKAGE.rglob("*.py"):
+        path = file.relative_to(PACKAGE)
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path} has a relative import"
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                part = path.parts[0].removesuffix(".py")
+                found += [(part, str(path), (start + one.name).split(".")) for one in node.names]
+    return found
+
+
+def test_imports_point_down(imports):
+    upward = [
+        f"{path} imports {'.'.join(name)}"
+        for part, path, name in imports
+        if name[0] == "backstory" and part not in ("__init__", name[1])
+        if DEPTH[name[1]] <= DEPTH[part]
+    ]
+    assert upward == []
+
+
+def test_only_the_store_talks_to_databases(imports):
+    assert {part for part, _, name in imports if name[0] in DATABASES} == {"store"}
+
+
+def test_every_imported_package_is_declared(imports):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    required = [*project["dependencies"], *project["optional-dependencies"]["postgres"]]
+    declared = {"backstory", *map(_package_of, required)}
+    providers = packages_distributions()
+    undeclared = {
+        module
+        for module in {name[0] for _, _, name in imports} - sys.stdlib_module_names
+        if declared.isdisjoint(map(_package_of, providers.get(module, [module])))
+    }
+    assert undeclared == set()
+
+
+def _package_of(requirement):
+    return re.sub(r"[_.]", "-", re.match(r"[\w.-]+", requirement)[0].lower())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says", "unwanted"),
+    [
+        (["--version"], "backstory", NEVER_AT_START | MODEL | {"numpy", "apsw"}),
+        (["--help"], "search", SERVERS | MODEL),
+        (["recent"], "cents", NEVER_AT_START | MODEL),
+        (["search", "integer cents", "--mode", "fts"], "cents", NEVER_AT_START | MODEL),
+        (["search", "how is money stored"], "cents", NEVER_AT_START),
+        (["hook", "SessionStart"], "cents", NEVER_AT_START),
+        (["hook", "UserPromptSubmit"], "cents", NEVER_AT_START),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_commands_and_hooks_skip_slow_imports(sqlite_journal, path, arguments, says, unwanted):
+    decision = "We store money as integer cents, because floats lose pennies."
+    sqlite_journal.add(decision, entry_type="project_decision")
+    # A hook's worker ends its own process group, so it needs one.
+    worker = {DEADLINE_VARIABLE: str(time.time() + 120)} if "hook" in arguments else {}
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "backstory", "--db", path, *arguments],
+        input=json.dumps({"prompt": "why do we store money as integer cents?"}),
+        env=os.environ | worker,
+        start_new_session=True,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    loaded = set(re.findall(r"^import time:.*\| +(\w+)", result.stderr, re.MULTILINE))
+    assert says in result.stdout
+    assert "click" in loaded
+    assert loaded & unwanted == set()
