@@ -6,7 +6,6 @@ set is also scored with weights fitted without it.
 """
 
 import argparse
-import pickle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +14,10 @@ from labelled_sets import LabelledSet, open_sets
 
 from backstory.model import Filter
 from backstory.search import ranking
-from backstory.search.auto import Weighed, weigh
 from backstory.search.corpus import Corpus, Shelf
 from backstory.search.question import Question
 from backstory.search.volume import Volume
+from backstory.search.weighing import Weighed, weigh
 from backstory.text.query import parse_query
 
 NAMES = list(ranking.WEIGHTS)
@@ -58,14 +57,15 @@ def softmax_fit(pools: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     sizes = np.array([len(right) for _, right in pools])
     starts, spread = np.cumsum(sizes) - sizes, rows.std(axis=0) + 1e-6
     rows, weights = rows / spread, np.zeros(rows.shape[1])
-    for _ in range(60):
-        odds = np.exp(rows @ weights - (rows @ weights).max())
+    for _ in range(40):
+        logits = rows @ weights
+        odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, starts), sizes))
         chances = odds / np.repeat(np.add.reduceat(odds, starts), sizes)
         weighted = rows * chances[:, None]
         means = np.add.reduceat(weighted, starts)
         slope = rows.T @ (chances - wanted) / len(pools) + _SHRINKAGE * weights
         curve = (weighted.T @ rows - means.T @ means) / len(pools)
-        weights -= 0.3 * np.linalg.solve(curve + _SHRINKAGE * np.eye(len(weights)), slope)
+        weights -= 0.25 * np.linalg.solve(curve + _SHRINKAGE * np.eye(len(weights)), slope)
     return weights / spread / (weights[0] / spread[0])
 
 
@@ -108,7 +108,6 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
     arguments = parser.parse_args()
     sets = {one.name: examples_of(one) for one in open_sets(arguments.data, arguments.work)}
-    pickle.dump(sets, open("/tmp/x/sets.pkl", "wb"))
     weights = fit(sets)
     print({name: round(float(weight), 3) for name, weight in weights.items()})
     print("recall@5, recall@10, hit@1, share in the pool")

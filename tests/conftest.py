@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+# As the command does, and before numpy loads: its threads only slow small matrices down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import HealthCheck, settings
 from support.running import run_cli

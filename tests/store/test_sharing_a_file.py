@@ -105,3 +105,10 @@ def test_a_newer_format_is_refused_untouched(path):
     with pytest.raises(BackstoryError, match="Upgrade"):
         Journal(path)
     assert path.read_bytes() == before
+
+
+def test_a_url_of_another_kind_is_not_taken_for_a_path(home):
+    with pytest.raises(BackstoryError, match="postgresql://") as refusal:
+        Journal("postgresql+psycopg://user:hunter2@localhost/team")
+    assert "hunter2" not in str(refusal.value)
+    assert not list(home.iterdir())

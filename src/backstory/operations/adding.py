@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
@@ -12,8 +13,12 @@ from backstory.operations.context import Context
 from backstory.operations.filters import recorded_path
 from backstory.operations.likeness import Like, Likeness
 from backstory.operations.sharing import share
+from backstory.operations.staleness import record_sighting
 from backstory.replies import entry_reply
 from backstory.search.volume import Volume
+from backstory.workspace.allowance import Allowance, Overdue
+
+_SIGHTING_SECONDS = 0.3
 
 
 def add_entry(
@@ -35,15 +40,20 @@ def add_entry(
         not on_conflict and draft.entry_type in STANDING_FACT_TYPES
     )
     checking = refusing and supersedes is None
-    if checking:
+    # On a busy server, every search would stop to embed an entry stored without its vectors.
+    embedding_first = checking or context.serves_team
+    if embedding_first:
         likeness.prepare()
     with volume.store.writing():
         # Checked under the write lock, so that two agents cannot both add the same fact.
         if checking and (rival := likeness.rival()):
             raise _conflict(rival)
         entry = _insert(volume, draft, supersedes)
-        if checking:
+        if embedding_first:
             likeness.store_vectors(entry)
+    # Without this sighting, only file times could tell what was uncommitted when it was written.
+    with suppress(Overdue, BackstoryError):
+        record_sighting(context, entry, Allowance(_SIGHTING_SECONDS))
     reply = {"success": True, "entry": entry_reply(entry, supersedes)}
     reply |= _after_commit(likeness, entry)
     reply |= {"enrichmentStatus": "complete" if draft.auto_context else "skipped"}

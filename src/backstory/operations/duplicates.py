@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backstory.model import Entry, Filter, Reply
-from backstory.operations.likeness import CONFLICT_COSINE, _overlap
+from backstory.operations.likeness import CONFLICT_COSINE, word_overlap
 from backstory.replies import entry_reply
 from backstory.search.embedder import Floats
 from backstory.search.space import VectorSpace
@@ -98,4 +98,4 @@ def _are_rivals(store: Store, space: VectorSpace, one: Entry, other: Entry) -> b
     if in_two_projects and other.project not in store.projects.aliases([one.project or ""]):
         return False
     # Texts in a script that the model cannot read all look alike to it.
-    return space.embedder.can_read(one.text) or _overlap(one, other) >= CONFLICT_COSINE
+    return space.embedder.can_read(one.text) or word_overlap(one, other) >= CONFLICT_COSINE

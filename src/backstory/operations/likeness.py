@@ -89,11 +89,11 @@ class Likeness:
         entries = store.entries.get_many([i for i, cosine in cosines.items() if cosine >= least])
         likes = [Like(entry, min(1.0, cosines[entry.id])) for entry in entries.values()]
         if not space.embedder.can_read(self._subject.text):
-            likes = [like for like in likes if _overlap(like.entry, self._subject) >= least]
+            likes = [like for like in likes if word_overlap(like.entry, self._subject) >= least]
         return sorted(likes, key=lambda like: -like.cosine)
 
 
-def _overlap(one: Fields, other: Fields) -> float:
+def word_overlap(one: Fields, other: Fields) -> float:
     """The cosine of two texts' sets of words."""
     first, second = set(words_of(one.text)), set(words_of(other.text))
     return float(len(first & second) / max(1, len(first) * len(second)) ** 0.5)

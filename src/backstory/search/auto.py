@@ -1,37 +1,23 @@
 """The default mode: a pool of candidates, rescored token by token and in context."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from backstory.search import ranking
-from backstory.search.conversation import conversation_signals
 from backstory.search.corpus import Candidate, Corpus
-from backstory.search.embedder import Floats
 from backstory.search.keywords import search_keywords, strict_matches, without_tool_output
 from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.pool import Neighbours, gather, neighbours_of, passing
 from backstory.search.question import Question
-from backstory.search.signals import Signals, measure
 from backstory.search.standing import tie_breakers
 from backstory.search.terms import Matches, look_up
+from backstory.search.weighing import weigh
 from backstory.text.query import Unit
 
-# The best turns bring their neighbours into the pool, and the best of those bring theirs.
-_TURNS_FOLLOWED = (15, 20)
 _STRICT_MATCHES = 10
 # Below this an entry is not worth its tokens, even after good hits.
 _LEAST_CONFIDENCE = 0.03
-
-
-class Weighed(NamedTuple):
-    pool: list[Candidate]
-    signals: Signals
-    # What confidence is judged on.
-    evidence: Signals
 
 
 def search_auto(corpus: Corpus, request: Request) -> Outcome:
@@ -54,57 +40,6 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
 
 def has_answer(corpus: Corpus, request: Request) -> bool:
     return any(hit.match != "weak" for hit in search_auto(corpus, request).hits)
-
-
-def weigh(
-    corpus: Corpus, question: Question, limit: int, known: Sequence[Candidate] = ()
-) -> Weighed:
-    """Gather a pool, with `known` in it, and measure every signal that depends on the query."""
-    eligible = list(dict.fromkeys([*known, *gather(corpus, question, limit)]))
-    pool = list(eligible)
-    signals, token_cosines, coverage = measure(corpus, question, pool)
-    neighbours: Neighbours = {}
-    context: Signals = {}
-    for count in _TURNS_FOLLOWED if any(one.profile.thread for one in pool) else ():
-        best = [pool[row] for row in np.argsort(-ranking.score_of(signals | context))]
-        turns = [one for one in best if one.profile.thread and one not in neighbours]
-        neighbours |= neighbours_of(corpus, turns[: max(count, limit)], question)
-        around = (other for near in neighbours.values() for other in near if other)
-        if new := list(dict.fromkeys([*pool, *around]))[len(pool) :]:
-            more = measure(corpus, question, new)
-            pool += new
-            signals = {name: np.append(signals[name], more.signals[name]) for name in signals}
-            token_cosines = np.concatenate([token_cosines, more.token_cosines])
-            coverage = np.append(coverage, more.coverage)
-        own = ranking.score_of({k: v for k, v in signals.items() if k not in ("author", "date")})
-        context = conversation_signals(
-            pool, neighbours, token_cosines, question.tokens.weights, own
-        )
-    signals |= context
-    allowed = {*eligible, *passing(corpus, pool[len(eligible) :])}
-    rows = [row for row, one in enumerate(pool) if one in allowed]
-    evidence = _evidence(corpus, question, signals, coverage)
-    return Weighed(
-        [pool[row] for row in rows],
-        {name: values[rows] for name, values in signals.items()},
-        {name: values[rows] for name, values in evidence.items()},
-    )
-
-
-def _evidence(corpus: Corpus, question: Question, signals: Signals, coverage: Floats) -> Signals:
-    ones = np.ones_like(coverage)
-    return {
-        **signals,
-        "constant": ones,
-        "nearby_turns": signals.get("nearby_turns", 0 * ones),
-        "coverage": coverage,
-        # The more entries and the fewer tokens, the better the best match is by chance alone.
-        "journal_size": ones * math.log1p(corpus.entries),
-        "query_brevity": ones / max(1, len(question.tokens.weights)),
-        "unknown_words": ones
-        * sum(t.weight for t in question.scored_terms if not t.entries)
-        / max(1e-6, sum(t.weight for t in question.scored_terms)),
-    }
 
 
 def _exact_matches(corpus: Corpus, question: Question, limit: int) -> dict[Candidate, bool]:

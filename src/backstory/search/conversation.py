@@ -23,15 +23,15 @@ def conversation_signals(
     token_weights: Floats,
     own_scores: Floats,
 ) -> Signals:
-    row_of = {candidate: row for row, candidate in enumerate(pool)}
-    # A missing neighbour is the turn itself, which can add nothing.
+    row_of = {(one.shelf.volume, one.profile.id): row for row, one in enumerate(pool)}
+    # A neighbour that is missing, or did not reach the pool, is the turn itself and adds nothing.
     around = np.array(
         [
-            [row_of.get(other or one, row) for other in neighbours.get(one, (None,) * 4)]
+            [row_of.get((one.shelf.volume, i or 0), row) for i in neighbours.get(one, (None,) * 4)]
             for row, one in enumerate(pool)
         ],
         np.intp,
-    ).reshape(-1, 4)
+    )
     gains = np.maximum(token_cosines[around] - token_cosines[:, None], 0)
     is_turn = np.array([one.profile.thread is not None for one in pool], np.bool_)
     asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
@@ -41,11 +41,8 @@ def conversation_signals(
         "nearby_turns": gains.max(axis=1) @ token_weights,
         "earlier_turns": gains[:, :2].max(axis=1) @ token_weights,
         "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
-        "follows_question": asks[previous] * (previous != np.arange(len(pool))),
         "best_of_thread": _best_of_thread(pool, own_scores) - own_scores,
         "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),
-        "asks": is_turn * np.array([one.profile.content.rstrip().endswith("?") for one in pool]),
-        "opens_thread": np.array([one in neighbours and not neighbours[one][1] for one in pool]),
     }
     return {name: values.astype(np.float32) for name, values in signals.items()}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from backstory.model import Filter
-from backstory.search.corpus import Candidate, Corpus, by_shelf, measure_cosines
+from backstory.search.corpus import Candidate, Corpus, by_shelf
 from backstory.search.question import Question
 from backstory.search.terms import groups_of
 from backstory.store.finder import WordGroup
@@ -21,8 +21,8 @@ POSTINGS_BUDGET = 12_000
 # People write things down for some days after they happen.
 _DAYS_OF_SLACK = 7
 
-Neighbours = dict[Candidate, tuple[Candidate | None, ...]]
-"""For a turn, the two before it and the two after it."""
+Neighbours = dict[Candidate, tuple[int | None, ...]]
+"""For a turn, the ids of the two before it and the two after it."""
 
 
 def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
@@ -42,16 +42,23 @@ def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
     return list(dict.fromkeys(found))
 
 
-def neighbours_of(corpus: Corpus, turns: Iterable[Candidate], question: Question) -> Neighbours:
-    neighbours: Neighbours = {}
-    for shelf, group in by_shelf(turns):
-        around = shelf.store.threads.neighbours(list(group))
-        ids = list({entry_id for turns in around.values() for entry_id in turns if entry_id})
-        loaded = {one.profile.id: one for one in corpus.load(shelf, ids)}
-        measure_cosines(loaded.values(), question.vector)
-        for entry_id, near in around.items():
-            neighbours[group[entry_id]] = tuple(loaded.get(other or 0) for other in near)
-    return neighbours
+def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
+    turns = (one for one in candidates if one.profile.thread is not None)
+    return {
+        group[entry_id]: around
+        for shelf, group in by_shelf(turns)
+        for entry_id, around in shelf.store.threads.neighbours(list(group)).items()
+    }
+
+
+def turns_around(
+    corpus: Corpus, turns: Iterable[Candidate], neighbours: Neighbours
+) -> list[Candidate]:
+    return [
+        other
+        for shelf, group in by_shelf(turns)
+        for other in corpus.load(shelf, [i for one in group.values() for i in neighbours[one] if i])
+    ]
 
 
 def passing(corpus: Corpus, candidates: Iterable[Candidate]) -> set[Candidate]:
@@ -67,7 +74,8 @@ def passing(corpus: Corpus, candidates: Iterable[Candidate]) -> set[Candidate]:
 def bounds_of(period: Period, slack: int = _DAYS_OF_SLACK) -> tuple[str | None, str | None]:
     """As a filter's `since` and `before`."""
     first, last = period.first_day, period.last_day
-    return first and first.isoformat(), last and (last + timedelta(days=1 + slack)).isoformat()
+    end = last + timedelta(days=1 + slack) if last else None
+    return first.isoformat() if first else None, end.isoformat() if end else None
 
 
 def _during(where: Filter, period: Period) -> Filter:

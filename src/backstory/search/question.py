@@ -52,6 +52,8 @@ class Question:
         self._reading = _read_in_background(embedder, [i for ids in self._token_ids for i in ids])
         self.period = _period_in(corpus, query.text)
         self.scored_terms = self._scored_terms()
+        # Where the query names each; known once there are candidates, and before `tokens` is read.
+        self.authors: dict[str, tuple[int, int]] = {}
 
     @property
     def vector(self) -> Floats:
@@ -60,6 +62,9 @@ class Question:
     @cached_property
     def tokens(self) -> Tokens:
         vectors = self._reading.result().tokens
+        # Who and when have signals of their own, and are seldom in the text.
+        spans = [*self.authors.values(), *([self.period[:2]] if self.period else [])]
+        elsewhere = {position for span in spans for position in range(*span)}
         weights: list[float] = []
         columns: list[int] = []
         column_of = {
@@ -71,7 +76,7 @@ class Question:
             word = fold(piece)
             column = column_of.get(stem(word), -1)
             rarity = self.scored_terms[column].weight if column >= 0 else self._corpus.rarity(0)
-            telling = word not in STOP_WORDS and not self._is_in_period(start)
+            telling = word not in STOP_WORDS and start not in elsewhere
             weight = telling * rarity**_RARITY_POWER / max(1, len(token_ids)) ** _SPLIT_POWER
             weights += [weight * (not self._embedder.is_filler(i)) for i in token_ids]
             columns += [column] * len(token_ids)
@@ -97,9 +102,6 @@ class Question:
         }
         return [term for term in terms if fold(term.unit.text) not in dated] or terms
 
-    def _is_in_period(self, position: int) -> bool:
-        return self.period is not None and self.period.start <= position < self.period.end
-
 
 def _read_in_background(embedder: Embedder, token_ids: Sequence[int]) -> Future[Reading]:
     reading: Future[Reading] = Future()
@@ -110,7 +112,7 @@ def _read_in_background(embedder: Embedder, token_ids: Sequence[int]) -> Future[
         except BaseException as error:
             reading.set_exception(error)
 
-    threading.Thread(target=read, name="query", daemon=False).start()
+    threading.Thread(target=read, name="query").start()
     return reading
 
 

@@ -1,6 +1,6 @@
 """Scores and confidence as pure functions of named signals.
 
-`benchmarks/fit_ranking.py` refits the numbers. Weights are in units of token match.
+`benchmarks/fit_ranking.py` and `fit_confidence.py` refit the numbers.
 """
 
 from collections.abc import Mapping
@@ -10,25 +10,23 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
+# In units of token match.
 WEIGHTS = {
     # An entry's own text, fitted on commit messages.
     "token_match": 1.0,
     "opening": 0.2,
-    "cosine": 0.25,
+    "cosine": 0.22,
     "keyword": 0.1,
-    "literal": 0.03,
-    "length": -0.08,
+    "literal": 0.025,
+    "length": -0.07,
     # Who, when and what was said around it, fitted on conversations.
-    "author": 0.12,
-    "date": 0.25,
+    "author": 0.13,
+    "date": 0.29,
     "nearby_turns": 0.3,
-    "earlier_turns": 0.15,
-    "answers_question": 0.3,
-    "follows_question": 0.0,
-    "best_of_thread": 0.2,
-    "small_talk": -0.05,
-    "asks": 0.0,
-    "opens_thread": 0.0,
+    "earlier_turns": 0.17,
+    "answers_question": 0.35,
+    "best_of_thread": 0.24,
+    "small_talk": -0.075,
     # Tie-breakers, set by hand: together they move a score less than a fair answer leads by.
     "recency": 0.02,
     "importance": 0.02,
@@ -37,8 +35,23 @@ WEIGHTS = {
     "verbatim": 2.0,
 }
 
-CONFIDENCE_WEIGHTS = {"constant": -5.0, "token_match": 12.0}
-WEAK_BELOW = 0.5
+CONFIDENCE_WEIGHTS = {
+    "constant": -7.19,
+    "token_match": 19.37,
+    "cosine": 17.56,
+    "coverage": 1.97,
+    "nearby_turns": 11.07,
+    # How far it stands above the crowd.
+    "lead": 4.97,
+    # The longer the entry and the more entries, the better the best match is by chance alone.
+    "length": -0.97,
+    "journal_size": -0.99,
+    "query_brevity": 2.25,
+    # Words that a large journal has never seen mark another subject.
+    "unknown_words": -0.79,
+}
+# A little under even odds, since a weak reply also hides the runners-up.
+WEAK_BELOW = 0.4
 
 
 def parts_of(signals: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -1,8 +1,6 @@
 """Measuring candidates against a question. Each signal is one number a candidate."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,6 @@ from backstory.search.embedder import Floats
 from backstory.search.pool import bounds_of
 from backstory.search.question import Question
 from backstory.search.terms import Matches
-from backstory.text.words import STOP_WORDS
 
 Signals = dict[str, Floats]
 
@@ -22,7 +19,6 @@ _SHORT_ENTRY_TOKENS = 20
 # What a query token typically scores in an entry that holds its word, and in one that does not.
 # They stand in for the model where an entry, or its attachment, has not been embedded.
 _HELD_WORD, _MISSING_WORD = 0.70, 0.22
-_CUE_FOR_A_NAME = r"\b(?:did|does|has|by|from|with|to|said) $"
 
 
 class Measured(NamedTuple):
@@ -31,6 +27,13 @@ class Measured(NamedTuple):
     token_cosines: Floats
     # The share of the terms, by weight, that each candidate holds.
     coverage: Floats
+
+    def followed_by(self, more: "Measured") -> "Measured":
+        return Measured(
+            {name: np.append(values, more.signals[name]) for name, values in self.signals.items()},
+            np.concatenate([self.token_cosines, more.token_cosines]),
+            np.append(self.coverage, more.coverage),
+        )
 
 
 def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Measured:
@@ -50,7 +53,7 @@ def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Me
         "keyword": matches.bm25(),
         "literal": matches.held @ literal_weights / max(literal_weights.sum(), 1e-6),
         "length": np.log1p(sizes / _SHORT_ENTRY_TOKENS),
-        "author": np.array([_is_named(one, question.query.text) for one in pool]),
+        "author": np.array([one.profile.author in question.authors for one in pool]),
         "date": _in_period(question, pool),
     }
     return Measured(
@@ -86,24 +89,3 @@ def _in_period(question: Question, pool: Sequence[Candidate]) -> Floats:
     times = np.array([one.profile.timestamp for one in pool], np.str_)
     within = np.where(times < (end or "~"), 1.0, 0.75 * (times < (late_end or "~")))
     return (within * (times >= (since or ""))).astype(np.float32)
-
-
-def _is_named(candidate: Candidate, text: str) -> bool:
-    # "user" and "assistant" are parts in a conversation, and everyday words in a query.
-    author = candidate.profile.author
-    return bool(author) and author != candidate.profile.role and _names(text, author)
-
-
-@lru_cache(maxsize=256)
-def _names(text: str, author: str) -> bool:
-    """The whole name in any case, or a part of it where it reads as a name and not a word."""
-    parts = re.findall(r"[^\W\d_]{3,}", author)
-    for name in (author, *parts):
-        for found in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):
-            is_capitalised = found.group()[0].isupper() and found.start() > 0
-            is_cued = re.search(_CUE_FOR_A_NAME, text[: found.start()], re.IGNORECASE)
-            is_possessive = text.startswith(("'s", "’s"), found.end())
-            is_word = name.lower() in STOP_WORDS
-            if is_capitalised or is_possessive or (not is_word and (name == author or is_cued)):
-                return True
-    return False

@@ -1,6 +1,7 @@
 """A journal's vector space: how readings are packed for storage and compared afterwards."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ _SIGN_FIDELITY = (2 / np.pi) ** 0.5
 _PASSAGES_MATCHED = 2
 
 
+@cache
 def new_rotation(dimensions: int) -> bytes:
     """Spreads a vector evenly over its coordinates, so that every sign bit says as much."""
     gaussian = np.random.default_rng(0).standard_normal((dimensions, dimensions))

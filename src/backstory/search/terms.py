@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-
 from typing import Any
 
 import numpy as np
@@ -91,7 +90,6 @@ class Matches:
 
 
 def _count(terms: Sequence[Term], candidates: Sequence[Candidate]) -> Floats:
-    counts = np.zeros((len(candidates), len(terms)), np.float32)
     columns: dict[str, list[int]] = {}
     literals = []
     for column, term in enumerate(terms):
@@ -101,15 +99,17 @@ def _count(terms: Sequence[Term], candidates: Sequence[Candidate]) -> Floats:
             for word in term.groups[0].words:
                 columns.setdefault(word, []).append(column)
     wanted = set(columns).union(*(needed for _, _, needed in literals))
-    for row, candidate in enumerate(candidates):
-        words = candidate.words
-        present = wanted.intersection(words)
-        for word in present:
-            for column in columns.get(word, ()):
-                counts[row, column] += words.count(word)
+    counts = []
+    for candidate in candidates:
+        row, words = [0] * len(terms), candidate.words
+        if present := wanted.intersection(words):
+            for word in present:
+                for column in columns.get(word, ()):
+                    row[column] += words.count(word)
         for column, literal, needed in literals:
-            counts[row, column] = needed <= present and _holds(candidate, literal)
-    return counts
+            row[column] = needed <= present and _holds(candidate, literal)
+        counts.append(row)
+    return np.array(counts, np.float32).reshape(len(candidates), len(terms))
 
 
 def _holds(candidate: Candidate, literal: str) -> bool:

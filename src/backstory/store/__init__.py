@@ -1,5 +1,8 @@
 """All SQL. The modules here serve both databases; `sqlite` and `postgres` hold what differs."""
 
+import re
+
+from backstory.errors import Misconfigured
 from backstory.settings import is_postgres_url
 from backstory.store.store import Store
 
@@ -12,6 +15,12 @@ def open_store(location: str, *, read_only: bool = False) -> Store:
         from backstory.store.postgres import open_postgres
 
         return open_postgres(location, read_only=read_only)
+    if scheme := re.match(r"\s*([a-z][\w+.-]+)://", location, re.IGNORECASE):
+        # Taken for a path, it would become a folder with the password in its name.
+        raise Misconfigured(
+            f"A journal cannot be opened at a {scheme[1]}:// address.",
+            "Give a file's path, or a URL that starts with postgresql://.",
+        )
     from backstory.store.sqlite import open_sqlite
 
     return open_sqlite(location, read_only=read_only)

@@ -58,8 +58,9 @@ def span_of(value: object, field: str) -> tuple[str, str]:
 def seconds_of(stored: str) -> float:
     """Seconds since 1970; 0 for a time that another program wrote in an unreadable form."""
     try:
-        return parse_moment(stored).timestamp()
-    except InvalidInput:
+        is_ours = stored.endswith("Z")
+        return (datetime.fromisoformat(stored) if is_ours else parse_moment(stored)).timestamp()
+    except (InvalidInput, ValueError):
         return 0.0
 
 

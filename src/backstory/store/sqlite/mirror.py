@@ -44,12 +44,13 @@ class Mirror:
 
     def refresh(self) -> bool:
         """Apply what has changed; False if only a new mirror will do."""
+        epoch, _, newest = self._db.rows(_STATE)[0]
+        if (epoch, newest) == (self._epoch, self._position):
+            return True
         with self._db.reading():
             epoch, oldest, newest = self._db.rows(_STATE)[0]
             if epoch != self._epoch or not oldest - 1 <= self._position <= newest:
                 return False
-            if newest == self._position:
-                return True
             sql = "SELECT group_concat(entry_id) FROM backstory_changes WHERE position > ?"
             changed = np.unique(integers(self._db.value(sql, (self._position,))))
             self._position = newest

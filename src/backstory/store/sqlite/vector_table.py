@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 # Rescoring this many of the nearest by sign keeps over 99% of the true top ten at 100,000 entries.
 _SHORTLIST = 1_000
 _SHORTLIST_A_RESULT = 12
+_SAMPLED_ONE_IN = 37
+# Further than any two vectors can be.
+_INELIGIBLE = 1 << 15
 # Grown by a quarter at a time: doubling would not fit a server's memory budget.
 _GROWTH = 1.25
 
@@ -50,7 +53,7 @@ class VectorTable:
     ) -> NDArray[np.intp]:
         """The slots of the entries with the nearest passages, nearest first."""
         # NO_SLOT indexes the appended False.
-        eligible = np.append(allowed, False)[self._slots[: self._used]]
+        eligible = np.append(allowed, False).take(self._slots[: self._used])
         available = int(np.count_nonzero(eligible))
         shortlist = max(_SHORTLIST, _SHORTLIST_A_RESULT * limit)
         while True:
@@ -69,14 +72,18 @@ class VectorTable:
     ) -> NDArray[np.intp]:
         if available <= size:
             return np.flatnonzero(eligible)
-        distances = (~eligible).astype(np.uint16) << 15
+        distances = (~eligible).view(np.uint8) * np.uint16(_INELIGIBLE)
         scratch = np.empty(self._used, np.uint64)
         for signs, word in zip(self._signs, self._signs_of(vector[None])[0], strict=True):
             distances += np.bitwise_count(np.bitwise_xor(signs[: self._used], word, out=scratch))
-        cutoff = np.partition(distances, size - 1)[size - 1]
-        nearer = np.flatnonzero(distances < cutoff)
-        tied = np.flatnonzero(distances == cutoff)
-        return np.concatenate([nearer, tied[len(nearer) - size :]])
+        # A sample says roughly where the cut falls, so that only a few rows need sorting.
+        sample = np.sort(distances[::_SAMPLED_ONE_IN])
+        cutoff = min(sample[min(len(sample) - 1, 2 * size // _SAMPLED_ONE_IN)], _INELIGIBLE - 1)
+        rows = np.flatnonzero(distances <= cutoff)
+        if len(rows) < size:
+            rows = np.flatnonzero(eligible)
+        # Among equals, the newest.
+        return rows[::-1][np.argsort(distances[rows[::-1]], kind="stable")[:size]]
 
     def _signs_of(self, vectors: NDArray[np.int8] | NDArray[np.float32]) -> NDArray[np.uint64]:
         packed = np.zeros((len(vectors), 8 * len(self._signs)), np.uint8)
