@@ -1,5 +1,7 @@
 """The largest input of each kind that is accepted."""
 
+from backstory.errors import InvalidInput
+
 MB = 1024 * 1024
 
 CONTENT_CHARACTERS = 50_000
@@ -16,3 +18,25 @@ ATTACHMENT_BYTES = 10 * MB
 # An export holds an entry's attachments, in base64, on the entry's line.
 ATTACHMENT_BYTES_PER_ENTRY = 40 * MB
 LARGEST_INTEGER = 2**63 - 1
+# One MCP message.
+MESSAGE_BYTES = 16 * MB
+NESTING = 64
+
+
+def too_deep() -> InvalidInput:
+    return InvalidInput(f"Values are nested more than {NESTING} deep.", "Flatten them.")
+
+
+def check_nesting(value: object, spare: int = 0) -> None:
+    """`spare` is how many levels are the format's own."""
+    level = [value]
+    for _ in range(NESTING + spare + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return
+    raise too_deep()

@@ -76,7 +76,8 @@ class Parameter:
             "number": f"a number {span}",
             "strings": f"a list of at most {self.most_items} items, each {text}",
             "ids": f"a list of 1 to {self.most_items} entry ids",
-            "object": f"a JSON object of at most {self._longest:,} characters",
+            "object": f"a JSON object of at most {self._longest:,} characters "
+            f"and {limits.NESTING} levels",
         }[self.kind]
 
     @property
@@ -118,7 +119,12 @@ class Parameter:
             raise self._refusal("cannot be written as JSON") from None
         if len(text) > self._longest:
             raise self._refusal(f"has {len(text):,} characters")
-        return json.loads(storable(text))
+        stored = json.loads(storable(text))
+        try:
+            limits.check_nesting(stored)
+        except InvalidInput:
+            raise self._refusal(f"is nested more than {limits.NESTING} deep") from None
+        return stored
 
     def _refusal(self, fault: str) -> InvalidInput:
         message = f"{self.name} {fault}: it must be {self.allowed}."

@@ -2,7 +2,8 @@
 
 import base64
 import sys
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -75,9 +76,15 @@ def attach(**arguments: Any) -> None:
 @command()
 @entry_id_argument
 @click.argument("name")
-@click.option("--output", "-o", type=click.File("xb"), help="A new file to save it as.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(path_type=Path),
+    metavar="FILENAME",
+    help="A new file to save it as.",
+)
 @options_of(Journal.attachment)
-def attachment(output: BinaryIO | None, **arguments: Any) -> None:
+def attachment(output: Path | None, **arguments: Any) -> None:
     """Print or save an attachment."""
     finish(open_journal().attachment(**arguments), lambda reply: _contents(reply, output))
 
@@ -103,11 +110,12 @@ def _counts(kind: str, counted: list[Reply]) -> None:
         say(f"No {kind}s.")
 
 
-def _contents(reply: Reply, output: BinaryIO | None) -> None:
-    stream = output or sys.stdout.buffer
-    if stream.isatty():
+def _contents(reply: Reply, output: Path | None) -> None:
+    data = reply["text"].encode() if "text" in reply else base64.b64decode(reply["base64"])
+    if output and str(output) != "-":
+        output.touch(0o600, exist_ok=False)
+        output.write_bytes(data)
+    elif sys.stdout.isatty():
         say(reply.get("text", "This is not text. Save it with --output."))
     else:
-        stream.write(
-            reply["text"].encode() if "text" in reply else base64.b64decode(reply["base64"])
-        )
+        sys.stdout.buffer.write(data)

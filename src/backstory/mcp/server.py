@@ -10,11 +10,10 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 from backstory import __version__
 from backstory.errors import BackstoryError, InvalidInput, NotFound
-from backstory.mcp import prompts, resources
+from backstory.mcp import prompts, resources, stdio
 from backstory.mcp.resources import INSTRUCTIONS
 from backstory.mcp.service import Caller, Service
 from backstory.mcp.tool import Tool
@@ -119,13 +118,7 @@ async def _in_thread(work: Callable[..., T], *arguments: object) -> T:
 
 def serve_stdio(service: Service) -> None:
     """Until the client closes its end."""
-    server = build_server(service)
-
-    async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    anyio.run(run)
+    stdio.serve(build_server(service))
 
 
 def _listed(tool: Tool) -> types.Tool:

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from backstory.errors import BackstoryError, InvalidInput, PermissionDenied, StorageError
-from backstory.store import Store
 
 _SLUG_CHARACTERS = 50
 
@@ -41,14 +40,6 @@ def _write(file: io.BufferedWriter, chunks: Iterable[str], compressed: bool) -> 
     else:
         file.writelines(encoded)
     file.flush()
-
-
-def is_the_journal(store: Store, path: Path) -> bool:
-    """Ask before opening a file: closing any handle on the journal drops this process's locks."""
-    try:
-        return path.samefile(store.db.location)
-    except OSError:
-        return False
 
 
 def unwritable(path: Path, error: OSError) -> BackstoryError:

@@ -10,12 +10,13 @@ from backstory.errors import InvalidInput
 from backstory.limits import MB
 from backstory.model import EDITABLE_FIELDS, Draft, Filter, Progress, Reply, no_progress
 from backstory.operations import snapshot
-from backstory.operations.export_files import is_the_journal, write_privately
+from backstory.operations.export_files import write_privately
 from backstory.operations.snapshot import Exported
 from backstory.replies import entry_reply, link_reply
 from backstory.sources import own_export
 from backstory.sources.files import open_text
 from backstory.sources.markdown_document import section
+from backstory.store.sqlite.open_files import refuse_if_open
 from backstory.store.store import Store
 
 _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".markdown": "markdown"}
@@ -69,7 +70,8 @@ def _check_replaceable(store: Store, path: Path) -> None:
     """Only an earlier export, or an empty file, may give way to a new one."""
     if str(path).startswith(f"{store.db.location}-") and path.name.endswith(("-wal", "-shm")):
         raise InvalidInput(f"{path} belongs to the journal.", "Choose another name.")
-    if path.is_file() and not is_the_journal(store, path):
+    refuse_if_open(path, "Choose another name.")
+    if path.is_file():
         with open_text(path) as text:
             if _OWN_OPENING.match(text.read(1000)):
                 return

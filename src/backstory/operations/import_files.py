@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from backstory.errors import InvalidInput, StorageError
+from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.operations import snapshot
 from backstory.operations.context import Context
-from backstory.operations.export_files import is_the_journal
 from backstory.operations.importing import Importer, Report
 from backstory.search.volume import Volume
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.jsonl import read_jsonl
 from backstory.store import open_store
+from backstory.store.sqlite import open_files
 
 
 class _Rehearsed(Exception):
@@ -24,9 +24,11 @@ class _Rehearsed(Exception):
 def import_path(
     context: Context, path: Path, project: str | None, dry_run: bool, wait: bool, progress: Progress
 ) -> Reply:
-    if is_the_journal(context.personal.store, path):
-        raise InvalidInput(f"{path} is the journal being imported into.", "Name another with --db.")
-    items = read_path(path, _read_journal)
+    _refuse_own(context, path)
+    if open_files.is_open(path):
+        items = from_file(path, _read_open_journal(path))
+    else:
+        items = read_path(path, _read_journal)
     reply = _import(context, path, items, project, dry_run, wait, progress).reply()
     return reply | {"dry_run": True} if dry_run else reply
 
@@ -61,6 +63,26 @@ def restore_export(volume: Volume, path: Path, progress: Progress = no_progress)
     if problems := importer.report.problems:
         raise StorageError(f"{path} is damaged at {': '.join(problems[0])}", "Use another backup.")
     return importer.report
+
+
+def _refuse_own(context: Context, path: Path) -> None:
+    if _is_file_of(context.personal, path):
+        raise InvalidInput(f"{path} is the journal being imported into.", "Name another with --db.")
+    is_teams = False
+    with suppress(BackstoryError):
+        is_teams = bool(context.team and context.team.attempt(lambda team: _is_file_of(team, path)))
+    if is_teams:
+        raise InvalidInput(
+            f"{path} is the team journal, which is already searched along with your own.",
+            "To copy its entries, leave out --team-db and TEAM_DB_PATH.",
+        )
+
+
+def _is_file_of(volume: Volume, path: Path) -> bool:
+    try:
+        return path.samefile(volume.store.db.location)
+    except OSError:
+        return False
 
 
 def _import(
@@ -99,4 +121,10 @@ def _signed(items: Iterable[SourceItem], author: str) -> Iterator[SourceItem]:
 def _read_journal(copy: Path) -> Iterator[SourceItem]:
     with closing(open_store(str(copy))) as store:
         store.words.catch_up()
+        yield from snapshot.whole(store)
+
+
+def _read_open_journal(path: Path) -> Iterator[SourceItem]:
+    """Through SQLite alone, which keeps this process's locks on it."""
+    with closing(open_store(str(path), read_only=True)) as store, store.db.reading():
         yield from snapshot.whole(store)

@@ -10,6 +10,7 @@ from backstory.operations import records
 from backstory.operations.cleaning import Cleaner, check_attachment_room
 from backstory.replies import camel_cased, link_reply
 from backstory.store import Store
+from backstory.store.sqlite.open_files import refuse_if_open
 from backstory.text.times import now
 
 
@@ -65,6 +66,7 @@ def collect(store: Store, cleaner: Cleaner, name: str, ids: Sequence[int], remov
 def read_file(path: Path) -> bytes:
     """Stops one byte past the limit, which is enough for the file to be refused."""
     try:
+        refuse_if_open(path.expanduser(), "Attach an export or a backup of it.")
         if not path.expanduser().is_file():
             raise NotFound(f"{path} is not a file.", "Check the path.")
         with path.expanduser().open("rb") as file:

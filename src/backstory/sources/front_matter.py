@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from backstory.errors import InvalidInput
+from backstory.limits import NESTING, too_deep
 from backstory.sources import bounds
 from backstory.sources.json_text import parse_json
 
@@ -39,12 +40,12 @@ def _parse_yaml(block: str) -> Any:
         raise _too_large()
     # The scanner's time grows with the square of this depth, so it is judged beforehand.
     steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", block))
-    if max(accumulate(steps), default=0) > bounds.NESTING:
-        raise bounds.too_deep()
+    if max(accumulate(steps), default=0) > NESTING:
+        raise too_deep()
     try:
         node = yaml.compose(block, yaml.BaseLoader)
     except RecursionError:
-        raise bounds.too_deep() from None
+        raise too_deep() from None
     except yaml.YAMLError as error:
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         mark = getattr(error, "problem_mark", None)
@@ -74,8 +75,8 @@ class _Expansion:
         self._left -= 1 + len(node.value)
         if self._left < 0:
             raise _too_large()
-        if depth > bounds.NESTING:
-            raise bounds.too_deep()
+        if depth > NESTING:
+            raise too_deep()
         if isinstance(node.value, str):
             return node.value if getattr(node, "style", None) else _unquoted(node.value)
         if getattr(node, "id", None) == "sequence":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from backstory.errors import InvalidInput
+from backstory.limits import NESTING, too_deep
 from backstory.model import Problem, SourceItem
 from backstory.sources import bounds
 from backstory.sources.files import open_text
@@ -83,8 +84,8 @@ def _end_of_value(window: str, start: int) -> int:
             return at
         if depth < 0:
             break
-        if depth > 2 * bounds.NESTING:
-            raise bounds.too_deep()
+        if depth > 2 * NESTING:
+            raise too_deep()
     raise InvalidInput(
         "The JSON is cut short, its brackets or quotes do not match, or the entry is longer "
         f"than {bounds.ROW_CHARACTERS:,} characters.",

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from backstory.errors import InvalidInput
+from backstory.limits import check_nesting
 from backstory.model import SourceItem
 from backstory.sources import markdown_document, memory_journal, own_export
-from backstory.sources.bounds import check_nesting
 from backstory.sources.rows import DistinctIds, draft_from
 
 

@@ -5,6 +5,7 @@ import re
 from typing import Any, NoReturn
 
 from backstory.errors import InvalidInput
+from backstory.limits import too_deep
 from backstory.sources import bounds
 from backstory.sources.files import check_utf8
 
@@ -28,7 +29,7 @@ def parse_json(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except RecursionError:
-        raise bounds.too_deep() from None
+        raise too_deep() from None
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
     except ValueError as error:

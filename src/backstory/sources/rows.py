@@ -9,8 +9,8 @@ from hashlib import blake2b
 from typing import Any
 
 from backstory.errors import InvalidInput
+from backstory.limits import check_nesting
 from backstory.model import EDITABLE_FIELDS, ENTRY_TYPES, Draft, DraftLink
-from backstory.sources.bounds import check_nesting
 from backstory.text.times import parse_moment
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -91,17 +91,18 @@ def _spanning(first: Period, second: Period) -> Period:
 
 
 def _mentions(text: str, today: date, latest: date) -> Iterator[tuple[str | None, Period]]:
-    taken: list[tuple[int, int]] = []
+    taken: set[int] = set()
+    has_range = "between" in text
     for form in _FORMS:
         for found in form.finditer(text):
             before = max(0, found.start() - 20)
             leading = _LEAD.search(text, before, found.start())
             lead = leading["word"] if leading else None
             bridged = bool(re.search(f"{_BRIDGE.pattern}$", text[before : found.start()]))
-            overlaps = any(start < found.end() and found.start() < end for start, end in taken)
-            if overlaps or not _is_a_date(found, lead, bridged and "between" in text):
+            overlaps = not taken.isdisjoint(range(*found.span()))
+            if overlaps or not _is_a_date(found, lead, bridged and has_range):
                 continue
-            taken.append(found.span())
+            taken.update(range(*found.span()))
             try:
                 days = _days(found.groupdict(), today, latest)
             except (ValueError, OverflowError):

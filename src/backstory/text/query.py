@@ -11,7 +11,7 @@ from backstory.text.words import STOP_WORDS, UNSPACED, required_forms, runs_in
 _QUOTED_OR_TOKEN = re.compile(
     rf"""
       (?<![^\s(\[:=,{UNSPACED}])
-      (?: "([^"]+)" | [“„]([^“”]+)[”“] | `([^`]+)` | ['‘]([^\s'‘’][^'‘’]*)(?<!\s)['’](?!\w) )
+      (?: "([^"]+)" | [“„]([^“”„]+)[”“] | `([^`]+)` | ['‘]([^\s'‘’][^'‘’]*)(?<!\s)['’](?!\w) )
     | [{UNSPACED}]+ | [^\s{UNSPACED}]+
     """,
     re.VERBOSE,
@@ -69,6 +69,11 @@ def _units_of(token: str, shouted: bool) -> list[Unit]:
 
 def _without_punctuation(token: str) -> str:
     token = token.lstrip(_OPENING_PUNCTUATION).rstrip(_CLOSING_PUNCTUATION)
-    while token[-1:] in _BRACKETS and token.count(token[-1]) > token.count(_BRACKETS[token[-1]]):
-        token = token[:-1].rstrip(_CLOSING_PUNCTUATION)
-    return token
+    if token[-1:] not in _BRACKETS:
+        return token
+    unopened = {shut: token.count(shut) - token.count(left) for shut, left in _BRACKETS.items()}
+    end = len(token)
+    while end and (unopened.get(last := token[end - 1], 0) > 0 or last in _CLOSING_PUNCTUATION):
+        unopened[last] = unopened.get(last, 0) - 1
+        end -= 1
+    return token[:end]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from backstory.errors import InvalidInput, Misconfigured
-from backstory.limits import MB
+from backstory.limits import MB, NESTING, check_nesting, too_deep
 from backstory.sources import bounds
 from backstory.sources.files import not_utf8, unreadable
 
@@ -110,13 +110,13 @@ def decode(text: str) -> dict[str, Any]:
     try:
         record = _DECODER.decode(text)
     except RecursionError:
-        raise bounds.too_deep() from None
+        raise too_deep() from None
     except ValueError as error:
         raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
     if not isinstance(record, dict):
         raise InvalidInput("Not a JSON object.", "It was skipped.")
-    if containers > bounds.NESTING:
-        bounds.check_nesting(record)
+    if containers > NESTING:
+        check_nesting(record)
     return record
 
 

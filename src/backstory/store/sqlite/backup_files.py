@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from backstory.store.sqlite.database import SqliteDatabase
 
 SUFFIX = ".db"
 _BLOCK = 1 << 20
+_ABANDONED_SECONDS = 24 * 3600
 
 
 def folder_of(journal: Path) -> Path:
@@ -32,6 +34,7 @@ def write(db: SqliteDatabase, target: Path) -> None:
     """The copy gets its name only once it is whole."""
     try:
         target.parent.mkdir(mode=0o700, exist_ok=True)
+        _remove_abandoned(target.parent)
         # mkstemp creates the file readable by its owner only.
         descriptor, name = tempfile.mkstemp(".partial", ".backstory-", target.parent)
         os.close(descriptor)
@@ -42,6 +45,14 @@ def write(db: SqliteDatabase, target: Path) -> None:
             Path(name).unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(target, error) from error
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """A process killed during a backup leaves its text in a file that no listing shows."""
+    for file in folder.glob(".backstory-*.partial*"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _ABANDONED_SECONDS:
+                file.unlink()
 
 
 def write_bytes(journal: Path, target: Path) -> None:

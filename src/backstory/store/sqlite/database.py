@@ -16,7 +16,7 @@ import apsw
 
 from backstory.errors import BackstoryError, StorageError
 from backstory.store.database import Database, Row
-from backstory.store.sqlite import coexistence
+from backstory.store.sqlite import coexistence, open_files
 from backstory.store.sqlite.old_index import OldIndex
 from backstory.store.upkeep import read_only_refusal
 
@@ -49,6 +49,8 @@ class SqliteDatabase(Database):
         self._closed = False
         if self.path and not read_only:
             _create_privately(self.path)
+        if self.path:
+            open_files.note_open(self, self.path)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         bound = [json.dumps(p) if isinstance(p, list | tuple) else p for p in parameters]
@@ -146,6 +148,7 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         self._closed = True
+        open_files.note_closed(self)
         while self._idle:
             self._idle.pop().close()
 
@@ -158,7 +161,7 @@ class SqliteDatabase(Database):
                 self._thread.connection = self._borrow()
             yield self._thread.connection  # type: ignore[misc]
         except apsw.Error as error:
-            raise explained(error, self.location) from error
+            raise self._explained(error) from error
         finally:
             if held is None and (borrowed := self._thread.connection):
                 self._thread.connection = None
@@ -188,6 +191,9 @@ class SqliteDatabase(Database):
             yield
         finally:
             self._thread.patience = _PATIENCE_SECONDS
+
+    def _explained(self, error: apsw.Error) -> BackstoryError:
+        return explained(error, self.location)
 
     def _borrow(self) -> apsw.Connection:
         if self._closed:
@@ -235,8 +241,6 @@ def _create_privately(path: Path) -> None:
 
 def explained(error: apsw.Error, location: str) -> BackstoryError:
     match error:
-        case apsw.AuthError():
-            return read_only_refusal()
         case apsw.BusyError() | apsw.LockedError():
             fault = "is held by another program that has not finished writing"
             advice = "Close that program or wait for it, then try again."
@@ -263,3 +267,7 @@ def explained(error: apsw.Error, location: str) -> BackstoryError:
 
 def is_damage(error: BackstoryError) -> bool:
     return isinstance(error.__cause__, apsw.CorruptError | apsw.NotADBError)
+
+
+def is_unwritable(error: BackstoryError) -> bool:
+    return isinstance(error.__cause__, apsw.ReadOnlyError | apsw.CantOpenError)

@@ -1,9 +1,11 @@
-"""A copy in memory, for reading a file that would have to be created or migrated first."""
+"""A copy in memory, for reading a file that cannot be read where it is without a write."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import apsw
 
+from backstory.errors import BackstoryError
 from backstory.store.sqlite.database import SqliteDatabase
 
 _WRITES = (apsw.SQLITE_INSERT, apsw.SQLITE_UPDATE, apsw.SQLITE_DELETE)
@@ -22,8 +24,9 @@ _DERIVED = (
 class StandIn(SqliteDatabase):
     """Once sealed it takes vectors, so that search by meaning works, and nothing of a user's."""
 
-    def __init__(self, original: Path) -> None:
+    def __init__(self, original: Path, refusal: Callable[[], BackstoryError]) -> None:
         super().__init__(None)
+        self._refusal = refusal
         self.location = str(original)
         self._is_sealed = False
         # A database in memory lasts only while a connection to it is open.
@@ -33,6 +36,9 @@ class StandIn(SqliteDatabase):
         self._is_sealed = True
         for connection in self._idle:
             connection.authorizer = _allow_derived
+
+    def _explained(self, error: apsw.Error) -> BackstoryError:
+        return self._refusal() if isinstance(error, apsw.AuthError) else super()._explained(error)
 
     def _connect(self) -> apsw.Connection:
         connection = super()._connect()

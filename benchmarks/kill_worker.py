@@ -1,0 +1,136 @@
+"""One of the processes that use the journal until they are killed."""
+
+import json
+import random
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from kill_ledger import Ledger
+
+from backstory import Journal
+from backstory.errors import NotFound
+
+IMPORTS = 6
+_IMPORTED_ROWS = 80
+_WORDS = ("cache", "ledger", "retry", "queue", "deploy", "schema", "timeout", "walrus", "index")
+
+
+def imported_marks(number: int) -> list[str]:
+    return [f"mark-import{number}-{row}" for row in range(_IMPORTED_ROWS)]
+
+
+def write_imports(folder: Path) -> None:
+    """Few files, so that one is often imported again after a kill, or by two workers at once."""
+    for number in range(IMPORTS):
+        rows = (
+            # Tool output is not embedded, which leaves the time for other work.
+            {"id": mark, "content": mark, "content_type": "tool" if row % 8 else "note"}
+            for row, mark in enumerate(imported_marks(number))
+        )
+        lines = "".join(f"{json.dumps(row)}\n" for row in rows)
+        (folder / f"{number}.jsonl").write_text(lines, "utf-8")
+
+
+class Worker:
+    """Each text that it writes starts with a mark that no other write uses."""
+
+    def __init__(self, number: int, path: Path, ledger: Ledger, seed: str) -> None:
+        self._number, self._path, self._ledger = number, path, ledger
+        self._chance = random.Random(seed)
+        self._marks = (f"mark-{number}-{serial}" for serial in count())
+        self.actions: dict[Callable[[], None], float] = {
+            self._add: 30,
+            self._edit: 20,
+            self._search: 20,
+            self._delete: 6,
+            self._import: 5,
+            self._backfill: 4,
+            self._back_up: 3,
+            self._purge: 1.5,
+            self._restore: 2.5,
+        }
+
+    def open(self) -> Journal:
+        with self._step("open"):
+            self._journal = Journal(self._path, folder=self._path.parent, download=False)
+        return self._journal
+
+    def work(self) -> None:
+        self.open()
+        while True:
+            self._chance.choices([*self.actions], [*self.actions.values()])[0]()
+
+    @contextmanager
+    def _step(self, kind: str, **facts: Any) -> Iterator[dict[str, Any]]:
+        self._ledger.begin(self._number, kind, **facts)
+        told: dict[str, Any] = {}
+        try:
+            yield told
+        except Exception as error:
+            # Another worker may have just deleted the entry, or restored a backup that lacks it.
+            is_fair = isinstance(error, NotFound) and "id" in facts
+            outcome = "refused" if is_fair else "failed"
+            self._ledger.end(self._number, outcome, error=traceback.format_exc(-6)[-3000:])
+        else:
+            self._ledger.end(self._number, "acknowledged", **told)
+
+    def _prose(self) -> str:
+        return " ".join(self._chance.choices(_WORDS, k=4))
+
+    def _target(self) -> int:
+        """One of the newest entries of any worker, so that they contend for them."""
+        with self._step("search"):
+            found = self._journal.recent(12, tags=["worked"])["entries"]
+            return self._chance.choice(found)["id"] if found else 10**9
+        return 10**9
+
+    def _add(self) -> None:
+        mark = next(self._marks)
+        with self._step("add", mark=mark) as told:
+            entry = self._journal.add(f"{mark} {self._prose()}", tags=["worked"])["entry"]
+            told |= {"id": entry["id"], "version": 1}
+
+    def _edit(self) -> None:
+        mark, target = next(self._marks), self._target()
+        with self._step("edit", mark=mark, id=target) as told:
+            entry = self._journal.update(target, content=f"{mark} {self._prose()}")["entry"]
+            told["version"] = entry["version"]
+
+    def _delete(self) -> None:
+        with self._step("delete", id=(target := self._target())):
+            self._journal.delete(target)
+
+    def _purge(self) -> None:
+        with self._step("purge", id=(target := self._target())):
+            self._journal.delete(target, permanent=True)
+
+    def _search(self) -> None:
+        mode = self._chance.choice(("auto", "fts", "semantic", "hybrid", "blend"))
+        with self._step("search") as told:
+            told["degraded"] = self._journal.search(self._prose(), mode=mode).get("degraded")
+
+    def _import(self) -> None:
+        number = self._chance.randrange(IMPORTS)
+        with self._step("import", file=number):
+            reply = self._journal.import_path(self._path.with_name(f"{number}.jsonl"), wait=False)
+            assert reply["success"], reply
+
+    def _backfill(self) -> None:
+        with self._step("backfill"):
+            self._journal.reindex()
+
+    def _back_up(self) -> str:
+        name = f"{next(self._marks)}.db"
+        with self._step("backup", name=name):
+            self._journal.backup(name)
+        return name
+
+    def _restore(self) -> None:
+        name = self._back_up()
+        self._add()
+        with self._step("restore", name=name):
+            self._journal.restore(name, confirm=True)

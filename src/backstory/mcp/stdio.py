@@ -1,0 +1,67 @@
+"""MCP over standard input and output, for as long as the client is there."""
+
+import json
+import os
+import re
+import sys
+import threading
+from collections.abc import AsyncIterator
+from typing import Any, BinaryIO, cast
+
+import anyio
+import anyio.to_thread
+import mcp_types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+
+from backstory import limits
+
+# A call that outlasts this has nobody to answer, and a journal is safe to leave at any moment.
+_GRACE_SECONDS = 3.0
+# Clients put a request's id before its parameters or after them.
+_ID = rb'"id"\s*:\s*(0|[1-9]\d{0,17}|"[ !#-\[\]-~]*")'
+_FIRST_ID = re.compile(rb"\s*\{[^{\[]*?" + _ID)
+_LAST_ID = re.compile(_ID + rb"[^}\]]*\}\s*$")
+_EDGE_BYTES = 500
+
+
+def serve(server: Server[Any]) -> None:
+    leave = threading.Timer(_GRACE_SECONDS, os._exit, [0])
+    try:
+        anyio.run(_run, server, leave)
+    except* BrokenPipeError:
+        pass
+    finally:
+        leave.cancel()
+
+
+async def _run(server: Server[Any], leave: threading.Timer) -> None:
+    async def lines() -> AsyncIterator[str]:
+        """The SDK's own reader would hold a line of any length in memory."""
+        while line := await anyio.to_thread.run_sync(_next_line, sys.stdin.buffer):
+            if isinstance(line, bytes):
+                yield line.decode(errors="replace")
+            else:
+                await outgoing.send(SessionMessage(line))
+        leave.start()
+
+    async with stdio_server(cast(Any, lines())) as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _next_line(stream: BinaryIO) -> bytes | types.JSONRPCError:
+    """A line that is too long is passed over, and the answer to it stands for it."""
+    line = stream.readline(limits.MESSAGE_BYTES + 1)
+    if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
+        return line
+    start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
+    while not end.endswith(b"\n") and (piece := stream.readline(limits.MB)):
+        end = (end + piece)[-_EDGE_BYTES:]
+    found = _FIRST_ID.match(start) or _LAST_ID.search(end)
+    message = f"The message is over {limits.MESSAGE_BYTES // limits.MB} MB. Send less at a time."
+    return types.JSONRPCError(
+        jsonrpc="2.0",
+        id=json.loads(found[1]) if found else None,
+        error=types.ErrorData(code=types.INVALID_REQUEST, message=message),
+    )
