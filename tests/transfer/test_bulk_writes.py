@@ -77,3 +77,10 @@ def test_a_large_embedded_import_leaves_a_packed_file(tmp_path, monkeypatch):
     loose = pages_after_import(tmp_path / "loose.db")
     monkeypatch.setattr(importing, "_ENOUGH_TO_REPACK", 400)
     assert pages_after_import(tmp_path / "packed.db") < loose
+
+
+def test_a_secret_in_repeated_metadata_is_redacted_every_time(journal, tmp_path):
+    rows = [{"content": f"row {number}", "password": "hunter2-hunter2"} for number in range(3)]
+    reply = journal.import_path(write(tmp_path / "rows.jsonl", rows), wait=False)
+    assert reply["redactedCount"] == len(rows)
+    assert "hunter2" not in json.dumps(stored(journal))

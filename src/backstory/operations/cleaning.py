@@ -3,7 +3,8 @@
 import mimetypes
 from collections.abc import Mapping
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any
 from uuid import UUID
 
@@ -25,12 +26,11 @@ _RULES = {
         "collections", "strings", "", most=limits.TAG_CHARACTERS, most_items=999
     ),
 }
-_CHECKED = (*(name for name in _RULES if name not in _TIMES), *_TIMES, "uuid")
+_CHECKED = (*(name for name in _RULES if name not in ("content", *_TIMES)), *_TIMES, "uuid")
 _checked_values = attrgetter(*_CHECKED)
+_DEFAULTS = _checked_values(Draft(content=""))
 # Row after row of an import has the same values in these.
-_LABELS = frozenset(
-    ("entry_type", "content_type", "is_personal", "project", "thread", "author", "role", "origin")
-)
+_LABELS = frozenset(("entry_type", "content_type", "project", "thread", "author", "role", "origin"))
 _FREE_TEXT = frozenset(
     name
     for name, rule in _RULES.items()
@@ -47,10 +47,12 @@ class Cleaner:
 
     def draft(self, draft: Draft) -> None:
         """In place. An unset time stays unset, for the caller to fill."""
-        for name, value in zip(_CHECKED, _checked_values(draft), strict=True):
-            if name != "content" and (value is None or not (value or value == 0)):
+        draft.content = self.field("content", draft.content)
+        for name in compress(_CHECKED, map(is_not, _checked_values(draft), _DEFAULTS)):
+            value = getattr(draft, name)
+            if not value and value != 0:
                 continue
-            if not (name in _LABELS and type(value) in (str, bool) and _is_clean(name, value)):
+            if not _is_clean_label(name, value):
                 setattr(draft, name, self.field(name, value))
         if draft.attachments:
             draft.attachments = [self.attachment(one) for one in draft.attachments]
@@ -106,12 +108,15 @@ class Cleaner:
     def _scrub(self, value: Any, key: str = "") -> Any:
         if not self._redacting:
             return value
+        if isinstance(value, str):
+            return self._scrub_text(value, key)
         if isinstance(value, dict):
             return {name: self._scrub(item, name) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._scrub, value))
-        if not isinstance(value, str):
-            return value
+        return value
+
+    def _scrub_text(self, value: str, key: str) -> str:
         value, kinds = redact(value)
         if key and not kinds and (assigned := redact(f'{key}="{value}"')[1]):
             # Only its key says that this value is a secret.
@@ -124,8 +129,17 @@ class Cleaner:
         return {"redacted": sorted(set(self.redacted))} if self.redacted else {}
 
 
-@lru_cache(maxsize=256)
-def _is_clean(name: str, value: str | bool) -> bool:
+def _is_clean_label(name: str, value: object) -> bool:
+    if name == "metadata" and isinstance(value, dict) and len(value) == 1:
+        # Such as the agent that a transcript's turn came from.
+        ((key, text),) = value.items()
+        return type(key) is type(text) is str and _is_clean(name, text, key)
+    return name in _LABELS and type(value) is str and _is_clean(name, value)
+
+
+@lru_cache(maxsize=64)
+def _is_clean(name: str, text: str, key: str | None = None) -> bool:
+    value = text if key is None else {key: text}
     return bool(Cleaner(redacting=True).field(name, value) == value)
 
 

@@ -157,7 +157,9 @@ class Words(Table):
 
 
 def _paths(files: str | None, text: str) -> list[tuple[str, int]]:
-    mentioned = [path for path in paths_in(text) if len(path) <= limits.NAME_CHARACTERS]
+    if not (found := paths_in(text)) and not files:
+        return []
+    mentioned = [path for path in found if len(path) <= limits.NAME_CHARACTERS]
     recorded = [str(path).rstrip("/") for path in decoded(files, list) or ()]
     return list((dict.fromkeys(mentioned[: limits.FILES], 1) | dict.fromkeys(recorded, 0)).items())
 

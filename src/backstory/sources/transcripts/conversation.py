@@ -188,4 +188,6 @@ def _clean(text: str) -> str:
         text = _TERMINAL_CODE.sub("", text)
     if not text.isascii():
         text = text.encode(errors="replace").decode()
-    return text.replace("\0", "").replace("\r\n", "\n")
+    text = text.replace("\0", "")
+    # One character is found many times faster than two.
+    return text.replace("\r\n", "\n") if "\r" in text else text
