@@ -99,7 +99,7 @@ class Hook:
         injected = self._injected()
         # Read-only, so that the search neither waits for a lock nor embeds a backlog first.
         with self._open(read_only=True) as journal:
-            if _has_small_backlog(journal):
+            if journal._has_small_backlog():
                 self._within(_SEARCH_SECONDS - _EXIT_SECONDS, self._embed_before_searching)
             memories = recall(journal, self._event, query, prompts.error_in(text), injected)
             if memories:
@@ -121,15 +121,13 @@ class Hook:
                     step(wait=False, time_limit=seconds / 2)
 
     def _embed(self, journal: "Journal", reserve: float) -> None:
-        from backstory.search.backfill import embed_backlog
-
         stop = threading.Event()
         timer = threading.Timer(self._left(reserve), stop.set)
         timer.daemon = True
         timer.start()
         try:
             if self._left(reserve):
-                embed_backlog(journal._context.personal, stop=stop)
+                journal._embed_until(stop)
         finally:
             timer.cancel()
 
@@ -161,10 +159,3 @@ class Hook:
 
     def _injected(self) -> Injected:
         return Injected(self._location, self._event.session)
-
-
-def _has_small_backlog(journal: "Journal") -> bool:
-    from backstory.search.backfill import SMALL_BACKLOG
-
-    waiting = journal._context.personal.store.vectors.waiting(SMALL_BACKLOG + 1)
-    return 0 < len(waiting) <= SMALL_BACKLOG

@@ -13,6 +13,7 @@ from backstory.model import Progress, Reply, no_progress
 from backstory.operations import indexing
 from backstory.operations.backups import Backups, back_up, restore
 from backstory.parameters import PARAMETERS, Parameter, define
+from backstory.search.backfill import SMALL_BACKLOG, embed_backlog
 from backstory.search.volume import Volume
 
 define(
@@ -113,6 +114,13 @@ class Upkeep(JournalBase):
         names = ("entryCount", "deletedEntryCount", "relationshipCount", "tagCount")
         counts = dict(zip(names, store.tallies.totals(), strict=True))
         return {"path": store.db.location, "sizeBytes": store.upkeep.size(), **counts}
+
+    def _has_small_backlog(self) -> bool:
+        waiting = self._context.personal.store.vectors.waiting(SMALL_BACKLOG + 1)
+        return 0 < len(waiting) <= SMALL_BACKLOG
+
+    def _embed_until(self, stop: threading.Event) -> None:
+        embed_backlog(self._context.personal, stop=stop)
 
     def _queue_missing_vectors(self) -> None:
         indexing.queue_missing(self._context.personal.store)
