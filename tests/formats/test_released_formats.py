@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.journals import add, ids
+from support.journals import add, exported, ids
 
 from backstory import Journal
 from backstory.store.sqlite.migrations import FORMAT_VERSION
@@ -24,13 +24,10 @@ def sample(path, version):
 
 def assert_holds_the_export(journal, version):
     """Later versions may add fields to a row, and raise the export's own version."""
-    pieces = []
-    journal.export(pieces.append)
     then = (FOLDER / f"format-{version}.jsonl").read_text("utf-8")
-    for was, now in zip(then.splitlines(), "".join(pieces).splitlines(), strict=True):
-        assert (json.loads(was) | {"backstory": 0}).items() <= (
-            json.loads(now) | {"backstory": 0}
-        ).items()
+    for was, now in zip(then.splitlines(), exported(journal).splitlines(), strict=True):
+        old, new = json.loads(was), json.loads(now)
+        assert new | old | {"backstory": new["backstory"]} == new
 
 
 def test_everything_written_is_still_there(sample, version):

@@ -19,6 +19,12 @@ def fill(journal, rows, **options):
     assert reply["success"], reply["errors"]
 
 
+def exported(journal, **options):
+    pieces = []
+    journal.export(pieces.append, **options)
+    return "".join(pieces)
+
+
 def ids(reply):
     return [entry["id"] for entry in reply["entries"]]
 

@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.journals import exported
 from support.running import call, mcp_client
 
 from backstory import Journal
@@ -22,13 +23,7 @@ AWKWARD = [
 ]
 
 
-def exported(journal, **options):
-    pieces = []
-    journal.export(pieces.append, **options)
-    return "".join(pieces)
-
-
-def fill(journal, tmp_path, rows):
+def seed(journal, tmp_path, rows):
     (tmp_path / "seed.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     assert journal.import_path(tmp_path / "seed.jsonl", wait=False)["success"]
 
@@ -36,7 +31,7 @@ def fill(journal, tmp_path, rows):
 @pytest.fixture
 def filled(journal, tmp_path):
     details = {"title": "T --> x", "tags": ["b, c", "a"], "metadata": {"k": [1]}, "pr_number": 4}
-    fill(journal, tmp_path, [{"content": text, **details} for text in AWKWARD])
+    seed(journal, tmp_path, [{"content": text, **details} for text in AWKWARD])
     journal.link(1, 2, "caused", description="why")
     journal.supersede(3, 4)
     return journal
@@ -109,7 +104,7 @@ def test_export_then_import_is_the_identity(tmp_path, steps):
         Journal(folder / "a.db", **no_model) as source,
         Journal(folder / "b.db", **no_model) as target,
     ):
-        fill(source, folder, [{"id": n, "content": f"entry {n}"} for n in "ab"])
+        seed(source, folder, [{"id": n, "content": f"entry {n}"} for n in "ab"])
         source.add("entry c", entry_type="learning", project="app", timestamp="2020-02-02")
         source.add("entry d", files=["src/a.py"], author="Reviewer")
         for method, arguments in steps:
@@ -149,7 +144,7 @@ def test_a_line_an_entry_until_there_are_purges_and_aliases_to_carry(filled, oth
 
 
 def test_an_open_journal_file_imports_as_its_export_would(sqlite_journal, path, other, tmp_path):
-    fill(sqlite_journal, tmp_path, [{"content": "one"}])
+    seed(sqlite_journal, tmp_path, [{"content": "one"}])
     sqlite_journal.attach(1, "log.txt", data=b"trace")
     assert other.import_path(path, wait=False)["created"] == 1
     assert exported(other) == exported(sqlite_journal)
@@ -174,7 +169,7 @@ def test_a_restore_alters_nothing_and_refuses_damage(other, tmp_path):
 
 
 def test_an_export_is_of_one_moment(journal, location, tmp_path):
-    fill(journal, tmp_path, [{"content": f"entry {n}"} for n in range(510)])
+    seed(journal, tmp_path, [{"content": f"entry {n}"} for n in range(510)])
     before, pieces = exported(journal), []
 
     def meddle(piece):
@@ -203,7 +198,7 @@ def test_json_and_markdown_carry_text_times_and_links(filled, other, tmp_path, n
 
 def test_an_export_says_when_it_stops_short_and_the_command_never_does(cli, path, tmp_path):
     with Journal(path) as journal:
-        fill(journal, tmp_path, [{"content": f"entry {n}"} for n in range(130)])
+        seed(journal, tmp_path, [{"content": f"entry {n}"} for n in range(130)])
         for reply in (journal.export_entries(), journal.export_markdown(tmp_path / "md")):
             assert (reply["truncated"], reply["total"]) == (True, 130)
         assert journal.export_entries(limit=130)["truncated"] is False
@@ -214,7 +209,7 @@ def test_an_export_says_when_it_stops_short_and_the_command_never_does(cli, path
 
 
 def test_a_reply_is_cut_at_five_megabytes(journal, tmp_path):
-    fill(journal, tmp_path, [{"content": f"{n} " + "\x01" * 49_000} for n in range(20)])
+    seed(journal, tmp_path, [{"content": f"{n} " + "\x01" * 49_000} for n in range(20)])
     reply = journal.export_entries()
     assert (reply["count"], reply["truncated"]) == (17, True)
 
@@ -225,7 +220,7 @@ def test_filters_choose_the_entries_and_an_impossible_date_is_refused(journal, t
         {"content": "b", "tags": ["x"], "timestamp": "2026-02-01T00:00:00Z"},
         {"content": "c", "content_type": "commit", "timestamp": "2026-03-01"},
     ]
-    fill(journal, tmp_path, rows)
+    seed(journal, tmp_path, rows)
 
     def chosen(**filters):
         return "".join(entry["content"] for entry in journal.export_entries(**filters)["entries"])
@@ -268,7 +263,7 @@ def test_an_export_replaces_no_other_file(cli, path, tmp_path):
 
 @posix
 def test_a_folder_export_stays_inside_and_spares_other_files(journal, tmp_path):
-    fill(journal, tmp_path, [{"content": text} for text in ("mine", "link", "../../x", "🚀")])
+    seed(journal, tmp_path, [{"content": text} for text in ("mine", "link", "../../x", "🚀")])
     folder = tmp_path / "md"
     folder.mkdir()
     (folder / "1-mine.md").write_text("my own")
@@ -280,7 +275,7 @@ def test_a_folder_export_stays_inside_and_spares_other_files(journal, tmp_path):
 
 
 def test_edits_on_either_side_of_a_markdown_folder_survive(journal, tmp_path):
-    fill(journal, tmp_path, [{"content": "first"}, {"content": "second"}])
+    seed(journal, tmp_path, [{"content": "first"}, {"content": "second"}])
     folder = tmp_path / "md"
     journal.export_markdown(folder)
     file = folder / "1-first.md"
@@ -309,7 +304,7 @@ def test_markdown_with_a_taken_id_overwrites_nothing_and_keeps_its_time(journal,
 
 
 def test_spaces_that_an_editor_leaves_at_line_ends_change_nothing(journal, tmp_path):
-    fill(journal, tmp_path, [{"content": "first"}, {"content": "second"}])
+    seed(journal, tmp_path, [{"content": "first"}, {"content": "second"}])
     saved = exported(journal, format="markdown").replace("\n", " \r\n")
     (tmp_path / "all.md").write_bytes(saved.encode())
     assert journal.import_path(tmp_path / "all.md", wait=False)["skipped"] == 2

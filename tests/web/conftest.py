@@ -51,7 +51,7 @@ def page(browser, server):
     with browser.new_context() as context:
         context.route(lambda url: not url.startswith(f"{origin}/"), refuse)
         opened = context.new_page()
-        opened.on("pageerror", faults.append)
+        opened.on("pageerror", lambda error: faults.append(error))
         opened.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
         opened.goto(server.url)
         opened.base = opened.url.removesuffix("/")
