@@ -80,7 +80,8 @@ def test_a_note_written_in_this_conversation_is_not_recalled(notes, ask, tmp_pat
 
 
 def test_tool_output_needs_an_error_pasted_word_for_word(earlier, ask):
-    assert "too many" not in ask("the connection to the server failed with too many clients")
+    reworded = "the connection to the server failed with too many clients"
+    assert "too many" not in ask(reworded, session="another")
     context = ask(f"It broke again:\nTraceback (most recent call last):\n  File x\n{ERROR}\nWhy?")
     assert "too many clients" in context
     assert "Raised max_connections." in context

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -63,7 +63,17 @@ def _candidates(
     # The same error turns up in run after run, and one is enough.
     yield from [hit for hit in exact if hit["contentType"] != "tool"][:1]
     yield from [hit for hit in exact if hit["contentType"] == "tool"][:1]
-    yield from filter(_is_confident, search(query))
+    yield from _without_bystanders(filter(_is_confident, search(query)))
+
+
+def _without_bystanders(hits: Iterable[Reply]) -> Iterator[Reply]:
+    """Any turn near a good one scores well, so all but the best need the query's words."""
+    threads: set[str] = set()
+    for hit in hits:
+        if hit.get("thread") not in threads or hit["match"] != "semantic":
+            yield hit
+        if hit["contentType"] == "message" and "thread" in hit:
+            threads.add(hit["thread"])
 
 
 def _is_confident(hit: Reply) -> bool:
