@@ -21,6 +21,8 @@ from backstory.sources.files import not_utf8, unreadable
 RECORD_BYTES = 32 * MB
 
 _FINGERPRINT_BYTES = 1024
+# Many lines are longer than the default buffer.
+_BUFFER_BYTES = 1 << 17
 _DECODER = json.JSONDecoder(strict=False)
 _ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
@@ -126,7 +128,7 @@ def open_records(path: Path) -> Iterator[Records]:
     try:
         if not path.is_file():
             raise InvalidInput(f"{path} is not a regular file.", "Give a file or a folder.")
-        with path.open("rb") as raw:
+        with path.open("rb", _BUFFER_BYTES) as raw:
             codec: Any = gzip if path.suffix == ".gz" else None
             if path.suffix == ".zst":
                 codec = _zstd()
