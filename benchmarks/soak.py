@@ -25,14 +25,14 @@ ALLOWED_GROWTH_MB = 10
 _WORDS = ("cache", "ledger", "retry", "queue", "deploy", "schema", "timeout", "walrus", "index")
 _MODES = ("auto", "fts", "semantic", "hybrid", "blend")
 _SHARES = {
-    "test_simple": 55,
-    "get_entry_by_id": 28,
+    "test_simple": 65,
+    "get_entry_by_id": 20,
     "get_recent_entries": 6,
     "list_tags": 3,
     "no_such_tool": 3,
-    "search_entries": 3.5,
-    "update_entry": 1.2,
-    "create_entry": 0.3,
+    "search_entries": 2,
+    "update_entry": 0.8,
+    "create_entry": 0.2,
 }
 
 

@@ -1,6 +1,5 @@
 """A model that is missing, broken, changed or out of reach never costs an entry or an answer."""
 
-import json
 import os
 import shutil
 import socket
@@ -9,7 +8,6 @@ import sys
 import pytest
 from support.children import restricted
 from support.journals import add, texts
-from support.running import run_process
 
 from backstory import Journal
 from backstory.errors import ModelUnavailable
@@ -107,8 +105,13 @@ def test_a_hub_that_never_answers_holds_up_neither_the_reply_nor_the_exit(path, 
     port.listen()
     # Longer than the test waits for the process.
     environment |= {"HF_HUB_ETAG_TIMEOUT": "900", "HF_HUB_DOWNLOAD_TIMEOUT": "900"}
-    added = run_process("--db", path, "add", NOTE, "--json", env=environment)
-    reply = json.loads(added.stdout)
-    assert (added.returncode, reply["degraded"]) == (0, True)
-    assert "still downloading" in reply["hint"]
+    (path.parent / "rows.jsonl").write_text('{"content": "Compared two queue brokers"}')
+    commands = [("add", NOTE), ("search", "walrus"), ("import", path.parent / "rows.jsonl")]
+    added, found, imported = restricted(
+        "from backstory.search import model_files; model_files._FIRST_FILE_SECONDS = 4",
+        [("--db", path, *command) for command in commands],
+        env=environment,
+    )
+    assert_degraded(added, found, "still downloading")
+    assert (imported["created"], "does not answer" in imported["hint"]) == (1, True)
     assert_recovers(path)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 
 from support.journals import fill
@@ -66,7 +67,7 @@ def test_the_server_leaves_with_its_client_in_the_middle_of_a_backfill(path):
     with server(path) as process:
         stats = call("get_vector_index_stats")
         while not ask(process, id=1, **stats)["result"]["structuredContent"]["itemCount"]:
-            pass
+            time.sleep(0.2)
         process.stdin.close()
         process.stdout.close()
         assert (process.wait(60), process.stderr.read()) == (0, b"")

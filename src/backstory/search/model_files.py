@@ -12,6 +12,8 @@ from backstory.errors import ModelUnavailable
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _RETRY_SECONDS = 60.0
+# The hub's client retries for minutes. A line too slow for the tokenizer is too slow for the rest.
+_FIRST_FILE_SECONDS = 30.0
 _ADVICE = "Run `backstory reindex` when online, or pass --model with a folder that holds the model."
 
 
@@ -81,22 +83,30 @@ class _Download:
         self._model, self._cache = model, cache
         self._failure = "it has no ONNX file"
         self._started = time.monotonic()
+        self._has_first_file = False
         # A daemon, so that a stalled download cannot keep the process alive.
         self._thread = threading.Thread(target=self._fetch, daemon=True)
         self._thread.start()
 
     def result(self, patience: float) -> ModelFiles:
-        self._thread.join(max(0.0, self._started + patience - time.monotonic()))
+        self._wait_until(min(patience, _FIRST_FILE_SECONDS))
+        if self._has_first_file:
+            self._wait_until(patience)
         if files := _in_cache(self._model):
             return files
-        if self._thread.is_alive():
+        is_silent = patience > _FIRST_FILE_SECONDS and not self._has_first_file
+        if self._thread.is_alive() and not is_silent:
             raise ModelUnavailable(
                 f"The model {self._model} is still downloading.",
                 "Run `backstory reindex` to wait for it.",
             )
+        cause = "the hub does not answer" if self._thread.is_alive() else self._failure
         raise ModelUnavailable(
-            f"The model {self._model} could not be downloaded: {self._failure}.", _ADVICE
+            f"The model {self._model} could not be downloaded: {cause}.", _ADVICE
         )
+
+    def _wait_until(self, age: float) -> None:
+        self._thread.join(max(0.0, self._started + age - time.monotonic()))
 
     def _is_spent(self) -> bool:
         return not self._thread.is_alive() and time.monotonic() - self._started > _RETRY_SECONDS
@@ -108,6 +118,7 @@ class _Download:
 
         try:
             hf_hub_download(self._model, "tokenizer.json", cache_dir=self._cache)
+            self._has_first_file = True
             for name in _NETWORKS:
                 try:
                     hf_hub_download(self._model, name, cache_dir=self._cache)
