@@ -1,6 +1,6 @@
 """Refit the confidence weights in search/ranking.py: when should a search say "nothing fits"?
 
-Each set is asked its own questions and stray ones on other subjects, whole and cut down to 3, 30 and
+Each set is asked its own questions and stray ones on other subjects, whole and cut to 3, 30 and
 300 entries. A logistic regression on the best hit then tells the two kinds apart. The questions
 that the sets themselves list as having no answer are only ever used to check the result.
 """

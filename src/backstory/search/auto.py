@@ -17,7 +17,7 @@ from backstory.text.query import Unit
 
 _STRICT_MATCHES = 10
 # Below this an entry is not worth its tokens, even after good hits.
-_LEAST_CONFIDENCE = 0.03
+_LEAST_CONFIDENCE = 0.01
 
 
 def search_auto(corpus: Corpus, request: Request) -> Outcome:

@@ -39,7 +39,6 @@ def conversation_signals(
     previous = around[:, 1]
     signals = {
         "nearby_turns": gains.max(axis=1) @ token_weights,
-        "earlier_turns": gains[:, :2].max(axis=1) @ token_weights,
         "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
         "best_of_thread": _best_of_thread(pool, own_scores) - own_scores,
         "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),

@@ -21,9 +21,9 @@ from backstory.text.words import STOP_WORDS, fold, runs_in, stem, words_of
 
 _PIECE = re.compile(r"[^\W_]+|\S")
 # A token's vector already reflects how telling it is, so rarity counts for less than in BM25.
-_RARITY_POWER = 0.4
+_RARITY_POWER = 0.25
 # A word spelled with several tokens weighs a little more than one, not several times more.
-_SPLIT_POWER = 0.6
+_SPLIT_POWER = 0.8
 
 
 class Tokens(NamedTuple):

@@ -14,19 +14,18 @@ Floats = NDArray[np.float32]
 WEIGHTS = {
     # An entry's own text, fitted on commit messages.
     "token_match": 1.0,
-    "opening": 0.2,
-    "cosine": 0.22,
-    "keyword": 0.1,
-    "literal": 0.025,
-    "length": -0.07,
+    "opening": 0.292,
+    "cosine": 0.193,
+    "keyword": 0.113,
+    "literal": 0.029,
+    "length": -0.061,
     # Who, when and what was said around it, fitted on conversations.
-    "author": 0.13,
-    "date": 0.29,
-    "nearby_turns": 0.3,
-    "earlier_turns": 0.17,
-    "answers_question": 0.35,
-    "best_of_thread": 0.24,
-    "small_talk": -0.075,
+    "author": 0.134,
+    "date": 0.298,
+    "nearby_turns": 0.399,
+    "answers_question": 0.437,
+    "best_of_thread": 0.267,
+    "small_talk": -0.082,
     # Tie-breakers, set by hand: together they move a score less than a fair answer leads by.
     "recency": 0.02,
     "importance": 0.02,
@@ -36,19 +35,19 @@ WEIGHTS = {
 }
 
 CONFIDENCE_WEIGHTS = {
-    "constant": -7.19,
-    "token_match": 19.37,
-    "cosine": 17.56,
-    "coverage": 1.97,
-    "nearby_turns": 11.07,
+    "constant": -7.02,
+    "token_match": 17.4,
+    "cosine": 17.54,
+    "coverage": 1.38,
+    "nearby_turns": 9.63,
     # How far it stands above the crowd.
-    "lead": 4.97,
+    "lead": 4.91,
     # The longer the entry and the more entries, the better the best match is by chance alone.
-    "length": -0.97,
-    "journal_size": -0.99,
-    "query_brevity": 2.25,
+    "length": -0.4,
+    "journal_size": -0.93,
+    "query_brevity": 2.38,
     # Words that a large journal has never seen mark another subject.
-    "unknown_words": -0.79,
+    "unknown_words": -0.86,
 }
 # A little under even odds, since a weak reply also hides the runners-up.
 WEAK_BELOW = 0.4

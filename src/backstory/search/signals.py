@@ -14,8 +14,9 @@ from backstory.search.terms import Matches
 Signals = dict[str, Floats]
 
 _OPENING_TOKENS = 24
-# Chance matches grow with the logarithm of an entry's tokens, once it has about this many.
-_SHORT_ENTRY_TOKENS = 20
+# Chance matches grow with the logarithm of an entry's length, from about the first of these
+# up to the second, past which only its nearest passages are matched.
+_SHORT_ENTRY_WORDS, _LONG_ENTRY_WORDS = 30, 300
 # What a query token typically scores in an entry that holds its word, and in one that does not.
 # They stand in for the model where an entry, or its attachment, has not been embedded.
 _HELD_WORD, _MISSING_WORD = 0.70, 0.22
@@ -39,12 +40,13 @@ class Measured(NamedTuple):
 def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Measured:
     measure_cosines(pool, question.vector)
     matches = Matches(corpus, question.scored_terms, pool)
-    opening, whole, sizes = _token_cosines(question, pool)
+    opening, whole = _token_cosines(question, pool)
     unread = np.array([not one.cosines for one in pool], np.bool_)
     held = np.pad(matches.held, ((0, 0), (0, 1)))[:, question.tokens.columns]
     opening[unread] = whole[unread] = np.where(held[unread], _HELD_WORD, _MISSING_WORD)
     token_match = whole @ question.tokens.weights
     cosines = np.array([one.cosine for one in pool], np.float32)
+    lengths = np.array([min(one.profile.length, _LONG_ENTRY_WORDS) for one in pool])
     literal_weights = matches.weights * [term.is_literal for term in matches.terms]
     signals = {
         "token_match": token_match,
@@ -52,7 +54,7 @@ def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Me
         "cosine": np.where(unread, token_match - _MISSING_WORD, cosines),
         "keyword": matches.bm25(),
         "literal": matches.held @ literal_weights / max(literal_weights.sum(), 1e-6),
-        "length": np.log1p(sizes / _SHORT_ENTRY_TOKENS),
+        "length": np.log1p(lengths / _SHORT_ENTRY_WORDS),
         "author": np.array([one.profile.author in question.authors for one in pool]),
         "date": _in_period(question, pool),
     }
@@ -61,12 +63,11 @@ def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Me
     )
 
 
-def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Floats, Floats, Floats]:
-    """Against each entry's opening and against all of it; and how many tokens that was."""
+def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Floats, Floats]:
+    """Against each entry's opening and against all of it."""
     row_of = {candidate: row for row, candidate in enumerate(pool)}
     opening = np.zeros((len(pool), len(question.tokens.weights)), np.float32)
     whole = opening.copy()
-    sizes = np.array([min(one.profile.length / 2, 100) for one in pool], np.float32)
     for shelf, group in by_shelf(one for one in pool if one.cosines):
         if not (space := shelf.space) or not (stored := shelf.store.vectors.tokens(list(group))):
             continue
@@ -76,8 +77,7 @@ def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Float
         runs = [run for tokens in bits for run in (tokens[:cut], tokens[cut:])]
         best = space.best_token_cosines(question.tokens.vectors, runs)
         opening[rows], whole[rows] = best[::2], np.maximum(best[::2], best[1::2])
-        sizes[rows] = [len(tokens) / space.token_bytes for tokens in bits]
-    return opening, whole, sizes
+    return opening, whole
 
 
 def _in_period(question: Question, pool: Sequence[Candidate]) -> Floats:

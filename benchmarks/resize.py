@@ -1,0 +1,55 @@
+"""Make a smaller or larger journal out of an embedded one, reusing its vectors.
+
+A smaller one holds the newest entries. A larger one repeats them all, so its vocabulary stays
+that of the original and every entry has exact twins.
+"""
+
+import argparse
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+from backstory.model import Filter
+from backstory.store import open_store
+from backstory.store.vectors import Encoded
+
+_PAGE = 5_000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("target", type=Path, help="a new file")
+    parser.add_argument("entries", type=int)
+    arguments = parser.parse_args()
+    source, target = (
+        open_store(str(arguments.source), read_only=True),
+        open_store(str(arguments.target)),
+    )
+    space, ids = source.vectors.space(), count(1)
+    with target.writing():
+        target.vectors.start_space(space, source.vectors.rotation())
+    left = arguments.entries
+    after = max(0, source.db.last_entry_id() - left)
+    while left:
+        page = source.entries.after(after, Filter(), min(left, _PAGE))
+        originals = {next(ids): entry for entry in page}
+        wanted = [entry.id for entry in page]
+        vectors, tokens = source.vectors.of(wanted), source.vectors.tokens(wanted)
+        encoded = {new: Encoded(vectors[e.id], *tokens[e.id]) for new, e in originals.items()}
+        copies = [
+            replace(entry, id=new, uuid=str(uuid4()), origin=None)
+            for new, entry in originals.items()
+        ]
+        with target.writing():
+            target.entries.insert(copies)
+        with target.writing():
+            target.vectors.save(space.model, encoded, done=list(encoded))
+        after, left = page[-1].id if page else 0, left - len(page)
+    target.db.tune()
+    target.close()
+
+
+if __name__ == "__main__":
+    main()
