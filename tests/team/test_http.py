@@ -14,7 +14,7 @@ from support.running import call, run_cli
 from support.serving import http_server
 
 from backstory import Journal
-from backstory.mcp.http import BODY_BYTES
+from backstory.limits import MESSAGE_BYTES
 from backstory.store import open_store
 from backstory.store.postgres.scratch import scratch_schema
 
@@ -121,7 +121,7 @@ def test_host_and_origin_are_checked(own, headers, status):
 
 def test_a_body_past_the_limit_is_refused_unread(own):
     with closing(http.client.HTTPConnection("127.0.0.1", own.port, timeout=60)) as connection:
-        connection.request("POST", "/mcp", headers={"Content-Length": BODY_BYTES + 1})
+        connection.request("POST", "/mcp", headers={"Content-Length": MESSAGE_BYTES + 1})
         assert connection.getresponse().status == 413
 
 

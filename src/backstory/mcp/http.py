@@ -23,8 +23,6 @@ from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
 from backstory.mcp.service import Caller, Service
 
-# Room for the largest attachment, in base64.
-BODY_BYTES = 16 * limits.MB
 _HEALTH_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 20
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
@@ -81,7 +79,7 @@ def _build_app(service: Service, settings: HttpSettings, callers: Callers) -> St
         build_server(service, _caller_of),
         stateless=True,
         json_response=True,
-        max_request_body_size=BODY_BYTES,
+        max_request_body_size=limits.MESSAGE_BYTES,
     )
     # Anyone may ask, so the checks take turns and leave the other threads to members.
     one_at_a_time = anyio.CapacityLimiter(1)

@@ -115,7 +115,8 @@ def _matching(
     if not (needed or optional or stretches):
         return []
     columns = [terms.index(term) for term in required]
-    page = max(_SMALLEST_PAGE, 2 * limit)
+    # Where terms are optional the index only estimates the order, so more of it is rescored.
+    page = max(_SMALLEST_PAGE, (8 if optional else 2) * limit)
     while True:
         found = corpus.find(
             lambda shelf, page=page: shelf.store.finder.by_words(  # type: ignore[misc]

@@ -58,10 +58,10 @@ def parts_of(signals: Mapping[str, Floats]) -> dict[str, Floats]:
 
 
 def score_of(signals: Mapping[str, Floats]) -> Floats:
-    return np.sum(list(parts_of(signals).values()), axis=0, dtype=np.float32)
+    return np.asarray(sum(parts_of(signals).values()), np.float32)
 
 
 def confidence_of(evidence: Mapping[str, Floats]) -> Floats:
     """The chance that a question with such a hit has an answer in the journal."""
-    odds = np.sum([weight * evidence[name] for name, weight in CONFIDENCE_WEIGHTS.items()], axis=0)
+    odds = sum(weight * evidence[name] for name, weight in CONFIDENCE_WEIGHTS.items())
     return np.asarray(1 / (1 + np.exp(-odds)), np.float32)

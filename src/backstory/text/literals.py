@@ -1,11 +1,10 @@
 """Text that must match as written: what counts as a literal, and where one occurs."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from backstory.text.words import SPACED_LETTER, UNSPACED
+from backstory.text.words import SPACED_LETTER, UNSPACED, normalized
 
 _LETTER = re.compile(SPACED_LETTER)
 _CODE_SHAPE = re.compile(
@@ -51,7 +50,7 @@ def occurrences(literal: str, text: str) -> Iterator[tuple[int, int]]:
 
 def holds(text: str, literal: str) -> bool:
     if not (text.isascii() and literal.isascii()):
-        text, literal = unicodedata.normalize("NFC", text), unicodedata.normalize("NFC", literal)
+        text, literal = normalized("NFC", text), normalized("NFC", literal)
     return next(occurrences(literal, text), None) is not None
 
 

@@ -5,6 +5,7 @@ import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
+from typing import Literal
 
 import Stemmer
 
@@ -21,6 +22,7 @@ _ASCII_RUN = re.compile(r"\w+", re.ASCII)
 _ASCII_GAPS = {code: code if _ASCII_RUN.match(chr(code)) else ord(" ") for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
+_PILE = re.compile(r"([^\w\0-\x7f]{32})")
 _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Unicode does not decompose these into a letter and an accent.
 _STROKED_LETTERS = str.maketrans("øłđħı", "oldhi")
@@ -45,13 +47,18 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
+def normalized(form: Literal["NFC", "NFKD"], text: str) -> str:
+    """In pieces, since ordering a long pile of combining marks takes quadratic time."""
+    return "".join(unicodedata.normalize(form, piece) for piece in _PILE.split(text))
+
+
 def fold(text: str) -> str:
     """Without case or accents."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _ACCENT.sub("", normalized("NFKD", text).casefold())
     # Some symbols decompose into several words, but an indexed word has no space.
-    return re.sub(r"[\0-/:-@\[-^`{-\x7f\s]", "", unicodedata.normalize("NFC", bare)).translate(
+    return re.sub(r"[\0-/:-@\[-^`{-\x7f\s]", "", normalized("NFC", bare)).translate(
         _STROKED_LETTERS
     )
 

@@ -99,6 +99,8 @@ class SqliteDatabase(Database):
         # Not the vocabulary: the statistics keep samples, which would outlive a permanent delete.
         with self.writing():
             self.run("ANALYZE memory_journal; ANALYZE entry_tags")
+            # Every segment costs each query word a seek. The work is bounded, in pages.
+            self.run("INSERT INTO backstory_fts (backstory_fts, rank) VALUES ('merge', -4000)")
 
     def scrub(self) -> bool:
         with self.writing():

@@ -15,8 +15,6 @@ from backstory.store.database import Database
 from backstory.store.filters import Clause, clauses_of
 from backstory.store.sqlite.vector_table import VectorTable
 
-Postings = tuple[NDArray[np.intp], NDArray[np.float32]]
-
 _CACHED_MASKS = 32
 _PAGE = 4_096
 _STATE = """SELECT (SELECT value FROM backstory_metadata WHERE name = 'epoch'),
@@ -35,7 +33,7 @@ class Mirror:
         self._masks: dict[Clause, NDArray[np.bool_]] = {}
         self._vectors: VectorTable | None = None
         # Kept only until the journal changes.
-        self.postings: dict[tuple[str, ...], Postings] = {}
+        self.postings: dict[tuple[str, ...], NDArray[np.intp]] = {}
         # The log is read first: whatever is written meanwhile is then applied again, not missed.
         self._epoch, _, self._position = db.rows(_STATE)[0]
         self.ids = np.sort(integers(db.value("SELECT group_concat(id) FROM memory_journal")))

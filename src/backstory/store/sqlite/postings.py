@@ -1,6 +1,6 @@
 """BM25 over FTS5's postings, added up in numpy.
 
-FTS5's own bm25() cannot treat several words as one term, and costs ten times as much a row.
+FTS5's own bm25() cannot treat several words as one term, and costs several times as much a row.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 
 from backstory.store.database import Database
 from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
-from backstory.store.sqlite.mirror import Mirror, Postings, integers
+from backstory.store.sqlite.mirror import Mirror, integers
 
 # One search asks for the same words several times.
 _CACHED_GROUPS = 24
+_HOLDERS = """SELECT group_concat(f.rowid) FROM json_each(?) AS word, backstory_fts AS f
+              WHERE backstory_fts MATCH word.value"""
+_OCCURRENCES = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
+
+Slots = NDArray[np.intp]
 
 
 def ranked_by_bm25(
@@ -28,14 +33,20 @@ def ranked_by_bm25(
         return []
     slots = None
     for group in sorted(required, key=lambda group: group.entries):
-        holding = _postings(db, mirror, group)[0]
+        holding = _holders(db, mirror, group)
         slots = holding[allowed[holding]] if slots is None else np.intersect1d(slots, holding, True)
         if not len(slots):
             return []
+    # Counting repeats doubles the cost, and matters only when all entries hold the same words.
+    counting = slots is not None and not optional and len(slots) > (limit or 100)
     scores = np.zeros(len(allowed), np.float32)
     for group in (*required, *optional):
-        holding, counts = _postings(db, mirror, group)
-        scores[holding] += group.weight * counts
+        holding, counts = (
+            _counted(db, mirror, group) if counting else (_holders(db, mirror, group), 1)
+        )
+        stretch = mirror.lengths[holding] * (BM25_LENGTH_SHARE / mirror.mean_length)
+        damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + stretch)
+        scores[holding] += group.weight * counts / (counts + damping)
     if slots is None:
         slots = np.flatnonzero(allowed & (scores > 0) if optional else allowed)
     if limit is not None and len(slots) > limit:
@@ -44,17 +55,22 @@ def ranked_by_bm25(
     return list(mirror.ids[slots[order]].tolist())
 
 
-def _postings(db: Database, mirror: Mirror, group: WordGroup) -> Postings:
-    """The slots of the entries that hold a word of the group, and its saturated count in each."""
+def _holders(db: Database, mirror: Mirror, group: WordGroup) -> Slots:
+    """The entries that hold a word of the group."""
     cached = mirror.postings
     if group.words not in cached:
-        sql = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
-        ids, counts = np.unique(integers(db.value(sql, (group.words,))), return_counts=True)
+        # Index words hold no quotation marks, so quoting keeps any of them from being syntax.
+        ids = np.sort(integers(db.value(_HOLDERS, ([f'"{word}"' for word in group.words],))))
         slots, known = mirror.slots_of(ids)
-        slots, counts = slots[known], counts[known].astype(np.float32)
-        relative_length = mirror.lengths[slots] / mirror.mean_length
-        damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + BM25_LENGTH_SHARE * relative_length)
+        known[1:] &= ids[1:] != ids[:-1]
         if len(cached) >= _CACHED_GROUPS:
             del cached[next(iter(cached))]
-        cached[group.words] = (slots, counts / (counts + damping))
+        cached[group.words] = slots[known]
     return cached[group.words]
+
+
+def _counted(db: Database, mirror: Mirror, group: WordGroup) -> tuple[Slots, NDArray[np.intp]]:
+    """The same entries, and how often each holds such a word."""
+    ids, counts = np.unique(integers(db.value(_OCCURRENCES, (group.words,))), return_counts=True)
+    slots, known = mirror.slots_of(ids)
+    return slots[known], counts[known]
