@@ -1,5 +1,6 @@
 """The `backstory` command."""
 
+import gc
 import io
 import os
 import sys
@@ -18,6 +19,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     from backstory.cli import cli
 
+    # Imports and searches make many short-lived objects, and hardly any cycles.
+    gc.set_threshold(50_000)
     cli(prog_name="backstory")
 
 

@@ -30,8 +30,8 @@ def test_the_sign_bit_scan_finds_the_true_nearest(share_allowed):
     owners = np.arange(len(vectors)) // 2
     table = VectorTable(384)
     for start in range(0, len(vectors), 2_000):
-        pairs = vectors[start : start + 2_000].reshape(-1, 2 * 384)
-        table.add(owners[start : start + 2_000 : 2], [pair.tobytes() for pair in pairs])
+        rows = slice(start, start + 2_000)
+        table.add(owners[rows][::2], np.full(1_000, 2 * 384), vectors[rows].tobytes())
     allowed = generator.random(6_000) < share_allowed
     dropped = generator.choice(6_000, 500)
     table.drop(dropped)
@@ -45,7 +45,8 @@ def test_the_sign_bit_scan_finds_the_true_nearest(share_allowed):
 def test_one_long_entry_cannot_fill_the_shortlist():
     vectors = clustered_vectors(2_000, np.random.default_rng(7))
     table = VectorTable(384)
-    table.add(np.arange(2_001), [vectors[0].tobytes() * 1_500, *(v.tobytes() for v in vectors)])
+    sizes = np.array([1_500, *[1] * 2_000]) * 384
+    table.add(np.arange(2_001), sizes, vectors[0].tobytes() * 1_500 + vectors.tobytes())
     assert len(table.nearest(vectors[0].astype(np.float32), np.ones(2_001, bool), 10)) == 10
 
 

@@ -1,7 +1,11 @@
 """One search from start to finish: bring the indexes up to date, rank, order and cut."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+
+import numpy as np
 
 from backstory import limits
 from backstory.errors import ModelUnavailable, StorageError
@@ -25,6 +29,7 @@ _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
 }
 # A search would rather answer from an index that lags than queue behind a long write.
 _WRITE_PATIENCE = 1.0
+_WORTH_A_THREAD = 10_000
 
 
 def needs_model(request: Request) -> bool:
@@ -43,7 +48,8 @@ def shelve(volume: Volume, where: Filter, with_model: bool, shortfalls: list[str
         shortfalls.append(f"The newest entries are not indexed yet. {error}")
     try:
         if with_model:
-            space = volume.space()
+            with _loading_vectors(volume):
+                space = volume.space()
             if not embed_small_backlog(volume, _WRITE_PATIENCE):
                 shortfalls.append(
                     f"Some entries of the {volume.source} journal are not embedded yet, and are "
@@ -53,6 +59,26 @@ def shelve(volume: Volume, where: Filter, with_model: bool, shortfalls: list[str
     except (ModelUnavailable, StorageError) as error:
         shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")
     return Shelf(volume, where, space)
+
+
+@contextmanager
+def _loading_vectors(volume: Volume) -> Iterator[None]:
+    """The first time, a store reads its vectors on another core while the model loads."""
+    recorded = None if volume.has_loaded else volume.store.vectors.space()
+    if recorded is None or volume.store.db.last_entry_id() < _WORTH_A_THREAD:
+        yield
+        return
+
+    def load() -> None:
+        with suppress(StorageError):
+            volume.store.finder.by_vector(np.ones(recorded.dimensions, np.float32), Filter(), 1)
+
+    loader = threading.Thread(target=load, name="vectors")
+    loader.start()
+    try:
+        yield
+    finally:
+        loader.join()
 
 
 def run(shelves: Sequence[Shelf], request: Request) -> Outcome:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -41,15 +42,10 @@ class Question:
         self.query = query
         self._corpus = corpus
         self._embedder = embedder
+        self._start_reading({})
         self.terms = repair(corpus, look_up(corpus, query.units))
-        corrections = corrections_of(self.terms)
-        self._pieces = [
-            (corrections.get(fold(found.group()), found.group()), found.start())
-            for found in _PIECE.finditer(query.text)
-        ]
-        self._token_ids = [embedder.tokenize(piece) for piece, _ in self._pieces]
-        # The model runs without the interpreter's lock, so keywords are looked up meanwhile.
-        self._reading = _read_in_background(embedder, [i for ids in self._token_ids for i in ids])
+        if corrections := corrections_of(self.terms):
+            self._start_reading(corrections)
         self.period = _period_in(corpus, query.text)
         self.scored_terms = self._scored_terms()
         # Where the query names each; known once there are candidates, and before `tokens` is read.
@@ -83,6 +79,15 @@ class Question:
         kept = np.flatnonzero(weights[: len(vectors)])
         shares = np.array(weights, np.float32)[kept]
         return Tokens(vectors[kept], shares / max(shares.sum(), 1e-6), [columns[i] for i in kept])
+
+    def _start_reading(self, corrections: dict[str, str]) -> None:
+        """The model runs without the interpreter's lock, so keywords are looked up meanwhile."""
+        self._pieces = [
+            (corrections.get(fold(found.group()), found.group()), found.start())
+            for found in _PIECE.finditer(self.query.text)
+        ]
+        self._token_ids = [self._embedder.tokenize(piece) for piece, _ in self._pieces]
+        self._reading = _read_in_background(self._embedder, list(chain(*self._token_ids)))
 
     def _scored_terms(self) -> list[Term]:
         """A literal's parts count on their own too, since people misremember the whole."""

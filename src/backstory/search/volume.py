@@ -35,6 +35,10 @@ class Volume:
         recorded = self.store.vectors.space()
         return recorded.model if recorded else DEFAULT_MODEL
 
+    @property
+    def has_loaded(self) -> bool:
+        return self._loaded is not None
+
     def alike(self, store: Store, source: str | None = None) -> "Volume":
         """Another store, read with the same model."""
         return Volume(source or self.source, store, self.model, download=self._download)

@@ -30,7 +30,9 @@ def read_recall_set(folder: Path) -> RecallSet:
     corpora = [
         path for name in ("jsonl", "jsonl.gz") if (path := folder / f"corpus.{name}").is_file()
     ]
-    queries = [query for path in sorted(folder.glob("queries*.jsonl")) for query in read_queries(path)]
+    queries = [
+        query for path in sorted(folder.glob("queries*.jsonl")) for query in read_queries(path)
+    ]
     if not corpora or not queries:
         raise InvalidInput(f"{folder} has no {'queries' if corpora else 'corpus'}.", _LAYOUT)
     transcripts = folder / "transcripts"

@@ -4,7 +4,6 @@ Each entry has a slot: its place in the sorted array of ids. Never refresh a mir
 in an open transaction, or it would keep what a rollback takes away.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from backstory.store.filters import Clause, clauses_of
 from backstory.store.sqlite.vector_table import VectorTable
 
 _CACHED_MASKS = 32
-_PAGE = 4_096
+_PAGE = 2_048
 _STATE = """SELECT (SELECT value FROM backstory_metadata WHERE name = 'epoch'),
                    (SELECT COALESCE(min(position), 0) FROM backstory_changes),
                    (SELECT COALESCE(max(position), 0) FROM backstory_changes)"""
@@ -81,8 +80,9 @@ class Mirror:
     def nearest(self, vector: NDArray[np.float32], where: Filter, limit: int) -> list[int]:
         if self._vectors is None:
             vectors = VectorTable(len(vector), expected=len(self.ids))
-            for page in self._pages_of_vectors():
-                self._add_vectors(vectors, page)
+            last: int | None = -(2**63)
+            while last is not None:
+                last = self._read_vectors(vectors, "entry_id > ? ORDER BY 1 LIMIT ?", last, _PAGE)
             self._vectors = vectors
         return list(self.ids[self._vectors.nearest(vector, self.mask(where), limit)].tolist())
 
@@ -101,8 +101,7 @@ class Mirror:
             self._mark(mask, f"e.id IN ? AND ({clause.sql})", (ids, *clause.parameters), True)
         if self._vectors is not None:
             self._vectors.drop(slots)
-            sql = "SELECT entry_id, embedding FROM embeddings WHERE entry_id IN ?"
-            self._add_vectors(self._vectors, self._db.rows(sql, (ids,)))
+            self._read_vectors(self._vectors, "entry_id IN ?", ids)
             return not self._vectors.is_mostly_dropped
         return True
 
@@ -124,15 +123,17 @@ class Mirror:
         entries, length = self._db.rows("SELECT entries, length FROM backstory_totals")[0]
         self.mean_length: float = max(length, 1) / max(entries, 1)
 
-    def _pages_of_vectors(self) -> Iterator[list[tuple[Any, ...]]]:
-        sql = "SELECT entry_id, embedding FROM embeddings WHERE entry_id > ? ORDER BY 1 LIMIT ?"
-        last = -(2**63)
-        while page := self._db.rows(sql, (last, _PAGE)):
-            yield page
-            last = page[-1][0]
-
-    def _add_vectors(self, table: VectorTable, rows: list[tuple[Any, ...]]) -> None:
-        if rows:
-            ids, blobs = zip(*rows, strict=True)
-            slots, known = self.slots_of(np.array(ids, np.int64))
-            table.add(np.where(known, slots, VectorTable.NO_SLOT), blobs)
+    def _read_vectors(self, table: VectorTable, condition: str, *parameters: Any) -> int | None:
+        """Returns the highest id read. Rows come joined into one, which frees the interpreter."""
+        listed, sizes, joined = self._db.rows(
+            f"""SELECT group_concat(entry_id), group_concat(length(embedding)),
+                       CAST(group_concat(embedding, '') AS BLOB)
+                FROM (SELECT entry_id, embedding FROM embeddings WHERE {condition})""",
+            parameters,
+        )[0]
+        if listed is None:
+            return None
+        ids = integers(listed)
+        slots, known = self.slots_of(ids)
+        table.add(np.where(known, slots, VectorTable.NO_SLOT), integers(sizes), joined)
+        return int(ids.max())

@@ -12,8 +12,9 @@ from backstory.store.database import Database
 from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.store.sqlite.mirror import Mirror, integers
 
-# One search asks for the same words several times.
-_CACHED_GROUPS = 24
+# One search asks for the same words several times, and the costly words recur in many.
+_CACHED_GROUPS = 200
+_CACHED_SLOTS = 200_000
 _HOLDERS = """SELECT group_concat(f.rowid) FROM json_each(?) AS word, backstory_fts AS f
               WHERE backstory_fts MATCH word.value"""
 _OCCURRENCES = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
@@ -63,10 +64,11 @@ def _holders(db: Database, mirror: Mirror, group: WordGroup) -> Slots:
         ids = np.sort(integers(db.value(_HOLDERS, ([f'"{word}"' for word in group.words],))))
         slots, known = mirror.slots_of(ids)
         known[1:] &= ids[1:] != ids[:-1]
-        if len(cached) >= _CACHED_GROUPS:
+        while len(cached) >= _CACHED_GROUPS or sum(map(len, cached.values())) > _CACHED_SLOTS:
             del cached[next(iter(cached))]
         cached[group.words] = slots[known]
-    return cached[group.words]
+    # Moved to the end, where it is the last to be dropped.
+    return cached.setdefault(group.words, cached.pop(group.words))
 
 
 def _counted(db: Database, mirror: Mirror, group: WordGroup) -> tuple[Slots, NDArray[np.intp]]:

@@ -1,7 +1,5 @@
 """Passage vectors in memory, searched first by their sign bits and then exactly."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +7,8 @@ from numpy.typing import NDArray
 _SHORTLIST = 1_000
 _SHORTLIST_A_RESULT = 12
 _SAMPLED_ONE_IN = 37
+# Rows scanned at once, so that the intermediate results stay in the processor's cache.
+_BLOCK = 4_096
 # Further than any two vectors can be.
 _INELIGIBLE = 1 << 15
 # Grown by a quarter at a time: doubling would not fit a server's memory budget.
@@ -32,10 +32,9 @@ class VectorTable:
     def is_mostly_dropped(self) -> bool:
         return bool((self._slots[: self._used] == self.NO_SLOT).sum() > self._used / 2 + 1_024)
 
-    def add(self, slots: NDArray[np.intp], blobs: Sequence[bytes]) -> None:
-        """Each blob holds the int8 vectors of one entry's passages."""
-        sizes = np.fromiter(map(len, blobs), np.intp, len(blobs))
-        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(-1, self._dimensions)
+    def add(self, slots: NDArray[np.intp], sizes: NDArray[np.int64], joined: bytes) -> None:
+        """The int8 vectors of several entries' passages, and how many bytes are each entry's."""
+        vectors = np.frombuffer(joined, np.int8).reshape(-1, self._dimensions)
         start, end = self._used, self._used + len(vectors)
         if end > len(self._slots):
             self._grow(int(end * _GROWTH))
@@ -52,8 +51,9 @@ class VectorTable:
         self, vector: NDArray[np.float32], allowed: NDArray[np.bool_], limit: int
     ) -> NDArray[np.intp]:
         """The slots of the entries with the nearest passages, nearest first."""
+        held = self._slots[: self._used]
         # NO_SLOT indexes the appended False.
-        eligible = np.append(allowed, False).take(self._slots[: self._used])
+        eligible = held != self.NO_SLOT if allowed.all() else np.append(allowed, False).take(held)
         available = int(np.count_nonzero(eligible))
         shortlist = max(_SHORTLIST, _SHORTLIST_A_RESULT * limit)
         while True:
@@ -72,10 +72,9 @@ class VectorTable:
     ) -> NDArray[np.intp]:
         if available <= size:
             return np.flatnonzero(eligible)
-        distances = (~eligible).view(np.uint8) * np.uint16(_INELIGIBLE)
-        scratch = np.empty(self._used, np.uint64)
-        for signs, word in zip(self._signs, self._signs_of(vector[None])[0], strict=True):
-            distances += np.bitwise_count(np.bitwise_xor(signs[: self._used], word, out=scratch))
+        distances = self._hamming_distances(vector)
+        if available < self._used:
+            distances += (~eligible).view(np.uint8) * np.uint16(_INELIGIBLE)
         # A sample says roughly where the cut falls, so that only a few rows need sorting.
         sample = np.sort(distances[::_SAMPLED_ONE_IN])
         cutoff = min(sample[min(len(sample) - 1, 2 * size // _SAMPLED_ONE_IN)], _INELIGIBLE - 1)
@@ -84,6 +83,15 @@ class VectorTable:
             rows = np.flatnonzero(eligible)
         # Among equals, the newest.
         return rows[::-1][np.argsort(distances[rows[::-1]], kind="stable")[:size]]
+
+    def _hamming_distances(self, vector: NDArray[np.float32]) -> NDArray[np.uint16]:
+        words = self._signs_of(vector[None]).T
+        distances = np.empty(self._used, np.uint16)
+        for start in range(0, self._used, _BLOCK):
+            block = slice(start, min(start + _BLOCK, self._used))
+            counts = np.bitwise_count(self._signs[:, block] ^ words)
+            np.add.reduce(counts, axis=0, dtype=np.uint16, out=distances[block])
+        return distances
 
     def _signs_of(self, vectors: NDArray[np.int8] | NDArray[np.float32]) -> NDArray[np.uint64]:
         packed = np.zeros((len(vectors), 8 * len(self._signs)), np.uint8)
