@@ -2,7 +2,7 @@
 
 Each set is asked its own questions and stray ones on other subjects, whole and cut to 3, 30 and
 300 entries. A logistic regression on the best hit then tells the two kinds apart. The questions
-that the sets themselves list as having no answer are only ever used to check the result.
+that the sets themselves list as having no answer are left out of the fit.
 """
 
 import argparse
@@ -100,12 +100,9 @@ def cases_at_scale(path: Path, sets: list[LabelledSet], generator: random.Random
                     yield case(journal._context.personal, query.text, "100,000", is_inside, False)
 
 
-def logistic_fit(cases: list[Case], names: list[str]) -> dict[str, float]:
+def logistic_fit(cases: list[Case], names: list[str], stakes: np.ndarray) -> dict[str, float]:
     rows = np.array([[one.evidence[name][0] for name in names] for one in cases], float)
-    # Silence hurts most in a new journal, and a confident stray hit in a large one.
-    is_small = np.array([one.evidence["journal_size"][0] < np.log(50) for one in cases])
     wanted, weights = np.array([one.has_answer for one in cases]), np.zeros(len(names))
-    stakes = np.where(is_small, np.where(wanted, 4, 1), np.where(wanted, 1, 2))
     for _ in range(30):
         chances = 1 / (1 + np.exp(-rows @ weights))
         curve = (rows.T * stakes * chances * (1 - chances)) @ rows + 0.02 * np.eye(len(names))
@@ -113,12 +110,17 @@ def logistic_fit(cases: list[Case], names: list[str]) -> dict[str, float]:
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
 
 
-def report(cases: list[Case], weights: dict[str, float]) -> None:
-    print(weights)
+def stake_of(one: Case) -> int:
+    """Silence hurts most in a new journal, and a confident stray hit in a grown one."""
+    if one.evidence["journal_size"][0] < np.log(50):
+        return 4 if one.has_answer else 1
+    return 1 if one.has_answer else 2
+
+
+def report(cases: list[Case]) -> None:
     groups: dict[str, dict[bool, list[bool]]] = {}
     for one in cases:
-        odds = sum(weight * one.evidence[name] for name, weight in weights.items()).max()
-        is_weak = 1 / (1 + np.exp(-odds)) < ranking.WEAK_BELOW
+        is_weak = not ranking.anything_fits(one.evidence)
         groups.setdefault(one.group, {}).setdefault(one.has_answer, []).append(is_weak)
     for group, kinds in groups.items():
         shares = (
@@ -145,9 +147,13 @@ def main() -> None:
         ]
         foreign = [*STRAYS, *STRAYS, *generator.sample(texts, len(STRAYS) // 2)]
         cases += cases_of(one, foreign, generator)
-    report(cases, ranking.CONFIDENCE_WEIGHTS)
+    print("With the shipped weights:")
+    report(cases)
     fitted = [one for one in cases if not one.is_held_out]
-    report(cases, logistic_fit(fitted, list(ranking.CONFIDENCE_WEIGHTS)))
+    stakes = np.array([stake_of(one) for one in fitted])
+    print("confidence", logistic_fit(fitted, list(ranking.CONFIDENCE_WEIGHTS), stakes))
+    large = [one for one in fitted if ranking.is_large(one.evidence)]
+    print("subject", logistic_fit(large, list(ranking.SUBJECT_WEIGHTS), np.ones(len(large))))
 
 
 if __name__ == "__main__":

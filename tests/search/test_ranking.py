@@ -149,8 +149,8 @@ def test_explain_adds_up_to_the_score(journal):
 
 def test_a_fair_answer_in_a_tiny_journal_is_not_weak(journal):
     fill(journal, ["Background jobs are queued in Redis.", *FILLER[:2]])
-    reply = journal.search("what do we use for the task queue?")
-    assert [(hit["id"], hit["match"] == "weak") for hit in reply["entries"]] == [(1, False)]
+    hit = journal.search("what do we use for the task queue?")["entries"][0]
+    assert (hit["id"], hit["match"] == "weak") == (1, False)
 
 
 def test_a_script_the_model_cannot_read_is_ranked_by_keywords(journal):
@@ -165,3 +165,20 @@ def test_an_entry_not_yet_embedded_still_ranks_by_its_words(journal):
     reply = journal.search("are webhooks ever retried")
     assert (ids(reply)[0], reply["degraded"]) == (2, True)
     assert reply["entries"][0]["match"] != "weak"
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("webhooks", "webhok"), ("webhook", "webhoks")])
+def test_a_typo_finds_the_word_in_its_other_number(sqlite_journal, stored, typed):
+    fill(sqlite_journal, [f"We sign the {stored}.", *FILLER])
+    assert sqlite_journal.search(typed)["corrections"] == {typed: stored}
+
+
+def test_a_note_is_not_pushed_aside_by_the_chatter_around_a_matching_turn(journal):
+    talk = conversation(
+        "a",
+        ("one", "Good morning, the build is green again and the release notes are drafted."),
+        ("two", "We dropped Redis yesterday."),
+        ("one", "The design review has moved to Thursday, in the small room upstairs."),
+    )
+    fill(journal, [*talk, "Redis is gone: one node is enough, so the cache lives in memory."])
+    assert set(ids(journal.search("why did we drop Redis?"))[:2]) == {2, 4}

@@ -14,15 +14,15 @@ from backstory.sources.recall_set import read_recall_set
 TOLERANCE = 0.02
 OWN = {"paraphrase": 0.8, "exact": 1.0, "typo": 1.0, "query-echo": 1.0}
 CURL = {
-    ("paraphrase", "recall@5"): 0.87,
-    ("paraphrase", "hit@1"): 0.65,
+    ("paraphrase", "recall@5"): 0.875,
+    ("paraphrase", "hit@1"): 0.70,
     ("release-note", "recall@5"): 0.83,
     ("exact", "recall@5"): 1.0,
     ("typo", "recall@5"): 0.95,
     ("absent/literal", "unanswered"): 1.0,
     ("absent/natural", "unanswered"): 0.9,
 }
-LOCOMO = {"recall@5": 0.77, "recall@10": 0.83}
+LOCOMO = {"recall@5": 0.78, "recall@10": 0.835}
 
 
 def evaluate(*folders):

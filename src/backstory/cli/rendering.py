@@ -8,6 +8,7 @@ import click
 
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.model import Reply
+from backstory.text.excerpts import one_line
 
 _PREVIEW_CHARACTERS = 200
 _MARK = re.compile(r"\*\*(.+?)\*\*")
@@ -29,7 +30,7 @@ def heading(entry: Reply) -> str:
 
 
 def preview(text: str) -> str:
-    line = " ".join(text.split())
+    line = one_line(text)
     return line if len(line) <= _PREVIEW_CHARACTERS else f"{line[:_PREVIEW_CHARACTERS]}…"
 
 

@@ -61,7 +61,8 @@ def _hit(hit: Reply, full: bool) -> None:
         if snippet.startswith("…") or hit.get("title"):
             rendering.indented(rendering.preview(text.partition("\n")[0]))
         click.echo(f"  {rendering.marked(snippet)}")
-    rendering.staleness(hit)
+    # That a commit's files have changed since is no news.
+    rendering.staleness(hit | {"changed": None} if hit.get("contentType") == "commit" else hit)
     if parts := hit.get("explain"):
         shares = "  ".join(f"{name} {part:+.2f}" for name, part in parts.items())
         click.echo(styled(f"  {shares}", dim=True))

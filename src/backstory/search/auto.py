@@ -16,8 +16,7 @@ from backstory.search.weighing import weigh
 from backstory.text.query import Unit
 
 _STRICT_MATCHES = 10
-# Below this an entry is not worth its tokens, even after good hits.
-_LEAST_CONFIDENCE = 0.01
+_LEAST_SHARE_OF_BEST = 0.005
 
 
 def search_auto(corpus: Corpus, request: Request) -> Outcome:
@@ -30,8 +29,8 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
     question = Question(prose, request.query, embedder)
     exact = _exact_matches(prose, question, _STRICT_MATCHES)
     from_tools = _exact_matches(tool_output, question, request.limit) if tool_output else {}
-    hits = _rank(prose, question, request, exact)
-    good = _good_enough(hits, exact)
+    hits, anything_fits = _rank(prose, question, request, exact)
+    good = _good_enough(hits, anything_fits)
     outcome = Outcome(_with_tool_output(good, from_tools, question), question.terms)
     outcome.hits = outcome.hits or [replace(hit, match="weak") for hit in hits[:1]]
     outcome.period = question.period
@@ -55,10 +54,11 @@ def _exact_matches(corpus: Corpus, question: Question, limit: int) -> dict[Candi
 
 def _rank(
     corpus: Corpus, question: Question, request: Request, exact: dict[Candidate, bool]
-) -> list[Hit]:
+) -> tuple[list[Hit], bool]:
+    """The best hits in order, and whether any of them fits."""
     pool, signals, evidence = weigh(corpus, question, request.limit, list(exact))
     if not pool:
-        return []
+        return [], False
     signals["verbatim"] = np.array([exact.get(one, False) for one in pool], np.float32)
     rows = np.argsort(-ranking.score_of(signals), kind="stable")[: request.limit + 10]
     best = [pool[row] for row in rows]
@@ -77,7 +77,8 @@ def _rank(
         )
     ]
     hits.sort(key=lambda hit: hit.candidate.profile.timestamp, reverse=True)
-    return sorted(hits, key=lambda hit: -round(hit.score, 4))
+    hits.sort(key=lambda hit: -round(hit.score, 4))
+    return hits, ranking.anything_fits({name: values[rows] for name, values in evidence.items()})
 
 
 def _stages(corpus: Corpus, question: Question, candidates: Sequence[Candidate]) -> list[str]:
@@ -88,14 +89,16 @@ def _stages(corpus: Corpus, question: Question, candidates: Sequence[Candidate])
     ]
 
 
-def _good_enough(hits: list[Hit], exact: dict[Candidate, bool]) -> list[Hit]:
-    for hit in hits:
-        # An entry that holds every term is never weak, whatever the model makes of it.
-        if hit.candidate in exact or hit.match in ("strict", "typo"):
-            hit.confidence = max(hit.confidence or 0, ranking.WEAK_BELOW)
-    if not any((hit.confidence or 0) >= ranking.WEAK_BELOW for hit in hits):
+def _good_enough(hits: list[Hit], anything_fits: bool) -> list[Hit]:
+    # An entry that holds every term is never weak, whatever the model makes of it.
+    complete = [hit for hit in hits if hit.match in ("strict", "typo")]
+    for hit in complete:
+        hit.confidence = max(hit.confidence or 0, ranking.WEAK_BELOW)
+    if not (anything_fits or complete):
         return []
-    return [hit for hit in hits if (hit.confidence or 0) >= _LEAST_CONFIDENCE]
+    # Far below the best hit's, an entry is not worth its tokens.
+    least = _LEAST_SHARE_OF_BEST * max(hit.confidence or 0 for hit in hits)
+    return [hit for hit in hits if (hit.confidence or 0) >= least]
 
 
 def _with_tool_output(

@@ -38,6 +38,7 @@ def conversation_signals(
     words = np.array([one.profile.length for one in pool], np.float32)
     previous = around[:, 1]
     signals = {
+        "in_thread": is_turn,
         "nearby_turns": gains.max(axis=1) @ token_weights,
         "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
         "best_of_thread": _best_of_thread(pool, own_scores) - own_scores,

@@ -30,6 +30,8 @@ WEIGHTS = {
     "recency": 0.02,
     "importance": 0.02,
     "affinity": 0.04,
+    # About what context adds to any turn by chance, so that turns do not push notes aside.
+    "in_thread": -0.1,
     # More than all the rest can add up to: a pasted error finds the entry that holds it.
     "verbatim": 2.0,
 }
@@ -49,8 +51,23 @@ CONFIDENCE_WEIGHTS = {
     # Words that a large journal has never seen mark another subject.
     "unknown_words": -0.86,
 }
-# A little under even odds, since a weak reply also hides the runners-up.
+# In a large journal the answer to a vague question is often a runner-up among middling hits, so
+# what counts there is whether the journal knows the question's subject at all.
+SUBJECT_WEIGHTS = {
+    "constant": -7.57,
+    "journal_size": -2.29,
+    # How many entries use the query's words.
+    "familiarity": 2.65,
+    # Token match against all candidates at once.
+    "pooled_token_match": 13.63,
+    "best_cosine": 15.17,
+    "best_lead": 7.26,
+}
+LARGE_JOURNAL = 200
+# Both are under even odds, since a weak reply also hides the runners-up.
 WEAK_BELOW = 0.4
+UNKNOWN_SUBJECT_BELOW = 1 / 3
+_BEYOND_DOUBT = 0.9
 
 
 def parts_of(signals: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -61,7 +78,24 @@ def score_of(signals: Mapping[str, Floats]) -> Floats:
     return np.asarray(sum(parts_of(signals).values()), np.float32)
 
 
+def chance_of(evidence: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
+    odds = sum(weight * evidence[name] for name, weight in weights.items())
+    return np.asarray(1 / (1 + np.exp(-np.clip(odds, -50, 50))), np.float32)
+
+
 def confidence_of(evidence: Mapping[str, Floats]) -> Floats:
     """The chance that a question with such a hit has an answer in the journal."""
-    odds = sum(weight * evidence[name] for name, weight in CONFIDENCE_WEIGHTS.items())
-    return np.asarray(1 / (1 + np.exp(-odds)), np.float32)
+    return chance_of(evidence, CONFIDENCE_WEIGHTS)
+
+
+def is_large(evidence: Mapping[str, Floats]) -> bool:
+    return bool(evidence["journal_size"][0] > np.log(LARGE_JOURNAL))
+
+
+def anything_fits(evidence: Mapping[str, Floats]) -> bool:
+    """Judged on the evidence of the best few hits."""
+    confidence = float(confidence_of(evidence).max())
+    if not is_large(evidence):
+        return confidence >= WEAK_BELOW
+    knows_subject = float(chance_of(evidence, SUBJECT_WEIGHTS)[0]) >= UNKNOWN_SUBJECT_BELOW
+    return knows_subject or confidence >= _BEYOND_DOUBT

@@ -1,6 +1,6 @@
 """Replacing a word that no entry holds by the near one that best suits the rest of the query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from string import ascii_lowercase
 
 from backstory.search.corpus import Corpus
@@ -51,9 +51,6 @@ def _may_be_typo(term: Term) -> bool:
 
 def _options(corpus: Corpus, term: Term) -> list[Term]:
     """The nearest indexed words, the commonest first."""
-    from rapidfuzz import process
-    from rapidfuzz.distance import OSA
-
     word = term.unit.text
     slips = 2 if len(word) >= _SHORTEST_WITH_TWO_SLIPS else 1
     other_starts = [
@@ -63,12 +60,13 @@ def _options(corpus: Corpus, term: Term) -> list[Term]:
     ]
     counts = corpus.word_counts(
         lambda store: (
-            store.vocabulary.starting(word[0], len(word) - slips, len(word) + slips)
+            store.vocabulary.starting(word[0], len(word) - slips - 1, len(word) + slips + 1)
             | store.vocabulary.counts(other_starts)
         )
     )
-    near = process.extract(word, list(counts), scorer=OSA.distance, score_cutoff=slips, limit=None)
-    nearest = [found for found, distance, _ in near if distance == near[0][1] and found.isalpha()]
+    # The journal may hold the word only in the plural, or only in the singular.
+    other_number = word[:-1] if word.endswith("s") else f"{word}s"
+    nearest = _nearest(word, counts, slips) or _nearest(other_number, counts, 1)
     nearest = sorted(nearest, key=lambda found: (-counts[found], found))[:_MOST_OPTIONS]
     forms = corpus.forms(map(stem, nearest))
     return [
@@ -76,6 +74,14 @@ def _options(corpus: Corpus, term: Term) -> list[Term]:
         for found in nearest
         if found not in STOP_WORDS or len(nearest) == 1
     ]
+
+
+def _nearest(word: str, known: Iterable[str], slips: int) -> list[str]:
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    near = process.extract(word, list(known), scorer=OSA.distance, score_cutoff=slips, limit=None)
+    return [found for found, distance, _ in near if distance == near[0][1] and found.isalpha()]
 
 
 def _any_of(corpus: Corpus, options: list[Term]) -> Term:

@@ -1,6 +1,7 @@
 """From a question to a pool of candidates with all their signals."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ def weigh(
 ) -> Weighed:
     """Gather a pool, with `known` in it, and measure every signal that depends on the query."""
     gathered = list(dict.fromkeys([*known, *gather(corpus, question, limit)]))
+    if not gathered:
+        return Weighed([], {}, {})
     question.authors = named_authors(question.query.text, gathered)
     pool, measured = _in_conversation(corpus, question, gathered, limit)
     allowed = {*gathered, *passing(corpus, pool[len(gathered) :])}
@@ -91,4 +94,8 @@ def _evidence(corpus: Corpus, question: Question, measured: Measured, gathered: 
         "journal_size": ones * size,
         "query_brevity": ones / max(1, len(question.tokens.weights)),
         "unknown_words": ones * unknown * size,
+        "best_lead": ones * max(0, (scores - crowd).max()),
+        "best_cosine": ones * measured.signals["cosine"].max(),
+        "pooled_token_match": ones * (measured.token_cosines.max(axis=0) @ question.tokens.weights),
+        "familiarity": ones * statistics.fmean(math.log1p(term.entries) for term in terms),
     }

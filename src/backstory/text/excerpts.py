@@ -1,5 +1,6 @@
 """The part of an entry that shows why it matched."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from backstory.text.words import indexed_forms, is_unspaced, runs_in
 
 SNIPPET_CHARACTERS = 160
 _LEAD_IN = 40
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
 _SEPARATORS_AS_SPACES = "".join(c if c.isalnum() or c == "_" else " " for c in map(chr, range(128)))
 # Enough to find a dense stretch, and few enough that comparing them all stays quick.
 _MOST_MARKS_A_TERM = 12
@@ -96,7 +98,13 @@ def snippet(text: str, marks: list[Mark]) -> str:
         pieces += [text[position:first], "**", text[first : min(last, end)], "**"]
         position = min(last, end)
     pieces += [text[position:end], "…" if end < len(text) else ""]
-    return " ".join("".join(pieces).split())
+    return one_line("".join(pieces))
+
+
+def one_line(text: str) -> str:
+    """A dash keeps paragraphs, such as a commit's subject and body, from running together."""
+    paragraphs = (" ".join(paragraph.split()) for paragraph in _PARAGRAPH_BREAK.split(text))
+    return " — ".join(filter(None, paragraphs))
 
 
 def _merged(marks: Iterable[Mark]) -> list[tuple[int, int]]:
