@@ -9,7 +9,7 @@ import pytest
 from backstory.model import Draft, Filter
 from backstory.operations import records
 from backstory.store import open_store
-from backstory.store.finder import WordGroup
+from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.store.postgres import finder, postings
 from backstory.store.postgres.scratch import scratch_schema
 from backstory.store.sqlite import open_in_memory
@@ -70,6 +70,12 @@ def exact():
         yield opened
 
 
+def bm25(words, asked, mean_length=8.5):
+    stretch = 1 - BM25_LENGTH_SHARE + BM25_LENGTH_SHARE * len(words) / mean_length
+    counts = [(group.weight, words.count(group.words[0])) for group in asked]
+    return sum(weight * count / (count + BM25_SATURATION * stretch) for weight, count in counts)
+
+
 def groups(store, *ranks):
     counts = store.vocabulary.counts([f"w{rank}x" for rank in ranks])
     return [WordGroup((word,), float(np.log(ENTRIES / n)), n) for word, n in counts.items()]
@@ -103,6 +109,8 @@ def test_a_page_of_candidates_holds_the_best_by_bm25(
     asked = (groups(store, *required), groups(store, *optional), FILTERS[name][0])
     found, best = store.finder.by_words(*asked, 60), exact.finder.by_words(*asked, ENTRIES)
     assert len(set(found)) == min(60, len(best))
+    texts = [draft.content.split() for draft in drafts()]
+    best.sort(key=lambda i: -bm25(texts[i - 1], [*asked[0], *asked[1]]))
     assert set(best[:10]) <= set(found) <= set(best)
 
 

@@ -80,9 +80,9 @@ class History:
     ) -> dict[str, dict[str, None]]:
         # A file that has not changed cannot have lost a symbol.
         changed = allowance.ask_git(self._root, "diff-index", "--name-only", "-z", commit, "--")
-        if changed == "":
+        if changed == "" and not unread:
             return {}
-        paths = [*changed.split("\0")[:-1], *unread] if changed else []
+        paths = [] if changed is None else [*changed.split("\0")[:-1], *unread]
         paths = paths if sum(map(len, paths)) + len(paths) < _ARGUMENT_CHARACTERS else []
         patterns = (f"-e{symbol}" for symbol in symbols)
         command = ("--literal-pathspecs", *_GREP, *patterns, commit, "--", *paths)
