@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 
 from backstory.text.words import SPACED_LETTER, UNSPACED, normalized
 
@@ -65,8 +66,8 @@ def paths_in(text: str) -> list[str]:
         return []
     found = (
         match.group().rstrip(".-")
-        for token in text.split()
-        if _MAY_HOLD_PATH.search(token) and "://" not in token
+        for token in filter(_MAY_HOLD_PATH.search, filterfalse(str.isalnum, text.split()))
+        if "://" not in token
         for match in _PATH.finditer(token)
     )
     paths = (path for path in found if _FILE_NAME.search(path) or "/" in path.lstrip("./"))

@@ -24,6 +24,7 @@ _TOKENS = {
     "google_key": r"AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w-]{20}[\w.-]*[\w-]",
     "slack_token": r"x(?:ox[abeprs]|app)-\d[\w-]{14,}",
     "huggingface_token": r"hf_[A-Za-z0-9]{30,}",
+    "backstory_token": r"bkst_[\w-]{43}",
     "npm_token": r"npm_[A-Za-z0-9]{30,}",
     "pypi_token": r"pypi-Ag[\w-]{30,}",
     "sendgrid_key": r"SG\.[\w-]{16,32}\.[\w-]{30,}",
