@@ -182,3 +182,26 @@ def test_a_note_is_not_pushed_aside_by_the_chatter_around_a_matching_turn(journa
     )
     fill(journal, [*talk, "Redis is gone: one node is enough, so the cache lives in memory."])
     assert set(ids(journal.search("why did we drop Redis?"))[:2]) == {2, 4}
+
+
+def test_a_query_that_is_only_a_date_finds_those_days(sqlite_journal):
+    times = (days_ago(1), days_ago(1), days_ago(400))
+    fill(
+        sqlite_journal, [{"content": c, "timestamp": t} for c, t in zip(FILLER, times, strict=True)]
+    )
+    reply = sqlite_journal.search("what did we do yesterday?")
+    assert set(ids(reply)[:2]) == {1, 2}
+    assert "hint" not in reply
+
+
+def test_a_long_shot_does_not_lead_a_list_sorted_by_date(sqlite_journal):
+    old = {"content": "Background jobs are queued in Redis.", "timestamp": days_ago(400)}
+    fill(sqlite_journal, [old, *FILLER])
+    assert ids(sqlite_journal.search("what runs the task queue?", sort_by="timestamp")) == [1]
+
+
+def test_every_entry_that_holds_the_query_verbatim_is_treated_alike(sqlite_journal):
+    rows = [{"content": f"Disk full on host {n}", "timestamp": days_ago(900)} for n in range(25)]
+    fill(sqlite_journal, rows)
+    hits = sqlite_journal.search("disk full", limit=25, explain=True)["entries"]
+    assert [hit["explain"]["verbatim"] for hit in hits] == [2] * 25

@@ -29,6 +29,7 @@ TOKENS = [
     ("google_key", "AI" + "za" + NOISE[:35]),
     ("slack_token", "xo" + "xb-1234567890-" + NOISE[:24]),
     ("huggingface_token", "hf" + "_" + NOISE[:34]),
+    ("backstory_token", "bkst" + "_" + (NOISE * 2)[:43]),
     ("npm_token", "npm" + "_" + NOISE),
     ("sendgrid_key", "SG" + "." + NOISE[:22] + "." + NOISE),
     ("jwt", JWT),

@@ -1,6 +1,5 @@
 """The default mode: a pool of candidates, rescored token by token and in context."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +10,15 @@ from backstory.search.keywords import search_keywords, strict_matches, without_t
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.question import Question
 from backstory.search.standing import tie_breakers
-from backstory.search.terms import Matches, look_up
+from backstory.search.terms import Matches
 from backstory.search.weighing import weigh
-from backstory.text.query import Unit
 
 _STRICT_MATCHES = 10
 _LEAST_SHARE_OF_BEST = 0.005
+_LEAST_SHARE_TO_REORDER = 0.4
+# Ranked beyond the limit, since a tie-breaker may lift one of them in.
+_RUNNERS_UP = 10
+_FEWEST_WORDS_PASTED = 3
 
 
 def search_auto(corpus: Corpus, request: Request) -> Outcome:
@@ -28,95 +30,83 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
     prose, tool_output = without_tool_output(corpus)
     question = Question(prose, request.query, embedder)
     exact = _exact_matches(prose, question, _STRICT_MATCHES)
-    from_tools = _exact_matches(tool_output, question, request.limit) if tool_output else {}
     hits, anything_fits = _rank(prose, question, request, exact)
-    good = _good_enough(hits, anything_fits)
-    outcome = Outcome(_with_tool_output(good, from_tools, question), question.terms)
-    outcome.hits = outcome.hits or [replace(hit, match="weak") for hit in hits[:1]]
-    outcome.period = question.period
-    return outcome
+    good = _worth_showing(hits, request) if anything_fits else []
+    if tool_output:
+        good = _with_tool_output(good, tool_output, question, request.limit)
+    weak = [replace(hit, match="weak") for hit in hits[:1]]
+    return Outcome(good or weak, question.terms, period=question.period)
 
 
 def has_answer(corpus: Corpus, request: Request) -> bool:
     return any(hit.match != "weak" for hit in search_auto(corpus, request).hits)
 
 
-def _exact_matches(corpus: Corpus, question: Question, limit: int) -> dict[Candidate, bool]:
-    """Entries that hold every term, and for each whether it holds the query word for word."""
-    found = [hit.candidate for hit in strict_matches(corpus, question.terms, limit)]
-    if not found:
-        return {}
-    whole = look_up(corpus, [Unit("literal", " ".join(question.query.text.split()))])
-    if len(found) >= limit:
-        found += [hit.candidate for hit in strict_matches(corpus, whole, limit)]
-    return dict(zip(found, Matches(corpus, whole, found).held[:, 0].tolist(), strict=True))
+def _exact_matches(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
+    """Entries that hold every term, and among them any that hold the query word for word."""
+    hits = strict_matches(corpus, question.terms, limit)
+    if len(hits) >= limit:
+        hits += strict_matches(corpus, [question.whole], limit)
+    return list(dict.fromkeys(hit.candidate for hit in hits))
 
 
 def _rank(
-    corpus: Corpus, question: Question, request: Request, exact: dict[Candidate, bool]
+    corpus: Corpus, question: Question, request: Request, exact: list[Candidate]
 ) -> tuple[list[Hit], bool]:
     """The best hits in order, and whether any of them fits."""
-    pool, signals, evidence = weigh(corpus, question, request.limit, list(exact))
+    pool, signals, evidence = weigh(corpus, question, request.limit, exact)
     if not pool:
         return [], False
-    signals["verbatim"] = np.array([exact.get(one, False) for one in pool], np.float32)
-    rows = np.argsort(-ranking.score_of(signals), kind="stable")[: request.limit + 10]
+    if exact:
+        signals["verbatim"] = Matches(corpus, [question.whole], pool).coverage()
+    rows = np.argsort(-ranking.score_of(signals), kind="stable")[: request.limit + _RUNNERS_UP]
     best = [pool[row] for row in rows]
     signals = {name: values[rows] for name, values in signals.items()} | tie_breakers(best, request)
+    evidence = {name: values[rows] for name, values in evidence.items()}
+    held = Matches(corpus, question.terms, best).held
+    # An entry that holds every term is never weak. Its date stands in for the words of a date.
+    undated = [term in question.undated_terms for term in question.terms]
+    complete = held.all(axis=1) | (held[:, undated].all(axis=1) & (signals["date"] > 0))
+    confidences = np.maximum(ranking.confidence_of(evidence), ranking.WEAK_BELOW * complete)
     parts = {name: values.tolist() for name, values in ranking.parts_of(signals).items()}
-    confidences = ranking.confidence_of(evidence)[rows].tolist()
-    hits = [
-        Hit(one, score, match, {k: v[row] for k, v in parts.items() if v[row]}, confidences[row])
-        for row, (one, score, match) in enumerate(
-            zip(
-                best,
-                ranking.score_of(signals).tolist(),
-                _stages(corpus, question, best),
-                strict=True,
-            )
-        )
-    ]
-    hits.sort(key=lambda hit: hit.candidate.profile.timestamp, reverse=True)
-    hits.sort(key=lambda hit: -round(hit.score, 4))
-    return hits, ranking.anything_fits({name: values[rows] for name, values in evidence.items()})
+    hits = []
+    for row, (one, share) in enumerate(zip(best, held.mean(axis=1).tolist(), strict=True)):
+        own = {name: values[row] for name, values in parts.items() if values[row]}
+        stage = _stage(question, share)
+        hits.append(Hit(one, sum(own.values()), stage, own, float(confidences[row])))
+    hits.sort(key=lambda hit: (round(hit.score, 4), hit.candidate.profile.timestamp), reverse=True)
+    return hits, bool(complete.any()) or ranking.anything_fits(evidence)
 
 
-def _stages(corpus: Corpus, question: Question, candidates: Sequence[Candidate]) -> list[str]:
-    complete = "typo" if any(term.correction for term in question.terms) else "strict"
-    shares = Matches(corpus, question.terms, candidates).held.mean(axis=1).tolist()
-    return [
-        complete if share == 1 else "partial" if share >= 0.5 else "semantic" for share in shares
-    ]
+def _stage(question: Question, share_of_terms: float) -> str:
+    if share_of_terms < 1:
+        return "partial" if share_of_terms >= 0.5 else "semantic"
+    return "typo" if any(term.correction for term in question.terms) else "strict"
 
 
-def _good_enough(hits: list[Hit], anything_fits: bool) -> list[Hit]:
-    # An entry that holds every term is never weak, whatever the model makes of it.
-    complete = [hit for hit in hits if hit.match in ("strict", "typo")]
-    for hit in complete:
-        hit.confidence = max(hit.confidence or 0, ranking.WEAK_BELOW)
-    if not (anything_fits or complete):
-        return []
-    # Far below the best hit's, an entry is not worth its tokens.
-    least = _LEAST_SHARE_OF_BEST * max(hit.confidence or 0 for hit in hits)
+def _worth_showing(hits: list[Hit], request: Request) -> list[Hit]:
+    """A long shot may trail the list, but must not lead it because the order is by date."""
+    share = _LEAST_SHARE_OF_BEST if request.sort_by == "relevance" else _LEAST_SHARE_TO_REORDER
+    least = share * max(hit.confidence or 0 for hit in hits)
     return [hit for hit in hits if (hit.confidence or 0) >= least]
 
 
 def _with_tool_output(
-    prose: list[Hit], from_tools: dict[Candidate, bool], question: Question
+    prose: list[Hit], tool_output: Corpus, question: Question, limit: int
 ) -> list[Hit]:
     """Tool output follows the prose, but for one entry that holds a pasted text word for word."""
-    stage = "typo" if any(term.correction for term in question.terms) else "strict"
-    least = min((hit.score for hit in prose), default=0.0)
-    tools = [
-        Hit(one, least, stage, {"tool_output": least}, ranking.WEAK_BELOW)
-        for one in sorted(from_tools, key=lambda one: not from_tools[one])
-    ]
-    verbatim = [hit for hit in prose if "verbatim" in hit.parts]
-    if tools and from_tools[tools[0].candidate] and len(question.query.text.split()) > 2:
-        weight = ranking.WEIGHTS["verbatim"]
-        pasted = Hit(tools.pop(0).candidate, weight, stage, {"verbatim": weight}, 1.0)
-        return [*verbatim, pasted, *prose[len(verbatim) :], *tools]
-    return [*prose, *tools]
+    found = _exact_matches(tool_output, question, limit)
+    if not found:
+        return prose
+    stage, least = _stage(question, 1), min((hit.score for hit in prose), default=0.0)
+    tools = [Hit(one, least, stage, {"tool_output": least}, ranking.WEAK_BELOW) for one in found]
+    pasted = np.flatnonzero(Matches(tool_output, [question.whole], found).coverage())
+    if not len(pasted) or len(question.query.text.split()) < _FEWEST_WORDS_PASTED:
+        return [*prose, *tools]
+    weight = ranking.WEIGHTS["verbatim"]
+    first = Hit(tools.pop(pasted[0]).candidate, weight, stage, {"verbatim": weight}, 1.0)
+    place = sum("verbatim" in hit.parts for hit in prose)
+    return [*prose[:place], first, *prose[place:], *tools]
 
 
 def _by_keywords_or_weak(corpus: Corpus, request: Request) -> Outcome:

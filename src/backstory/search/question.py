@@ -47,6 +47,7 @@ class Question:
         if corrections := corrections_of(self.terms):
             self._start_reading(corrections)
         self.period = _period_in(corpus, query.text)
+        self.undated_terms = self._without_date(self.terms)
         self.scored_terms = self._scored_terms()
         # Where the query names each; known once there are candidates, and before `tokens` is read.
         self.authors: dict[str, tuple[int, int]] = {}
@@ -54,6 +55,11 @@ class Question:
     @property
     def vector(self) -> Floats:
         return self._reading.result().vector
+
+    @cached_property
+    def whole(self) -> Term:
+        """The query as one literal."""
+        return look_up(self._corpus, [Unit("literal", " ".join(self.query.text.split()))])[0]
 
     @cached_property
     def tokens(self) -> Tokens:
@@ -99,13 +105,12 @@ class Question:
             if word not in STOP_WORDS and stem(word) not in known
         ]
         terms = [*self.terms, *look_up(self._corpus, list(dict.fromkeys(parts)))]
-        if not self.period:
-            return terms
-        dated = {
-            fold(run.group())
-            for run in runs_in(self.query.text[self.period.start : self.period.end])
-        }
-        return [term for term in terms if fold(term.unit.text) not in dated] or terms
+        return self._without_date(terms) or terms
+
+    def _without_date(self, terms: list[Term]) -> list[Term]:
+        phrase = self.query.text[self.period.start : self.period.end] if self.period else ""
+        dated = {*phrase.lower().split(), *(fold(run.group()) for run in runs_in(phrase))}
+        return [term for term in terms if term.unit.text.lower() not in dated]
 
 
 def _read_in_background(embedder: Embedder, token_ids: Sequence[int]) -> Future[Reading]:
