@@ -30,7 +30,7 @@ LAYERS = (
     "text",
     "parameters replies",
     "limits",
-    "model errors settings __version__",
+    "model errors settings background replacing __version__",
 )
 DEPTH = {part: depth for depth, row in enumerate(LAYERS) for part in row.split()}
 

@@ -4,7 +4,6 @@ import codecs
 import json
 import os
 import shutil
-import tempfile
 import tomllib
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -17,6 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 from backstory import limits
 from backstory.agents import json_editing, toml_editing
 from backstory.agents.catalogue import Dialect
+from backstory.replacing import replacing
 
 _LARGEST = 100 * limits.MB
 _UNSAFE = "it is laid out in a way that cannot be edited safely"
@@ -83,19 +83,15 @@ class ConfigFile:
         return backup
 
     def _replace(self, target: Path, data: bytes) -> None:
-        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
+        with replacing(target) as partial:
+            with partial.open("wb") as file:
                 file.write(data)
                 file.flush()
-                os.fsync(descriptor)
+                os.fsync(file.fileno())
             if self._read() != self._original:
                 raise UnusableConfig("another program has just changed it")
             if self._original is not None:
-                shutil.copymode(target, name)
-            Path(name).replace(target)
-        finally:
-            Path(name).unlink(missing_ok=True)
+                shutil.copymode(target, partial)
 
     def _read(self) -> bytes | None:
         try:

@@ -5,12 +5,12 @@ import gzip
 import io
 import os
 import re
-import tempfile
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 from backstory.errors import BackstoryError, InvalidInput, PermissionDenied, StorageError
+from backstory.replacing import replacing
 
 _SLUG_CHARACTERS = 50
 
@@ -18,16 +18,10 @@ _SLUG_CHARACTERS = 50
 def write_privately(path: Path, chunks: Iterable[str], *, durable: bool = True) -> None:
     """Replace `path` only once all of it is written. A name ending in .gz is compressed."""
     try:
-        # mkstemp creates the file readable by its owner only.
-        descriptor, partial = tempfile.mkstemp(".partial", ".backstory-", path.parent)
-        try:
-            with open(descriptor, "wb") as file:  # noqa: PTH123 (a descriptor, not a path)
-                _write(file, chunks, compressed=path.suffix.lower() == ".gz")
-                if durable:
-                    os.fsync(descriptor)
-            Path(partial).replace(path)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+        with replacing(path) as partial, partial.open("wb") as file:
+            _write(file, chunks, compressed=path.suffix.lower() == ".gz")
+            if durable:
+                os.fsync(file.fileno())
     except OSError as error:
         raise unwritable(path, error) from None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from backstory.background import in_background
 from backstory.errors import StorageError
 from backstory.search.volume import Volume
 
@@ -49,15 +50,7 @@ class Team:
             return work(self.volume())
         if seconds is None and self._is_stuck():
             raise _too_slow()
-        result: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                result.set_result(work(self.volume()))
-            except BaseException as error:
-                result.set_exception(error)
-
-        threading.Thread(target=run, name="team", daemon=True).start()
+        result = in_background(lambda: work(self.volume()), "team", daemon=True)
         try:
             return result.result(seconds or READ_SECONDS)
         except TimeoutError:

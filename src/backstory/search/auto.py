@@ -113,6 +113,6 @@ def _by_keywords_or_weak(corpus: Corpus, request: Request) -> Outcome:
     """For a script that the model cannot read, keywords are the only evidence."""
     outcome = search_keywords(corpus, request)
     if not outcome.hits and (embedder := corpus.embedder):
-        vector = embedder.read_tokens(embedder.tokenize(request.query.text)).vector
+        vector = embedder.vector_of(request.query.text)
         outcome.hits = [Hit(one, 0.0, "weak", {}, 0.0) for one in corpus.nearest(vector, 1)[:1]]
     return outcome

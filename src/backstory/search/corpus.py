@@ -3,6 +3,7 @@
 They share word statistics, which is what makes their scores comparable.
 """
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,8 +65,7 @@ class Corpus:
 
     def narrowed(self, change: Callable[[Filter], Filter]) -> "Corpus":
         """The same journals and statistics under another filter."""
-        narrow = object.__new__(Corpus)
-        narrow.__dict__.update(self.__dict__)
+        narrow = copy.copy(self)
         narrow.shelves = [replace(shelf, where=change(shelf.where)) for shelf in self.shelves]
         return narrow
 
@@ -109,6 +109,27 @@ class Corpus:
 
     def find(self, ids_on: Callable[[Shelf], Sequence[int]]) -> list[Candidate]:
         return [found for shelf in self.shelves for found in self.load(shelf, ids_on(shelf))]
+
+    def by_words(
+        self,
+        required: Sequence[WordGroup],
+        optional: Sequence[WordGroup],
+        limit: int,
+        *,
+        containing: Sequence[str] = (),
+        newest_first: bool = False,
+    ) -> list[Candidate]:
+        """`Finder.by_words` on every shelf."""
+        return self.find(
+            lambda shelf: shelf.store.finder.by_words(
+                required,
+                optional,
+                shelf.where,
+                limit,
+                containing=containing,
+                newest_first=newest_first,
+            )
+        )
 
     def nearest(self, vector: Floats, limit: int) -> list[Candidate]:
         found = self.find(

@@ -74,6 +74,9 @@ class Embedder:
                 readings.append(self.read_tokens(token_ids, start))
         return readings
 
+    def vector_of(self, query: str) -> Floats:
+        return self.read_tokens(self.tokenize(query)).vector
+
     def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> Reading:
         token_ids = list(token_ids[:_MOST_TOKENS])
         ids = np.array([[self._opening, *token_ids, self._closing]], np.int64)

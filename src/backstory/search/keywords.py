@@ -118,10 +118,8 @@ def _matching(
     # Where terms are optional the index only estimates the order, so more of it is rescored.
     page = max(_SMALLEST_PAGE, (8 if optional else 2) * limit)
     while True:
-        found = corpus.find(
-            lambda shelf, page=page: shelf.store.finder.by_words(  # type: ignore[misc]
-                needed, optional, shelf.where, page, containing=stretches, newest_first=newest_first
-            )
+        found = corpus.by_words(
+            needed, optional, page, containing=stretches, newest_first=newest_first
         )
         if not found:
             return []

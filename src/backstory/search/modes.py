@@ -81,7 +81,7 @@ def search_blend(corpus: Corpus, request: Request) -> Outcome:
 
 def _query_vector(corpus: Corpus, request: Request) -> Floats | None:
     embedder = corpus.embedder
-    return embedder.read_tokens(embedder.tokenize(request.query.text)).vector if embedder else None
+    return embedder.vector_of(request.query.text) if embedder else None
 
 
 def _both_lists(corpus: Corpus, request: Request) -> tuple[Outcome, list[Candidate]]:

@@ -1,6 +1,6 @@
 """The few dozen entries worth ranking closely, drawn from keywords and mean vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -33,10 +33,10 @@ def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
         parts.append(corpus.narrowed(lambda where: _during(where, period)))
     found: list[Candidate] = []
     for part in parts if words else ():
-        found += _by_words(part, (), words, max(FROM_KEYWORDS, limit))
+        found += part.by_words((), words, max(FROM_KEYWORDS, limit))
     for term in sorted(literals, key=lambda term: term.entries)[:_MOST_LITERALS]:
         if needed := [group for group in term.groups if group.entries <= POSTINGS_BUDGET]:
-            found += _by_words(corpus, needed, words, _FROM_EACH_LITERAL)
+            found += corpus.by_words(needed, words, _FROM_EACH_LITERAL)
     for part in parts:
         found += part.nearest(question.vector, max(FROM_VECTORS, limit))
     return list(dict.fromkeys(found))
@@ -96,11 +96,3 @@ def _within_budget(groups: list[WordGroup]) -> list[WordGroup]:
             break
         kept.append(group)
     return kept
-
-
-def _by_words(
-    corpus: Corpus, required: Sequence[WordGroup], optional: Sequence[WordGroup], limit: int
-) -> list[Candidate]:
-    return corpus.find(
-        lambda shelf: shelf.store.finder.by_words(required, optional, shelf.where, limit)
-    )

@@ -1,9 +1,6 @@
 """A prose query made ready for ranking: its terms, its vectors and the days it names."""
 
 import re
-import threading
-from collections.abc import Sequence
-from concurrent.futures import Future
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import chain
@@ -11,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backstory.background import in_background
 from backstory.search.corpus import Corpus
-from backstory.search.embedder import Embedder, Floats, Reading
+from backstory.search.embedder import Embedder, Floats
 from backstory.search.terms import Term, look_up
 from backstory.search.typos import corrections_of, repair
 from backstory.text.periods import Period, find_period
@@ -93,7 +91,8 @@ class Question:
             for found in _PIECE.finditer(self.query.text)
         ]
         self._token_ids = [self._embedder.tokenize(piece) for piece, _ in self._pieces]
-        self._reading = _read_in_background(self._embedder, list(chain(*self._token_ids)))
+        token_ids = list(chain(*self._token_ids))
+        self._reading = in_background(lambda: self._embedder.read_tokens(token_ids), "query")
 
     def _scored_terms(self) -> list[Term]:
         """A literal's parts count on their own too, since people misremember the whole."""
@@ -111,19 +110,6 @@ class Question:
         phrase = self.query.text[self.period.start : self.period.end] if self.period else ""
         dated = {*phrase.lower().split(), *(fold(run.group()) for run in runs_in(phrase))}
         return [term for term in terms if term.unit.text.lower() not in dated]
-
-
-def _read_in_background(embedder: Embedder, token_ids: Sequence[int]) -> Future[Reading]:
-    reading: Future[Reading] = Future()
-
-    def read() -> None:
-        try:
-            reading.set_result(embedder.read_tokens(token_ids))
-        except BaseException as error:
-            reading.set_exception(error)
-
-    threading.Thread(target=read, name="query").start()
-    return reading
 
 
 def _period_in(corpus: Corpus, text: str) -> Period | None:

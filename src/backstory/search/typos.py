@@ -96,11 +96,7 @@ def _choose(corpus: Corpus, loose: Term, options: list[Term], others: list[Term]
     if not others or (is_long and len(options) == 1):
         return options[0]
     helpful = groups_of(other for other in others if other.entries)
-    found = corpus.find(
-        lambda shelf: shelf.store.finder.by_words(
-            loose.groups, helpful, shelf.where, _ENTRIES_CONSULTED
-        )
-    )
+    found = corpus.by_words(loose.groups, helpful, _ENTRIES_CONSULTED)
     company = Matches(corpus, others, found).coverage()
     support = (Matches(corpus, options, found).held * company[:, None]).max(axis=0, initial=0)
     return options[int(support.argmax())] if is_long or support.any() else None

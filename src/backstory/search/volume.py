@@ -51,7 +51,7 @@ class Volume:
 
     def space(self, patience: float | None = BRIEF_PATIENCE) -> "VectorSpace":
         """Raises `ModelUnavailable` if the model is missing or is not the journal's."""
-        state = (self.store.metadata.epoch(), self.store.vectors.space())
+        state = self._state()
         if self._loaded and self._loaded[0] == state:
             return self._loaded[1]
         embedder = self.embedder(patience)
@@ -60,7 +60,7 @@ class Volume:
         if not self._is_recorded(embedder):
             self._adopt(embedder)
         with self.store.db.reading():
-            state = (self.store.metadata.epoch(), self.store.vectors.space())
+            state = self._state()
             space = VectorSpace(self.model, embedder, self.store.vectors.rotation())
         self._loaded = (state, space)
         return space
@@ -76,8 +76,11 @@ class Volume:
 
     def owns(self, space: "VectorSpace") -> bool:
         """Whether vectors of this space may still be stored: a reindex may have intervened."""
-        state = (self.store.metadata.epoch(), self.store.vectors.space())
+        state = self._state()
         return self._loaded == (state, space)
+
+    def _state(self) -> tuple[str | None, Space | None]:
+        return self.store.metadata.epoch(), self.store.vectors.space()
 
     def _is_recorded(self, embedder: "Embedder") -> bool:
         recorded = self.store.vectors.space()

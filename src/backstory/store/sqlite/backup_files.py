@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from pathlib import Path
 import apsw
 
 from backstory.errors import StorageError
+from backstory.replacing import replacing
 from backstory.store.sqlite.database import SqliteDatabase
 
 SUFFIX = ".db"
@@ -35,14 +35,8 @@ def write(db: SqliteDatabase, target: Path) -> None:
     try:
         target.parent.mkdir(mode=0o700, exist_ok=True)
         _remove_abandoned(target.parent)
-        # mkstemp creates the file readable by its owner only.
-        descriptor, name = tempfile.mkstemp(".partial", ".backstory-", target.parent)
-        os.close(descriptor)
-        try:
-            db.copy_into(name)
-            Path(name).replace(target)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with replacing(target) as partial:
+            db.copy_into(str(partial))
     except OSError as error:
         raise unwritable(target, error) from error
 
