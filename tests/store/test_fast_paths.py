@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.journals import fill
 
-from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION
+from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION
 from backstory.store.sqlite.vector_table import VectorTable
 
 

@@ -170,10 +170,10 @@ def test_a_vector_index_out_of_step_is_noticed_and_repaired(postgres_schema):
     with Journal(postgres_schema) as journal, closing(open_store(postgres_schema)) as store:
         add(journal, "The ledger is append-only.")
         store.db.run("DELETE FROM backstory_passages")
-        assert len(store.upkeep.index_faults()) == 1
-        store.upkeep.repair_indexes()
-        store.upkeep.compact()
-        assert store.upkeep.index_faults() == store.upkeep.damage() == []
+        assert len(store.maintenance.index_faults()) == 1
+        store.maintenance.repair_indexes()
+        store.maintenance.compact()
+        assert store.maintenance.index_faults() == store.maintenance.damage() == []
         assert journal.search("ledger", mode="semantic")["count"] == 1
 
 

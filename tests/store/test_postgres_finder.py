@@ -9,9 +9,9 @@ import pytest
 from backstory.model import Draft, Filter
 from backstory.operations import records
 from backstory.store import open_store
-from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
+from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.store.postgres import finder, postings
-from backstory.store.postgres.scratch import scratch_schema
+from backstory.store.postgres.maintenance import scratch_schema
 from backstory.store.sqlite import open_in_memory
 from backstory.store.vectors import Encoded, Space
 

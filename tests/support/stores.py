@@ -6,8 +6,7 @@ from contextlib import closing
 import pytest
 
 from backstory.store import open_store
-from backstory.store.postgres.emptying import emptied
-from backstory.store.postgres.scratch import scratch_schema
+from backstory.store.postgres.maintenance import emptied, scratch_schema
 from support.requirements import unavailable
 
 

@@ -16,7 +16,7 @@ from support.serving import http_server
 from backstory import Journal
 from backstory.limits import MESSAGE_BYTES
 from backstory.store import open_store
-from backstory.store.postgres.scratch import scratch_schema
+from backstory.store.postgres.maintenance import scratch_schema
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])

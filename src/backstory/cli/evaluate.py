@@ -91,7 +91,7 @@ def _scratch_location(folder: str, postgres: str | None) -> AbstractContextManag
         return nullcontext(str(Path(folder, "journal.db")))
     if not is_postgres_url(postgres):
         raise click.BadParameter("It must start with postgresql://.", param_hint="--postgres")
-    from backstory.store.postgres.scratch import scratch_schema
+    from backstory.store.postgres.maintenance import scratch_schema
 
     return scratch_schema(postgres)
 

@@ -8,7 +8,7 @@ from backstory.journal.base import JournalBase
 from backstory.model import Reply
 from backstory.operations import browsing, records
 from backstory.operations.filters import FILTER_ARGUMENTS, filter_of
-from backstory.store.browsing import KeptPairs
+from backstory.store.reports import KeptPairs
 
 
 class Review(JournalBase):

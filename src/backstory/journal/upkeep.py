@@ -103,17 +103,17 @@ class Upkeep(JournalBase):
 
     def _files(self) -> list[Path]:
         """Those of the personal and team journals that are files."""
-        files = [self._context.personal.store.upkeep.file]
+        files = [self._context.personal.store.maintenance.file]
         if team := self._context.team:
             with suppress(BackstoryError):
-                files.append(team.attempt(lambda volume: volume.store.upkeep.file))
+                files.append(team.attempt(lambda volume: volume.store.maintenance.file))
         return [file for file in files if file]
 
     def _health(self) -> Reply:
         store = self._context.personal.store
         names = ("entryCount", "deletedEntryCount", "relationshipCount", "tagCount")
         counts = dict(zip(names, store.tallies.totals(), strict=True))
-        return {"path": store.db.location, "sizeBytes": store.upkeep.size(), **counts}
+        return {"path": store.db.location, "sizeBytes": store.maintenance.size(), **counts}
 
     def _has_small_backlog(self) -> bool:
         waiting = self._context.personal.store.vectors.waiting(SMALL_BACKLOG + 1)

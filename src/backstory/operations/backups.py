@@ -33,7 +33,7 @@ class Backups:
 
     @classmethod
     def of(cls, volume: Volume) -> "Backups":
-        if file := volume.store.upkeep.file:
+        if file := volume.store.maintenance.file:
             return cls.beside(file)
         return cls(settings.data_folder() / "backups", _EXPORT_SUFFIX)
 
@@ -104,7 +104,7 @@ class Backups:
 
 
 def back_up(volume: Volume, name: str | None) -> Reply:
-    file = volume.store.upkeep.file
+    file = volume.store.maintenance.file
     # Named for its journal, since a personal and a team journal may share the folder.
     unnamed = backup_files.new_path(file or Path(volume.source), "backup").stem
     backups = Backups.of(volume)
@@ -125,8 +125,8 @@ def back_up(volume: Volume, name: str | None) -> Reply:
 
 def restore(volume: Volume, given: str | Path) -> Reply:
     store = volume.store
-    if store.upkeep.file:
-        return restore_file(store.upkeep.file, given)
+    if store.maintenance.file:
+        return restore_file(store.maintenance.file, given)
     from backstory.operations.export_backups import check_backup, restore_backup
 
     backups = Backups.of(volume)

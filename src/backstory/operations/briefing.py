@@ -12,7 +12,7 @@ from backstory.operations.staleness import mark_stale
 from backstory.replies import without_nulls
 from backstory.search.volume import Volume
 from backstory.store.entries import decoded
-from backstory.store.outline import Outline
+from backstory.store.reports import Outline
 from backstory.text.tokens import estimate_tokens
 
 _HEADINGS = {

@@ -6,7 +6,7 @@ from backstory.model import CONTENT_TYPES, Entry, Filter, Reply
 from backstory.operations.context import Context
 from backstory.replies import camel_cased, entry_reply, link_reply
 from backstory.store import Store
-from backstory.store.browsing import Browsing
+from backstory.store.reports import Browsing
 
 _TAGS_OFFERED = 200
 _NEIGHBOURS = 100

@@ -28,7 +28,7 @@ class Check(NamedTuple):
 def examine(volume: Volume, fix: bool, progress: Progress) -> Reply:
     store, backups = volume.store, Backups.of(volume)
     progress("Checking", 0, None)
-    if faults := store.upkeep.damage():
+    if faults := store.maintenance.damage():
         # Nothing more is read, and nothing written: either could make it worse.
         return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), backups)])
     indexes = _guarded("indexes", lambda: _indexes(store))
@@ -40,7 +40,7 @@ def examine(volume: Volume, fix: bool, progress: Progress) -> Reply:
             indexes = _guarded("indexes", lambda: _indexes(store))
         if _model(volume).status == "ok":
             embed_backlog(volume, progress)
-        store.upkeep.compact()
+        store.maintenance.compact()
     entries, deleted, *_ = store.tallies.totals()
     checks = [
         Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}."),
@@ -88,13 +88,13 @@ def _guarded(name: str, check: Callable[[], Check]) -> Check:
 
 
 def _indexes(store: Store) -> Check:
-    faults = store.upkeep.index_faults()
+    faults = store.maintenance.index_faults()
     with store.db.reading():
-        if ids := store.agreement.misindexed():
+        if ids := store.index_check.misindexed():
             faults.append(f"The keyword index is wrong for entries {_some(ids)}.")
-        if not store.agreement.has_true_word_counts():
+        if not store.index_check.has_true_word_counts():
             faults.append("The counts of words are wrong.")
-        if ids := store.agreement.misembedded():
+        if ids := store.index_check.misembedded():
             faults.append(f"The vector index is wrong for entries {_some(ids)}.")
     if faults:
         return Check("indexes", "damaged", " ".join(faults), _FIX)
@@ -105,12 +105,12 @@ def _indexes(store: Store) -> Check:
 
 
 def _repair(store: Store) -> None:
-    store.upkeep.repair_indexes()
+    store.maintenance.repair_indexes()
     with store.writing():
         # Words that do not match mean that the text changed unnoticed, so the vectors are stale.
-        stale = {*store.agreement.misindexed(), *store.agreement.misembedded()}
-        store.agreement.embed_again(list(stale))
-        store.agreement.reset_totals()
+        stale = {*store.index_check.misindexed(), *store.index_check.misembedded()}
+        store.index_check.embed_again(list(stale))
+        store.index_check.reset_totals()
         store.words.rebuild()
         store.metadata.start_epoch()
 

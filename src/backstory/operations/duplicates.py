@@ -12,7 +12,7 @@ from backstory.search.embedder import Floats
 from backstory.search.space import VectorSpace
 from backstory.search.volume import Volume
 from backstory.store import Store
-from backstory.store.browsing import Browsing, KeptPairs
+from backstory.store.reports import Browsing, KeptPairs
 
 # Comparing each note with each other grows with the square, so it is done a batch at a time.
 BATCH = 1_500

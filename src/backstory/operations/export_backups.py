@@ -39,12 +39,12 @@ def check_backup(path: Path) -> int:
 def restore_backup(volume: Volume, path: Path) -> int:
     """All or nothing. The entries are found by keyword at once, and wait to be embedded."""
     store = volume.store
-    if store.upkeep.file:
+    if store.maintenance.file:
         raise InvalidInput(
             f"{path} is an export, and a SQLite journal is restored from a copy of its file.",
             "Read it into a new journal with `backstory import`.",
         )
-    from backstory.store.postgres.emptying import emptied
+    from backstory.store.postgres.maintenance import emptied
 
     check_backup(path)
     with emptied(store.db):

@@ -59,7 +59,7 @@ def reindex(volume: Volume, start_over: bool, progress: Progress) -> Reply:
 
 def queue_missing(store: Store) -> None:
     with store.writing():
-        store.agreement.embed_again(store.agreement.misembedded())
+        store.index_check.embed_again(store.index_check.misembedded())
 
 
 def index_entry(volume: Volume, entry_id: int) -> Reply:

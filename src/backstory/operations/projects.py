@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from backstory.errors import InvalidInput, StorageError
 from backstory.store import Store
-from backstory.store.projects import Checkout
+from backstory.store.projects import CheckoutRecord
 from backstory.workspace.repository import Repository, normalise_remote
 
 ALL = "all"
@@ -97,10 +97,12 @@ class Projects:
         if root and not remote:
             names += self._store.projects.rooted_at(root)
         if seen != (name, root) and not self._store.db.read_only:
-            self._remember(git_folder, Checkout(name, root), seen if renamed else None)
+            self._remember(git_folder, CheckoutRecord(name, root), seen if renamed else None)
         return Project(name, self._all_names(names))
 
-    def _remember(self, git_folder: str, now: Checkout, before: Checkout | None) -> None:
+    def _remember(
+        self, git_folder: str, now: CheckoutRecord, before: CheckoutRecord | None
+    ) -> None:
         try:
             with self._store.db.writing(_WRITE_PATIENCE):
                 self._store.projects.remember(git_folder, now)

@@ -16,8 +16,8 @@ from backstory.model import (
 )
 from backstory.operations import records
 from backstory.sources.own_export import ALIASES, TOMBSTONES
+from backstory.store.sources import alias_families, tombstone_pages
 from backstory.store.store import Store
-from backstory.store.transfer import alias_families, tombstone_pages
 from backstory.text.times import seconds_of
 
 EVERYTHING = Filter(include_deleted=True, include_superseded=True)

@@ -18,7 +18,7 @@ from backstory.operations.staleness import (
     sightings_of,
 )
 from backstory.replies import entry_reply, without_nulls
-from backstory.store.outline import Outline
+from backstory.store.reports import Outline
 from backstory.text.times import now
 from backstory.workspace.allowance import Allowance, Overdue
 from backstory.workspace.drift import Checkout, Claim

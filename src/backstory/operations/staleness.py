@@ -11,7 +11,7 @@ from backstory.model import Entry, Reply
 from backstory.operations.context import Context
 from backstory.operations.projects import Projects
 from backstory.replies import without_nulls
-from backstory.store.sightings import Sightings
+from backstory.store.metadata import Sightings
 from backstory.workspace.allowance import Allowance, Overdue
 from backstory.workspace.drift import Checkout, Drift, Sighting
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
 from backstory.store import Store
-from backstory.store.tallies import ProjectColumn, ProjectTally
+from backstory.store.reports import ProjectColumn, ProjectTally
 
 # A week starts on Monday, and the days before a year's first Monday are its week 00.
 PERIODS = {"day": "%Y-%m-%d", "week": "%Y-W%W", "month": "%Y-%m"}

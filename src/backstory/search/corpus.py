@@ -16,7 +16,7 @@ from backstory.search.embedder import Embedder, Floats
 from backstory.search.space import VectorSpace
 from backstory.search.volume import Volume
 from backstory.store import Store
-from backstory.store.finder import WordGroup
+from backstory.store.database import WordGroup
 from backstory.store.words import Profile
 
 # In a journal of a few entries, a word in one of them is still rare.

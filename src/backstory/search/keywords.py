@@ -9,7 +9,7 @@ from backstory.search.corpus import Candidate, Corpus
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.terms import Matches, Term, look_up
 from backstory.search.typos import repair
-from backstory.store.finder import WordGroup
+from backstory.store.database import WordGroup
 from backstory.text.literals import plainest_stretch
 from backstory.text.times import seconds_of
 

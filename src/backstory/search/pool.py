@@ -8,7 +8,7 @@ from backstory.model import Filter
 from backstory.search.corpus import Candidate, Corpus, by_shelf
 from backstory.search.question import Question
 from backstory.search.terms import groups_of
-from backstory.store.finder import WordGroup
+from backstory.store.database import WordGroup
 from backstory.text.periods import Period
 
 FROM_KEYWORDS = 30

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.embedder import Floats
-from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
+from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.text.literals import holds
 from backstory.text.query import Unit
 from backstory.text.words import required_forms, runs_in, stem

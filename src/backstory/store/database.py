@@ -1,9 +1,14 @@
-"""What the shared SQL needs of a database driver."""
+"""What the shared SQL needs of each database: a driver, a finder and maintenance."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from backstory.errors import PermissionDenied
+from backstory.model import Filter
 
 Row = tuple[Any, ...]
 
@@ -67,3 +72,92 @@ class Table:
 
     def __init__(self, db: Database) -> None:
         self.db = db
+
+
+# SQLite would take 32,766, but longer statements are no faster, and drivers keep their text.
+_MOST_PARAMETERS = 6_000
+
+
+def insert_rows(db: Database, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    """For tables with triggers, where a statement costs far more than a row.
+
+    At each one SQLite copies the pages it will change, and FTS5 writes out a new segment.
+    """
+    marks, step = f"({','.join('?' * len(columns))})", _MOST_PARAMETERS // len(columns)
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {','.join([marks] * len(some))}"
+        # Unlike `run`, this does not look through the values for lists.
+        db.run_many(sql, [[*chain.from_iterable(some)]])
+
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# Robertson and Zaragoza 2009 give 1.2 to 2 and 0.5 to 0.8 as the usual ranges.
+BM25_SATURATION = 1.2
+BM25_LENGTH_SHARE = 0.5
+
+
+class WordGroup(NamedTuple):
+    """Index words that stand for one query term, such as the forms of a verb."""
+
+    words: tuple[str, ...]
+    weight: float
+    # In how many entries of all the journals being searched.
+    entries: int
+
+
+class Finder(Protocol):
+    def by_words(
+        self,
+        required: Sequence[WordGroup],
+        optional: Sequence[WordGroup],
+        where: Filter,
+        limit: int,
+        *,
+        containing: Sequence[str] = (),
+        newest_first: bool = False,
+    ) -> list[int]:
+        """The best entries by BM25, or an estimate of it: the caller scores them exactly.
+
+        An entry has a word of every required group or, if there is none, of some optional group.
+        It also passes `filters.containing`. With no groups at all, that is the only test.
+        """
+
+    def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
+        """The entries with a passage nearest to a unit vector, nearest first."""
+
+
+class Maintenance(Protocol):
+    """What is particular to one database. `IndexCheck` checks the tables that all of them share.
+
+    Methods are called outside any transaction, and raise only `StorageError` and
+    `PermissionDenied`. Those that report must work on a journal that is open read-only.
+    """
+
+    @property
+    def file(self) -> Path | None:
+        """The journal's file, which a backup copies. With None, a backup is a full export."""
+
+    def size(self) -> int:
+        """The bytes that the journal takes up."""
+
+    def damage(self) -> list[str]:
+        """Faults in the entries' own storage, a sentence each. Only a restore mends these."""
+
+    def index_faults(self) -> list[str]:
+        """Faults in the indexes that this database alone keeps, a sentence each."""
+
+    def repair_indexes(self) -> None:
+        """Rebuild those indexes from the shared tables, which may themselves be rebuilt next."""
+
+    def compact(self) -> None:
+        """VACUUM and ANALYZE: give back free space, and wipe what deleted rows left behind."""
+
+
+def read_only_refusal() -> PermissionDenied:
+    return PermissionDenied(
+        "This journal is open read-only.", "Open it without the read-only setting to write."
+    )

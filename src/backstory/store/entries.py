@@ -7,9 +7,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from backstory.model import Entry, Filter
-from backstory.store.database import Database, Row, Table
+from backstory.store.database import Database, Row, Table, insert_rows
 from backstory.store.filters import where_sql
-from backstory.store.inserting import insert_rows
 from backstory.store.tags import Tags
 
 COLUMNS = tuple(field.name for field in dataclasses.fields(Entry) if field.name != "tags")

@@ -6,18 +6,18 @@ from typing import NamedTuple
 from backstory.store.database import Table
 
 
-class Checkout(NamedTuple):
+class CheckoutRecord(NamedTuple):
     project: str
     root_commit: str | None
 
 
-class Projects(Table):
-    def checkout(self, git_folder: str) -> Checkout | None:
+class ProjectNames(Table):
+    def checkout(self, git_folder: str) -> CheckoutRecord | None:
         sql = "SELECT project, root_commit FROM backstory_checkouts WHERE git_folder = ?"
         rows = self.db.rows(sql, (git_folder,))
-        return Checkout(*rows[0]) if rows else None
+        return CheckoutRecord(*rows[0]) if rows else None
 
-    def remember(self, git_folder: str, checkout: Checkout) -> None:
+    def remember(self, git_folder: str, checkout: CheckoutRecord) -> None:
         self.db.run(
             """INSERT INTO backstory_checkouts (git_folder, project, root_commit) VALUES (?, ?, ?)
                ON CONFLICT (git_folder)

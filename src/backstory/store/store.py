@@ -3,31 +3,26 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from backstory.store.agreement import Agreement
-from backstory.store.attachments import Attachments
-from backstory.store.collections import Collections
-from backstory.store.database import Database
+from backstory.store.belongings import Attachments, Collections, Versions
+from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
 from backstory.store.entries import Entries
-from backstory.store.finder import Finder
+from backstory.store.index_check import IndexCheck
 from backstory.store.links import Links
 from backstory.store.metadata import Metadata
-from backstory.store.projects import Projects
+from backstory.store.projects import ProjectNames
+from backstory.store.reports import Tallies
 from backstory.store.sources import Sources
 from backstory.store.tags import Tags
-from backstory.store.tallies import Tallies
 from backstory.store.threads import Threads
-from backstory.store.upkeep import Upkeep, read_only_refusal
 from backstory.store.vectors import Vectors
-from backstory.store.versions import Versions
-from backstory.store.vocabulary import Vocabulary
-from backstory.store.words import Words
+from backstory.store.words import Vocabulary, Words
 
 
 class Store:
-    def __init__(self, db: Database, finder: Finder, upkeep: Upkeep) -> None:
+    def __init__(self, db: Database, finder: Finder, maintenance: Maintenance) -> None:
         self.db = db
         self.finder = finder
-        self.upkeep = upkeep
+        self.maintenance = maintenance
         # A copy in memory of a journal that was opened read-only.
         self.is_stand_in = False
         self.tags = Tags(db)
@@ -37,14 +32,14 @@ class Store:
         self.versions = Versions(db)
         self.attachments = Attachments(db)
         self.collections = Collections(db)
-        self.projects = Projects(db)
+        self.projects = ProjectNames(db)
         self.sources = Sources(db)
         self.metadata = Metadata(db)
         self.vocabulary = Vocabulary(db)
         self.words = Words(db, self.vocabulary, self.attachments)
         self.vectors = Vectors(db)
         self.tallies = Tallies(db)
-        self.agreement = Agreement(db)
+        self.index_check = IndexCheck(db)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -13,8 +13,8 @@ except ImportError as error:
 
 from backstory.store.postgres.database import PostgresDatabase
 from backstory.store.postgres.finder import PostgresFinder
+from backstory.store.postgres.maintenance import PostgresMaintenance
 from backstory.store.postgres.migrations import migrate
-from backstory.store.postgres.upkeep import PostgresUpkeep
 
 
 def open_postgres(url: str, *, read_only: bool = False) -> Store:
@@ -24,4 +24,4 @@ def open_postgres(url: str, *, read_only: bool = False) -> Store:
     except BaseException:
         db.close()
         raise
-    return Store(db, PostgresFinder(db), PostgresUpkeep(db))
+    return Store(db, PostgresFinder(db), PostgresMaintenance(db))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from backstory.model import Filter
 from backstory.store import filters
+from backstory.store.database import WordGroup
 from backstory.store.filters import Clause
-from backstory.store.finder import WordGroup
 from backstory.store.postgres import postings
 from backstory.store.postgres.database import PostgresDatabase
 from backstory.store.postgres.postings import Query

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from backstory.errors import Misconfigured, PermissionDenied, StorageError
 from backstory.store.postgres.database import PostgresDatabase
-from backstory.store.postgres.schema import create_format_1
+from backstory.store.postgres.format_1 import create_format_1
 
 # Migration n turns format n - 1 into format n. A released one never changes.
 MIGRATIONS: tuple[Callable[[PostgresDatabase], None], ...] = (create_format_1,)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.store.filters import Clause, joined
-from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 
 # Of the counts that `backstory_keys` marks, enough to follow the curve of BM25.
 _COUNTS = (1, 2, 3, 4, 6)

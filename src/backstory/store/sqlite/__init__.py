@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from backstory.errors import BackstoryError, PermissionDenied, StorageError
+from backstory.store.database import read_only_refusal
 from backstory.store.sqlite.database import SqliteDatabase, is_unwritable
 from backstory.store.sqlite.finder import SqliteFinder
+from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import FORMAT_VERSION, format_version, migrate
 from backstory.store.sqlite.stand_in import StandIn
-from backstory.store.sqlite.upkeep import SqliteUpkeep
 from backstory.store.store import Store
-from backstory.store.upkeep import read_only_refusal
 
 _log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def _open_stand_in(path: Path, source: Path, refusal: Callable[[], BackstoryErro
 
 
 def _store_on(db: SqliteDatabase, file: Path | None, *, back_up: bool = True) -> Store:
-    store = Store(db, SqliteFinder(db), SqliteUpkeep(db, file))
+    store = Store(db, SqliteFinder(db), SqliteMaintenance(db, file))
     with ExitStack() as on_failure:
         on_failure.callback(db.close)
         migrate(db, store.words.catch_up, back_up=back_up)

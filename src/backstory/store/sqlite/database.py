@@ -15,10 +15,10 @@ from uuid import uuid4
 import apsw
 
 from backstory.errors import BackstoryError, StorageError
-from backstory.store.database import Database, Row
-from backstory.store.sqlite import coexistence, open_files
-from backstory.store.sqlite.old_index import OldIndex
-from backstory.store.upkeep import read_only_refusal
+from backstory.store.database import Database, Row, read_only_refusal
+from backstory.store.sqlite import open_files
+from backstory.store.sqlite.legacy import coexistence
+from backstory.store.sqlite.legacy.old_index import OldIndex
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
 _PATIENCE_SECONDS = 120.0

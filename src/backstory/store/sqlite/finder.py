@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from backstory.model import Filter
 from backstory.store import filters
-from backstory.store.database import Database
-from backstory.store.finder import WordGroup
+from backstory.store.database import Database, WordGroup
 
 if TYPE_CHECKING:
     import numpy as np

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 
 from backstory.errors import StorageError
-from backstory.store.sqlite import backup_files, coexistence
+from backstory.store.sqlite import backup_files
 from backstory.store.sqlite.database import SqliteDatabase
-from backstory.store.sqlite.old_columns import refuse_unfillable
-from backstory.store.sqlite.schema import create_format_1
+from backstory.store.sqlite.format_1 import create_format_1
+from backstory.store.sqlite.legacy import coexistence
+from backstory.store.sqlite.legacy.old_columns import refuse_unfillable
 
 APPLICATION_ID = int.from_bytes(b"Bkst")
 # Migration n turns format n - 1 into format n. A released one never changes.

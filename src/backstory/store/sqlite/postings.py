@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.store.database import Database
-from backstory.store.finder import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
+from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, Database, WordGroup
 from backstory.store.sqlite.mirror import Mirror, integers
 
 # One search asks for the same words several times, and the costly words recur in many.

@@ -11,8 +11,8 @@ from backstory.errors import InvalidInput, StorageError
 from backstory.store.foreign import private_copy
 from backstory.store.sqlite import backup_files, open_files, open_sqlite
 from backstory.store.sqlite.database import SqliteDatabase, explained, is_damage
+from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import format_version, is_empty
-from backstory.store.sqlite.upkeep import SqliteUpkeep
 from backstory.store.store import Store
 
 
@@ -47,7 +47,7 @@ def _checked_copy(backup: Path) -> Iterator[Store]:
     with private_copy(backup) as copy:
         try:
             with closing(SqliteDatabase(copy)) as db:
-                faults = SqliteUpkeep(db, copy).damage()
+                faults = SqliteMaintenance(db, copy).damage()
                 if faults or is_empty(db):
                     raise StorageError(faults[0] if faults else "It is empty.", "")
             staged = open_sqlite(str(copy), back_up=False)
@@ -58,8 +58,8 @@ def _checked_copy(backup: Path) -> Iterator[Store]:
                 "Choose another backup. The journal was left as it is.",
             ) from error
         with closing(staged):
-            if staged.upkeep.index_faults():
-                staged.upkeep.repair_indexes()
+            if staged.maintenance.index_faults():
+                staged.maintenance.repair_indexes()
             with staged.writing():
                 staged.metadata.start_epoch()
             yield staged

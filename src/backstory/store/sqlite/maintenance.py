@@ -6,15 +6,15 @@ from pathlib import Path
 import apsw
 
 from backstory.errors import StorageError
-from backstory.store.sqlite import coexistence
 from backstory.store.sqlite.database import SqliteDatabase, is_damage
-from backstory.store.sqlite.old_index import OldIndex, reset_index
-from backstory.store.sqlite.schema import TRIGGERS, create_triggers
+from backstory.store.sqlite.format_1 import TRIGGERS, create_triggers
+from backstory.store.sqlite.legacy import coexistence
+from backstory.store.sqlite.legacy.old_index import OldIndex, reset_index
 
 _OF_AN_INDEX = re.compile(r"missing from index|entries in index|entry in index|values differ from")
 
 
-class SqliteUpkeep:
+class SqliteMaintenance:
     def __init__(self, db: SqliteDatabase, file: Path | None) -> None:
         self._db = db
         self.file = file

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import apsw
 
-from backstory.store.sqlite.old_index import NAMES, TOUCHED, OldIndex
+from backstory.store.sqlite.legacy.old_index import NAMES, TOUCHED, OldIndex
 
 _ITS_INDEXES = re.compile("|".join((*NAMES, "vec_embeddings")), re.IGNORECASE)
 _NOT_EXTRA = re.compile(

@@ -25,7 +25,7 @@ _UNUSABLE = """SELECT v.entry_id FROM embeddings v
     OR length(v.embedding) = 0 OR mod(length(v.embedding), s.dimensions) <> 0"""
 
 
-class Agreement(Table):
+class IndexCheck(Table):
     """What is only waiting its turn to be indexed or embedded is no fault."""
 
     def misindexed(self) -> list[int]:

@@ -1,5 +1,12 @@
-"""Checking and repairing a journal's tables on a server."""
+"""Checking, repairing and emptying a journal's tables on a server, and trial schemas."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import quote, urlencode
+from uuid import uuid4
+
+from backstory.store.database import Database
+from backstory.store.postgres.address import connection_settings
 from backstory.store.postgres.database import PostgresDatabase
 
 _OWN_TABLES = r"""
@@ -14,7 +21,7 @@ _OUT_OF_STEP = """
     WHERE length(embedding) / (SELECT dimensions FROM backstory_space) IS DISTINCT FROM passages"""
 
 
-class PostgresUpkeep:
+class PostgresMaintenance:
     file = None
 
     def __init__(self, db: PostgresDatabase) -> None:
@@ -57,3 +64,47 @@ class PostgresUpkeep:
 
     def _tables(self) -> list[str]:
         return self._db.column(f"SELECT oid::regclass::text FROM ({_OWN_TABLES}) t")
+
+
+# Foreign keys take the entries' links, versions and so on along. Not TRUNCATE, which would
+# hold up searches until the restore was done.
+_CONTENTS = (
+    "memory_journal",
+    "tags",
+    "backstory_aliases",
+    "backstory_checkouts",
+    "backstory_checkpoints",
+    "backstory_tombstones",
+    "backstory_words",
+    "backstory_files",
+    "backstory_vocabulary",
+    "backstory_unembedded",
+    "backstory_unindexed",
+)
+
+
+@contextmanager
+def emptied(db: Database) -> Iterator[None]:
+    """A transaction in which old ids may be used again. Access tokens and the model stay."""
+    with db.writing():
+        highest = db.last_entry_id()
+        db.run("; ".join(f"DELETE FROM {table}" for table in _CONTENTS))
+        db.run("UPDATE backstory_totals SET entries = 0, length = 0")
+        db.run("UPDATE backstory_journal SET highest_deleted_id = 0")
+        yield
+        # An id that someone has noted must not come to mean another entry.
+        db.run("UPDATE backstory_journal SET highest_deleted_id = ?", (highest,))
+
+
+@contextmanager
+def scratch_schema(url: str) -> Iterator[str]:
+    """A URL from which only the new schema can be seen."""
+    schema = f"backstory_scratch_{uuid4().hex}"
+    settings = connection_settings(url)
+    settings["options"] = f"{settings.get('options', '')} -csearch_path={schema}".strip()
+    with closing(PostgresDatabase(url)) as db:
+        db.run(f"CREATE SCHEMA {schema}")
+        try:
+            yield f"postgresql://?{urlencode(settings, quote_via=quote)}"
+        finally:
+            db.run(f"DROP SCHEMA {schema} CASCADE")

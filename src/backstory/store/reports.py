@@ -1,0 +1,278 @@
+"""Reads that range over a whole journal: pages, outlines and counts."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from backstory.model import Entry, Filter
+from backstory.store.database import Table
+from backstory.store.entries import decoded
+from backstory.store.filters import clauses_of, joined, where_sql
+
+_NEWEST_FIRST = "ORDER BY e.timestamp DESC, e.id DESC LIMIT ?"
+_KEPT_PAIR = "kept both "
+
+
+class SourceCount(NamedTuple):
+    content_type: str
+    entries: int
+    first: str | None
+    last: str | None
+
+
+class Browsing(Table):
+    def per_day(self, where: Filter) -> list[tuple[str, int]]:
+        """How many entries each UTC day has."""
+        sql, parameters = _counting_sql(where)
+        return self.db.rows(
+            f"""SELECT substr(e.timestamp, 1, 10), count(*) FROM memory_journal e
+                WHERE {sql} GROUP BY 1""",
+            parameters,
+        )
+
+    def newest(self, where: Filter, limit: int, older_than: Entry | None = None) -> list[int]:
+        """Pages follow on from an entry, so the last costs no more than the first."""
+        sql, parameters = where_sql(where)
+        if older_than:
+            sql += " AND (e.timestamp, e.id) < (?, ?)"
+            parameters += (older_than.timestamp, older_than.id)
+        return self.db.column(
+            f"SELECT e.id FROM memory_journal e WHERE {sql} {_NEWEST_FIRST}", (*parameters, limit)
+        )
+
+    def last_deleted(self, limit: int) -> list[int]:
+        sql = """SELECT id FROM memory_journal WHERE deleted_at IS NOT NULL
+                 ORDER BY deleted_at DESC LIMIT ?"""
+        return self.db.column(sql, (limit,))
+
+    def source(self, content_type: str) -> SourceCount:
+        where = Filter(content_types=(content_type,), include_superseded=True)
+        sql, parameters = _counting_sql(where)
+        # One at a time, the two ends are each a single step into the index.
+        figures = (
+            self.db.value(f"SELECT {figure} FROM memory_journal e WHERE {sql}", parameters)
+            for figure in ("count(*)", "min(e.timestamp)", "max(e.timestamp)")
+        )
+        return SourceCount(content_type, *figures)
+
+    def entry_types(self) -> list[str]:
+        return self.db.column("SELECT DISTINCT entry_type FROM memory_journal ORDER BY 1")
+
+    def common_tags(self, limit: int) -> list[str]:
+        return self.db.column("SELECT name FROM tags ORDER BY usage_count DESC LIMIT ?", (limit,))
+
+
+class KeptPairs(Table):
+    """Pairs of entries that look alike, and that someone has said should both stand."""
+
+    def all(self) -> list[tuple[int, ...]]:
+        sql = "SELECT name FROM backstory_metadata WHERE name LIKE ?"
+        names = self.db.column(sql, (f"{_KEPT_PAIR}%",))
+        return [tuple(map(int, name.removeprefix(_KEPT_PAIR).split())) for name in names]
+
+    def add(self, one: int, other: int) -> None:
+        sql = "INSERT INTO backstory_metadata (name, value) VALUES (?, '') ON CONFLICT DO NOTHING"
+        self.db.run(sql, (_pair_name(one, other),))
+
+    def remove(self, one: int, other: int) -> None:
+        self.db.run("DELETE FROM backstory_metadata WHERE name = ?", (_pair_name(one, other),))
+
+
+def _pair_name(one: int, other: int) -> str:
+    return f"{_KEPT_PAIR}{min(one, other)} {max(one, other)}"
+
+
+def _counting_sql(where: Filter) -> tuple[str, tuple[Any, ...]]:
+    """Looks up the few entries to leave out, so that a count can often stay within an index."""
+    return joined(
+        clause._replace(sql=f"e.id IN (SELECT e.id FROM memory_journal e WHERE {clause.sql})")
+        if clause.excludes
+        else clause
+        for clause in clauses_of(where)
+    )
+
+
+_BLOCKER_TAGS = ("blocker", "blocked", "Blocker", "Blocked")
+_RESOLVED = """SELECT r.from_entry_id FROM relationships r
+               JOIN memory_journal o ON o.id = r.to_entry_id AND o.deleted_at IS NULL
+               WHERE r.relationship_type = 'resolved'
+               UNION SELECT r.to_entry_id FROM relationships r
+               JOIN memory_journal o ON o.id = r.from_entry_id AND o.deleted_at IS NULL
+               WHERE r.relationship_type = 'resolved'
+               UNION SELECT id FROM memory_journal WHERE significance_type = 'blocker_resolved'"""
+_WAITING = f"""SELECT r.from_entry_id AS waiting, r.to_entry_id AS cause FROM relationships r
+               JOIN memory_journal b ON b.id = r.to_entry_id
+               WHERE r.relationship_type = 'blocked_by' AND b.deleted_at IS NULL
+               AND b.superseded_at IS NULL AND b.id NOT IN ({_RESOLVED})"""
+# How far back to look for the latest conversations.
+_RECENT_TURNS = 500
+
+
+class Outline(Table):
+    def decisions(self, where: Filter, limit: int) -> list[int]:
+        chosen = """SELECT id FROM memory_journal WHERE entry_type = 'project_decision'
+                    UNION SELECT id FROM memory_journal WHERE significance_type = 'decision'"""
+        return self._newest(chosen, (), where, limit)
+
+    def of_types(self, types: Sequence[str], where: Filter, limit: int) -> list[int]:
+        chosen = "SELECT id FROM memory_journal WHERE entry_type IN ?"
+        return self._newest(chosen, (types,), where, limit)
+
+    def blockers(self, where: Filter, limit: int) -> list[int]:
+        """Flags, entries tagged as blockers and entries blocked by another, until resolved."""
+        chosen = f"""SELECT id FROM memory_journal WHERE entry_type = 'flag'
+                     UNION SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
+                           WHERE t.name IN ?
+                     UNION SELECT waiting FROM ({_WAITING}) w
+                     EXCEPT SELECT * FROM ({_RESOLVED}) resolved"""
+        return self._newest(chosen, (_BLOCKER_TAGS,), where, limit)
+
+    def blocked_by(self, ids: Sequence[int]) -> dict[int, int]:
+        return dict(self.db.rows(f"{_WAITING} AND r.from_entry_id IN ?", (ids,)))
+
+    def openings(self, where: Filter, limit: int) -> list[int]:
+        """The user's first turn in each of the latest conversations; `where` selects messages."""
+        sql, parameters = where_sql(where)
+        threads = self.db.column(
+            f"SELECT e.thread FROM memory_journal e WHERE {sql} ORDER BY e.timestamp DESC LIMIT ?",
+            (*parameters, _RECENT_TURNS),
+        )
+        first = f"""SELECT e.id FROM memory_journal e WHERE e.thread = ? AND e.role = 'user'
+                    AND {sql} ORDER BY e.timestamp, e.id LIMIT 1"""
+        latest = [*dict.fromkeys(filter(None, threads))][:limit]
+        return [found for one in latest for found in self.db.column(first, (one, *parameters))]
+
+    def notes_between(self, low: int, high: int, where: Filter) -> list[Entry]:
+        """Those with an id above `low`, up to `high`, with only what tells what they name."""
+        sql, parameters = where_sql(where)
+        rows = self.db.rows(
+            f"""SELECT e.id, CAST(e.content AS TEXT), e.title, e.files, e.timestamp,
+                       e.auto_context, e.uuid FROM memory_journal e
+                WHERE e.id > ? AND e.id <= ? AND e.content_type || '' = 'note' AND {sql}""",
+            (low, high, *parameters),
+        )
+        return [
+            Entry(
+                id=number,
+                content=content,
+                title=title,
+                files=tuple(decoded(files, list) or ()),
+                timestamp=str(timestamp or ""),
+                auto_context=auto_context,
+                uuid=uuid,
+            )
+            for number, content, title, files, timestamp, auto_context, uuid in rows
+        ]
+
+    def edited_since(self, moment: str) -> list[int]:
+        sql = "SELECT DISTINCT entry_id FROM backstory_versions WHERE replaced_at >= ?"
+        return self.db.column(sql, (moment,))
+
+    def _newest(
+        self, chosen: str, values: Sequence[object], where: Filter, limit: int
+    ) -> list[int]:
+        sql, parameters = where_sql(where)
+        # The concatenations keep the planner from walking the whole journal in order of time.
+        return self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE e.id IN ({chosen})
+                AND e.content_type || '' = 'note' AND {sql}
+                ORDER BY e.timestamp || '' DESC, e.id DESC LIMIT ?""",
+            (*values, *parameters, limit),
+        )
+
+
+_DAY = "substr(e.timestamp, 1, 10)"
+
+ProjectColumn = Literal["project_number", "project"]
+
+
+class DayTally(NamedTuple):
+    day: str | None
+    entry_type: str
+    entries: int
+    significant: int
+
+
+class ProjectTally(NamedTuple):
+    project: int | str
+    entries: int
+    first_day: str | None
+    last_day: str | None
+    active_days: int
+
+
+class Tallies(Table):
+    def by_day(self, where: Filter) -> list[DayTally]:
+        sql, parameters = where_sql(where)
+        rows = self.db.rows(
+            f"""SELECT {_DAY}, e.entry_type, count(*), count(e.significance_type)
+                FROM memory_journal e WHERE {sql} GROUP BY 1, 2""",
+            parameters,
+        )
+        return list(map(DayTally._make, rows))
+
+    def by_project(self, column: ProjectColumn, where: Filter) -> list[ProjectTally]:
+        """The largest first."""
+        sql, parameters = where_sql(where)
+        rows = self.db.rows(
+            f"""SELECT e.{column}, count(*), min({_DAY}), max({_DAY}), count(DISTINCT {_DAY})
+                FROM memory_journal e WHERE e.{column} IS NOT NULL AND {sql}
+                GROUP BY 1 ORDER BY 2 DESC, 1""",
+            parameters,
+        )
+        return list(map(ProjectTally._make, rows))
+
+    def tags_by_project(
+        self, column: ProjectColumn, where: Filter
+    ) -> list[tuple[int | str, str, int]]:
+        sql, parameters = where_sql(where)
+        return self.db.rows(
+            f"""SELECT e.{column}, t.name, count(*) FROM memory_journal e
+                JOIN entry_tags et ON et.entry_id = e.id JOIN tags t ON t.id = et.tag_id
+                WHERE e.{column} IS NOT NULL AND {sql} GROUP BY 1, 2""",
+            parameters,
+        )
+
+    def links_by_type(self, where: Filter) -> dict[str, int]:
+        """Links from the entries that pass to any that is not deleted."""
+        sql, parameters = where_sql(where)
+        return dict(
+            self.db.rows(
+                f"""SELECT r.relationship_type, count(*) FROM relationships r
+                    CROSS JOIN memory_journal e CROSS JOIN memory_journal target
+                    WHERE e.id = r.from_entry_id AND target.id = r.to_entry_id
+                    AND target.deleted_at IS NULL AND {sql} GROUP BY 1""",
+                parameters,
+            )
+        )
+
+    def newest_linked(self, where: Filter, kind: str | None, limit: int) -> list[int]:
+        """Entries with a link, of this kind if one is given, to one that is not deleted."""
+        sql, parameters = where_sql(where)
+        ends = " UNION ".join(
+            f"""SELECT r.{near}_entry_id FROM relationships r
+                JOIN memory_journal far ON far.id = r.{far}_entry_id
+                WHERE far.deleted_at IS NULL {"AND r.relationship_type = ?" if kind else ""}"""
+            for near, far in (("from", "to"), ("to", "from"))
+        )
+        return self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE e.id IN ({ends}) AND {sql}
+                ORDER BY e.timestamp DESC, e.id DESC LIMIT ?""",
+            (*((kind, kind) if kind else ()), *parameters, limit),
+        )
+
+    def newest_with_workflow_run(self, where: Filter, limit: int) -> list[int]:
+        sql, parameters = where_sql(where)
+        return self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE e.workflow_run_id IS NOT NULL AND {sql}
+                ORDER BY e.timestamp DESC, e.id DESC LIMIT ?""",
+            (*parameters, limit),
+        )
+
+    def totals(self) -> tuple[int, int, int, int]:
+        """Live entries, deleted entries, links and tags."""
+        entries, deleted, links, tags = self.db.rows(
+            """SELECT (SELECT count(*) FROM memory_journal),
+                      (SELECT count(*) FROM memory_journal WHERE deleted_at IS NOT NULL),
+                      (SELECT count(*) FROM relationships), (SELECT count(*) FROM tags)"""
+        )[0]
+        return entries - deleted, deleted, links, tags

@@ -1,0 +1,1 @@
+"""Sharing a file with memory-journal-mcp."""
