@@ -5,7 +5,7 @@ import pytest
 from support.journals import add, ids
 
 from backstory import BackstoryError, Journal
-from backstory.workspace.repository import normalise_remote
+from backstory.checkout.repository import normalise_remote
 
 
 def git(folder, *arguments):

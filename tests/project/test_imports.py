@@ -25,7 +25,7 @@ LAYERS = (
     "operations",
     "search",
     "sources",
-    "workspace",
+    "checkout",
     "store",
     "text",
     "parameters replies",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from backstory.checkout.allowance import Allowance, Overdue
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
 from backstory.operations import records
@@ -16,7 +17,6 @@ from backstory.operations.sharing import share
 from backstory.operations.staleness import record_sighting
 from backstory.replies import entry_reply
 from backstory.search.volume import Volume
-from backstory.workspace.allowance import Allowance, Overdue
 
 _SIGHTING_SECONDS = 0.3
 

@@ -3,11 +3,11 @@
 import getpass
 from dataclasses import dataclass
 
+from backstory.checkout.git import ask_git
 from backstory.errors import Misconfigured
 from backstory.operations.projects import Projects
 from backstory.operations.team import Team
 from backstory.search.volume import Volume
-from backstory.workspace.git import ask_git
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,11 @@ import json
 import os
 from pathlib import Path
 
+from backstory.checkout.repository import normalise_remote
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Reply
 from backstory.operations.context import Context
 from backstory.operations.projects import ALL, Project
-from backstory.workspace.repository import normalise_remote
 
 _KEY = "excluded_projects"
 

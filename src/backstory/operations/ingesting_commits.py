@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from backstory.checkout.repository import Repository
 from backstory.errors import NotFound
 from backstory.model import Fields, Progress, Reply, origin_of
 from backstory.operations.context import Context
@@ -14,7 +15,6 @@ from backstory.store import Store
 from backstory.store.entries import Identity
 from backstory.store.sources import tombstones_of
 from backstory.text.times import now
-from backstory.workspace.repository import Repository
 
 
 def ingest_git(

@@ -4,10 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from backstory.checkout.repository import Repository, normalise_remote
 from backstory.errors import InvalidInput, StorageError
 from backstory.store import Store
 from backstory.store.projects import CheckoutRecord
-from backstory.workspace.repository import Repository, normalise_remote
 
 ALL = "all"
 # Remembering a checkout can wait for next time; a search cannot.

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.drift import Checkout, Claim
 from backstory.errors import InvalidInput
 from backstory.model import Entry, Filter, Reply
 from backstory.operations import records
@@ -20,8 +22,6 @@ from backstory.operations.staleness import (
 from backstory.replies import entry_reply, without_nulls
 from backstory.store.reports import Outline
 from backstory.text.times import now
-from backstory.workspace.allowance import Allowance, Overdue
-from backstory.workspace.drift import Checkout, Claim
 
 _PAGE = 2_000
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
+from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.drift import Checkout, Drift, Sighting
 from backstory.model import Entry, Reply
 from backstory.operations.context import Context
 from backstory.operations.projects import Projects
 from backstory.replies import without_nulls
 from backstory.store.metadata import Sightings
-from backstory.workspace.allowance import Allowance, Overdue
-from backstory.workspace.drift import Checkout, Drift, Sighting
 
 # What a search may spend on hits it has not checked before.
 COLD_SECONDS = 0.4

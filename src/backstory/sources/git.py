@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from backstory import limits
+from backstory.checkout.git import git_environment
+from backstory.checkout.repository import Repository
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Draft, Problem, SourceItem, origin_of
 from backstory.sources.cutting import pieces
 from backstory.text.times import stamp
-from backstory.workspace.git import git_environment
-from backstory.workspace.repository import Repository
 
 _BATCH = 500
 # HEAD is missing until the first commit, and is on no branch while it is detached.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.workspace.allowance import Allowance, Overdue
-from backstory.workspace.code import is_code, symbols_in
+from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.code import is_code, symbols_in
 
 _LARGEST_READ = 2 * limits.MB
 # Looking at every file may take up a twentieth of the time, and no more.

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.workspace.allowance import Allowance
-from backstory.workspace.code import is_code, symbols_in
+from backstory.checkout.allowance import Allowance
+from backstory.checkout.code import is_code, symbols_in
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.

@@ -8,13 +8,13 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
+from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.history import History, Tracked
+from backstory.checkout.mentions import paths_named, symbols_named
+from backstory.checkout.renames import Renames
+from backstory.checkout.worktree import Worktree
 from backstory.model import Entry
 from backstory.text.times import seconds_of
-from backstory.workspace.allowance import Allowance, Overdue
-from backstory.workspace.history import History, Tracked
-from backstory.workspace.mentions import paths_named, symbols_named
-from backstory.workspace.renames import Renames
-from backstory.workspace.worktree import Worktree
 
 Sighting = Mapping[str, str]
 """How an entry's names stood when last checked, by `key_of`: a blob id, `PRESENT` or `ABSENT`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from backstory.workspace.git import ask_git
+from backstory.checkout.git import ask_git
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>[^/:@]+)(?::\d*)?/(?P<path>[^?#]+)", re.I)
 # A one-letter host would be a Windows drive.

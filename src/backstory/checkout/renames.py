@@ -1,8 +1,8 @@
 """Where a file that is gone from its old path went."""
 
-from backstory.workspace.allowance import Allowance
-from backstory.workspace.history import Tracked
-from backstory.workspace.worktree import Worktree
+from backstory.checkout.allowance import Allowance
+from backstory.checkout.history import Tracked
+from backstory.checkout.worktree import Worktree
 
 _RENAMES = ("-M", "--diff-filter=R", "--name-status", "-z")
 _UNTRACKED_COMPARED = 100

@@ -3,8 +3,8 @@ from support.journals import add, fill, ids
 from support.running import call, mcp_client
 
 from backstory import BackstoryError, Journal
+from backstory.checkout import worktree
 from backstory.operations import stale_notes
-from backstory.workspace import worktree
 
 
 @pytest.fixture(autouse=True)

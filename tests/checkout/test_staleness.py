@@ -5,9 +5,9 @@ from support.checkouts import Checkout
 from support.journals import add, fill
 
 from backstory import Journal
+from backstory.checkout import worktree
+from backstory.checkout.mentions import paths_named, symbols_named
 from backstory.operations import staleness
-from backstory.workspace import worktree
-from backstory.workspace.mentions import paths_named, symbols_named
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from backstory.workspace.git import ask_git
+from backstory.checkout.git import ask_git
 
 _LONGEST_COMMAND = 600.0
 # Reading the index would start git's file watcher, which stays running.

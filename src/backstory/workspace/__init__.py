@@ -1,1 +1,0 @@
-"""Which repository this is, and whether an entry is still true of it."""
