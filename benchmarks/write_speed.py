@@ -13,7 +13,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from backstory import Journal
-from backstory.sources.jsonl import read_jsonl
+from backstory.sources.json_files import read_jsonl
 
 _EMBEDDED = 2_000
 

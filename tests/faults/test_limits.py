@@ -12,7 +12,6 @@ from support.journals import add
 from backstory import Journal, limits
 from backstory.errors import InvalidInput
 from backstory.limits import MB
-from backstory.sources import bounds
 from backstory.sources.transcripts.records import RECORD_BYTES
 from backstory.web.guard import LARGEST_BODY
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backstory import limits
 from backstory.errors import InvalidInput, NotFound
 from backstory.limits import MB
 from backstory.model import Draft, DraftLink, Problem
-from backstory.sources import bounds
 from backstory.sources.detect import read_path
 
 ROWS = [
@@ -221,7 +221,7 @@ def test_a_decompression_bomb_is_refused_before_its_first_row(tmp_path):
 
 
 def test_a_row_of_countless_values_is_refused_unparsed(read):
-    (problem,) = read('{"backstory": 1, "x": [' + "[]," * bounds.ROW_VALUES + "[]]}")
+    (problem,) = read('{"backstory": 1, "x": [' + "[]," * limits.ROW_VALUES + "[]]}")
     assert "values" in problem.message
 
 

@@ -7,7 +7,7 @@ from backstory.model import Draft, Problem
 from backstory.operations.exporting import write_export
 from backstory.operations.import_files import restore_export
 from backstory.search.volume import Volume
-from backstory.sources.jsonl import read_jsonl
+from backstory.sources.json_files import read_jsonl
 
 
 def write_backup(volume: Volume, path: Path) -> int:

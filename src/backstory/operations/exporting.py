@@ -15,7 +15,7 @@ from backstory.operations.snapshot import Exported
 from backstory.replies import entry_reply, link_reply
 from backstory.sources import own_export
 from backstory.sources.files import open_text
-from backstory.sources.markdown_document import section
+from backstory.sources.markdown import section
 from backstory.store.sqlite.open_files import refuse_if_open
 from backstory.store.store import Store
 

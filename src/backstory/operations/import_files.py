@@ -12,7 +12,7 @@ from backstory.operations.importing import Importer, Report
 from backstory.search.volume import Volume
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
-from backstory.sources.jsonl import read_jsonl
+from backstory.sources.json_files import read_jsonl
 from backstory.store import open_store
 from backstory.store.sqlite import open_files
 

@@ -9,10 +9,9 @@ from backstory.errors import InvalidInput
 from backstory.model import Draft, SourceItem, origin_of
 from backstory.sources import markdown
 from backstory.sources.files import check_expansion, not_utf8, open_text
-from backstory.sources.json_document import is_json_document, read_json_document
-from backstory.sources.jsonl import read_jsonl
+from backstory.sources.json_files import is_json_document, read_json_document, read_jsonl
 from backstory.sources.local_memory import read_local_memory
-from backstory.sources.markdown_document import is_document, read_document
+from backstory.sources.markdown import is_document, read_document
 from backstory.sources.memory_journal import oldest_first, read_memory_journal, tolerate_types
 from backstory.sources.rows import DistinctIds
 

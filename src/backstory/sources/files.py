@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput, NotFound, PermissionDenied
 from backstory.limits import MB
-from backstory.sources import bounds
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
@@ -27,11 +27,11 @@ class _BoundedGzip(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count = self._gzip.readinto1(buffer)
-        allowed = bounds.EXPANSION_EXEMPT_BYTES + bounds.EXPANSION * self._compressed.tell()
-        if self._gzip.tell() > min(allowed, bounds.DECOMPRESSED_BYTES):
+        allowed = limits.EXPANSION_EXEMPT_BYTES + limits.EXPANSION * self._compressed.tell()
+        if self._gzip.tell() > min(allowed, limits.DECOMPRESSED_BYTES):
             raise InvalidInput(
-                f"The file expands to over {bounds.EXPANSION} times its size, "
-                f"or past {bounds.DECOMPRESSED_BYTES // MB:,} MB.",
+                f"The file expands to over {limits.EXPANSION} times its size, "
+                f"or past {limits.DECOMPRESSED_BYTES // MB:,} MB.",
                 "If you trust it, decompress it and import the result.",
             )
         return count

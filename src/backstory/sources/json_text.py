@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any, NoReturn
 
+from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.limits import too_deep
-from backstory.sources import bounds
 from backstory.sources.files import check_utf8
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -22,9 +22,9 @@ _DECODER = json.JSONDecoder(parse_constant=_refuse_constant, strict=False)
 
 def parse_json(text: str) -> Any:
     check_utf8(text)
-    if len(text) > bounds.ROW_VALUES and _values_in(text) > bounds.ROW_VALUES:
+    if len(text) > limits.ROW_VALUES and _values_in(text) > limits.ROW_VALUES:
         raise InvalidInput(
-            f"The entry holds more than {bounds.ROW_VALUES:,} values.", "Split it into several."
+            f"The entry holds more than {limits.ROW_VALUES:,} values.", "Split it into several."
         )
     try:
         return _DECODER.decode(text)
@@ -39,5 +39,5 @@ def parse_json(text: str) -> Any:
 
 def _values_in(text: str) -> int:
     # The closing quote is optional, or each quote in an unclosed string would start a new scan.
-    structure = re.sub(f"{STRING}?", "", text, count=bounds.ROW_VALUES, flags=re.DOTALL)
+    structure = re.sub(f"{STRING}?", "", text, count=limits.ROW_VALUES, flags=re.DOTALL)
     return sum(map(structure.count, ",[{"))

@@ -1,4 +1,4 @@
-"""Markdown notes, one entry a file, with or without front matter."""
+"""Markdown: notes of one entry a file, their front matter, and documents of many entries."""
 
 import json
 import os
@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput
+from backstory.limits import NESTING, too_deep
 from backstory.model import EDITABLE_FIELDS, Draft, Problem, SourceItem
-from backstory.sources import bounds, memory_journal
-from backstory.sources.files import check_utf8, not_utf8, open_text
-from backstory.sources.front_matter import split_front_matter
-from backstory.sources.markdown_document import is_document, read_document
+from backstory.sources import memory_journal
+from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text
+from backstory.sources.json_text import parse_json
 from backstory.sources.rows import DistinctIds, digest_of, draft_from, plain_key
 from backstory.text.times import stamp
 
@@ -70,7 +72,7 @@ def _read_note(
             "Not a readable file or folder.", "Check what it is and its permissions."
         )
     with open_text(path) as file:
-        text = file.read(bounds.ROW_CHARACTERS + 1)
+        text = file.read(limits.ROW_CHARACTERS + 1)
     if is_document(text):
         yield from read_document(path, ids, f"{name}, ")
         return
@@ -93,9 +95,9 @@ def _read_note(
 
 
 def _check_text(text: str) -> None:
-    if len(text) > bounds.ROW_CHARACTERS:
+    if len(text) > limits.ROW_CHARACTERS:
         raise InvalidInput(
-            f"The file is longer than {bounds.ROW_CHARACTERS:,} characters.", "Split it up."
+            f"The file is longer than {limits.ROW_CHARACTERS:,} characters.", "Split it up."
         )
     check_utf8(text)
     if "\0" in text:
@@ -125,3 +127,167 @@ def note_text(row: Mapping[str, Any]) -> str:
     values = {key: value for key, value in row.items() if key != "content"}
     front = json.dumps(values | {"source": OWN_SOURCE}, ensure_ascii=False, indent=2)
     return f"---\n{front}\n---\n\n{row['content']}\n"
+
+
+_OPENING = re.compile(
+    r"\s*## (?P<timestamp>\d[^\n]*)\n\s*\*\*Type:\*\* (?P<entry_type>[^\n]+)\n"
+    r"(?:\s*<!-- backstory (?P<details>\{[^\n]*\}) -->[ \t]*\n)?"
+)
+_TYPE_LINE = "**Type:** "
+# An entry that quotes such a line gets one more backslash, so that it cannot open a section.
+_QUOTED_TYPE_LINE = re.compile(r"(?:^|(?<=\r))(?=\\*\*\*Type:\*\* )", re.MULTILINE)
+_ESCAPE = re.compile(r"^\\(?=\\*\*\*Type:\*\* )", re.MULTILINE)
+
+
+def section(row: Mapping[str, Any]) -> str:
+    """One entry. What the layout has no place for goes in a comment, for a later import."""
+    details = {k: v for k, v in row.items() if k not in ("timestamp", "entry_type", "content")}
+    comment = json.dumps(details, ensure_ascii=False).replace(">", r"\u003e")
+    content = _QUOTED_TYPE_LINE.sub(r"\\", row["content"])
+    return (
+        f"## {row['timestamp']}\n\n{_TYPE_LINE}{row['entry_type']}\n\n"
+        f"<!-- backstory {comment} -->\n\n{content}\n\n---\n\n"
+    )
+
+
+def is_document(head: str) -> bool:
+    return _OPENING.match(head) is not None
+
+
+def read_document(path: Path, ids: DistinctIds, prefix: str = "") -> Iterator[SourceItem]:
+    try:
+        with open_text(path) as text:
+            lines = bounded_lines(text, lambda _: limits.ROW_CHARACTERS)
+            yield from read_sections(lines, ids, prefix)
+    except InvalidInput as error:
+        yield Problem(prefix.rstrip(", ") or path.name, f"{error} The rest was not read.")
+
+
+def read_sections(
+    lines: Iterable[str | InvalidInput], ids: DistinctIds, prefix: str
+) -> Iterator[SourceItem]:
+    for number, text in _sections(lines):
+        place = f"{prefix}line {number}"
+        try:
+            row = _row(text)
+            yield memory_journal.adopt(ids.assign(draft_from(row, place), row))
+        except InvalidInput as error:
+            yield Problem(place, str(error))
+
+
+def _sections(lines: Iterable[str | InvalidInput]) -> Iterator[tuple[int, str]]:
+    """A section starts at a heading that follows a rule and is followed by a type."""
+    held: list[str] = []
+    written: list[int] = []
+    start, size = 1, 0
+    for number, line in enumerate(lines, 1):
+        if isinstance(line, InvalidInput):
+            raise line
+        if line.startswith(_TYPE_LINE) and len(written) > 1:
+            rule, heading = written[-2:]
+            if held[rule].strip() == "---" and _OPENING.match(held[heading] + line):
+                yield start, "".join(held[:heading])
+                start, size = number - len(held) + heading, 0
+                held, written = held[heading:], []
+        if not line.isspace():
+            written = [*written[-1:], len(held)]
+        held.append(line)
+        if (size := size + len(line)) > limits.ROW_CHARACTERS:
+            raise InvalidInput(
+                f"The entry at line {start} is over {limits.ROW_CHARACTERS:,} characters.",
+                "Shorten it.",
+            )
+    yield start, "".join(held)
+
+
+def _row(text: str) -> dict[str, Any]:
+    check_utf8(text)
+    opening = _OPENING.match(text)
+    if not opening:
+        raise InvalidInput("The entry has no heading and type.", "Export it again.")
+    content = text[opening.end() :].rstrip().removesuffix("\n---")
+    content = content.removeprefix("\n").removesuffix("\n")
+    row = {name: opening[name].strip() for name in ("timestamp", "entry_type")}
+    if opening["details"]:
+        return {**parse_json(opening["details"]), **row, "content": _ESCAPE.sub("", content)}
+    return row | {"content": content}
+
+
+if TYPE_CHECKING:
+    from yaml import Node
+
+_FENCE = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
+_CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_JSON_START = re.compile(r'\s*\{\s*"')
+# YAML 1.1 would also turn the tags `no`, `1.10` and `2026-03-14` into something else.
+_TYPED_SCALAR = re.compile(r"true|false|null|0|-?[1-9][0-9]{0,17}")
+
+
+def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """The front matter's values and the text after it."""
+    opening = _FENCE.match(text)
+    closing = opening and _CLOSING_FENCE.search(text, opening.end())
+    if not opening or not closing:
+        return {}, text
+    block = text[opening.end() : closing.start()]
+    values = parse_json(block) if _JSON_START.match(block) else _parse_yaml(block)
+    if not isinstance(values, dict) and block.strip():
+        return {}, text  # the fences were horizontal rules
+    return values or {}, text[closing.end() :]
+
+
+def _parse_yaml(block: str) -> Any:
+    import yaml
+
+    if len(block) > limits.YAML_CHARACTERS:
+        raise _too_large()
+    # The scanner's time grows with the square of this depth, so it is judged beforehand.
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", block))
+    if max(accumulate(steps), default=0) > NESTING:
+        raise too_deep()
+    try:
+        node = yaml.compose(block, yaml.BaseLoader)
+    except RecursionError:
+        raise too_deep() from None
+    except yaml.YAMLError as error:
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        mark = getattr(error, "problem_mark", None)
+        where = f" on line {mark.line + 2}" if mark else ""
+        raise InvalidInput(
+            f"The front matter is not valid YAML ({cause}{where}).",
+            "Correct it; a value that holds a colon needs quotes.",
+        ) from None
+    return node and _Expansion().value(node, 0)
+
+
+def _too_large() -> InvalidInput:
+    return InvalidInput(
+        f"The front matter, with its aliases expanded, is over {limits.YAML_CHARACTERS:,} "
+        "characters.",
+        "Shorten it.",
+    )
+
+
+class _Expansion:
+    """Turns YAML nodes into JSON values, charging an alias its full size each time."""
+
+    def __init__(self) -> None:
+        self._left = limits.YAML_CHARACTERS
+
+    def value(self, node: "Node", depth: int) -> Any:
+        self._left -= 1 + len(node.value)
+        if self._left < 0:
+            raise _too_large()
+        if depth > NESTING:
+            raise too_deep()
+        if isinstance(node.value, str):
+            return node.value if getattr(node, "style", None) else _unquoted(node.value)
+        if getattr(node, "id", None) == "sequence":
+            return [self.value(item, depth + 1) for item in node.value]
+        return {str(self.value(k, depth + 1)): self.value(v, depth + 1) for k, v in node.value}
+
+
+def _unquoted(text: str) -> Any:
+    if text in ("", "~"):
+        return None
+    return json.loads(text) if _TYPED_SCALAR.fullmatch(text) else text

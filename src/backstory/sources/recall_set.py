@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.sources import bounds
 from backstory.sources.files import bounded_lines, open_text
 from backstory.sources.json_text import parse_json
 
@@ -41,7 +41,7 @@ def read_recall_set(folder: Path) -> RecallSet:
 
 def read_queries(path: Path) -> Iterator[LabelledQuery]:
     with open_text(path) as text:
-        for number, line in enumerate(bounded_lines(text, lambda _: bounds.ROW_CHARACTERS), 1):
+        for number, line in enumerate(bounded_lines(text, lambda _: limits.ROW_CHARACTERS), 1):
             try:
                 if isinstance(line, InvalidInput):
                     raise line

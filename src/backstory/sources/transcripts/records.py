@@ -12,9 +12,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from backstory import limits
 from backstory.errors import InvalidInput, Misconfigured
 from backstory.limits import MB, NESTING, check_nesting, too_deep
-from backstory.sources import bounds
 from backstory.sources.files import not_utf8, unreadable
 
 # A line can hold several screenshots in base64.
@@ -87,11 +87,11 @@ class Records:
     def _check_expansion(self) -> None:
         if self._data is self._raw:
             return
-        allowed = RECORD_BYTES + bounds.EXPANSION * self._raw.tell()
-        if self._data.tell() > min(allowed, bounds.DECOMPRESSED_BYTES):
+        allowed = RECORD_BYTES + limits.EXPANSION * self._raw.tell()
+        if self._data.tell() > min(allowed, limits.DECOMPRESSED_BYTES):
             raise InvalidInput(
-                f"The file expands to over {bounds.EXPANSION} times its size, "
-                f"or past {bounds.DECOMPRESSED_BYTES // MB:,} MB.",
+                f"The file expands to over {limits.EXPANSION} times its size, "
+                f"or past {limits.DECOMPRESSED_BYTES // MB:,} MB.",
                 "If you trust it, decompress it and ingest the result.",
             )
 
@@ -107,8 +107,8 @@ def _parsed(text: bytes) -> dict[str, Any] | InvalidInput:
 
 def decode(text: str) -> dict[str, Any]:
     containers = text.count("{") + text.count("[")
-    if len(text) > bounds.ROW_VALUES and containers + text.count(",") > bounds.ROW_VALUES:
-        raise InvalidInput(f"The record has over {bounds.ROW_VALUES:,} values.", "It was skipped.")
+    if len(text) > limits.ROW_VALUES and containers + text.count(",") > limits.ROW_VALUES:
+        raise InvalidInput(f"The record has over {limits.ROW_VALUES:,} values.", "It was skipped.")
     try:
         record = _DECODER.decode(text)
     except RecursionError:

@@ -1,17 +1,69 @@
-"""JSON that is not a line an entry: an array, an object with `entries`, or indented objects."""
+"""Entries in JSON: a line each, an array, an object with `entries`, or indented objects."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.limits import NESTING, too_deep
+from backstory.limits import NESTING, check_nesting, too_deep
 from backstory.model import Problem, SourceItem
-from backstory.sources import bounds
-from backstory.sources.files import open_text
-from backstory.sources.json_rows import JsonRows
+from backstory.sources import markdown, memory_journal, own_export
+from backstory.sources.files import bounded_lines, open_text
 from backstory.sources.json_text import STRING, parse_json
+from backstory.sources.rows import DistinctIds, draft_from
+
+
+class JsonRows:
+    def __init__(self, *, trusted: bool = False) -> None:
+        self._trusted = trusted
+        self._ids = DistinctIds()
+
+    def read(self, row: Any, place: str) -> Iterator[SourceItem]:
+        if not isinstance(row, dict):
+            raise InvalidInput("Not a JSON object.", 'Write each entry as {"content": "..."}.')
+        if own_export.is_own(row):
+            if not self._trusted:
+                check_nesting(row, spare=4)  # down to the metadata of a version in the history
+            yield own_export.read_row(row, place)
+        elif row.get("format") == "markdown" and markdown.is_document(
+            content := str(row.get("content"))
+        ):
+            yield from markdown.read_sections(io.StringIO(content), self._ids, f"{place}, content ")
+        else:
+            draft = self._ids.assign(draft_from(row, place), row)
+            yield memory_journal.adopt(draft) if memory_journal.is_exported_entry(row) else draft
+
+
+def read_jsonl(path: Path, *, trusted: bool = False) -> Iterator[SourceItem]:
+    """A trusted file, such as a backup, is read however long, deep or compressed it is."""
+    rows = JsonRows(trusted=trusted)
+    number = 0
+    try:
+        with open_text(path, trusted=trusted) as text:
+            for number, line in enumerate(text if trusted else bounded_lines(text, _longest), 1):
+                if isinstance(line, InvalidInput):
+                    yield Problem(f"line {number}", str(line))
+                elif not line.isspace():
+                    yield from _read_line(line, f"line {number}", rows)
+    except InvalidInput as error:
+        yield Problem(f"line {number + 1}", f"{error} The rest of the file was not read.")
+
+
+def _longest(start: str) -> int:
+    is_own = start.startswith(f'{{"{own_export.MARKER}":')
+    return limits.EXPORTED_ROW_CHARACTERS if is_own else limits.ROW_CHARACTERS
+
+
+def _read_line(line: str, place: str, rows: JsonRows) -> Iterator[SourceItem]:
+    try:
+        # Files joined with `cat` keep their byte order marks.
+        yield from rows.read(parse_json(line.removeprefix("\ufeff")), place)
+    except InvalidInput as error:
+        yield Problem(place, str(error))
+
 
 _FLAT_VALUE = rf"{STRING}|[\w.+-]+|[\[{{][^][{{}}]*+[\]}}]"
 _OTHER_KEY = rf'\s*(?!"content"|"entries"){STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
@@ -50,16 +102,16 @@ def read_json_document(path: Path) -> Iterator[SourceItem]:
 
 def _elements(file: TextIO) -> Iterator[tuple[int, str]]:
     """Each entry's first line and text, holding no more than two of the longest at a time."""
-    window = file.read(2 * bounds.ROW_CHARACTERS)
+    window = file.read(2 * limits.ROW_CHARACTERS)
     opening = _opening(window)
     at = opening.end() if opening else 0
     bracketed = window[:at].endswith("[")
     line = 1 + window.count("\n", 0, at)
     while True:
-        if at > bounds.ROW_CHARACTERS:
+        if at > limits.ROW_CHARACTERS:
             window, at = window[at:] + file.read(at), 0
         start = _end_of_match(_SEPARATOR, window, at)
-        if start > at + bounds.ROW_CHARACTERS // 2:
+        if start > at + limits.ROW_CHARACTERS // 2:
             line, at = line + window.count("\n", at, start), start
             continue
         if _ENDING.fullmatch(window, start) if bracketed else start == len(window):
@@ -78,7 +130,7 @@ def _end_of_value(window: str, start: int) -> int:
     if scalar := _SCALAR.match(window, start):
         return scalar.end()
     depth, at = 0, start
-    while found := _UP_TO_BRACKET.match(window, at, start + bounds.ROW_CHARACTERS):
+    while found := _UP_TO_BRACKET.match(window, at, start + limits.ROW_CHARACTERS):
         depth, at = depth + (1 if found[1] in "[{" else -1), found.end()
         if depth == 0:
             return at
@@ -88,6 +140,6 @@ def _end_of_value(window: str, start: int) -> int:
             raise too_deep()
     raise InvalidInput(
         "The JSON is cut short, its brackets or quotes do not match, or the entry is longer "
-        f"than {bounds.ROW_CHARACTERS:,} characters.",
+        f"than {limits.ROW_CHARACTERS:,} characters.",
         "Correct the file or export it again.",
     )
