@@ -14,9 +14,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from backstory.sources.transcripts.formats import find_transcripts
-from backstory.sources.transcripts.places import Place
-from backstory.sources.transcripts.reading import TranscriptPass
+from backstory.agents.transcripts.formats import find_transcripts
+from backstory.agents.transcripts.places import Place
+from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.text.secrets import redact
 
 FRAGMENTS = (

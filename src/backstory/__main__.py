@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from backstory.agents.supervisor import needs_supervising, supervise
+from backstory.hooks.supervisor import needs_supervising, supervise
 
 
 def main() -> None:

@@ -10,9 +10,9 @@ from support.children import restricted
 from support.journals import add
 
 from backstory import Journal, limits
+from backstory.agents.transcripts.records import RECORD_BYTES
 from backstory.errors import InvalidInput
 from backstory.limits import MB
-from backstory.sources.transcripts.records import RECORD_BYTES
 from backstory.web.guard import LARGEST_BODY
 
 

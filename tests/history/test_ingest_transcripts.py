@@ -6,8 +6,8 @@ import pytest
 from support.journals import texts
 from support.transcripts import AGENTS, Claude, Codex, Gemini
 
+from backstory.agents.transcripts import reading
 from backstory.errors import InvalidInput, NotFound
-from backstory.sources.transcripts import reading
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 

@@ -13,17 +13,19 @@ from importlib.metadata import packages_distributions
 import pytest
 from support.project import ROOT
 
-from backstory.agents.supervisor import DEADLINE_VARIABLE
+from backstory.hooks.supervisor import DEADLINE_VARIABLE
 
 PACKAGE = ROOT / "src" / "backstory"
 # A part may import itself, and the parts of later rows.
 LAYERS = (
     "__main__",
     "cli",
-    "mcp web agents",
+    "mcp web",
+    "hooks install",
     "journal",
     "operations",
     "search",
+    "agents",
     "sources",
     "checkout",
     "store",

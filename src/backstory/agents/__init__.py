@@ -1,1 +1,1 @@
-"""Wiring into coding agents: their config files and hooks."""
+"""One file a coding agent: where it keeps things, and how its transcripts are read."""

@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from backstory import settings
-from backstory.agents import wiring
 from backstory.agents.catalogue import Agent, known_agents
 from backstory.cli import rendering
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.terminal import progress_bars, say, warn
 from backstory.errors import NotFound
+from backstory.install import wiring
 from backstory.model import Reply
 
 _NAMES = "claude-code, claude-desktop, codex, cursor, vscode or gemini"

@@ -11,10 +11,9 @@ from typing import cast
 import click
 
 from backstory import settings
-from backstory.agents import supervisor
-from backstory.agents.hook_input import HookInput, read_input
-from backstory.agents.hooks import Hook
 from backstory.cli.command import command, common
+from backstory.hooks import supervisor
+from backstory.hooks.hooks import Hook, HookInput, read_input
 
 # By then a supervisor that is still there has ended the worker.
 _GRACE_SECONDS = 0.2

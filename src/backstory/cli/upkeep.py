@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from backstory import settings
-from backstory.agents.wiring import describe_wiring
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, progress_bars, say, styled, table
 from backstory.errors import NotFound, StorageError
+from backstory.install.wiring import describe_wiring
 from backstory.journal import Journal
 from backstory.limits import MB
 from backstory.model import Reply

@@ -7,6 +7,10 @@ from os.path import lexists, realpath
 from pathlib import Path
 
 from backstory import limits
+from backstory.agents.transcripts.conversation import ORIGIN
+from backstory.agents.transcripts.formats import Transcript, find_transcripts
+from backstory.agents.transcripts.places import Place
+from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.errors import InvalidInput
 from backstory.model import Progress, Reply
 from backstory.operations.context import Context
@@ -15,10 +19,6 @@ from backstory.operations.importing import Importer, Report
 from backstory.operations.projects import Project
 from backstory.parameters import storable
 from backstory.sources.deadline import Deadline
-from backstory.sources.transcripts.conversation import ORIGIN
-from backstory.sources.transcripts.formats import Transcript, find_transcripts
-from backstory.sources.transcripts.places import Place
-from backstory.sources.transcripts.reading import TranscriptPass
 
 _AGENTS = "Claude Code, Codex CLI or Gemini CLI"
 

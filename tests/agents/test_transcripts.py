@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from support.transcripts import AGENTS, Claude, Codex, Gemini, write
 
 from backstory import limits
+from backstory.agents.transcripts import reading, records
+from backstory.agents.transcripts.formats import find_transcripts
+from backstory.agents.transcripts.places import Place, recorded_path
+from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.model import Checkpoint, Draft, Problem
-from backstory.sources.transcripts import reading, records
-from backstory.sources.transcripts.formats import find_transcripts
-from backstory.sources.transcripts.places import Place, recorded_path
-from backstory.sources.transcripts.reading import TranscriptPass
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 

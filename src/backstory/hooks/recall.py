@@ -9,9 +9,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from backstory import limits
-from backstory.agents.framing import Memory
-from backstory.agents.hook_input import HookInput
-from backstory.agents.injected import Injected
+from backstory.hooks.framing import Memory
+from backstory.hooks.hooks import HookInput
+from backstory.hooks.injected import Injected
 from backstory.journal import Journal
 from backstory.model import Reply
 from backstory.operations.staleness import marking_within

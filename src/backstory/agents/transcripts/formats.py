@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from backstory.agents.claude import ClaudeCode
+from backstory.agents.codex import Codex
+from backstory.agents.gemini import Gemini
+from backstory.agents.transcripts.events import Reader, Record
 from backstory.sources.files import unreadable
-from backstory.sources.transcripts.claude import ClaudeCode
-from backstory.sources.transcripts.codex import Codex
-from backstory.sources.transcripts.events import Reader, Record
-from backstory.sources.transcripts.gemini import Gemini
 
 READERS: dict[str, type[Reader]] = {reader.agent: reader for reader in (Codex, Gemini, ClaudeCode)}
 

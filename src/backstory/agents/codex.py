@@ -10,8 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.errors import InvalidInput
-from backstory.sources.transcripts.events import (
+from backstory.agents.transcripts.events import (
     Called,
     Event,
     Reader,
@@ -25,7 +24,8 @@ from backstory.sources.transcripts.events import (
     string,
     text_of,
 )
-from backstory.sources.transcripts.records import decode
+from backstory.agents.transcripts.records import decode
+from backstory.errors import InvalidInput
 
 _BOOKKEEPING = ("world_state", "inter_agent_communication", "inter_agent_communication_metadata")
 _UNSPOKEN_ITEMS = (

@@ -7,9 +7,9 @@ from support.journals import add, fill
 from support.transcripts import Claude
 
 from backstory import Journal
-from backstory.agents import prompts, supervisor
-from backstory.agents.framing import framed
-from backstory.sources.transcripts.events import without
+from backstory.agents.transcripts.events import without
+from backstory.hooks import prompts, supervisor
+from backstory.hooks.framing import framed
 
 QUESTION = "Why do the payment webhooks get processed twice?"
 ANSWER = "The provider retries after five seconds, so we now keep each event id in a table."

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from backstory.agents.catalogue import Agent, Dialect, known_agents
-from backstory.agents.config_file import ConfigFile, UnusableConfig, snippet
+from backstory.install.config_file import ConfigFile, UnusableConfig, snippet
 from backstory.model import Reply
 
 SERVER_NAME = "backstory"

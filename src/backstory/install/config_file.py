@@ -14,8 +14,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from backstory import limits
-from backstory.agents import json_editing, toml_editing
 from backstory.agents.catalogue import Dialect
+from backstory.install import json_editing, toml_editing
 from backstory.replacing import replacing
 
 _LARGEST = 100 * limits.MB

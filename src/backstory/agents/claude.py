@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.sources.transcripts.events import (
+from backstory.agents.transcripts.events import (
     Called,
     Event,
     Reader,

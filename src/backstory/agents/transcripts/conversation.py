@@ -7,12 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from backstory import limits
-from backstory.errors import InvalidInput
-from backstory.model import Draft, origin_of
-from backstory.sources.cutting import pieces, shorten
-from backstory.sources.transcripts.calls import describe_call, files_named
-from backstory.sources.transcripts.echo import MEMORY_TAG, is_own_call, is_own_output
-from backstory.sources.transcripts.events import (
+from backstory.agents.transcripts.calls import describe_call, files_named
+from backstory.agents.transcripts.echo import MEMORY_TAG, is_own_call, is_own_output
+from backstory.agents.transcripts.events import (
     Called,
     Reader,
     Record,
@@ -22,7 +19,10 @@ from backstory.sources.transcripts.events import (
     Withdrawn,
     without,
 )
-from backstory.sources.transcripts.places import Locate, Place, recorded_path
+from backstory.agents.transcripts.places import Locate, Place, recorded_path
+from backstory.errors import InvalidInput
+from backstory.model import Draft, origin_of
+from backstory.sources.cutting import pieces, shorten
 from backstory.text.times import parse_moment, stamp
 
 ORIGIN = origin_of("transcripts", "")

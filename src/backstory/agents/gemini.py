@@ -9,8 +9,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from backstory.errors import InvalidInput
-from backstory.sources.transcripts.events import (
+from backstory.agents.transcripts.events import (
     Called,
     Event,
     Reader,
@@ -27,7 +26,8 @@ from backstory.sources.transcripts.events import (
     text_of,
     without,
 )
-from backstory.sources.transcripts.records import decode
+from backstory.agents.transcripts.records import decode
+from backstory.errors import InvalidInput
 
 _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
 _NOTICES = ("info", "error", "warning")

@@ -1,20 +1,59 @@
-"""What Backstory does at each of Claude Code's events."""
+"""What Backstory does at each of an agent's events."""
 
+import json
 import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from backstory import settings
-from backstory.agents import prompts
-from backstory.agents.framing import framed, quoted
-from backstory.agents.hook_input import HookInput
-from backstory.agents.injected import Injected, forget_old_sessions
+from backstory import limits, settings
 from backstory.errors import BackstoryError, InvalidInput
+from backstory.hooks import prompts
+from backstory.hooks.framing import framed, quoted
+from backstory.hooks.injected import Injected, forget_old_sessions
+from backstory.parameters import storable
+
+_LARGEST = 20 * limits.MB
+
+
+class HookInput(NamedTuple):
+    session: str | None = None
+    transcript: Path | None = None
+    folder: Path | None = None
+    prompt: str = ""
+
+
+def read_input(stream: BufferedIOBase) -> HookInput:
+    """Stops at the end of the object, since the stream may never be closed."""
+    data = bytearray()
+    while len(data) <= _LARGEST and (chunk := stream.read1(limits.MB)):
+        data += chunk
+        if chunk.rstrip().endswith(b"}"):
+            with suppress(ValueError, RecursionError):
+                return _input_of(json.loads(data))
+    if data.strip():
+        raise InvalidInput(
+            f"The hook's input is not a JSON object of at most {_LARGEST // limits.MB} MB.",
+            "Send the event on stdin, as Claude Code does.",
+        )
+    return HookInput()
+
+
+def _input_of(event: dict[str, object]) -> HookInput:
+    texts = {name: storable(value) for name, value in event.items() if isinstance(value, str)}
+    transcript, folder = texts.get("transcript_path"), texts.get("cwd")
+    return HookInput(
+        session=texts.get("session_id", "")[: limits.NAME_CHARACTERS] or None,
+        transcript=Path(transcript).expanduser() if transcript else None,
+        folder=Path(folder) if folder else None,
+        prompt=texts.get("prompt", ""),
+    )
+
 
 if TYPE_CHECKING:
     from backstory.journal import Journal
@@ -94,7 +133,7 @@ class Hook:
         is_remote = settings.is_postgres_url(self._location)
         if not query or not (is_remote or Path(self._location).expanduser().is_file()):
             return
-        from backstory.agents.recall import recall
+        from backstory.hooks.recall import recall
 
         injected = self._injected()
         # Read-only, so that the search neither waits for a lock nor embeds a backlog first.

@@ -7,7 +7,7 @@ outlive the entries they quote.
 import re
 from collections.abc import Iterator
 
-from backstory.sources.transcripts.events import mapping, string
+from backstory.agents.transcripts.events import mapping, string
 
 MEMORY_TAG = "backstory-memory"
 

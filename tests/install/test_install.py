@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support.running import run_cli
 from support.transcripts import Claude
 
-from backstory.agents import json_editing
 from backstory.agents.catalogue import known_agents
-from backstory.agents.wiring import describe_wiring, launcher
+from backstory.install import json_editing
+from backstory.install.wiring import describe_wiring, launcher
 
 NAMES = [agent.name for agent in known_agents()]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="POSIX links and permissions")

@@ -8,14 +8,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from backstory.agents.transcripts.conversation import Conversation
+from backstory.agents.transcripts.events import Session
+from backstory.agents.transcripts.formats import READERS, Transcript, recognise
+from backstory.agents.transcripts.places import Locate
+from backstory.agents.transcripts.records import Line, Records, open_records
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.limits import MB
 from backstory.model import Checkpoint, Problem, SourceItem, origin_of
-from backstory.sources.transcripts.conversation import Conversation
-from backstory.sources.transcripts.events import Session
-from backstory.sources.transcripts.formats import READERS, Transcript, recognise
-from backstory.sources.transcripts.places import Locate
-from backstory.sources.transcripts.records import Line, Records, open_records
 from backstory.text.times import stamp
 
 # How much is read between checkpoints, and how much more while waiting for a good place for one.

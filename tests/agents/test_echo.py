@@ -1,8 +1,8 @@
 import pytest
 
+from backstory.agents.transcripts import echo
+from backstory.agents.transcripts.echo import is_own_call
 from backstory.mcp.tools import TOOLS
-from backstory.sources.transcripts import echo
-from backstory.sources.transcripts.echo import is_own_call
 
 OWN_COMMANDS = [
     'backstory search "retry storm"',

@@ -14,7 +14,7 @@ from support.journals import add
 from support.running import COMMAND, run_process
 from support.transcripts import Claude
 
-from backstory.agents.supervisor import DEADLINE_VARIABLE, needs_supervising
+from backstory.hooks.supervisor import DEADLINE_VARIABLE, needs_supervising
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 HANGING = 20

@@ -3,7 +3,7 @@
 import json
 import re
 
-from backstory.sources.transcripts.events import mapping
+from backstory.agents.transcripts.events import mapping
 
 _FILE_ARGUMENTS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename")
 # A search tool's `path` is usually a folder.

@@ -1,0 +1,1 @@
+"""What reading any agent's transcripts has in common."""

@@ -1,0 +1,1 @@
+"""Answering a coding agent's events."""

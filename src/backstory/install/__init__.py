@@ -1,0 +1,1 @@
+"""Editing coding agents' settings."""
