@@ -16,9 +16,9 @@ from fit_ranking import weighed
 from labelled_sets import PROJECT, LabelledSet, open_sets
 
 from backstory import Journal
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
 from backstory.search import ranking
-from backstory.search.volume import Volume
 from backstory.sources.recall_set import LabelledQuery
 from backstory.store.sqlite import open_in_memory
 from backstory.store.vectors import Encoded
@@ -37,7 +37,7 @@ class Case(NamedTuple):
     evidence: dict[str, np.ndarray]
 
 
-def case(volume: Volume, text: str, group: str, has_answer: bool, held_out: bool) -> Case:
+def case(volume: EmbeddedStore, text: str, group: str, has_answer: bool, held_out: bool) -> Case:
     _, signals, evidence = weighed(volume, text)
     best = np.argsort(-ranking.score_of(signals))[:_HITS_JUDGED]
     return Case(group, has_answer, held_out, {name: v[best] for name, v in evidence.items()})
@@ -51,7 +51,9 @@ def family(labelled: LabelledSet) -> str:
     return labelled.name.rstrip("-0123456789")
 
 
-def cut_down(source: Volume, answers: list[str], size: int, generator: random.Random) -> Volume:
+def cut_down(
+    source: EmbeddedStore, answers: list[str], size: int, generator: random.Random
+) -> EmbeddedStore:
     """A journal in memory with these entries, and others at random up to `size`."""
     store, small = source.store, source.alike(open_in_memory())
     ids = [one.id for one in store.entries.with_source_ids(answers)]

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from labelled_sets import LabelledSet, open_sets
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
 from backstory.search import ranking
 from backstory.search.corpus import Corpus, Shelf
 from backstory.search.question import Question
-from backstory.search.volume import Volume
 from backstory.search.weighing import Weighed, weigh
 from backstory.text.query import parse_query
 
@@ -33,7 +33,7 @@ class Example(NamedTuple):
     relevant: int
 
 
-def weighed(volume: Volume, text: str) -> Weighed:
+def weighed(volume: EmbeddedStore, text: str) -> Weighed:
     corpus = Corpus([Shelf(volume, Filter(), volume.space())])
     return weigh(corpus, Question(corpus, parse_query(text), volume.embedder()), 10)
 

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from support.running import run_cli
 
 from backstory import Journal
-from backstory.search.model_files import find_model
+from backstory.embedding.model_files import find_model
 from backstory.settings import DEFAULT_MODEL
 
 pytest_plugins = ["support.stores"]

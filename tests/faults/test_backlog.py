@@ -9,8 +9,8 @@ import pytest
 from support.journals import fill, texts
 
 from backstory import Journal
-from backstory.search.backfill import SMALL_BACKLOG
-from backstory.search.space import VectorSpace
+from backstory.embedding.backfill import SMALL_BACKLOG
+from backstory.embedding.space import VectorSpace
 
 ROWS = [f"row {n}" for n in range(SMALL_BACKLOG)] + ["walrus"]
 

@@ -10,8 +10,8 @@ from support.children import restricted
 from support.journals import add, texts
 
 from backstory import Journal
+from backstory.embedding.model_files import find_model
 from backstory.errors import ModelUnavailable
-from backstory.search.model_files import find_model
 from backstory.settings import DEFAULT_MODEL
 
 NOTE = "The walrus importer dropped rows"

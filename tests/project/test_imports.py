@@ -25,6 +25,7 @@ LAYERS = (
     "journal",
     "operations",
     "search",
+    "embedding",
     "agents",
     "sources",
     "checkout",

@@ -8,8 +8,8 @@ from support.journals import add, fill, ids
 from support.old_files import CORRUPTIONS, old_file, old_search, sql
 
 from backstory import Journal
+from backstory.embedding.model_files import find_model
 from backstory.errors import ModelUnavailable, NotFound
-from backstory.search.model_files import find_model
 from backstory.settings import DEFAULT_MODEL
 
 NOTES = ["Pelicans nest on the cliff", "C++ `--dry-run` src/a_b.py Größe 数据库 v1.2 🚀 ǅ ½ İ"]

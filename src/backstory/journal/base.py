@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Self
 
 from backstory import settings
+from backstory.embedding.backfill import BackgroundEmbedding
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.operations.context import Context
 from backstory.operations.projects import Projects
 from backstory.operations.team import Team
-from backstory.search.backfill import BackgroundEmbedding
-from backstory.search.volume import Volume
 from backstory.store import open_store
 
 Location = str | os.PathLike[str]
@@ -38,7 +38,7 @@ class JournalBase:
         """
         store = open_store(os.fspath(db or settings.default_journal()), read_only=read_only)
         chosen_model = os.fspath(model) if model else settings.default_model()
-        personal = Volume("personal", store, chosen_model, download=download)
+        personal = EmbeddedStore("personal", store, chosen_model, download=download)
         self._context = Context(
             personal=personal,
             team=_team_of(personal, os.fspath(team_db), read_only) if team_db else None,
@@ -85,7 +85,7 @@ class JournalBase:
         return view
 
 
-def _team_of(personal: Volume, location: str, read_only: bool) -> Team:
+def _team_of(personal: EmbeddedStore, location: str, read_only: bool) -> Team:
     return Team(
         lambda: personal.alike(open_store(location, read_only=read_only), "team"),
         is_remote=settings.is_postgres_url(location),

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from backstory.embedding.backfill import SMALL_BACKLOG, embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal.arguments import takes
 from backstory.journal.base import JournalBase, Location
@@ -13,8 +15,6 @@ from backstory.model import Progress, Reply, no_progress
 from backstory.operations import indexing
 from backstory.operations.backups import Backups, back_up, restore
 from backstory.parameters import PARAMETERS, Parameter, define
-from backstory.search.backfill import SMALL_BACKLOG, embed_backlog
-from backstory.search.volume import Volume
 
 define(
     Parameter("start_over", "boolean", "Embed every entry again, not only what is missing."),
@@ -90,7 +90,7 @@ class Upkeep(JournalBase):
         volume = self._writable(source) if fix else self._context.volume(source)
         return examine(volume, fix, progress)
 
-    def _writable(self, source: str | None) -> Volume:
+    def _writable(self, source: str | None) -> EmbeddedStore:
         volume = self._context.volume(source)
         volume.store.require_writable()
         return volume

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from backstory.checkout.allowance import Allowance, Overdue
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
 from backstory.operations import records
@@ -16,7 +17,6 @@ from backstory.operations.likeness import Like, Likeness
 from backstory.operations.sharing import share
 from backstory.operations.staleness import record_sighting
 from backstory.replies import entry_reply
-from backstory.search.volume import Volume
 
 _SIGHTING_SECONDS = 0.3
 
@@ -88,7 +88,7 @@ def _draft_of(context: Context, fields: dict[str, Any], auto_context: bool) -> D
     return draft
 
 
-def _insert(volume: Volume, draft: Draft, supersedes: int | None) -> Entry:
+def _insert(volume: EmbeddedStore, draft: Draft, supersedes: int | None) -> Entry:
     store = volume.store
     old = None if supersedes is None else records.require(store, supersedes)
     if old and (later := records.successors(store, old)):

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from backstory import settings
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Reply
-from backstory.search.volume import Volume
 from backstory.store.sqlite import backup_files, restoring
 from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.restoring import Restored
@@ -32,7 +32,7 @@ class Backups:
         return cls(backup_files.folder_of(journal), backup_files.SUFFIX)
 
     @classmethod
-    def of(cls, volume: Volume) -> "Backups":
+    def of(cls, volume: EmbeddedStore) -> "Backups":
         if file := volume.store.maintenance.file:
             return cls.beside(file)
         return cls(settings.data_folder() / "backups", _EXPORT_SUFFIX)
@@ -103,7 +103,7 @@ class Backups:
         }
 
 
-def back_up(volume: Volume, name: str | None) -> Reply:
+def back_up(volume: EmbeddedStore, name: str | None) -> Reply:
     file = volume.store.maintenance.file
     # Named for its journal, since a personal and a team journal may share the folder.
     unnamed = backup_files.new_path(file or Path(volume.source), "backup").stem
@@ -123,7 +123,7 @@ def back_up(volume: Volume, name: str | None) -> Reply:
     }
 
 
-def restore(volume: Volume, given: str | Path) -> Reply:
+def restore(volume: EmbeddedStore, given: str | Path) -> Reply:
     store = volume.store
     if store.maintenance.file:
         return restore_file(store.maintenance.file, given)
@@ -146,7 +146,7 @@ def restore_file(journal: Path, given: str | Path) -> Reply:
     return _reply(path, restoring.restore(journal, path))
 
 
-def _export(volume: Volume, path: Path) -> None:
+def _export(volume: EmbeddedStore, path: Path) -> None:
     from backstory.operations.export_backups import write_backup
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

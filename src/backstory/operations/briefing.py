@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.operations.context import Context
 from backstory.operations.staleness import mark_stale
 from backstory.replies import without_nulls
-from backstory.search.volume import Volume
 from backstory.store.entries import decoded
 from backstory.store.reports import Outline
 from backstory.text.tokens import estimate_tokens
@@ -64,7 +64,7 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
     return without_nulls(reply) | {"text": text, "tokens": estimate_tokens(text), **lists}
 
 
-def _gather(volume: Volume, where: Filter, most: int) -> _Sections:
+def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
     store, outline = volume.store, Outline(volume.store.db)
 
     def entries(ids: list[int]) -> list[Entry]:

@@ -4,15 +4,15 @@ import getpass
 from dataclasses import dataclass
 
 from backstory.checkout.git import ask_git
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import Misconfigured
 from backstory.operations.projects import Projects
 from backstory.operations.team import Team
-from backstory.search.volume import Volume
 
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
-    personal: Volume
+    personal: EmbeddedStore
     team: Team | None
     projects: Projects
     author: str | None
@@ -21,7 +21,7 @@ class Context:
     # The main journal is itself a team's, served to many: every write is shared and signed.
     serves_team: bool = False
 
-    def volume(self, source: str | None = None) -> Volume:
+    def volume(self, source: str | None = None) -> EmbeddedStore:
         if source != "team" or (self.serves_team and not self.team):
             return self.personal
         return self.require_team().volume()

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from backstory.embedding.backfill import embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, StorageError
 from backstory.model import Draft, Progress, Reply
 from backstory.operations import records, snapshot
 from backstory.operations.backups import Backups
-from backstory.search.backfill import embed_backlog
-from backstory.search.volume import Volume
 from backstory.store import Store
 from backstory.text.secrets import find_secrets
 
@@ -25,7 +25,7 @@ class Check(NamedTuple):
     suggestion: str | None = None
 
 
-def examine(volume: Volume, fix: bool, progress: Progress) -> Reply:
+def examine(volume: EmbeddedStore, fix: bool, progress: Progress) -> Reply:
     store, backups = volume.store, Backups.of(volume)
     progress("Checking", 0, None)
     if faults := store.maintenance.damage():
@@ -115,7 +115,7 @@ def _repair(store: Store) -> None:
         store.metadata.start_epoch()
 
 
-def _model(volume: Volume) -> Check:
+def _model(volume: EmbeddedStore) -> Check:
     try:
         embedder = volume.embedder(None)
         if volume.store.vectors.count():

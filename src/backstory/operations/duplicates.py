@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.embedder import Floats
+from backstory.embedding.space import VectorSpace
 from backstory.model import Entry, Filter, Reply
 from backstory.operations.likeness import CONFLICT_COSINE, word_overlap
 from backstory.replies import entry_reply
-from backstory.search.embedder import Floats
-from backstory.search.space import VectorSpace
-from backstory.search.volume import Volume
 from backstory.store import Store
 from backstory.store.reports import Browsing, KeptPairs
 
@@ -29,7 +29,9 @@ class _Pair(NamedTuple):
     cosine: float
 
 
-def find_duplicates(volume: Volume, where: Filter, limit: int, older_than: int | None) -> Reply:
+def find_duplicates(
+    volume: EmbeddedStore, where: Filter, limit: int, older_than: int | None
+) -> Reply:
     """The likeliest pairs of one batch. No note is in two, so each can be settled on its own."""
     store = volume.store
     last_seen = store.entries.get(older_than) if older_than else None

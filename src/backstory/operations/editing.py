@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from backstory.embedding.backfill import embed
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, EditConflict, InvalidInput, NotFound
 from backstory.model import Entry, Fields, Reply, Version
 from backstory.operations import records
@@ -12,8 +14,6 @@ from backstory.operations.context import Context
 from backstory.operations.filters import recorded_path
 from backstory.operations.sharing import share
 from backstory.replies import entry_reply
-from backstory.search.backfill import embed
-from backstory.search.volume import Volume
 from backstory.store.sources import tombstones_of
 from backstory.text.times import now
 
@@ -46,7 +46,7 @@ def update_entry(
     return reply | share(context, entry) if share_with_team and not is_team else reply
 
 
-def delete_entry(volume: Volume, entry_id: int, expected_version: int | None) -> Reply:
+def delete_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
     with volume.store.writing():
         entry = records.require(volume.store, entry_id)
         _check_version(entry, expected_version)
@@ -54,7 +54,7 @@ def delete_entry(volume: Volume, entry_id: int, expected_version: int | None) ->
     return {"success": True, "entryId": entry_id, "permanent": False}
 
 
-def purge_entry(volume: Volume, entry_id: int, expected_version: int | None) -> Reply:
+def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
     store = volume.store
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
@@ -75,7 +75,7 @@ def purge_entry(volume: Volume, entry_id: int, expected_version: int | None) -> 
     return {"success": True, "entryId": entry_id, "permanent": True, "warning": warning}
 
 
-def undelete_entry(volume: Volume, entry_id: int) -> Reply:
+def undelete_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
     with volume.store.writing():
         entry = records.require(volume.store, entry_id, deleted_too=True)
         if not entry.deleted_at:
@@ -87,7 +87,7 @@ def undelete_entry(volume: Volume, entry_id: int) -> Reply:
 
 
 def undo_change(
-    volume: Volume, entry_id: int, version: int | None, expected_version: int | None
+    volume: EmbeddedStore, entry_id: int, version: int | None, expected_version: int | None
 ) -> Reply:
     """Go back one change at a time, or to a given version. Going back is itself kept."""
     store = volume.store
@@ -106,7 +106,7 @@ def undo_change(
     return _changed(volume, entry)
 
 
-def set_successor(volume: Volume, entry_id: int, successor_id: int | None) -> Reply:
+def set_successor(volume: EmbeddedStore, entry_id: int, successor_id: int | None) -> Reply:
     """Supersede an entry with another or, given none, let it stand again."""
     store = volume.store
     with store.writing():
@@ -150,7 +150,7 @@ def _check_version(entry: Entry, expected: int | None) -> None:
         )
 
 
-def _changed(volume: Volume, entry: Entry) -> Reply:
+def _changed(volume: EmbeddedStore, entry: Entry) -> Reply:
     status = "indexed"
     try:
         if not entry.deleted_at and not volume.store.vectors.of([entry.id]):

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import InvalidInput, StorageError
 from backstory.model import Draft, Problem
 from backstory.operations.exporting import write_export
 from backstory.operations.import_files import restore_export
-from backstory.search.volume import Volume
 from backstory.sources.json_files import read_jsonl
 
 
-def write_backup(volume: Volume, path: Path) -> int:
+def write_backup(volume: EmbeddedStore, path: Path) -> int:
     """Name it .jsonl.gz: the compression's checksum is what shows a file that was cut short."""
     store = volume.store
     if not store.db.read_only:
@@ -36,7 +36,7 @@ def check_backup(path: Path) -> int:
     return entries
 
 
-def restore_backup(volume: Volume, path: Path) -> int:
+def restore_backup(volume: EmbeddedStore, path: Path) -> int:
     """All or nothing. The entries are found by keyword at once, and wait to be embedded."""
     store = volume.store
     if store.maintenance.file:

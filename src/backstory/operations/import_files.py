@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.operations import snapshot
 from backstory.operations.context import Context
 from backstory.operations.importing import Importer, Report
-from backstory.search.volume import Volume
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.json_files import read_jsonl
@@ -53,7 +53,7 @@ def import_markdown(
     return reply
 
 
-def restore_export(volume: Volume, path: Path, progress: Progress = no_progress) -> Report:
+def restore_export(volume: EmbeddedStore, path: Path, progress: Progress = no_progress) -> Report:
     """Load a JSON Lines export of our own as it stands: nothing is redacted, checked or respelled.
 
     Call it inside the transaction that emptied the journal, which a damaged file then undoes.
@@ -78,7 +78,7 @@ def _refuse_own(context: Context, path: Path) -> None:
         )
 
 
-def _is_file_of(volume: Volume, path: Path) -> bool:
+def _is_file_of(volume: EmbeddedStore, path: Path) -> bool:
     try:
         return path.samefile(volume.store.db.location)
     except OSError:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from operator import attrgetter
 
+from backstory.embedding.backfill import embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import InvalidInput, ModelUnavailable, StorageError
 from backstory.model import (
     EDITABLE_FIELDS,
@@ -26,8 +28,6 @@ from backstory.operations.connecting import Connections
 from backstory.operations.import_checks import clean_imported
 from backstory.operations.recognising import Known, identity_values
 from backstory.operations.snapshot import was_ever
-from backstory.search.backfill import embed_backlog
-from backstory.search.volume import Volume
 from backstory.sources.own_export import ALIASES, TOMBSTONES
 from backstory.store.entries import Identity
 
@@ -86,7 +86,7 @@ class Importer:
 
     def __init__(
         self,
-        volume: Volume,
+        volume: EmbeddedStore,
         *,
         redact: bool,
         progress: Progress = no_progress,

@@ -2,17 +2,17 @@
 
 from contextlib import suppress
 
+from backstory.embedding.backfill import embed, embed_backlog, embed_small_backlog
+from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, ModelUnavailable
 from backstory.model import Progress, Reply
 from backstory.operations import records
-from backstory.search.backfill import embed, embed_backlog, embed_small_backlog
-from backstory.search.volume import LONG_PATIENCE, Volume
 from backstory.store import Store
 
 _WRITE_PATIENCE = 1.0
 
 
-def index_stats(volume: Volume) -> Reply:
+def index_stats(volume: EmbeddedStore) -> Reply:
     """As a search would find it: a small backlog is embedded first. Nothing is downloaded."""
     store, dimensions, hint = volume.store, None, None
     try:
@@ -37,7 +37,7 @@ def index_stats(volume: Volume) -> Reply:
     return reply | {"hint": hint} if hint else reply
 
 
-def reindex(volume: Volume, start_over: bool, progress: Progress) -> Reply:
+def reindex(volume: EmbeddedStore, start_over: bool, progress: Progress) -> Reply:
     store = volume.store
     # The model comes first, so that vectors are never dropped for one that cannot be had.
     embedder = volume.embedder(LONG_PATIENCE)
@@ -62,7 +62,7 @@ def queue_missing(store: Store) -> None:
         store.index_check.embed_again(store.index_check.misembedded())
 
 
-def index_entry(volume: Volume, entry_id: int) -> Reply:
+def index_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
     volume.store.words.catch_up()
     if records.require(volume.store, entry_id).content_type == "tool":
         raise InvalidInput(
@@ -73,7 +73,7 @@ def index_entry(volume: Volume, entry_id: int) -> Reply:
     return {"success": True, "entryId": entry_id}
 
 
-def load_model(volume: Volume) -> None:
+def load_model(volume: EmbeddedStore) -> None:
     """If it is on disk, so that the first search need not wait for it."""
     with suppress(BackstoryError):
         volume.embedder(None)

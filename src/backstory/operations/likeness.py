@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import STANDING_FACT_TYPES, Entry, Fields, Filter, Reply
 from backstory.operations.projects import Project
-from backstory.search.volume import Volume
 from backstory.store.vectors import Encoded
 from backstory.text.words import words_of
 
 if TYPE_CHECKING:
-    from backstory.search.space import VectorSpace
+    from backstory.embedding.space import VectorSpace
 
 CONFLICT_COSINE = 0.85
 SIMILAR_COSINE = 0.70
@@ -33,7 +33,7 @@ class Like(NamedTuple):
 
 
 class Likeness:
-    def __init__(self, volume: Volume, subject: Fields, project: Project | None) -> None:
+    def __init__(self, volume: EmbeddedStore, subject: Fields, project: Project | None) -> None:
         self._volume = volume
         self._subject = subject
         self._peers = Filter(projects=project.names if project else ("",))

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Entry, Filter, Reply
 from backstory.operations.context import Context
 from backstory.operations.past import as_it_stood
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
-from backstory.search.volume import Volume
 
 
 class Listed(NamedTuple):
@@ -46,7 +46,9 @@ def list_entries(
     return reply | {"hint": hint} if hint else reply
 
 
-def _of_volume(volume: Volume, where: Filter, limit: int, by_importance: bool) -> list[Listed]:
+def _of_volume(
+    volume: EmbeddedStore, where: Filter, limit: int, by_importance: bool
+) -> list[Listed]:
     with as_it_stood(volume, where) as parts:
         return [
             listed
@@ -55,13 +57,13 @@ def _of_volume(volume: Volume, where: Filter, limit: int, by_importance: bool) -
         ]
 
 
-def _newest(volume: Volume, where: Filter, limit: int) -> list[Listed]:
+def _newest(volume: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
     return [
         Listed(entry, volume.source, None) for entry in volume.store.entries.newest(where, limit)
     ]
 
 
-def _most_important(volume: Volume, where: Filter, limit: int) -> list[Listed]:
+def _most_important(volume: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
     # Without links or significance an entry has only its age, so the newest of those will do.
     store = volume.store
     newest = [(e.id, e.timestamp, e.significance_type) for e in store.entries.newest(where, limit)]

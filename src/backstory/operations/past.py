@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Entry, Filter
 from backstory.operations import records
-from backstory.search.volume import Volume
 from backstory.store import Store
 
 
 @contextmanager
-def as_it_stood(volume: Volume, where: Filter) -> Iterator[list[tuple[Volume, Filter]]]:
+def as_it_stood(
+    volume: EmbeddedStore, where: Filter
+) -> Iterator[list[tuple[EmbeddedStore, Filter]]]:
     """The volumes to read for a filter, each with the filter that applies to it.
 
     Indexes hold only today's text. So the few entries that have changed since `as_of` are put,

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, ModelUnavailable
 from backstory.model import Entry, Filter, Reply
 from backstory.operations import records
@@ -18,7 +19,6 @@ from backstory.search.hits import CONTENT_CHARACTERS, hit_replies
 from backstory.search.modes import nearest_to
 from backstory.search.outcome import Outcome, Request
 from backstory.search.typos import corrections_of
-from backstory.search.volume import Volume
 
 Ranking = Callable[[Sequence[Shelf]], Outcome]
 
@@ -102,7 +102,7 @@ def _find(
 ) -> Found:
     with_model = engine.needs_model(request)
 
-    def search_in(volumes: list[Volume], shortfalls: list[str]) -> Found:
+    def search_in(volumes: list[EmbeddedStore], shortfalls: list[str]) -> Found:
         with ExitStack() as stack:
             shelves = [
                 engine.shelve(part, passing, with_model, shortfalls)

@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from backstory.embedding.backfill import embed
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, NotFound
 from backstory.model import EDITABLE_FIELDS, Draft, Entry, Reply
 from backstory.operations import records
 from backstory.operations.context import Context
 from backstory.operations.team import WRITE_SECONDS
-from backstory.search.backfill import embed
-from backstory.search.volume import Volume
 from backstory.store.sources import tombstones_of
 
 # Another member's journal may hold the same commit or file under another UUID.
@@ -35,7 +35,7 @@ def share(context: Context, entry: Entry) -> Reply:
     return {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
 
 
-def _store_copy(team: Volume, entry: Entry, author: str, replaced: list[str]) -> Entry:
+def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[str]) -> Entry:
     store = team.store
     draft = replace(Draft(**records.fields_of(entry) | _PERSONAL_ONLY), is_personal=False)
     draft.author = author

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from backstory.background import in_background
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import StorageError
-from backstory.search.volume import Volume
 
 T = TypeVar("T")
 
@@ -20,15 +20,15 @@ RETRY_SECONDS = 10.0
 
 
 class Team:
-    def __init__(self, open_volume: Callable[[], Volume], *, is_remote: bool) -> None:
+    def __init__(self, open_volume: Callable[[], EmbeddedStore], *, is_remote: bool) -> None:
         self._open_volume = open_volume
         self._is_remote = is_remote
-        self._volume: Volume | None = None
+        self._volume: EmbeddedStore | None = None
         self._opening = threading.Lock()
         self._closed = False
         self._overdue: tuple[Future[Any], float] | None = None
 
-    def volume(self) -> Volume:
+    def volume(self) -> EmbeddedStore:
         """Opened on first use, and again after a failure to open."""
         if not self._opening.acquire(timeout=WRITE_SECONDS if self._is_remote else -1):
             raise _too_slow()
@@ -41,7 +41,7 @@ class Team:
         finally:
             self._opening.release()
 
-    def attempt(self, work: Callable[[Volume], T], seconds: float | None = None) -> T:
+    def attempt(self, work: Callable[[EmbeddedStore], T], seconds: float | None = None) -> T:
         """Raises `StorageError` if a remote journal takes too long; the work may yet be done.
 
         Without `seconds` it is a read, which is not even tried while another call is stuck.

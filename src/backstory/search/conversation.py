@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from backstory.embedding.embedder import Floats
 from backstory.search.corpus import Candidate
-from backstory.search.embedder import Floats
 from backstory.search.pool import Neighbours
 from backstory.search.signals import Signals
 

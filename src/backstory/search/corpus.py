@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.embedder import Embedder, Floats
+from backstory.embedding.space import VectorSpace
 from backstory.errors import ModelUnavailable
 from backstory.model import Filter
-from backstory.search.embedder import Embedder, Floats
-from backstory.search.space import VectorSpace
-from backstory.search.volume import Volume
 from backstory.store import Store
 from backstory.store.database import WordGroup
 from backstory.store.words import Profile
@@ -27,7 +27,7 @@ _IMAGINED_ENTRIES = 20
 class Shelf:
     """One journal's part in a search. Without a space it is searched by keyword alone."""
 
-    volume: Volume
+    volume: EmbeddedStore
     where: Filter
     space: VectorSpace | None
 
@@ -58,7 +58,7 @@ class Candidate:
 class Corpus:
     def __init__(self, shelves: Sequence[Shelf]) -> None:
         self.shelves = shelves
-        self._candidates: dict[tuple[Volume, int], Candidate] = {}
+        self._candidates: dict[tuple[EmbeddedStore, int], Candidate] = {}
         totals = [shelf.store.vocabulary.totals() for shelf in shelves]
         self.entries = sum(entries for entries, _ in totals)
         self.mean_length = max(1, sum(length for _, length in totals)) / max(1, self.entries)
@@ -150,7 +150,7 @@ class Corpus:
 
 
 def by_shelf(candidates: Iterable[Candidate]) -> Iterator[tuple[Shelf, dict[int, Candidate]]]:
-    groups: dict[Volume, dict[int, Candidate]] = {}
+    groups: dict[EmbeddedStore, dict[int, Candidate]] = {}
     for candidate in candidates:
         groups.setdefault(candidate.shelf.volume, {})[candidate.profile.id] = candidate
     for group in groups.values():

@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from backstory import limits
+from backstory.embedding.backfill import embed_small_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import ModelUnavailable, StorageError
 from backstory.model import Filter
 from backstory.search.auto import search_auto
-from backstory.search.backfill import embed_small_backlog
 from backstory.search.corpus import Corpus, Shelf
 from backstory.search.keywords import search_keywords
 from backstory.search.modes import search_blend, search_hybrid, search_semantic
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.standing import importance_of
-from backstory.search.volume import Volume
 from backstory.text.times import seconds_of
 
 _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
@@ -36,7 +36,7 @@ def needs_model(request: Request) -> bool:
     return request.mode != "fts" and not (request.mode == "auto" and request.strict)
 
 
-def shelve(volume: Volume, where: Filter, with_model: bool, shortfalls: list[str]) -> Shelf:
+def shelve(volume: EmbeddedStore, where: Filter, with_model: bool, shortfalls: list[str]) -> Shelf:
     """Catch a journal's indexes up, adding to `shortfalls` whatever degrades the search."""
     store, space = volume.store, None
     try:
@@ -62,7 +62,7 @@ def shelve(volume: Volume, where: Filter, with_model: bool, shortfalls: list[str
 
 
 @contextmanager
-def _loading_vectors(volume: Volume) -> Iterator[None]:
+def _loading_vectors(volume: EmbeddedStore) -> Iterator[None]:
     """The first time, a store reads its vectors on another core while the model loads."""
     recorded = None if volume.has_loaded else volume.store.vectors.space()
     if recorded is None or volume.store.db.last_entry_id() < _WORTH_A_THREAD:

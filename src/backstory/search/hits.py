@@ -1,10 +1,10 @@
 """Hits as replies show them: cut to the passage that matters, with the matches marked."""
 
+from backstory.embedding.space import passage_starts
 from backstory.model import Entry, Reply
 from backstory.replies import entry_reply, without_nulls
 from backstory.search.corpus import Candidate, by_shelf
 from backstory.search.outcome import Hit, Outcome
-from backstory.search.space import passage_starts
 from backstory.search.standing import importance_of
 from backstory.text.excerpts import Mark, densest_start, find_marks, snippet, window
 

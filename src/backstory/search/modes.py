@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from backstory import limits
+from backstory.embedding.embedder import Floats
 from backstory.search.auto import has_answer
 from backstory.search.corpus import Candidate, Corpus, measure_cosines
-from backstory.search.embedder import Floats
 from backstory.search.keywords import search_keywords
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.standing import affinity_of, recency

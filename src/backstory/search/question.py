@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from backstory.background import in_background
+from backstory.embedding.embedder import Embedder, Floats
 from backstory.search.corpus import Corpus
-from backstory.search.embedder import Embedder, Floats
 from backstory.search.terms import Term, look_up
 from backstory.search.typos import corrections_of, repair
 from backstory.text.periods import Period, find_period

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backstory.embedding.embedder import Floats
 from backstory.search.corpus import Candidate, Corpus, by_shelf, measure_cosines
-from backstory.search.embedder import Floats
 from backstory.search.pool import bounds_of
 from backstory.search.question import Question
 from backstory.search.terms import Matches

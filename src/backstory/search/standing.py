@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from backstory.embedding.embedder import Floats
 from backstory.search.corpus import Candidate, by_shelf
-from backstory.search.embedder import Floats
 from backstory.search.importance import days_old, importances
 from backstory.search.outcome import Request
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from backstory.embedding.embedder import Floats
 from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
-from backstory.search.embedder import Floats
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.text.literals import holds
 from backstory.text.query import Unit

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 
+from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Progress, no_progress
-from backstory.search.volume import LONG_PATIENCE, Volume
 from backstory.store.vectors import Encoded
 
 # A search first embeds a backlog this small; past it, the search answers and says so.
@@ -28,7 +28,7 @@ def cores() -> int:
 
 
 def embed(
-    volume: Volume,
+    volume: EmbeddedStore,
     ids: Sequence[int],
     *,
     workers: int = 1,
@@ -50,7 +50,7 @@ def embed(
 
 
 def _save(
-    volume: Volume,
+    volume: EmbeddedStore,
     ids: Sequence[int],
     texts: Mapping[int, str],
     encoded: Mapping[int, Encoded],
@@ -64,7 +64,7 @@ def _save(
     return len(fresh)
 
 
-def embed_small_backlog(volume: Volume, patience: float | None = None) -> bool:
+def embed_small_backlog(volume: EmbeddedStore, patience: float | None = None) -> bool:
     """Embed all that is waiting, unless there is too much; True if nothing is left."""
     ids = volume.store.vectors.waiting(SMALL_BACKLOG + 1)
     if ids and len(ids) <= SMALL_BACKLOG and not volume.store.db.read_only:
@@ -74,7 +74,7 @@ def embed_small_backlog(volume: Volume, patience: float | None = None) -> bool:
 
 
 def embed_backlog(
-    volume: Volume,
+    volume: EmbeddedStore,
     progress: Progress = no_progress,
     *,
     workers: int | None = None,
@@ -109,7 +109,7 @@ class BackgroundEmbedding:
     _CHECK_SECONDS = 1.0
     _RETRY_SECONDS = 30.0
 
-    def __init__(self, volumes: Sequence[Callable[[], Volume]]) -> None:
+    def __init__(self, volumes: Sequence[Callable[[], EmbeddedStore]]) -> None:
         """Each volume is asked for anew, since a team's may not be open yet."""
         self._volumes = volumes
         self._stop = threading.Event()

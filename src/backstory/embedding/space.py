@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.search.embedder import Embedder, Floats, Reading
+from backstory.embedding.embedder import Embedder, Floats, ModelOutput
 from backstory.store.vectors import Encoded
 
 _STORED_ROTATION = np.dtype("<f2")
@@ -95,7 +95,7 @@ class VectorSpace:
             np.matmul(block.astype(np.float32), rotated.T, out=sums[start : start + 256])
         return sums
 
-    def _telling(self, reading: Reading) -> list[int]:
+    def _telling(self, reading: ModelOutput) -> list[int]:
         """The first use of each token that is not filler: two in five, at no cost in recall."""
         firsts: dict[int, int] = {}
         for position, token_id in enumerate(reading.token_ids):

@@ -2,22 +2,22 @@
 
 from typing import TYPE_CHECKING
 
+from backstory.embedding.model_files import find_model, full_name
 from backstory.errors import ModelUnavailable
-from backstory.search.model_files import find_model, full_name
 from backstory.settings import DEFAULT_MODEL
 from backstory.store import Store
 from backstory.store.vectors import Space
 
 if TYPE_CHECKING:
-    from backstory.search.embedder import Embedder
-    from backstory.search.space import VectorSpace
+    from backstory.embedding.embedder import Embedder
+    from backstory.embedding.space import VectorSpace
 
 # How long a first search or write, and a bulk job, wait for the model to download.
 BRIEF_PATIENCE = 3.0
 LONG_PATIENCE = 600.0
 
 
-class Volume:
+class EmbeddedStore:
     def __init__(
         self, source: str, store: Store, model: str | None = None, *, download: bool = True
     ) -> None:
@@ -39,13 +39,13 @@ class Volume:
     def has_loaded(self) -> bool:
         return self._loaded is not None
 
-    def alike(self, store: Store, source: str | None = None) -> "Volume":
+    def alike(self, store: Store, source: str | None = None) -> "EmbeddedStore":
         """Another store, read with the same model."""
-        return Volume(source or self.source, store, self.model, download=self._download)
+        return EmbeddedStore(source or self.source, store, self.model, download=self._download)
 
     def embedder(self, patience: float | None = BRIEF_PATIENCE) -> "Embedder":
         files = find_model(self.model, patience if self._download else None)
-        from backstory.search.embedder import load_embedder
+        from backstory.embedding.embedder import load_embedder
 
         return load_embedder(files)
 
@@ -55,7 +55,7 @@ class Volume:
         if self._loaded and self._loaded[0] == state:
             return self._loaded[1]
         embedder = self.embedder(patience)
-        from backstory.search.space import VectorSpace
+        from backstory.embedding.space import VectorSpace
 
         if not self._is_recorded(embedder):
             self._adopt(embedder)
@@ -67,7 +67,7 @@ class Volume:
 
     def start_over(self, embedder: "Embedder") -> None:
         """Drop all vectors and make this the journal's model."""
-        from backstory.search.space import new_rotation
+        from backstory.embedding.space import new_rotation
 
         space = Space(self.model, embedder.fingerprint, embedder.dimensions)
         with self.store.db.writing():

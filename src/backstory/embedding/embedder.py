@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backstory.embedding.model_files import ModelFiles
 from backstory.errors import ModelUnavailable
-from backstory.search.model_files import ModelFiles
 from backstory.text.passages import break_between, passage_spans
 from backstory.text.words import STOP_WORDS
 
@@ -25,7 +25,7 @@ _BEGINNINGS = ("un", "re", "de", "non", "pre", "mis")
 _loading = threading.Lock()
 
 
-class Reading(NamedTuple):
+class ModelOutput(NamedTuple):
     """One pass of the model over a passage."""
 
     start: int
@@ -60,7 +60,7 @@ class Embedder:
         self.fingerprint = _checksum(files)
         self.dimensions = len(self.read_tokens([]).vector)
 
-    def read(self, text: str) -> list[Reading]:
+    def read(self, text: str) -> list[ModelOutput]:
         """Passage by passage. One at a time, since int8 vectors vary with their batch."""
         readings = []
         spans = passage_spans(text)[::-1]
@@ -77,14 +77,14 @@ class Embedder:
     def vector_of(self, query: str) -> Floats:
         return self.read_tokens(self.tokenize(query)).vector
 
-    def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> Reading:
+    def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> ModelOutput:
         token_ids = list(token_ids[:_MOST_TOKENS])
         ids = np.array([[self._opening, *token_ids, self._closing]], np.int64)
         fillers = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         inputs = {name: fillers.get(name, np.zeros_like(ids)) for name in self._inputs}
         tokens = self._session.run(None, inputs)[0][0]
         mean = tokens.mean(axis=0)
-        return Reading(start, mean / np.sqrt(mean @ mean), token_ids, tokens[1:-1])
+        return ModelOutput(start, mean / np.sqrt(mean @ mean), token_ids, tokens[1:-1])
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids[1:-1])
