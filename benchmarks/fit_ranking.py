@@ -15,9 +15,9 @@ from labelled_sets import LabelledSet, open_sets
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
 from backstory.search import ranking
-from backstory.search.corpus import Corpus, Shelf
+from backstory.search.corpus import Corpus, Scope
+from backstory.search.pool import Weighed, weigh
 from backstory.search.question import Question
-from backstory.search.weighing import Weighed, weigh
 from backstory.text.query import parse_query
 
 NAMES = list(ranking.WEIGHTS)
@@ -34,7 +34,7 @@ class Example(NamedTuple):
 
 
 def weighed(volume: EmbeddedStore, text: str) -> Weighed:
-    corpus = Corpus([Shelf(volume, Filter(), volume.space())])
+    corpus = Corpus([Scope(volume, Filter(), volume.space())])
     return weigh(corpus, Question(corpus, parse_query(text), volume.embedder()), 10)
 
 

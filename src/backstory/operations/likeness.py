@@ -46,10 +46,10 @@ class Likeness:
         """The slow part, done outside the write lock: load the model and read the text."""
         if self._is_prepared or self.is_stored:
             return
-        from backstory.search.engine import shelve
+        from backstory.search.engine import open_scope
 
         self._is_prepared = True
-        if space := shelve(self._volume, self._peers, True, self.shortfalls).space:
+        if space := open_scope(self._volume, self._peers, True, self.shortfalls).space:
             self._model = (space, space.encode(self._subject.text))
 
     def rival(self) -> Like | None:

@@ -14,13 +14,13 @@ from backstory.operations.past import as_it_stood
 from backstory.operations.staleness import mark_stale
 from backstory.replies import without_nulls
 from backstory.search import engine
-from backstory.search.corpus import Corpus, Shelf
+from backstory.search.corpus import Corpus, Scope
 from backstory.search.hits import CONTENT_CHARACTERS, hit_replies
 from backstory.search.modes import nearest_to
 from backstory.search.outcome import Outcome, Request
 from backstory.search.typos import corrections_of
 
-Ranking = Callable[[Sequence[Shelf]], Outcome]
+Ranking = Callable[[Sequence[Scope]], Outcome]
 
 
 class Display(NamedTuple):
@@ -68,8 +68,8 @@ def search_by_meaning(
     """By cosine to the query or, if `like` names a source and an id, to that entry."""
     entry = like and records.require(context.volume(like[0]).store, like[1])
 
-    def rank(shelves: Sequence[Shelf]) -> Outcome:
-        return _like(entry, shelves, request) if entry else engine.run(shelves, request)
+    def rank(scopes: Sequence[Scope]) -> Outcome:
+        return _like(entry, scopes, request) if entry else engine.run(scopes, request)
 
     found = _find(context, request, where, display, include_team, rank)
     for _, hit in found.hits:
@@ -104,12 +104,12 @@ def _find(
 
     def search_in(volumes: list[EmbeddedStore], shortfalls: list[str]) -> Found:
         with ExitStack() as stack:
-            shelves = [
-                engine.shelve(part, passing, with_model, shortfalls)
+            scopes = [
+                engine.open_scope(part, passing, with_model, shortfalls)
                 for volume in volumes
                 for part, passing in stack.enter_context(as_it_stood(volume, where))
             ]
-            outcome = rank(shelves)
+            outcome = rank(scopes)
             hits = hit_replies(
                 outcome, **display._asdict(), with_importance=request.sort_by == "importance"
             )
@@ -119,20 +119,20 @@ def _find(
     if not (include_team and context.team):
         return search_in([personal], [])
     # Loading the model is not the team journal's delay.
-    engine.shelve(personal, where, with_model, [])
+    engine.open_scope(personal, where, with_model, [])
     try:
         return context.team.attempt(lambda team: search_in([personal, team], []))
     except BackstoryError as error:
         return search_in([personal], [f"The team journal was left out. {error}"])
 
 
-def _like(entry: Entry, shelves: Sequence[Shelf], request: Request) -> Outcome:
-    space = next((shelf.space for shelf in shelves if shelf.space), None)
+def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
+    space = next((scope.space for scope in scopes if scope.space), None)
     if space is None:
-        shelves[0].volume.space()
+        scopes[0].volume.space()
         raise ModelUnavailable("The model is not ready.", "Try again shortly.")
     vector = space.entry_vector(space.encode(entry.text).vectors)
-    hits = nearest_to(Corpus(shelves), vector, replace(request, limit=2 * request.limit + 2))
+    hits = nearest_to(Corpus(scopes), vector, replace(request, limit=2 * request.limit + 2))
     others = [hit for hit in engine.each_once(hits) if hit.candidate.profile.uuid != entry.uuid]
     return Outcome(others[: request.limit])
 

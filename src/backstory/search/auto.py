@@ -8,10 +8,10 @@ from backstory.search import ranking
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.keywords import search_keywords, strict_matches, without_tool_output
 from backstory.search.outcome import Hit, Outcome, Request
+from backstory.search.pool import weigh
 from backstory.search.question import Question
-from backstory.search.standing import tie_breakers
+from backstory.search.signals import tie_breakers
 from backstory.search.terms import Matches
-from backstory.search.weighing import weigh
 
 _STRICT_MATCHES = 10
 _LEAST_SHARE_OF_BEST = 0.005

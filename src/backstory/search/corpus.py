@@ -24,7 +24,7 @@ _IMAGINED_ENTRIES = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class Scope:
     """One journal's part in a search. Without a space it is searched by keyword alone."""
 
     volume: EmbeddedStore
@@ -38,7 +38,7 @@ class Shelf:
 
 @dataclass(eq=False, slots=True)
 class Candidate:
-    shelf: Shelf
+    scope: Scope
     profile: Profile
     # Of each passage; empty until measured, and for an entry that has no vectors.
     cosines: list[float] = field(default_factory=list)
@@ -56,32 +56,32 @@ class Candidate:
 
 
 class Corpus:
-    def __init__(self, shelves: Sequence[Shelf]) -> None:
-        self.shelves = shelves
+    def __init__(self, scopes: Sequence[Scope]) -> None:
+        self.scopes = scopes
         self._candidates: dict[tuple[EmbeddedStore, int], Candidate] = {}
-        totals = [shelf.store.vocabulary.totals() for shelf in shelves]
+        totals = [scope.store.vocabulary.totals() for scope in scopes]
         self.entries = sum(entries for entries, _ in totals)
         self.mean_length = max(1, sum(length for _, length in totals)) / max(1, self.entries)
 
     def narrowed(self, change: Callable[[Filter], Filter]) -> "Corpus":
         """The same journals and statistics under another filter."""
         narrow = copy.copy(self)
-        narrow.shelves = [replace(shelf, where=change(shelf.where)) for shelf in self.shelves]
+        narrow.scopes = [replace(scope, where=change(scope.where)) for scope in self.scopes]
         return narrow
 
     @property
     def where(self) -> Filter:
-        return self.shelves[0].where
+        return self.scopes[0].where
 
     @property
     def embedder(self) -> Embedder | None:
-        return next((shelf.space.embedder for shelf in self.shelves if shelf.space), None)
+        return next((scope.space.embedder for scope in self.scopes if scope.space), None)
 
     @cached_property
     def dictionary(self) -> Embedder | None:
         """What knows real words from typos: the model, even in a keyword search, if on disk."""
         try:
-            return self.embedder or self.shelves[0].volume.embedder(patience=None)
+            return self.embedder or self.scopes[0].volume.embedder(patience=None)
         except ModelUnavailable:
             return None
 
@@ -95,20 +95,20 @@ class Corpus:
 
     def word_counts(self, read: Callable[[Store], dict[str, int]]) -> dict[str, int]:
         counts: Counter[str] = Counter()
-        for shelf in self.shelves:
-            counts.update(read(shelf.store))
+        for scope in self.scopes:
+            counts.update(read(scope.store))
         return dict(counts)
 
     def forms(self, stems: Iterable[str]) -> dict[str, dict[str, int]]:
         """For each stem, the indexed words that have it, with their counts."""
         forms: dict[str, dict[str, int]] = {stem: {} for stem in stems}
-        for shelf in self.shelves if forms else ():
-            for stem, word, count in shelf.store.vocabulary.with_stems(list(forms)):
+        for scope in self.scopes if forms else ():
+            for stem, word, count in scope.store.vocabulary.with_stems(list(forms)):
                 forms[stem][word] = forms[stem].get(word, 0) + count
         return forms
 
-    def find(self, ids_on: Callable[[Shelf], Sequence[int]]) -> list[Candidate]:
-        return [found for shelf in self.shelves for found in self.load(shelf, ids_on(shelf))]
+    def find(self, ids_on: Callable[[Scope], Sequence[int]]) -> list[Candidate]:
+        return [found for scope in self.scopes for found in self.load(scope, ids_on(scope))]
 
     def by_words(
         self,
@@ -119,12 +119,12 @@ class Corpus:
         containing: Sequence[str] = (),
         newest_first: bool = False,
     ) -> list[Candidate]:
-        """`Finder.by_words` on every shelf."""
+        """`Finder.by_words` on every scope."""
         return self.find(
-            lambda shelf: shelf.store.finder.by_words(
+            lambda scope: scope.store.finder.by_words(
                 required,
                 optional,
-                shelf.where,
+                scope.where,
                 limit,
                 containing=containing,
                 newest_first=newest_first,
@@ -133,33 +133,33 @@ class Corpus:
 
     def nearest(self, vector: Floats, limit: int) -> list[Candidate]:
         found = self.find(
-            lambda shelf: (
-                shelf.store.finder.by_vector(vector, shelf.where, limit) if shelf.space else []
+            lambda scope: (
+                scope.store.finder.by_vector(vector, scope.where, limit) if scope.space else []
             )
         )
         measure_cosines(found, vector)
         return sorted((one for one in found if one.cosines), key=lambda one: -one.cosine)
 
-    def load(self, shelf: Shelf, ids: Sequence[int]) -> list[Candidate]:
+    def load(self, scope: Scope, ids: Sequence[int]) -> list[Candidate]:
         """In the order given. An entry is the same object however often it is found."""
-        known, volume = self._candidates, shelf.volume
+        known, volume = self._candidates, scope.volume
         if missing := [entry_id for entry_id in ids if (volume, entry_id) not in known]:
-            for profile in shelf.store.words.profiles(missing):
-                known[volume, profile.id] = Candidate(shelf, profile)
+            for profile in scope.store.words.profiles(missing):
+                known[volume, profile.id] = Candidate(scope, profile)
         return [found for entry_id in ids if (found := known.get((volume, entry_id)))]
 
 
-def by_shelf(candidates: Iterable[Candidate]) -> Iterator[tuple[Shelf, dict[int, Candidate]]]:
+def by_scope(candidates: Iterable[Candidate]) -> Iterator[tuple[Scope, dict[int, Candidate]]]:
     groups: dict[EmbeddedStore, dict[int, Candidate]] = {}
     for candidate in candidates:
-        groups.setdefault(candidate.shelf.volume, {})[candidate.profile.id] = candidate
+        groups.setdefault(candidate.scope.volume, {})[candidate.profile.id] = candidate
     for group in groups.values():
-        yield next(iter(group.values())).shelf, group
+        yield next(iter(group.values())).scope, group
 
 
 def measure_cosines(candidates: Iterable[Candidate], vector: Floats) -> None:
-    for shelf, group in by_shelf(one for one in candidates if not one.cosines):
-        if shelf.space and (stored := shelf.store.vectors.of(list(group))):
-            measured = shelf.space.cosines(vector, list(stored.values()))
+    for scope, group in by_scope(one for one in candidates if not one.cosines):
+        if scope.space and (stored := scope.store.vectors.of(list(group))):
+            measured = scope.space.cosines(vector, list(stored.values()))
             for entry_id, cosines in zip(stored, measured, strict=True):
                 group[entry_id].cosines = cosines

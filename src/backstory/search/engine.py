@@ -13,11 +13,11 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import ModelUnavailable, StorageError
 from backstory.model import Filter
 from backstory.search.auto import search_auto
-from backstory.search.corpus import Corpus, Shelf
+from backstory.search.corpus import Corpus, Scope
 from backstory.search.keywords import search_keywords
 from backstory.search.modes import search_blend, search_hybrid, search_semantic
 from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.standing import importance_of
+from backstory.search.signals import importance_of
 from backstory.text.times import seconds_of
 
 _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
@@ -36,7 +36,9 @@ def needs_model(request: Request) -> bool:
     return request.mode != "fts" and not (request.mode == "auto" and request.strict)
 
 
-def shelve(volume: EmbeddedStore, where: Filter, with_model: bool, shortfalls: list[str]) -> Shelf:
+def open_scope(
+    volume: EmbeddedStore, where: Filter, with_model: bool, shortfalls: list[str]
+) -> Scope:
     """Catch a journal's indexes up, adding to `shortfalls` whatever degrades the search."""
     store, space = volume.store, None
     try:
@@ -58,7 +60,7 @@ def shelve(volume: EmbeddedStore, where: Filter, with_model: bool, shortfalls: l
                 )
     except (ModelUnavailable, StorageError) as error:
         shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")
-    return Shelf(volume, where, space)
+    return Scope(volume, where, space)
 
 
 @contextmanager
@@ -81,8 +83,8 @@ def _loading_vectors(volume: EmbeddedStore) -> Iterator[None]:
         loader.join()
 
 
-def run(shelves: Sequence[Shelf], request: Request) -> Outcome:
-    corpus = Corpus(shelves)
+def run(scopes: Sequence[Scope], request: Request) -> Outcome:
+    corpus = Corpus(scopes)
     search = _MODES[request.mode]
     if request.mode == "semantic" and corpus.embedder is None:
         search = search_keywords
@@ -92,7 +94,7 @@ def run(shelves: Sequence[Shelf], request: Request) -> Outcome:
     size = request.limit
     if reordered:
         size = limits.RESULTS if has_cutoff else max(request.limit, 50)
-    outcome = search(corpus, replace(request, limit=size * min(2, len(shelves))))
+    outcome = search(corpus, replace(request, limit=size * min(2, len(scopes))))
     hits = each_once(outcome.hits)[:size]
     outcome.hits = (_reordered(hits, request.sort_by) if reordered else hits)[: request.limit]
     return outcome
@@ -103,7 +105,7 @@ def each_once(hits: Sequence[Hit]) -> list[Hit]:
     kept: dict[object, Hit] = {}
     for hit in hits:
         name = hit.candidate.profile.uuid or hit.candidate
-        if name not in kept or hit.candidate.shelf.volume.source == "personal":
+        if name not in kept or hit.candidate.scope.volume.source == "personal":
             kept[name] = hit
     return list(kept.values())
 

@@ -3,9 +3,9 @@
 from backstory.embedding.space import passage_starts
 from backstory.model import Entry, Reply
 from backstory.replies import entry_reply, without_nulls
-from backstory.search.corpus import Candidate, by_shelf
+from backstory.search.corpus import Candidate, by_scope
 from backstory.search.outcome import Hit, Outcome
-from backstory.search.standing import importance_of
+from backstory.search.signals import importance_of
 from backstory.text.excerpts import Mark, densest_start, find_marks, snippet, window
 
 CONTENT_CHARACTERS = 500
@@ -17,9 +17,9 @@ def hit_replies(
     outcome: Outcome, *, full: bool = False, explain: bool = False, with_importance: bool = False
 ) -> list[tuple[Entry, Reply]]:
     found: dict[Candidate, tuple[Entry, int | None]] = {}
-    for shelf, group in by_shelf(hit.candidate for hit in outcome.hits):
-        predecessors = shelf.store.entries.predecessors(list(group))
-        for entry in shelf.store.entries.get_many(list(group)).values():
+    for scope, group in by_scope(hit.candidate for hit in outcome.hits):
+        predecessors = scope.store.entries.predecessors(list(group))
+        for entry in scope.store.entries.get_many(list(group)).values():
             found[group[entry.id]] = (entry, predecessors.get(entry.id))
     # Another process may have deleted one since it was ranked.
     hits = [
@@ -58,7 +58,7 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
     reply: Reply = {
         "score": round(hit.score, 4),
         "match": hit.match,
-        "source": hit.candidate.shelf.volume.source,
+        "source": hit.candidate.scope.volume.source,
     }
     if hit.confidence is not None:
         reply["confidence"] = round(hit.confidence, 2)
@@ -82,7 +82,7 @@ def _best_start(entry: Entry, hit: Hit, marks: list[Mark]) -> int:
     candidate = hit.candidate
     first, last = 0, len(entry.content)
     if len(candidate.cosines) > 1 and hit.match not in ("strict", "typo"):
-        stored = candidate.shelf.store.vectors.tokens([entry.id]).get(entry.id)
+        stored = candidate.scope.store.vectors.tokens([entry.id]).get(entry.id)
         title = len(entry.text) - len(entry.content)
         starts = [
             *(max(0, at - title) for at in passage_starts(stored[0] if stored else b"")),

@@ -91,7 +91,7 @@ def _commits_named(corpus: Corpus, request: Request) -> list[Hit]:
     start = request.query.text.lower()
     if not _COMMIT_HASH.fullmatch(start):
         return []
-    found = corpus.find(lambda shelf: shelf.store.entries.commits_starting(start, shelf.where))
+    found = corpus.find(lambda scope: scope.store.entries.commits_starting(start, scope.where))
     return [Hit(commit, 1.0, "strict", {"commit": 1.0}) for commit in found]
 
 

@@ -9,7 +9,7 @@ from backstory.search.auto import has_answer
 from backstory.search.corpus import Candidate, Corpus, measure_cosines
 from backstory.search.keywords import search_keywords
 from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.standing import affinity_of, recency
+from backstory.search.signals import affinity_of, recency
 from backstory.search.terms import Matches
 
 RRF_K = 60  # Cormack, Clarke and Büttcher 2009

@@ -1,12 +1,18 @@
-"""The few dozen entries worth ranking closely, drawn from keywords and mean vectors."""
+"""The few dozen entries worth ranking closely, with all their signals."""
 
-from collections.abc import Iterable
+import math
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
 
 from backstory.model import Filter
-from backstory.search.corpus import Candidate, Corpus, by_shelf
-from backstory.search.question import Question
+from backstory.search import ranking
+from backstory.search.corpus import Candidate, Corpus, by_scope
+from backstory.search.question import Question, bounds_of, named_authors
+from backstory.search.signals import Measured, Neighbours, Signals, conversation_signals, measure
 from backstory.search.terms import groups_of
 from backstory.store.database import WordGroup
 from backstory.text.periods import Period
@@ -18,11 +24,6 @@ _MOST_LITERALS = 4
 # Words are looked up from the rarest on, until their entries add up to this many. The common
 # words left over still count in ranking; they only fetch no candidates.
 POSTINGS_BUDGET = 12_000
-# People write things down for some days after they happen.
-_DAYS_OF_SLACK = 7
-
-Neighbours = dict[Candidate, tuple[int | None, ...]]
-"""For a turn, the ids of the two before it and the two after it."""
 
 
 def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
@@ -46,8 +47,8 @@ def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
     turns = (one for one in candidates if one.profile.thread is not None)
     return {
         group[entry_id]: around
-        for shelf, group in by_shelf(turns)
-        for entry_id, around in shelf.store.threads.neighbours(list(group)).items()
+        for scope, group in by_scope(turns)
+        for entry_id, around in scope.store.threads.neighbours(list(group)).items()
     }
 
 
@@ -56,26 +57,19 @@ def turns_around(
 ) -> list[Candidate]:
     return [
         other
-        for shelf, group in by_shelf(turns)
-        for other in corpus.load(shelf, [i for one in group.values() for i in neighbours[one] if i])
+        for scope, group in by_scope(turns)
+        for other in corpus.load(scope, [i for one in group.values() for i in neighbours[one] if i])
     ]
 
 
 def passing(corpus: Corpus, candidates: Iterable[Candidate]) -> set[Candidate]:
     """A neighbour lends context whatever the filter, but may be a hit only if it passes."""
-    filters = {shelf.volume: shelf.where for shelf in corpus.shelves}
+    filters = {scope.volume: scope.where for scope in corpus.scopes}
     return {
         group[entry_id]
-        for shelf, group in by_shelf(candidates)
-        for entry_id in shelf.store.entries.passing(list(group), filters[shelf.volume])
+        for scope, group in by_scope(candidates)
+        for entry_id in scope.store.entries.passing(list(group), filters[scope.volume])
     }
-
-
-def bounds_of(period: Period, slack: int = _DAYS_OF_SLACK) -> tuple[str | None, str | None]:
-    """As a filter's `since` and `before`."""
-    first, last = period.first_day, period.last_day
-    end = last + timedelta(days=1 + slack) if last else None
-    return first.isoformat() if first else None, end.isoformat() if end else None
 
 
 def _during(where: Filter, period: Period) -> Filter:
@@ -96,3 +90,89 @@ def _within_budget(groups: list[WordGroup]) -> list[WordGroup]:
             break
         kept.append(group)
     return kept
+
+
+# The best turns bring their neighbours into the pool, and then the best of the rest do.
+_TURNS_FOLLOWED = (20, 20)
+# The rank whose score stands for what chance alone brings up.
+_CROWD = 20
+_NOT_ABOUT_THE_TEXT = ("author", "date")
+
+
+class Weighed(NamedTuple):
+    pool: list[Candidate]
+    signals: Signals
+    # What confidence is judged on.
+    evidence: Signals
+
+
+def weigh(
+    corpus: Corpus, question: Question, limit: int, known: Sequence[Candidate] = ()
+) -> Weighed:
+    """Gather a pool, with `known` in it, and measure every signal that depends on the query."""
+    gathered = list(dict.fromkeys([*known, *gather(corpus, question, limit)]))
+    if not gathered:
+        return Weighed([], {}, {})
+    question.authors = named_authors(question.query.text, gathered)
+    pool, measured = _in_conversation(corpus, question, gathered, limit)
+    allowed = {*gathered, *passing(corpus, pool[len(gathered) :])}
+    rows = [row for row, one in enumerate(pool) if one in allowed]
+    evidence = _evidence(corpus, question, measured, len(gathered))
+    return Weighed(
+        [pool[row] for row in rows],
+        {name: values[rows] for name, values in measured.signals.items()},
+        {name: values[rows] for name, values in evidence.items()},
+    )
+
+
+def _in_conversation(
+    corpus: Corpus, question: Question, pool: list[Candidate], limit: int
+) -> tuple[list[Candidate], Measured]:
+    """The pool with the turns around its best ones added, and its measurements."""
+    measured = measure(corpus, question, pool)
+    neighbours = neighbours_of(pool)
+    if not neighbours:
+        return pool, measured
+
+    def with_context() -> Signals:
+        signals, weights = measured.signals, question.tokens.weights
+        own = ranking.score_of({k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT})
+        return signals | conversation_signals(
+            pool, neighbours, measured.token_cosines, weights, own
+        )
+
+    followed: set[Candidate] = set()
+    for count in _TURNS_FOLLOWED:
+        best = (pool[row] for row in np.argsort(-ranking.score_of(with_context())))
+        turns = [one for one in best if one in neighbours and one not in followed]
+        del turns[max(count, limit) :]
+        followed.update(turns)
+        grown = list(dict.fromkeys([*pool, *turns_around(corpus, turns, neighbours)]))
+        if new := grown[len(pool) :]:
+            neighbours |= neighbours_of(new)
+            pool, measured = grown, measured.followed_by(measure(corpus, question, new))
+    return pool, measured._replace(signals=with_context())
+
+
+def _evidence(corpus: Corpus, question: Question, measured: Measured, gathered: int) -> Signals:
+    ones = np.ones_like(measured.coverage)
+    scores = ranking.score_of(measured.signals)
+    crowd = np.sort(scores)[-_CROWD] if len(scores) >= _CROWD else scores
+    # A pool that did not fill holds all that the filter lets through.
+    size = math.log1p(corpus.entries if gathered >= FROM_VECTORS else gathered)
+    terms = question.scored_terms
+    unknown = sum(t.weight for t in terms if not t.entries) / sum(t.weight for t in terms)
+    return {
+        "nearby_turns": 0 * ones,
+        **measured.signals,
+        "constant": ones,
+        "coverage": measured.coverage,
+        "lead": np.maximum(scores - crowd, 0),
+        "journal_size": ones * size,
+        "query_brevity": ones / max(1, len(question.tokens.weights)),
+        "unknown_words": ones * unknown * size,
+        "best_lead": ones * max(0, (scores - crowd).max()),
+        "best_cosine": ones * measured.signals["cosine"].max(),
+        "pooled_token_match": ones * (measured.token_cosines.max(axis=0) @ question.tokens.weights),
+        "familiarity": ones * statistics.fmean(math.log1p(term.entries) for term in terms),
+    }

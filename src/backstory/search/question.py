@@ -1,8 +1,9 @@
 """A prose query made ready for ranking: its terms, its vectors and the days it names."""
 
 import re
-from datetime import UTC, date, datetime
-from functools import cached_property
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from backstory.background import in_background
 from backstory.embedding.embedder import Embedder, Floats
-from backstory.search.corpus import Corpus
+from backstory.search.corpus import Candidate, Corpus
 from backstory.search.terms import Term, look_up
 from backstory.search.typos import corrections_of, repair
 from backstory.text.periods import Period, find_period
@@ -23,6 +24,8 @@ _PIECE = re.compile(r"[^\W_]+|\S")
 _RARITY_POWER = 0.25
 # A word spelled with several tokens weighs a little more than one, not several times more.
 _SPLIT_POWER = 0.8
+# People write things down for some days after they happen.
+_DAYS_OF_SLACK = 7
 
 
 class Tokens(NamedTuple):
@@ -112,13 +115,48 @@ class Question:
         return [term for term in terms if term.unit.text.lower() not in dated]
 
 
+def bounds_of(period: Period, slack: int = _DAYS_OF_SLACK) -> tuple[str | None, str | None]:
+    """As a filter's `since` and `before`."""
+    first, last = period.first_day, period.last_day
+    end = last + timedelta(days=1 + slack) if last else None
+    return first.isoformat() if first else None, end.isoformat() if end else None
+
+
 def _period_in(corpus: Corpus, text: str) -> Period | None:
     today = datetime.now(UTC).date()
     if not find_period(text, today):
         return None
-    newest = [e for shelf in corpus.shelves for e in shelf.store.entries.newest(shelf.where, 1)]
+    newest = [e for scope in corpus.scopes for e in scope.store.entries.newest(scope.where, 1)]
     return find_period(text, today, max((_day_of(e.timestamp) for e in newest), default=None))
 
 
 def _day_of(timestamp: str) -> date:
     return datetime.fromtimestamp(max(0.0, seconds_of(timestamp)), UTC).date()
+
+
+_CUE_FOR_A_NAME = re.compile(r"\b(?:did|does|has|by|from|with|to|said) $", re.IGNORECASE)
+
+
+def named_authors(text: str, candidates: Iterable[Candidate]) -> dict[str, tuple[int, int]]:
+    """Each author that the text names, and where it does."""
+    # "user" and "assistant" are parts in a conversation, and everyday words in a query.
+    profiles = (candidate.profile for candidate in candidates)
+    authors = {one.author for one in profiles if one.author and one.author != one.role}
+    return {author: span for author in authors if (span := _mention(text, author))}
+
+
+@lru_cache(maxsize=256)
+def _mention(text: str, author: str) -> tuple[int, int] | None:
+    """The whole name in any case, or a part of it where it reads as a name and not a word."""
+    lowered = text.lower()
+    for name in (author, *re.findall(r"[^\W\d_]{3,}", author)):
+        if name.lower() not in lowered:
+            continue
+        for found in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):
+            start, end = found.span()
+            is_capitalised = found.group()[0].isupper() and start > 0
+            is_possessive = text.startswith(("'s", "’s"), end)
+            is_cued = name == author or _CUE_FOR_A_NAME.search(text, max(0, start - 8), start)
+            if is_capitalised or is_possessive or (is_cued and name.lower() not in STOP_WORDS):
+                return start, end
+    return None

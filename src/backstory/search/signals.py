@@ -1,17 +1,21 @@
 """Measuring candidates against a question. Each signal is one number a candidate."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
 from backstory.embedding.embedder import Floats
-from backstory.search.corpus import Candidate, Corpus, by_shelf, measure_cosines
-from backstory.search.pool import bounds_of
-from backstory.search.question import Question
+from backstory.search.corpus import Candidate, Corpus, by_scope, measure_cosines
+from backstory.search.importance import days_old, importances
+from backstory.search.outcome import Request
+from backstory.search.question import Question, bounds_of
 from backstory.search.terms import Matches
 
 Signals = dict[str, Floats]
+Neighbours = dict[Candidate, tuple[int | None, ...]]
+"""For a turn, the ids of the two before it and the two after it."""
 
 _OPENING_TOKENS = 24
 # Chance matches grow with the logarithm of an entry's length, from about the first of these
@@ -68,8 +72,8 @@ def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Float
     row_of = {candidate: row for row, candidate in enumerate(pool)}
     opening = np.zeros((len(pool), len(question.tokens.weights)), np.float32)
     whole = opening.copy()
-    for shelf, group in by_shelf(one for one in pool if one.cosines):
-        if not (space := shelf.space) or not (stored := shelf.store.vectors.tokens(list(group))):
+    for scope, group in by_scope(one for one in pool if one.cosines):
+        if not (space := scope.space) or not (stored := scope.store.vectors.tokens(list(group))):
             continue
         rows = [row_of[group[entry_id]] for entry_id in stored]
         bits = [space.bits_to_match(*stored[i], group[i].cosines) for i in stored]
@@ -89,3 +93,110 @@ def _in_period(question: Question, pool: Sequence[Candidate]) -> Floats:
     times = np.array([one.profile.timestamp for one in pool], np.str_)
     within = np.where(times < (end or "~"), 1.0, 0.75 * (times < (late_end or "~")))
     return (within * (times >= (since or ""))).astype(np.float32)
+
+
+# A turn of fewer words than this is likely to be a greeting or an acknowledgement.
+_SUBSTANTIAL_WORDS = 40
+
+
+def conversation_signals(
+    pool: Sequence[Candidate],
+    neighbours: Neighbours,
+    token_cosines: Floats,
+    token_weights: Floats,
+    own_scores: Floats,
+) -> Signals:
+    row_of = {(one.scope.volume, one.profile.id): row for row, one in enumerate(pool)}
+    # A neighbour that is missing, or did not reach the pool, is the turn itself and adds nothing.
+    around = np.array(
+        [
+            [row_of.get((one.scope.volume, i or 0), row) for i in neighbours.get(one, (None,) * 4)]
+            for row, one in enumerate(pool)
+        ],
+        np.intp,
+    )
+    gains = np.maximum(token_cosines[around] - token_cosines[:, None], 0)
+    is_turn = np.array([one.profile.thread is not None for one in pool], np.bool_)
+    asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
+    words = np.array([one.profile.length for one in pool], np.float32)
+    previous = around[:, 1]
+    signals = {
+        "in_thread": is_turn,
+        "nearby_turns": gains.max(axis=1) @ token_weights,
+        "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
+        "best_of_thread": _best_of_thread(pool, own_scores) - own_scores,
+        "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),
+    }
+    return {name: values.astype(np.float32) for name, values in signals.items()}
+
+
+def _best_of_thread(pool: Sequence[Candidate], scores: Floats) -> Floats:
+    threads = [(one.scope.volume, one.profile.thread or one.profile.id) for one in pool]
+    best: dict[object, float] = {}
+    for thread, score in zip(threads, scores.tolist(), strict=True):
+        best[thread] = max(score, best.get(thread, score))
+    return np.array([best[thread] for thread in threads], np.float32)
+
+
+_HALF_LIFE_DAYS = 30
+_OWN_PROJECT = 0.4
+_SHARED_TAG = 0.4
+_SAME_FILE = 0.6
+_SAME_FOLDER = 0.4
+
+
+def tie_breakers(candidates: Sequence[Candidate], request: Request) -> dict[str, Floats]:
+    signals = {
+        # Unlike a half-life, this still tells last year from the year before.
+        "recency": [1 / (1 + days_old(one.profile.timestamp) / 90) for one in candidates],
+        "importance": importance_of(candidates),
+        "affinity": affinity_of(candidates, request),
+    }
+    return {name: np.array(values, np.float32) for name, values in signals.items()}
+
+
+def recency(candidate: Candidate) -> float:
+    return float(2 ** (-days_old(candidate.profile.timestamp) / _HALF_LIFE_DAYS))
+
+
+def importance_of(candidates: Sequence[Candidate]) -> list[float]:
+    totals: dict[Candidate, float] = {}
+    for scope, group in by_scope(candidates):
+        rows = [
+            (i, one.profile.timestamp, one.profile.significance_type) for i, one in group.items()
+        ]
+        totals |= {group[i]: found.total for i, found in importances(scope.store, rows).items()}
+    return [totals[candidate] for candidate in candidates]
+
+
+def affinity_of(candidates: Sequence[Candidate], request: Request) -> list[float]:
+    """From 0 to 1: the caller's project, tags and open file each add to it."""
+    affinity = {
+        one: _OWN_PROJECT * (one.profile.project in request.own_project) for one in candidates
+    }
+    current_tags = {tag.casefold() for tag in request.current_tags}
+    for scope, group in by_scope(candidates):
+        if current_tags:
+            for entry_id, tags in scope.store.tags.of(list(group)).items():
+                shared = not current_tags.isdisjoint(map(str.casefold, tags))
+                affinity[group[entry_id]] += _SHARED_TAG * shared
+        if request.current_file:
+            nearness: dict[int, float] = {}
+            for entry_id, path in scope.store.words.files(list(group)):
+                near = _nearness(PurePosixPath(path), PurePosixPath(request.current_file))
+                nearness[entry_id] = max(near, nearness.get(entry_id, 0.0))
+            for entry_id, near in nearness.items():
+                affinity[group[entry_id]] += near
+    return [min(1.0, affinity[candidate]) for candidate in candidates]
+
+
+def _nearness(named: PurePosixPath, current: PurePosixPath) -> float:
+    if _ends_with(current, named) or _ends_with(named, current):
+        return _SAME_FILE
+    if _ends_with(current.parent, named.parent):
+        return _SAME_FOLDER
+    return _SAME_FOLDER * any(_ends_with(folder, named) for folder in current.parents)
+
+
+def _ends_with(path: PurePosixPath, ending: PurePosixPath) -> bool:
+    return bool(ending.parts) and path.parts[-len(ending.parts) :] == ending.parts

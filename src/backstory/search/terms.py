@@ -116,5 +116,5 @@ def _holds(candidate: Candidate, literal: str) -> bool:
     profile = candidate.profile
     if holds(titled(profile.title, profile.content), literal):
         return True
-    attached = candidate.shelf.store.attachments.texts([profile.id])
+    attached = candidate.scope.store.attachments.texts([profile.id])
     return any(holds(text, literal) for text in attached.values())
