@@ -21,7 +21,6 @@ from unittest.mock import patch
 import apsw
 
 from backstory import Journal
-from backstory.operations import searching
 
 TARGET_PROMPT_SECONDS = 1.0
 TARGET_STALENESS_SHARE = 0.25

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import cli
-from backstory.journal.arguments import signature_of
+from backstory.journal.core.arguments import signature_of
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool import Tool

@@ -13,7 +13,7 @@ import click
 import backstory
 from backstory import errors
 from backstory.cli import cli
-from backstory.journal.arguments import signature_of
+from backstory.journal.core.arguments import signature_of
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool_filter import named_sets

@@ -2,7 +2,7 @@ import pytest
 from support.checkouts import Checkout
 
 from backstory import Journal
-from backstory.operations import staleness
+from backstory.journal.staleness import marks
 
 POOL = "".join(f"def borrow_{n}(pool):\n    return pool.take({n})\n" for n in range(12))
 FILES = {
@@ -17,7 +17,7 @@ FILES = {
 @pytest.fixture(autouse=True)
 def _unhurried(monkeypatch):
     """A busy machine must not decide what a test sees."""
-    monkeypatch.setattr(staleness, "COLD_SECONDS", 60)
+    monkeypatch.setattr(marks, "COLD_SECONDS", 60)
 
 
 @pytest.fixture

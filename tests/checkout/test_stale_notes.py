@@ -4,7 +4,7 @@ from support.running import call, mcp_client
 
 from backstory import BackstoryError, Journal
 from backstory.checkout import worktree
-from backstory.operations import stale_notes
+from backstory.journal.staleness import review
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def test_confirming_starts_watching_what_was_never_committed(notes, shop):
 
 
 def test_a_review_cut_short_says_so_and_goes_on_next_time(notes, shop, monkeypatch):
-    monkeypatch.setattr(stale_notes, "_PAGE", 7)
+    monkeypatch.setattr(review, "_PAGE", 7)
     fill(notes, [f"src/db/pool.py, note {n}" for n in range(30)], wait=False)
     shop.write({"src/db/pool.py": None})
     assert notes.stale(time_limit=0.001)["degraded"]

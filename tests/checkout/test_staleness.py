@@ -7,7 +7,7 @@ from support.journals import add, fill
 from backstory import Journal
 from backstory.checkout import worktree
 from backstory.checkout.mentions import paths_named, symbols_named
-from backstory.operations import staleness
+from backstory.journal.staleness import marks
 
 
 @pytest.fixture(autouse=True)
@@ -166,7 +166,7 @@ def test_a_check_that_cannot_finish_says_nothing_and_is_not_remembered(notes, sh
     note = add(notes, "src/db/pool.py")
     shop.write({"src/db/pool.py": None})
     with monkeypatch.context() as patch:
-        patch.setattr(staleness, "COLD_SECONDS", 0.0005)
+        patch.setattr(marks, "COLD_SECONDS", 0.0005)
         assert remarks(notes, note) == {}
     assert reason(notes, note)
 

@@ -2,7 +2,7 @@ import pytest
 from support.journals import add, fill, ids, texts
 
 from backstory import BackstoryError
-from backstory.operations import editing, records
+from backstory.journal.core import records
 
 REDIS = "We chose Redis for the session cache."
 DECISION = {"entry_type": "project_decision"}

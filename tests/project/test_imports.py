@@ -23,7 +23,6 @@ LAYERS = (
     "mcp web",
     "hooks install",
     "journal",
-    "operations",
     "search",
     "embedding",
     "agents",

@@ -14,7 +14,7 @@ from support.journals import add, fill, ids, texts
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.operations.export_backups import check_backup, restore_backup, write_backup
+from backstory.journal.upkeep.backups import check_backup, restore_backup, write_backup
 from backstory.store import open_store
 from backstory.store.postgres.database import PostgresDatabase
 

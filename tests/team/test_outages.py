@@ -7,7 +7,8 @@ from support.proxy import Proxy
 from support.serving import http_server
 
 from backstory import BackstoryError, Journal
-from backstory.operations import sharing, team
+from backstory.journal.core import team
+from backstory.journal.entries import sharing
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from contextlib import closing
 from uuid import RFC_4122, UUID
 
 from backstory import Journal
-from backstory.operations import importing
+from backstory.journal.transfer import importer
 from backstory.text import words
 
 
@@ -75,7 +75,7 @@ def test_a_large_embedded_import_leaves_a_packed_file(tmp_path, monkeypatch):
             return db.execute("PRAGMA page_count").fetchone()[0]
 
     loose = pages_after_import(tmp_path / "loose.db")
-    monkeypatch.setattr(importing, "_ENOUGH_TO_REPACK", 400)
+    monkeypatch.setattr(importer, "_ENOUGH_TO_REPACK", 400)
     assert pages_after_import(tmp_path / "packed.db") < loose
 
 

@@ -4,7 +4,7 @@ from support.journals import add, fill
 from support.pages import Page, client_of, follow, headings, press
 
 from backstory import Journal
-from backstory.operations import duplicates
+from backstory.journal.entries import duplicates
 
 ONE = "The cache is cleared on every deploy."
 TWIN = "The cache gets cleared on each deploy."

@@ -13,10 +13,10 @@ from backstory.cli.terminal import plain, progress_bars, say, styled, table
 from backstory.errors import NotFound, StorageError
 from backstory.install.wiring import describe_wiring
 from backstory.journal import Journal
+from backstory.journal.upkeep.backups import Backups, restore_file
+from backstory.journal.upkeep.doctor import unopenable
 from backstory.limits import MB
 from backstory.model import Reply
-from backstory.operations.backups import Backups, restore_file
-from backstory.operations.doctor import unopenable
 from backstory.store.sqlite.database import is_damage
 
 _COLOURS = {"ok": "green", "warning": "yellow", "damaged": "red"}

@@ -13,8 +13,8 @@ from backstory.hooks.framing import Memory
 from backstory.hooks.hooks import HookInput
 from backstory.hooks.injected import Injected
 from backstory.journal import Journal
+from backstory.journal.staleness.marks import marking_within
 from backstory.model import Reply
-from backstory.operations.staleness import marking_within
 
 # A wrong memory costs more when nobody asked for one, so this is well above `weak`.
 CONFIDENT = 0.75

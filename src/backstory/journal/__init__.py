@@ -1,15 +1,15 @@
 """The public API. Each facet checks its arguments and hands the work to `operations`."""
 
-from backstory.journal.access import Access
-from backstory.journal.briefing import Briefing
-from backstory.journal.entries import Entries
-from backstory.journal.ingest import Ingest
-from backstory.journal.insights import Insights
-from backstory.journal.organising import Organising
-from backstory.journal.review import Review
-from backstory.journal.search import Search
-from backstory.journal.transfer import Transfer
-from backstory.journal.upkeep import Upkeep
+from backstory.journal.entries.entries import Entries
+from backstory.journal.entries.organisation import Organising
+from backstory.journal.finding.search import Search
+from backstory.journal.reports.briefing import Briefing
+from backstory.journal.reports.insights import Insights
+from backstory.journal.reports.overview import Review
+from backstory.journal.transfer.ingest import Ingest
+from backstory.journal.transfer.transfer import Transfer
+from backstory.journal.upkeep.access import Access
+from backstory.journal.upkeep.maintenance import Upkeep
 
 
 class Journal(

@@ -1,7 +1,7 @@
 """Tools for backups and indexes."""
 
 from backstory.journal import Journal
-from backstory.journal.arguments import takes
+from backstory.journal.core.arguments import takes
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
 from backstory.parameters import Parameter, define

@@ -1,0 +1,124 @@
+"""Opening a journal, and what its features work with: the stores, the place and the caller."""
+
+import copy
+import getpass
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from backstory import settings
+from backstory.checkout.git import ask_git
+from backstory.embedding.backfill import BackgroundEmbedding
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import Misconfigured
+from backstory.journal.core.projects import Projects
+from backstory.journal.core.team import Team
+from backstory.store import open_store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    personal: EmbeddedStore
+    team: Team | None
+    projects: Projects
+    author: str | None
+    redact: bool
+    default_project_number: int | None = None
+    # The main journal is itself a team's, served to many: every write is shared and signed.
+    serves_team: bool = False
+
+    def volume(self, source: str | None = None) -> EmbeddedStore:
+        if source != "team" or (self.serves_team and not self.team):
+            return self.personal
+        return self.require_team().volume()
+
+    def require_team(self) -> Team:
+        if self.team is None:
+            raise Misconfigured(
+                "No team journal is set up.", "Name one with --team-db or TEAM_DB_PATH."
+            )
+        return self.team
+
+    def signature(self) -> str:
+        """The name on shared entries."""
+        folder = self.projects.folder
+        return self.author or ask_git(folder, "config", "user.name") or getpass.getuser()
+
+
+Location = str | os.PathLike[str]
+
+
+class JournalBase:
+    def __init__(
+        self,
+        db: Location | None = None,
+        *,
+        team_db: Location | None = None,
+        model: Location | None = None,
+        folder: Location | None = None,
+        author: str | None = None,
+        read_only: bool = False,
+        redact: bool | None = None,
+        download: bool = True,
+        default_project_number: int | None = None,
+    ) -> None:
+        """Open a journal, creating it if need be. One object may be used from many threads.
+
+        `db` and `team_db` are paths or `postgresql://` URLs. `folder` is where the work is being
+        done, and so decides the project. With `download` off, a missing model is not fetched.
+        """
+        store = open_store(os.fspath(db or settings.default_journal()), read_only=read_only)
+        chosen_model = os.fspath(model) if model else settings.default_model()
+        personal = EmbeddedStore("personal", store, chosen_model, download=download)
+        self._context = Context(
+            personal=personal,
+            team=_team_of(personal, os.fspath(team_db), read_only) if team_db else None,
+            projects=Projects(store, Path(folder or ".").absolute()),
+            author=author or settings.default_author(),
+            redact=settings.redaction_enabled() if redact is None else redact,
+            default_project_number=default_project_number,
+        )
+        self._background: BackgroundEmbedding | None = None
+
+    def close(self) -> None:
+        if self._background:
+            self._background.stop()
+        if self._context.team:
+            self._context.team.close()
+        self._context.personal.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _embed_in_background(self) -> None:
+        """For servers: keep working off the backlog until closed."""
+        context = self._context
+        if not self._background and not context.personal.store.db.read_only:
+            team = [context.team.volume] if context.team else []
+            self._background = BackgroundEmbedding([lambda: context.personal, *team])
+
+    def _serving_team(self) -> Self:
+        """For a shared server, whose journal is the team's and whose own folder means nothing."""
+        context = self._context
+        context.personal.source = "team"
+        projects = Projects(context.personal.store, context.projects.folder, has_checkout=False)
+        return self._with(replace(context, serves_team=True, projects=projects))
+
+    def _acting_for(self, author: str) -> Self:
+        return self._with(replace(self._context, author=author))
+
+    def _with(self, context: Context) -> Self:
+        view = copy.copy(self)
+        view._context = context
+        return view
+
+
+def _team_of(personal: EmbeddedStore, location: str, read_only: bool) -> Team:
+    return Team(
+        lambda: personal.alike(open_store(location, read_only=read_only), "team"),
+        is_remote=settings.is_postgres_url(location),
+    )

@@ -1,0 +1,59 @@
+"""Copying an entry to the team journal, which only ever happens on request."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from backstory.embedding.backfill import embed
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import BackstoryError, NotFound
+from backstory.journal.core import records
+from backstory.journal.core.context import Context
+from backstory.journal.core.team import WRITE_SECONDS
+from backstory.model import EDITABLE_FIELDS, Draft, Entry, Reply
+from backstory.store.sources import tombstones_of
+
+# Another member's journal may hold the same commit or file under another UUID.
+_PERSONAL_ONLY: dict[str, Any] = dict.fromkeys(
+    ("origin", "source_digest", "superseded_at", "updated_at")
+)
+
+
+def share(context: Context, entry: Entry) -> Reply:
+    """Add or update the team's copy. A failure is reported, never raised: the entry is kept."""
+    try:
+        author = context.signature()
+        replaced = [old.uuid for old in context.personal.store.entries.superseded_by(entry.id)]
+        copy = context.require_team().attempt(
+            lambda team: _store_copy(team, entry, author, replaced), WRITE_SECONDS
+        )
+    except BackstoryError as error:
+        retry = (
+            f"Entry {entry.id} is kept in your own journal; update it with share_with_team=true."
+        )
+        return {"sharedWithTeam": False, "teamError": f"{error} {retry}"}
+    return {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
+
+
+def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[str]) -> Entry:
+    store = team.store
+    draft = replace(Draft(**records.fields_of(entry) | _PERSONAL_ONLY), is_personal=False)
+    draft.author = author
+    with store.writing():
+        if known := store.entries.with_uuids([entry.uuid]):
+            changes = {name: getattr(draft, name) for name in (*EDITABLE_FIELDS, "deleted_at")}
+            copy = records.require(store, known[0].id, deleted_too=True)
+            copy = records.revise(store, copy, changes)
+        elif store.sources.buried(tombstones_of(draft)):
+            raise NotFound("The team deleted this entry for good.", "Write a new entry instead.")
+        else:
+            (copy,) = records.insert(store, [draft])
+        for old in store.entries.get_many(
+            [i.id for i in store.entries.with_uuids(replaced)]
+        ).values():
+            if not old.superseded_at:
+                records.supersede(store, old, copy)
+    # The copy is safe by now, and stays on the team's backlog if this fails.
+    with suppress(BackstoryError):
+        embed(team, [copy.id])
+    return copy

@@ -1,0 +1,150 @@
+"""Searching and listing."""
+
+from typing import Any
+
+from backstory import limits
+from backstory.errors import InvalidInput
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import JournalBase
+from backstory.journal.core.filters import FILTER_ARGUMENTS, filter_of, recorded_path
+from backstory.journal.finding.listing import list_entries
+from backstory.model import Reply
+from backstory.parameters import Parameter, define
+from backstory.search.outcome import DEFAULT_SIMILARITY, Request
+from backstory.text.query import parse_query
+
+MODES = ("auto", "fts", "semantic", "hybrid", "blend")
+
+define(
+    Parameter("query", "string", "What to look for.", most=limits.QUERY_CHARACTERS),
+    Parameter("mode", "string", "How to rank.", MODES),
+    Parameter("match", "string", "Whether every term must match.", ("strict", "relaxed")),
+    Parameter("similarity_threshold", "number", "The least cosine.", least=0, most=1),
+    Parameter(
+        "current_tags",
+        "strings",
+        "Adds other projects' entries with these tags.",
+        most=limits.TAG_CHARACTERS,
+        explained=True,
+    ),
+    Parameter(
+        "current_file_path", "string", "Favour entries near this file.", most=limits.PATH_CHARACTERS
+    ),
+    Parameter("not_thread", "string", "Leave this conversation out."),
+    Parameter("full", "boolean", "Return whole entries, not their best passage."),
+    Parameter("explain", "boolean", "Show each signal's part in the score."),
+    Parameter("hint_on_empty", "boolean", "Say what to try when nothing is found."),
+)
+
+_UNDATED_FILTERS = tuple(name for name in FILTER_ARGUMENTS if not name.endswith("_date"))
+
+
+class Search(JournalBase):
+    @takes(*FILTER_ARGUMENTS, "as_of", "current_tags", "not_thread")
+    def search(
+        self,
+        query: str = "",
+        *,
+        mode: str = "auto",
+        match: str | None = None,
+        limit: int = 10,
+        sort_by: str = "relevance",
+        similarity_threshold: float = DEFAULT_SIMILARITY,
+        current_file_path: str | None = None,
+        include_team: bool = True,
+        full: bool = False,
+        explain: bool = False,
+        **filters: Any,
+    ) -> Reply:
+        """The entries that best answer a query. With filters alone, the newest that pass them."""
+        from backstory.journal.finding import results
+
+        context, parsed = self._context, parse_query(query)
+        where = filter_of(context, filters)
+        if not parsed.text:
+            if not any(value not in ("", ()) for value in filters.values()):
+                raise InvalidInput("query is empty.", "Give a query, or at least one filter.")
+            listed = list_entries(context, where, limit, sort_by, include_team=include_team)
+            return results.as_hits(listed, full) | {"searchMode": mode}
+        strict_by_default = (
+            mode == "fts" or parsed.only_literals or where.content_types == ("tool",)
+        )
+        here = context.projects.current
+        request = Request(
+            query=parsed,
+            mode=mode,
+            strict=match == "strict" if match else strict_by_default,
+            limit=limit,
+            sort_by=sort_by,
+            similarity_threshold=similarity_threshold,
+            own_project=where.projects or (here.names if here else ()),
+            current_tags=where.tags_from_any_project,
+            current_file=current_file_path and recorded_path(context, current_file_path),
+        )
+        display = results.Display(full, explain)
+        return results.search(context, request, where, display, include_team)
+
+    @takes(*FILTER_ARGUMENTS)
+    def semantic_search(
+        self,
+        query: str = "",
+        *,
+        entry_id: int | None = None,
+        limit: int = 10,
+        similarity_threshold: float = DEFAULT_SIMILARITY,
+        hint_on_empty: bool = True,
+        include_team: bool = True,
+        full: bool = False,
+        source: str | None = None,
+        **filters: Any,
+    ) -> Reply:
+        """The entries nearest in meaning to a query, or to the entry `entry_id` of `source`."""
+        from backstory.journal.finding import results
+
+        if not query.strip() and entry_id is None:
+            raise InvalidInput("query is empty.", "Give a query, or an entry_id to find its like.")
+        request = Request(
+            query=parse_query(query),
+            mode="semantic",
+            limit=limit,
+            similarity_threshold=similarity_threshold,
+        )
+        return results.search_by_meaning(
+            self._context,
+            request,
+            None if entry_id is None else (source, entry_id),
+            filter_of(self._context, filters),
+            results.Display(full),
+            include_team,
+            hint_on_empty,
+        )
+
+    @takes(*_UNDATED_FILTERS)
+    def between(
+        self,
+        start_date: str,
+        end_date: str,
+        *,
+        limit: int = limits.RESULTS,
+        sort_by: str = "timestamp",
+        include_team: bool = True,
+        **filters: Any,
+    ) -> Reply:
+        """The entries of a range of whole UTC days, both ends included."""
+        if not (start_date and end_date):
+            raise InvalidInput("start_date and end_date are required.", "Write them as YYYY-MM-DD.")
+        where = filter_of(self._context, filters | {"start_date": start_date, "end_date": end_date})
+        return list_entries(self._context, where, limit, sort_by, include_team=include_team)
+
+    @takes(*FILTER_ARGUMENTS)
+    def recent(
+        self,
+        limit: int = 5,
+        *,
+        sort_by: str = "timestamp",
+        source: str | None = None,
+        **filters: Any,
+    ) -> Reply:
+        """The latest notes, or entries of the `content_type` given."""
+        where = filter_of(self._context, filters, notes=True)
+        return list_entries(self._context, where, limit, sort_by, source=source)

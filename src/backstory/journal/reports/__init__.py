@@ -1,0 +1,1 @@
+"""Briefs, statistics and overviews."""

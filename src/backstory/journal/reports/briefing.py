@@ -1,0 +1,210 @@
+"""What someone starting work on a project should know, within a budget of tokens."""
+
+import re
+from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import BackstoryError
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import Context, JournalBase
+from backstory.journal.staleness.marks import mark_stale
+from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
+from backstory.parameters import Parameter, define
+from backstory.replies import without_nulls
+from backstory.store.entries import decoded
+from backstory.store.reports import Outline
+from backstory.text.tokens import estimate_tokens
+
+_HEADINGS = {
+    "decisions": "Standing decisions",
+    "blockers": "Open blockers",
+    "facts": "Facts, patterns and mistakes",
+    "latest": "Latest work",
+}
+_FACT_TYPES = tuple(kind for kind in STANDING_FACT_TYPES if kind != "project_decision")
+_LINE_CHARACTERS = 240
+_SHORTEST_LINE_TOKENS = 15
+# Of each kind: notes, commits and conversations. Older work is for search to find.
+_LATEST = 4
+_COMMIT_HASH = re.compile(r"[0-9a-f]{40,64}")
+
+
+class _Item(NamedTuple):
+    entry: Entry
+    reply: Reply
+
+
+_Sections = dict[str, list[_Item]]
+
+
+def brief(context: Context, project: str | None, budget: int, not_thread: str | None) -> Reply:
+    chosen = context.projects.chosen(project)
+    where = Filter(projects=chosen.names if chosen else (), not_thread=not_thread)
+    most = budget // _SHORTEST_LINE_TOKENS
+    reply: Reply = {"success": True, "project": chosen and chosen.name}
+    found = [_gather(context.personal, where, most)]
+    if context.team:
+        try:
+            found.append(context.team.attempt(lambda team: _gather(team, where, most)))
+        except BackstoryError as error:
+            reply |= {"degraded": True, "hint": f"The team journal was left out. {error}"}
+    title = f"# Briefing: {_name_of(context, reply['project'])}"
+    candidates = _merged(found)
+    shown = _fitting(title, candidates, budget)
+    # Old work is expected to be out of date; a standing claim is not.
+    claims = [item for name in _HEADINGS if name != "latest" for item in shown[name]]
+    mark_stale(context, claims)
+    for item in claims:
+        item.reply.pop("changed", None)
+    shown = _fitting(title, shown, budget)
+    text = _text(title, shown)
+    if not any(candidates.values()):
+        text += "\nNothing is recorded yet."
+    lists = {name: [item.reply for item in items] for name, items in shown.items()}
+    return without_nulls(reply) | {"text": text, "tokens": estimate_tokens(text), **lists}
+
+
+def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
+    store, outline = volume.store, Outline(volume.store.db)
+
+    def entries(ids: list[int]) -> list[Entry]:
+        return list(store.entries.get_many(ids).values())
+
+    def only(content_type: str) -> Filter:
+        return replace(where, content_types=(content_type,))
+
+    found = {
+        "blockers": [*filter(_is_open, entries(outline.blockers(where, most)))],
+        "decisions": entries(outline.decisions(where, most)),
+        "facts": entries(outline.of_types(_FACT_TYPES, where, most)),
+    }
+    listed = {entry.id for group in found.values() for entry in group}
+    notes = store.entries.newest(only("note"), _LATEST + len(listed))
+    found["latest"] = [
+        *[note for note in notes if note.id not in listed and note.entry_type != "flag"][:_LATEST],
+        *store.entries.newest(only("commit"), _LATEST),
+        *entries(outline.openings(only("message"), _LATEST)),
+    ]
+    causes = outline.blocked_by([entry.id for entry in found["blockers"]])
+    return {
+        name: [_Item(e, _summary(e, volume.source, causes.get(e.id))) for e in group]
+        for name, group in found.items()
+    }
+
+
+def _is_open(blocker: Entry) -> bool:
+    """memory-journal-mcp marks a flag as resolved in its context."""
+    return not (decoded(blocker.auto_context, dict) or {}).get("resolved")
+
+
+def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
+    whole = " ".join(": ".join(filter(None, [entry.title, entry.content])).split())
+    line = entry.content.partition("\n")[0] if entry.content_type == "commit" else whole
+    if len(line) > _LINE_CHARACTERS:
+        cut = line[:_LINE_CHARACTERS]
+        line = f"{cut.rpartition(' ')[0] if ' ' in cut[-30:] else cut}…"
+    return without_nulls(
+        {
+            "id": entry.id,
+            "entryType": entry.entry_type,
+            "contentType": entry.content_type,
+            "timestamp": entry.timestamp,
+            "content": line,
+            "truncated": line != whole or None,
+            "source": source,
+            "blockedBy": blocked_by,
+        }
+    )
+
+
+def _merged(journals: list[_Sections]) -> _Sections:
+    """Newest first, and each entry once: under its most urgent heading, in its owner's copy."""
+    merged: _Sections = {name: [] for name in _HEADINGS}
+    seen: set[object] = set()
+    for sections in journals:
+        for name, items in sections.items():
+            for item in items:
+                key = item.entry.uuid or (item.reply["source"], item.entry.id)
+                if key not in seen:
+                    seen.add(key)
+                    merged[name].append(item)
+    for items in merged.values():
+        items.sort(key=lambda item: (item.entry.timestamp, item.entry.id), reverse=True)
+    return merged
+
+
+def _fitting(title: str, sections: _Sections, budget: int) -> _Sections:
+    """The sections take turns, so that none crowds out another."""
+    shown: _Sections = {name: [] for name in _HEADINGS}
+    left = budget - estimate_tokens(title)
+    for turn in zip_longest(*sections.values()):
+        for name, item in zip(sections, turn, strict=True):
+            heading = "" if shown[name] else f"\n\n## {_HEADINGS[name]}"
+            if item and (cost := estimate_tokens(f"{heading}\n{_line(item.reply)}")) <= left:
+                shown[name].append(item)
+                left -= cost
+    return shown
+
+
+def _text(title: str, sections: _Sections) -> str:
+    parts = [
+        "\n".join([f"## {_HEADINGS[name]}", *(_line(item.reply) for item in items)])
+        for name, items in sections.items()
+        if items
+    ]
+    return "\n\n".join([title, *parts])
+
+
+def _line(entry: Reply) -> str:
+    kind = {"commit": "commit", "message": "conversation"}.get(entry["contentType"])
+    if entry["entryType"] in _FACT_TYPES:
+        kind = entry["entryType"]
+    details = [
+        "team" if entry["source"] == "team" else None,
+        entry["timestamp"][:10],
+        kind,
+        f"blocked by #{entry['blockedBy']}" if "blockedBy" in entry else None,
+    ]
+    stale = f" [stale: {entry['stale']['reason']}]" if "stale" in entry else ""
+    return f"- #{entry['id']} ({', '.join(filter(None, details))}) {entry['content']}{stale}"
+
+
+def _name_of(context: Context, project: str | None) -> str:
+    here, repository = context.projects.current, context.projects.repository
+    if here and repository and project == here.name and _COMMIT_HASH.fullmatch(project):
+        project = repository.root.name
+    return (project or "all projects")[-60:]
+
+
+define(Parameter("budget", "integer", "The most tokens of text.", least=50, most=20_000))
+
+
+class Briefing(JournalBase):
+    @takes()
+    def brief(
+        self, *, budget: int = 1000, project: str | None = None, not_thread: str | None = None
+    ) -> Reply:
+        """The project's `decisions`, `blockers`, `facts` and `latest` work, and all as `text`."""
+
+        return brief(self._context, project, budget, not_thread)
+
+    @takes()
+    def stale(
+        self, *, limit: int = 50, project: str | None = None, time_limit: float = 1.0
+    ) -> Reply:
+        """The notes that name a file or symbol which is gone from this checkout, newest first.
+
+        After `time_limit` seconds the reply is `degraded`, and the next call goes on from there.
+        """
+        from backstory.journal.staleness.review import list_stale
+
+        return list_stale(self._context, project, limit, time_limit)
+
+    @takes()
+    def confirm(self, entry_id: int, *, source: str | None = None) -> Reply:
+        """Record that an entry still holds. It is not stale again until something else goes."""
+        from backstory.journal.staleness.review import confirm
+
+        return confirm(self._context, entry_id, source)

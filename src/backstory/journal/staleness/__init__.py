@@ -1,0 +1,1 @@
+"""Whether entries still hold for this checkout."""

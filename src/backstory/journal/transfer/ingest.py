@@ -1,0 +1,66 @@
+"""Reading commits and agents' conversations into the journal."""
+
+from pathlib import Path
+
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import JournalBase, Location
+from backstory.journal.transfer.exclusions import Exclusions
+from backstory.model import Progress, Reply, no_progress
+
+
+class Ingest(JournalBase):
+    @takes()
+    def ingest_git(
+        self,
+        repo: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Read the commits that are new in a repository, by default the journal's folder.
+
+        With `wait`, return once all is embedded. After `time_limit` seconds reading stops at the
+        next checkpoint, and the reply has `more` set if there is more to read.
+        """
+        from backstory.journal.transfer.commits import ingest_git
+
+        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        return ingest_git(
+            self._context, folder, wait=wait, progress=progress, time_limit=time_limit
+        )
+
+    @takes(unchecked=("path",))
+    def ingest_transcripts(
+        self,
+        path: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Read what is new in a transcript, a folder of them, or the agents' usual folders.
+
+        `wait` and `time_limit` are as for `ingest_git`.
+        """
+        from backstory.journal.transfer.transcripts import ingest_transcripts
+
+        given = Path(path) if path else None
+        return ingest_transcripts(
+            self._context, given, wait=wait, progress=progress, time_limit=time_limit
+        )
+
+    @takes()
+    def exclude_project(self, project: str) -> Reply:
+        """Stop reading the history of a project, or of all under a folder. Stored entries stay."""
+        return Exclusions(self._context).add(project)
+
+    @takes()
+    def include_project(self, project: str) -> Reply:
+        """Lift an exclusion. The next ingest reads what was passed over."""
+        return Exclusions(self._context).remove(project)
+
+    @takes()
+    def excluded_projects(self) -> Reply:
+        """The projects and folders whose history is not read."""
+        return Exclusions(self._context).reply()

@@ -1,0 +1,146 @@
+"""Tokens for a shared server, and the step from one person's journal to a team's."""
+
+import secrets
+from hashlib import sha256
+from typing import Self
+
+from backstory.errors import InvalidInput, Misconfigured, NotFound, PermissionDenied
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import JournalBase
+from backstory.model import Reply
+from backstory.parameters import Parameter, define
+from backstory.settings import is_postgres_url
+from backstory.store import Store
+from backstory.store.access_tokens import AccessTokens, Grant
+from backstory.text.times import now
+
+ACCESS_LEVELS = ("read-only", "read-write", "admin")
+_PREFIX = "bkst_"
+_ID_CHARACTERS = 8
+_OPENED = "opened_to_team"
+
+
+def create_token(store: Store, person: str, access: str, share_existing: bool) -> Reply:
+    if not (person := person.strip()) or not person.isprintable():
+        raise InvalidInput(
+            "person must be one line of text.", "Give the name to sign entries with."
+        )
+    token = _PREFIX + secrets.token_urlsafe(32)
+    grant = Grant(_digest(token), person, access, now())
+    tokens = AccessTokens(store.db)
+    with store.writing():
+        is_first = not all()
+        if share_existing:
+            share_personal_entries()
+        open_to_team(store)
+        add(grant)
+    hint = "The token is shown only this once."
+    if is_first:
+        hint += " It is this journal's first: restart any HTTP server, so that it asks for tokens."
+    return {"success": True, "token": token, **_described(grant), "hint": hint}
+
+
+def list_tokens(store: Store) -> Reply:
+    tokens = [_described(grant) for grant in AccessTokens(store.db).all()]
+    return {"success": True, "tokens": tokens, "count": len(tokens)}
+
+
+def revoke_tokens(store: Store, holder: str) -> Reply:
+    tokens, moment, wanted = AccessTokens(store.db), now(), holder.strip().casefold()
+    with store.writing():
+        named = [
+            grant._replace(revoked_at=moment)
+            for grant in all()
+            if not grant.revoked_at
+            and wanted in (grant.person.casefold(), grant.digest[:_ID_CHARACTERS])
+        ]
+        if not named:
+            # The argument is not repeated: it may be a token, pasted by mistake.
+            raise NotFound(
+                "No live token has that id or belongs to that person.",
+                "Run `backstory token list` to see them.",
+            )
+        revoke([grant.digest for grant in named], moment)
+    return {"success": True, "tokens": list(map(_described, named)), "count": len(named)}
+
+
+def grant_of(store: Store, token: str) -> Grant | None:
+    """Read anew each time, so that a revocation takes effect at once on every server."""
+    return AccessTokens(store.db).live(_digest(token)) if token.startswith(_PREFIX) else None
+
+
+def open_to_team(store: Store) -> None:
+    """Asked once: from then on the journal is the team's, with whatever is put in it."""
+    if store.metadata.get(_OPENED):
+        return
+    if personal := AccessTokens(store.db).personal_entries():
+        raise PermissionDenied(
+            f"{store.db.location} holds entries marked personal ({personal:,}), and everyone "
+            "with a token could read them.",
+            "Give the team a journal of its own with --db, or share all of this one with "
+            "`backstory token create PERSON --share-existing`.",
+        )
+    if not store.db.read_only:
+        with store.writing():
+            store.metadata.set(_OPENED, now())
+
+
+def _digest(token: str) -> str:
+    # 256 random bits cannot be guessed, so a slow hash would only slow each request.
+    return sha256(token.encode()).hexdigest()
+
+
+def _described(grant: Grant) -> Reply:
+    return {
+        "id": grant.digest[:_ID_CHARACTERS],
+        "person": grant.person,
+        "access": grant.access,
+        "createdAt": grant.created_at,
+        "revokedAt": grant.revoked_at,
+    }
+
+
+define(
+    Parameter("person", "string", "The name that signs what is written with the token."),
+    Parameter("access", "string", "What the token allows.", ACCESS_LEVELS),
+    Parameter("share_existing", "boolean", "Let the team read the entries marked personal."),
+    Parameter("holder", "string", "A token's id, or a person to take every token from."),
+)
+
+
+class Access(JournalBase):
+    @takes()
+    def create_token(
+        self, person: str, *, access: str = "read-write", share_existing: bool = False
+    ) -> Reply:
+        """Make a token for the HTTP server. The first one makes this a team's journal."""
+        return create_token(self._context.personal.store, person, access, share_existing)
+
+    @takes()
+    def list_tokens(self) -> Reply:
+        """Every token ever made, without the secrets, which are not kept."""
+        return list_tokens(self._context.personal.store)
+
+    @takes()
+    def revoke_token(self, holder: str) -> Reply:
+        """End one token, or all of a person's, at once and on every server."""
+        return revoke_tokens(self._context.personal.store, holder)
+
+    def _grant_of(self, token: str) -> Grant | None:
+        return grant_of(self._context.personal.store, token)
+
+    def _is_on_a_server(self) -> bool:
+        return is_postgres_url(self._context.personal.store.db.location)
+
+    def _check_reachable(self) -> None:
+        self._context.personal.store.metadata.epoch()
+
+    def _opened_to_team(self) -> Self:
+        """The journal as a shared server offers it."""
+        if self._context.team:
+            raise Misconfigured(
+                "A shared server holds the team's journal, and cannot have a second one.",
+                "Name the team's journal with --db, and leave out --team-db and TEAM_DB_PATH.",
+            )
+        open_to_team(self._context.personal.store)
+        return self._serving_team()

@@ -1,0 +1,161 @@
+"""Checking a journal, and repairing what is derived."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from backstory.embedding.backfill import embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import BackstoryError, StorageError
+from backstory.journal.core import records
+from backstory.journal.transfer import snapshot
+from backstory.journal.upkeep.backups import Backups
+from backstory.model import Draft, Progress, Reply
+from backstory.store import Store
+from backstory.text.secrets import find_secrets
+
+_FIX = "Run `backstory doctor --fix`."
+_LISTED = 20
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "damaged"]
+    detail: str
+    suggestion: str | None = None
+
+
+def examine(volume: EmbeddedStore, fix: bool, progress: Progress) -> Reply:
+    store, backups = volume.store, Backups.of(volume)
+    progress("Checking", 0, None)
+    if faults := store.maintenance.damage():
+        # Nothing more is read, and nothing written: either could make it worse.
+        return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), backups)])
+    indexes = _guarded("indexes", lambda: _indexes(store))
+    repaired = []
+    if fix:
+        if indexes.status == "damaged":
+            _repair(store)
+            repaired.append(indexes.detail)
+            indexes = _guarded("indexes", lambda: _indexes(store))
+        if _model(volume).status == "ok":
+            embed_backlog(volume, progress)
+        store.maintenance.compact()
+    entries, deleted, *_ = store.tallies.totals()
+    checks = [
+        Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}."),
+        indexes,
+        _guarded("model", lambda: _model(volume)),
+        _guarded("secrets", lambda: _secrets(store)),
+    ]
+    report = _report(store.db.location, checks)
+    return report | {"repaired": repaired, "compacted": True} if fix else report
+
+
+def unopenable(journal: Path, error: BackstoryError) -> Reply:
+    """The report on a file too damaged to open."""
+    return _report(str(journal), [_damaged_file(error.message, Backups.beside(journal))])
+
+
+def _report(location: str, checks: list[Check]) -> Reply:
+    damaged = [check for check in checks if check.status == "damaged"]
+    report = {
+        "success": True,
+        "journal": location,
+        "checks": [check._asdict() for check in checks],
+    }
+    if damaged:
+        return report | StorageError(damaged[0].detail, damaged[0].suggestion or _FIX).reply()
+    return report
+
+
+def _damaged_file(detail: str, backups: Backups) -> Check:
+    listed = backups.listing()["backups"]
+    advice = (
+        f'Bring back the newest backup with `backstory restore "{listed[0]["filename"]}"`.'
+        if listed
+        else f"There is no backup in {backups.folder}. Copy the file, then save what can be read "
+        "with `backstory export` or the sqlite3 shell's .recover."
+    )
+    return Check("integrity", "damaged", detail, advice)
+
+
+def _guarded(name: str, check: Callable[[], Check]) -> Check:
+    try:
+        return check()
+    except StorageError as error:
+        return Check(name, "damaged", error.message, _FIX)
+
+
+def _indexes(store: Store) -> Check:
+    faults = store.maintenance.index_faults()
+    with store.db.reading():
+        if ids := store.index_check.misindexed():
+            faults.append(f"The keyword index is wrong for entries {_some(ids)}.")
+        if not store.index_check.has_true_word_counts():
+            faults.append("The counts of words are wrong.")
+        if ids := store.index_check.misembedded():
+            faults.append(f"The vector index is wrong for entries {_some(ids)}.")
+    if faults:
+        return Check("indexes", "damaged", " ".join(faults), _FIX)
+    if waiting := store.vectors.backlog():
+        detail = f"Entries waiting to be embedded: {waiting:,}."
+        return Check("indexes", "warning", detail, "Run `backstory reindex`.")
+    return Check("indexes", "ok", "They agree with the entries.")
+
+
+def _repair(store: Store) -> None:
+    store.maintenance.repair_indexes()
+    with store.writing():
+        # Words that do not match mean that the text changed unnoticed, so the vectors are stale.
+        stale = {*store.index_check.misindexed(), *store.index_check.misembedded()}
+        store.index_check.embed_again(list(stale))
+        store.index_check.reset_totals()
+        store.words.rebuild()
+        store.metadata.start_epoch()
+
+
+def _model(volume: EmbeddedStore) -> Check:
+    try:
+        embedder = volume.embedder(None)
+        if volume.store.vectors.count():
+            volume.space(None)
+    except BackstoryError as error:
+        return Check("model", "warning", f"{error.message} Search uses keywords.", error.suggestion)
+    return Check("model", "ok", f"{volume.model}, {embedder.dimensions} dimensions.")
+
+
+def _secrets(store: Store) -> Check:
+    """Names their entries and kinds, never the secrets themselves."""
+    found = []
+    with store.db.reading():
+        for draft in snapshot.whole(store):
+            if isinstance(draft, Draft) and (
+                kinds := {secret.kind for secret in find_secrets("\n".join(_texts(draft)))}
+            ):
+                found.append(f"{draft.number} ({', '.join(sorted(kinds))})")
+    if not found:
+        return Check("secrets", "ok", "None found.")
+    return Check(
+        "secrets",
+        "warning",
+        f"Secrets are stored in entries {_some(found)}, or in their history or attachments.",
+        "Revoke them, then run `backstory delete ID --permanent`: an edit keeps the old text.",
+    )
+
+
+def _texts(draft: Draft) -> Iterator[str]:
+    for fields in (records.fields_of(draft), *(old.fields for old in draft.history)):
+        for name in ("content", "title", "auto_context", "issue_url", "pr_url"):
+            yield str(fields.get(name) or "")
+        yield from fields.get("tags", ())
+        if fields.get("metadata"):
+            yield json.dumps(fields["metadata"], ensure_ascii=False)
+    yield from (link.description or "" for link in draft.links)
+    yield from (attachment.text or "" for attachment in draft.attachments)
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return ", ".join(map(str, items[:_LISTED])) + more

@@ -1,0 +1,208 @@
+"""The journal's methods for backups, checks and indexes, and the work on its vector index."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from backstory.embedding.backfill import SMALL_BACKLOG, embed, embed_backlog, embed_small_backlog
+from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
+from backstory.errors import BackstoryError, InvalidInput, ModelUnavailable
+from backstory.journal.core import records
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import JournalBase, Location
+from backstory.journal.upkeep.backups import Backups, back_up, restore
+from backstory.model import Progress, Reply, no_progress
+from backstory.parameters import PARAMETERS, Parameter, define
+from backstory.store import Store
+
+_WRITE_PATIENCE = 1.0
+
+
+def index_stats(volume: EmbeddedStore) -> Reply:
+    """As a search would find it: a small backlog is embedded first. Nothing is downloaded."""
+    store, dimensions, hint = volume.store, None, None
+    try:
+        dimensions = volume.embedder(None).dimensions
+        if not store.db.read_only:
+            store.words.catch_up(_WRITE_PATIENCE)
+        if store.vectors.space() or store.vectors.backlog(up_to=1):
+            volume.space(None)
+            embed_small_backlog(volume, _WRITE_PATIENCE)
+    except BackstoryError as error:
+        hint = str(error)
+    recorded = store.vectors.space()
+    reply = {
+        "success": True,
+        "available": dimensions is not None,
+        "itemCount": store.vectors.count(),
+        "modelName": recorded.model if recorded else volume.model,
+        "dimensions": recorded.dimensions if recorded else dimensions,
+        "isReady": hint is None,
+        "pending": store.vectors.backlog(),
+    }
+    return reply | {"hint": hint} if hint else reply
+
+
+def reindex(volume: EmbeddedStore, start_over: bool, progress: Progress) -> Reply:
+    store = volume.store
+    # The model comes first, so that vectors are never dropped for one that cannot be had.
+    embedder = volume.embedder(LONG_PATIENCE)
+    recorded = store.vectors.space()
+    start_over = start_over or bool(recorded and recorded.fingerprint != embedder.fingerprint)
+    if start_over:
+        volume.start_over(embedder)
+    queue_missing(store)
+    embedded = embed_backlog(volume, progress)
+    return {
+        "success": True,
+        "partial": bool(store.vectors.backlog(up_to=1)),
+        "entriesIndexed": store.vectors.count(),
+        "embedded": embedded,
+        "modelName": volume.model,
+        "startedOver": start_over,
+    }
+
+
+def queue_missing(store: Store) -> None:
+    with store.writing():
+        store.index_check.embed_again(store.index_check.misembedded())
+
+
+def index_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
+    volume.store.words.catch_up()
+    if records.require(volume.store, entry_id).content_type == "tool":
+        raise InvalidInput(
+            f"Entry {entry_id} is tool output, which is never embedded.", "Find it by keyword."
+        )
+    if not embed(volume, [entry_id]):
+        raise ModelUnavailable(f"Entry {entry_id} changed while it was read.", "Try again.")
+    return {"success": True, "entryId": entry_id}
+
+
+def load_model(volume: EmbeddedStore) -> None:
+    """If it is on disk, so that the first search need not wait for it."""
+    with suppress(BackstoryError):
+        volume.embedder(None)
+
+
+define(
+    Parameter("start_over", "boolean", "Embed every entry again, not only what is missing."),
+    Parameter("filename", "string", "The backup's file name.", most=255),
+    Parameter("confirm", "boolean", "Must be true."),
+    Parameter("keep_count", "integer", "How many of the newest backups to keep."),
+    Parameter("fix", "boolean", "Rebuild faulty indexes, then VACUUM and ANALYZE."),
+)
+
+# Time for a client to finish its handshake.
+_WARM_UP_DELAY = 1.0
+
+
+class Upkeep(JournalBase):
+    @takes()
+    def index_stats(self, *, source: str | None = None) -> Reply:
+        """The model, how many entries it has embedded, and how many are `pending`."""
+        return index_stats(self._context.volume(source))
+
+    @takes()
+    def reindex(
+        self,
+        *,
+        start_over: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Reply:
+        """Embed what is missing, waiting for the model. A change of model starts over."""
+        return reindex(self._writable(source), start_over, progress)
+
+    @takes()
+    def index_entry(self, entry_id: int, *, source: str | None = None) -> Reply:
+        """Embed one entry now."""
+        return index_entry(self._writable(source), entry_id)
+
+    @takes()
+    def backup(self, name: str | None = None, *, source: str | None = None) -> Reply:
+        """Copy the journal, as it stands at one moment, to its backups folder."""
+        return back_up(self._context.volume(source), name)
+
+    @takes()
+    def backups(self, *, source: str | None = None) -> Reply:
+        """The backups, newest first."""
+        return self._backups(source).listing()
+
+    @takes(unchecked=("filename",))
+    def restore(self, filename: Location, *, confirm: bool, source: str | None = None) -> Reply:
+        """Check a backup, back up the journal, then replace it.
+
+        Text names a file in the backups folder. A `Path` may be anywhere.
+        """
+        if not confirm:
+            raise InvalidInput(
+                "confirm must be true: a restore undoes every change since the backup.",
+                "Pass confirm=true.",
+            )
+        is_path = isinstance(filename, os.PathLike)
+        given = Path(filename) if is_path else PARAMETERS["filename"].check(filename)
+        return restore(self._writable(source), given)
+
+    @takes()
+    def prune_backups(self, keep_count: int = 5, *, source: str | None = None) -> Reply:
+        """Delete all but the newest backups."""
+        return Backups.of(self._writable(source)).prune(keep_count)
+
+    @takes()
+    def doctor(
+        self, *, fix: bool = False, source: str | None = None, progress: Progress = no_progress
+    ) -> Reply:
+        """Check storage, indexes, the model and stored secrets. Damage makes `success` false."""
+        from backstory.journal.upkeep.doctor import examine
+
+        volume = self._writable(source) if fix else self._context.volume(source)
+        return examine(volume, fix, progress)
+
+    def _writable(self, source: str | None) -> EmbeddedStore:
+        volume = self._context.volume(source)
+        volume.store.require_writable()
+        return volume
+
+    def _backups(self, source: str | None = None) -> Backups:
+        return Backups.of(self._context.volume(source))
+
+    def _has_team(self) -> bool:
+        return self._context.team is not None or self._context.serves_team
+
+    def _files(self) -> list[Path]:
+        """Those of the personal and team journals that are files."""
+        files = [self._context.personal.store.maintenance.file]
+        if team := self._context.team:
+            with suppress(BackstoryError):
+                files.append(team.attempt(lambda volume: volume.store.maintenance.file))
+        return [file for file in files if file]
+
+    def _health(self) -> Reply:
+        store = self._context.personal.store
+        names = ("entryCount", "deletedEntryCount", "relationshipCount", "tagCount")
+        counts = dict(zip(names, store.tallies.totals(), strict=True))
+        return {"path": store.db.location, "sizeBytes": store.maintenance.size(), **counts}
+
+    def _has_small_backlog(self) -> bool:
+        waiting = self._context.personal.store.vectors.waiting(SMALL_BACKLOG + 1)
+        return 0 < len(waiting) <= SMALL_BACKLOG
+
+    def _embed_until(self, stop: threading.Event) -> None:
+        embed_backlog(self._context.personal, stop=stop)
+
+    def _queue_missing_vectors(self) -> None:
+        queue_missing(self._context.personal.store)
+
+    @contextmanager
+    def _warming_up(self) -> Iterator[None]:
+        """For servers: load the model shortly after start, ahead of the first search."""
+        timer = threading.Timer(_WARM_UP_DELAY, load_model, [self._context.personal])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()

@@ -1,1 +1,0 @@
-"""What the journal does beyond search, one job a module."""
