@@ -17,8 +17,7 @@ from starlette.routing import Route
 
 from backstory import limits
 from backstory.errors import BackstoryError, Misconfigured
-from backstory.mcp.http_callers import Callers
-from backstory.mcp.http_gate import Gate
+from backstory.mcp.http_gate import Callers, Gate
 from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
 from backstory.mcp.service import Caller, Service

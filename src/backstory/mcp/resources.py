@@ -23,7 +23,7 @@ _SIGNIFICANT = 20
 _BY_NUMBER = 100
 
 
-class Reading(NamedTuple):
+class ResourceRequest(NamedTuple):
     journal: Journal
     caller: Caller
     # The number in a template's address.
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 class Resource(NamedTuple):
     path: str
     description: str
-    read: Callable[[Reading], Any]
+    read: Callable[[ResourceRequest], Any]
     media_type: str = "application/json"
 
     @property
@@ -45,7 +45,7 @@ class Resource(NamedTuple):
         return "{" in self.path
 
 
-def _health(reading: Reading) -> Reply:
+def _health(reading: ResourceRequest) -> Reply:
     journal = reading.journal
     database, index = journal._health(), journal.index_stats()
     health: Reply = {"database": database, "vectorIndex": index, "timestamp": now()}
@@ -64,13 +64,13 @@ def _health(reading: Reading) -> Reply:
     }
 
 
-def _graph(reading: Reading) -> str:
+def _graph(reading: ResourceRequest) -> str:
     diagram: str = reading.journal.graph()["mermaid"] or 'graph TD\n    none["No links yet"]'
     return diagram.removeprefix("```mermaid\n").removesuffix("\n```")
 
 
-def _numbered(field: str, key: str) -> Callable[[Reading], Reply]:
-    def read(reading: Reading) -> Reply:
+def _numbered(field: str, key: str) -> Callable[[ResourceRequest], Reply]:
+    def read(reading: ResourceRequest) -> Reply:
         where: dict[str, Any] = {field: reading.number, "content_type": "all"}
         return {key: reading.number, **reading.journal.recent(_BY_NUMBER, **where)}
 
@@ -139,7 +139,7 @@ def read(service: Service, uri: str, caller: Caller) -> tuple[str, str]:
         pattern = re.sub(r"\{\w+\}", "([0-9]{1,18})", resource.uri)
         if found := re.fullmatch(pattern, uri.removesuffix("/")):
             number = int(found[1]) if resource.is_template else None
-            value = resource.read(Reading(service.journal_for(caller), caller, number))
+            value = resource.read(ResourceRequest(service.journal_for(caller), caller, number))
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             return resource.media_type, text
     raise NotFound(
