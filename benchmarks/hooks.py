@@ -21,6 +21,7 @@ from unittest.mock import patch
 import apsw
 
 from backstory import Journal
+from backstory.journal.finding import results
 
 TARGET_PROMPT_SECONDS = 1.0
 TARGET_STALENESS_SHARE = 0.25
@@ -90,7 +91,7 @@ def measure_staleness(journal: Journal, queries: list[str], runs: int) -> bool:
         return journal.search(query)["entries"]
 
     def plain(query: str) -> float:
-        with patch.object(searching, "mark_stale", lambda *_: None):
+        with patch.object(results, "mark_stale", lambda *_: None):
             return seconds_of(partial(search, query))
 
     for query in queries:

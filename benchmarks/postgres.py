@@ -100,7 +100,8 @@ def main():
         store.db.run("VACUUM ANALYZE")
         entries, embedded = store.vocabulary.totals()[0], store.vectors.count()
         print(
-            f"{entries:,} entries, {embedded:,} embedded, {store.maintenance.size() / 1e6:,.0f} MB, "
+            f"{entries:,} entries, {embedded:,} embedded, "
+            f"{store.maintenance.size() / 1e6:,.0f} MB, "
             f"loaded in {time.perf_counter() - started:.0f} s; {len(queries)} queries"
         )
         if measure(journal, queries) >= TARGET_MS:

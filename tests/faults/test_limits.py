@@ -94,7 +94,7 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 80 * 2**20,) * 2)"""
 
 def test_the_manual_gives_every_limit():
     manual = (Path(__file__).parents[2] / "docs" / "limits.md").read_text("utf-8")
-    stated = vars(limits) | vars(bounds) | {"B_BYTES": LARGEST_BODY}
+    stated = vars(limits) | {"B_BYTES": LARGEST_BODY}
     for name, value in (stated | {"RECORD_BYTES": RECORD_BYTES}).items():
         if name.isupper() and name != "MB":
             assert (f"{value // MB:,} MB" if "_BYTES" in name else f" {value:,}") in manual, name

@@ -3,6 +3,7 @@ from support.journals import add, fill, ids, texts
 
 from backstory import BackstoryError
 from backstory.journal.core import records
+from backstory.journal.entries import edits
 
 REDIS = "We chose Redis for the session cache."
 DECISION = {"entry_type": "project_decision"}
@@ -11,7 +12,7 @@ DECISION = {"entry_type": "project_decision"}
 @pytest.fixture
 def clock(monkeypatch):
     def set_to(day):
-        for module in (records, editing):
+        for module in (records, edits):
             monkeypatch.setattr(module, "now", lambda: f"{day}T12:00:00.000Z")
 
     return set_to

@@ -1,4 +1,4 @@
-"""The public API. Each facet checks its arguments and hands the work to `operations`."""
+"""The public API. Each feature's methods sit beside its work."""
 
 from backstory.journal.entries.entries import Entries
 from backstory.journal.entries.organisation import Organising

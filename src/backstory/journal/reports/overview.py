@@ -22,8 +22,8 @@ def timeline(store: Store, where: Filter, limit: int, older_than: int | None) ->
     browsing = Browsing(store.db)
     with store.db.reading():
         last_seen = store.entries.get(older_than) if older_than else None
-        days = dict(per_day(where))
-        ids = newest(where, limit + 1, last_seen) if days else []
+        days = dict(browsing.per_day(where))
+        ids = browsing.newest(where, limit + 1, last_seen) if days else []
         entries = _in_order(store, ids[:limit])
     return {"entries": entries, "more": len(ids) > limit, "days": days}
 
@@ -35,11 +35,11 @@ def choices(context: Context, store: Store) -> Reply:
     return {
         "project": here and here.name,
         "otherProjects": others,
-        "entryTypes": entry_types(),
-        "tags": common_tags(_TAGS_OFFERED),
+        "entryTypes": browsing.entry_types(),
+        "tags": browsing.common_tags(_TAGS_OFFERED),
         "collections": [name for name, _ in store.collections.counts()],
         "hasTeam": context.team is not None,
-        "isEmpty": not newest(Filter(include_superseded=True), 1),
+        "isEmpty": not browsing.newest(Filter(include_superseded=True), 1),
     }
 
 

@@ -208,14 +208,14 @@ class Importer:
         else:
             self._store.sources.save_checkpoint(origin, checkpoint)
 
-    def _insert(self, drafts: list[Draft], known: Known) -> None:
+    def _insert(self, drafts: list[Draft], known: "Known") -> None:
         for draft, entry in zip(drafts, records.insert(self._store, drafts), strict=True):
             known.add(Identity(*identity_values(entry)))
             self._connections.keep(entry.id, draft, written=True)
         self.report.created += len(drafts)
         drafts.clear()
 
-    def _update(self, stored: Identity, draft: Draft, known: Known) -> None:
+    def _update(self, stored: Identity, draft: Draft, known: "Known") -> None:
         same_source = (stored.origin, stored.source_id) == (draft.origin, draft.source_id)
         if not same_source or draft.uuid not in ("", stored.uuid):
             self._connections.stand_in(stored.id, draft)

@@ -29,11 +29,11 @@ def create_token(store: Store, person: str, access: str, share_existing: bool) -
     grant = Grant(_digest(token), person, access, now())
     tokens = AccessTokens(store.db)
     with store.writing():
-        is_first = not all()
+        is_first = not tokens.all()
         if share_existing:
-            share_personal_entries()
+            tokens.share_personal_entries()
         open_to_team(store)
-        add(grant)
+        tokens.add(grant)
     hint = "The token is shown only this once."
     if is_first:
         hint += " It is this journal's first: restart any HTTP server, so that it asks for tokens."
@@ -50,7 +50,7 @@ def revoke_tokens(store: Store, holder: str) -> Reply:
     with store.writing():
         named = [
             grant._replace(revoked_at=moment)
-            for grant in all()
+            for grant in tokens.all()
             if not grant.revoked_at
             and wanted in (grant.person.casefold(), grant.digest[:_ID_CHARACTERS])
         ]
@@ -60,7 +60,7 @@ def revoke_tokens(store: Store, holder: str) -> Reply:
                 "No live token has that id or belongs to that person.",
                 "Run `backstory token list` to see them.",
             )
-        revoke([grant.digest for grant in named], moment)
+        tokens.revoke([grant.digest for grant in named], moment)
     return {"success": True, "tokens": list(map(_described, named)), "count": len(named)}
 
 
