@@ -15,7 +15,7 @@ from pathlib import Path
 from scratch_postgres import scratch_postgres
 
 from backstory import Journal
-from backstory.journal.finding.search import MODES
+from backstory.model import MODES
 from backstory.sources.recall_set import read_recall_set
 from backstory.store import open_store
 from backstory.store.entries import COLUMNS

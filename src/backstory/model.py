@@ -54,6 +54,8 @@ RELATIONSHIP_TYPES = (
     *CAUSAL_RELATIONSHIP_TYPES,
 )
 CONTENT_TYPES = ("note", "commit", "message", "tool")
+MODES = ("auto", "fts", "semantic", "hybrid", "blend")
+ACCESS_LEVELS = ("read-only", "read-write", "admin")
 PR_STATUSES = ("draft", "open", "merged", "closed")
 WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
 

@@ -151,17 +151,7 @@ def unknown_argument(name: str, known: Iterable[str]) -> InvalidInput:
     )
 
 
-PARAMETERS: dict[str, Parameter] = {}
-
-
-def define(*parameters: Parameter) -> None:
-    """Add to the catalogue. A facet of the journal defines the arguments only it takes."""
-    for parameter in parameters:
-        if PARAMETERS.setdefault(parameter.name, parameter) != parameter:
-            raise ValueError(f"{parameter.name} is defined twice")
-
-
-define(
+_TABLE = (
     Parameter("content", "string", "The entry's text.", most=limits.CONTENT_CHARACTERS),
     Parameter("title", "string", "A heading, searched along with the text."),
     Parameter("entry_type", "string", "What kind of entry it is.", model.ENTRY_TYPES),
@@ -206,4 +196,62 @@ define(
     Parameter("relationship_type", "string", "How they relate.", model.RELATIONSHIP_TYPES),
     Parameter("description", "string", "A note on the link.", most=limits.QUERY_CHARACTERS),
     Parameter("name", "string", "A name.", most=255),
+    Parameter("auto_context", "boolean", "Record the repository, branch and commit."),
+    Parameter("supersedes", "integer", "Id of the entry this replaces.", explained=True),
+    Parameter("on_conflict", "string", "What to do with a near-duplicate.", ("refuse", "keep")),
+    Parameter("share_with_team", "boolean", "Also put a copy in the team journal."),
+    Parameter("include_relationships", "boolean", "Include the entry's links."),
+    Parameter(
+        "context", "integer", "Turns of the conversation to add on each side.", least=0, most=50
+    ),
+    Parameter("expected_version", "integer", "Refuse if it has changed since this version."),
+    Parameter("permanent", "boolean", "Erase it and its history for good."),
+    Parameter("version", "integer", "The version to go back to."),
+    Parameter("successor_id", "integer", "The entry that replaces it."),
+    Parameter("from_entry_id", "integer", "The entry the link starts from."),
+    Parameter("to_entry_id", "integer", "The entry it points to."),
+    Parameter("entry_ids", "ids", "The entries' ids.", most_items=limits.RESULTS),
+    Parameter("remove", "boolean", "Take them out instead."),
+    Parameter("file_path", "string", "The file to attach.", most=limits.PATH_CHARACTERS),
+    Parameter("query", "string", "What to look for.", most=limits.QUERY_CHARACTERS),
+    Parameter("mode", "string", "How to rank.", model.MODES),
+    Parameter("match", "string", "Whether every term must match.", ("strict", "relaxed")),
+    Parameter("similarity_threshold", "number", "The least cosine.", least=0, most=1),
+    Parameter(
+        "current_tags",
+        "strings",
+        "Adds other projects' entries with these tags.",
+        most=limits.TAG_CHARACTERS,
+        explained=True,
+    ),
+    Parameter(
+        "current_file_path", "string", "Favour entries near this file.", most=limits.PATH_CHARACTERS
+    ),
+    Parameter("not_thread", "string", "Leave this conversation out."),
+    Parameter("full", "boolean", "Return whole entries, not their best passage."),
+    Parameter("explain", "boolean", "Show each signal's part in the score."),
+    Parameter("hint_on_empty", "boolean", "Say what to try when nothing is found."),
+    Parameter("budget", "integer", "The most tokens of text.", least=50, most=20_000),
+    Parameter("group_by", "string", "The length of a period.", ("day", "week", "month")),
+    Parameter("project_breakdown", "boolean", "Also count by GitHub project number."),
+    Parameter("min_entries", "integer", "Leave out projects with fewer entries."),
+    Parameter("depth", "integer", "How many links to follow from the entry.", most=3),
+    Parameter("source_tag", "string", "The tag to do away with.", most=limits.TAG_CHARACTERS),
+    Parameter("target_tag", "string", "The tag to use instead.", most=limits.TAG_CHARACTERS),
+    Parameter("format", "string", "The format.", ("jsonl", "json", "markdown")),
+    Parameter("entry_types", "strings", "Only entries of these types.", model.ENTRY_TYPES),
+    Parameter("output_dir", "string", "The folder to write to.", most=limits.PATH_CHARACTERS),
+    Parameter("source_dir", "string", "The folder to read.", most=limits.PATH_CHARACTERS),
+    Parameter("dry_run", "boolean", "Report what would happen, and change nothing."),
+    Parameter("person", "string", "The name that signs what is written with the token."),
+    Parameter("access", "string", "What the token allows.", model.ACCESS_LEVELS),
+    Parameter("share_existing", "boolean", "Let the team read the entries marked personal."),
+    Parameter("holder", "string", "A token's id, or a person to take every token from."),
+    Parameter("start_over", "boolean", "Embed every entry again, not only what is missing."),
+    Parameter("filename", "string", "The backup's file name.", most=255),
+    Parameter("confirm", "boolean", "Must be true."),
+    Parameter("keep_count", "integer", "How many of the newest backups to keep."),
+    Parameter("fix", "boolean", "Rebuild faulty indexes, then VACUUM and ANALYZE."),
+    Parameter("message", "string", "Any text."),
 )
+PARAMETERS = {parameter.name: parameter for parameter in _TABLE}

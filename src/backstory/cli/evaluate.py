@@ -13,8 +13,7 @@ from backstory.cli.command import command, common, finish
 from backstory.cli.terminal import progress_bars, table
 from backstory.errors import InvalidInput, ModelUnavailable
 from backstory.journal import Journal
-from backstory.journal.finding.search import MODES
-from backstory.model import Progress, Reply
+from backstory.model import MODES, Progress, Reply
 from backstory.search.evaluation import DEPTH, Trial, by_cohort, try_query
 from backstory.settings import is_postgres_url
 from backstory.sources.recall_set import RecallSet, read_recall_set

@@ -4,16 +4,12 @@ from backstory.journal import Journal
 from backstory.journal.core.arguments import takes
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
-from backstory.parameters import Parameter, define
 
 _NARROW_FILTERS = ("pr_status", "author", "thread", "file", "collection", "include_superseded")
 _GITHUB_FILTERS = ("project_number", "issue_number", "pr_number", "workflow_run_id")
 
 
 _RARELY_SET = ("title", "content_type", "timestamp", "thread", "author", "metadata")
-
-
-define(Parameter("message", "string", "Any text."))
 
 
 @takes()

@@ -10,6 +10,8 @@ from backstory.parameters import PARAMETERS, unknown_argument
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# How a caller waits for long work. No tool or command passes these on from its user.
+_PYTHON_ONLY = ("progress", "wait", "time_limit")
 
 
 class Signature(NamedTuple):
@@ -24,8 +26,8 @@ def takes(
 ) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Check a method's arguments against the catalogue, by name. None counts as not given.
 
-    `keywords` are the names that its `**` parameter accepts. Those in `unchecked`, and those that
-    the catalogue lacks, are passed on as they come.
+    `keywords` are the names that its `**` parameter accepts. Those in `unchecked` are passed on
+    as they come. Any other name that the catalogue lacks fails at import.
     """
 
     def decorate(method: Callable[P, T]) -> Callable[P, T]:
@@ -36,6 +38,8 @@ def takes(
         ]
         positional = [p.name for p in declared if p.kind is p.POSITIONAL_OR_KEYWORD]
         known = [*(parameter.name for parameter in declared[1:]), *keywords]
+        if strays := set(known).difference(PARAMETERS, unchecked, _PYTHON_ONLY):
+            raise LookupError(f"{method.__name__} takes {sorted(strays)}, which PARAMETERS lacks")
         required = [p.name for p in declared[1:] if p.default is p.empty]
 
         @functools.wraps(method)
@@ -48,7 +52,7 @@ def takes(
             if unknown := [name for name in given if name not in known]:
                 raise unknown_argument(unknown[0], known)
             given = {
-                name: value if name in unchecked else _checked(name, value)
+                name: value if name in unchecked or name in _PYTHON_ONLY else _checked(name, value)
                 for name, value in given.items()
                 if value is not None
             }
@@ -72,8 +76,8 @@ def signature_of(method: Callable[..., Any]) -> Signature:
 
 
 def _checked(name: str, value: Any) -> Any:
-    parameter = PARAMETERS.get(name)
+    parameter = PARAMETERS[name]
     # Empty text stands for "unset" in filters and edits, whatever the field's type.
-    if parameter is None or (value == "" and parameter.may_be_blank):
+    if value == "" and parameter.may_be_blank:
         return value
     return parameter.check(value)

@@ -8,22 +8,6 @@ from backstory.journal.core.context import JournalBase
 from backstory.journal.entries import details, edits, new_entry
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import EDITABLE_FIELDS, Reply
-from backstory.parameters import Parameter, define
-
-define(
-    Parameter("auto_context", "boolean", "Record the repository, branch and commit."),
-    Parameter("supersedes", "integer", "Id of the entry this replaces.", explained=True),
-    Parameter("on_conflict", "string", "What to do with a near-duplicate.", ("refuse", "keep")),
-    Parameter("share_with_team", "boolean", "Also put a copy in the team journal."),
-    Parameter("include_relationships", "boolean", "Include the entry's links."),
-    Parameter(
-        "context", "integer", "Turns of the conversation to add on each side.", least=0, most=50
-    ),
-    Parameter("expected_version", "integer", "Refuse if it has changed since this version."),
-    Parameter("permanent", "boolean", "Erase it and its history for good."),
-    Parameter("version", "integer", "The version to go back to."),
-    Parameter("successor_id", "integer", "The entry that replaces it."),
-)
 
 
 class Entries(JournalBase):

@@ -14,19 +14,10 @@ from backstory.journal.core.cleaner import Cleaner, check_attachment_room
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.core.filters import filter_of
 from backstory.model import Attachment, Filter, Reply
-from backstory.parameters import Parameter, define
 from backstory.replies import camel_cased, link_reply
 from backstory.store import Store
 from backstory.store.sqlite.open_files import refuse_if_open
 from backstory.text.times import now
-
-define(
-    Parameter("from_entry_id", "integer", "The entry the link starts from."),
-    Parameter("to_entry_id", "integer", "The entry it points to."),
-    Parameter("entry_ids", "ids", "The entries' ids.", most_items=limits.RESULTS),
-    Parameter("remove", "boolean", "Take them out instead."),
-    Parameter("file_path", "string", "The file to attach.", most=limits.PATH_CHARACTERS),
-)
 
 
 class Organising(JournalBase):
@@ -86,7 +77,7 @@ class Organising(JournalBase):
         collections = [{"name": name, "count": count} for name, count in counts]
         return {"success": True, "collections": collections, "count": len(collections)}
 
-    @takes()
+    @takes(unchecked=("data",))
     def attach(
         self,
         entry_id: int,

@@ -9,32 +9,8 @@ from backstory.journal.core.context import JournalBase
 from backstory.journal.core.filters import FILTER_ARGUMENTS, filter_of, recorded_path
 from backstory.journal.finding.listing import list_entries
 from backstory.model import Reply
-from backstory.parameters import Parameter, define
 from backstory.search.outcome import DEFAULT_SIMILARITY, Request
 from backstory.text.query import parse_query
-
-MODES = ("auto", "fts", "semantic", "hybrid", "blend")
-
-define(
-    Parameter("query", "string", "What to look for.", most=limits.QUERY_CHARACTERS),
-    Parameter("mode", "string", "How to rank.", MODES),
-    Parameter("match", "string", "Whether every term must match.", ("strict", "relaxed")),
-    Parameter("similarity_threshold", "number", "The least cosine.", least=0, most=1),
-    Parameter(
-        "current_tags",
-        "strings",
-        "Adds other projects' entries with these tags.",
-        most=limits.TAG_CHARACTERS,
-        explained=True,
-    ),
-    Parameter(
-        "current_file_path", "string", "Favour entries near this file.", most=limits.PATH_CHARACTERS
-    ),
-    Parameter("not_thread", "string", "Leave this conversation out."),
-    Parameter("full", "boolean", "Return whole entries, not their best passage."),
-    Parameter("explain", "boolean", "Show each signal's part in the score."),
-    Parameter("hint_on_empty", "boolean", "Say what to try when nothing is found."),
-)
 
 _UNDATED_FILTERS = tuple(name for name in FILTER_ARGUMENTS if not name.endswith("_date"))
 

@@ -11,7 +11,6 @@ from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
-from backstory.parameters import Parameter, define
 from backstory.replies import without_nulls
 from backstory.store.entries import decoded
 from backstory.store.reports import Outline
@@ -176,9 +175,6 @@ def _name_of(context: Context, project: str | None) -> str:
     if here and repository and project == here.name and _COMMIT_HASH.fullmatch(project):
         project = repository.root.name
     return (project or "all projects")[-60:]
-
-
-define(Parameter("budget", "integer", "The most tokens of text.", least=50, most=20_000))
 
 
 class Briefing(JournalBase):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from backstory import limits
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.core.context import JournalBase
@@ -14,7 +13,6 @@ from backstory.journal.entries.organisation import merge_tags
 from backstory.journal.finding.listing import list_entries
 from backstory.journal.reports import graph
 from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
-from backstory.parameters import Parameter, define
 from backstory.replies import entry_reply
 from backstory.store import Store
 from backstory.store.reports import ProjectColumn, ProjectTally
@@ -142,16 +140,6 @@ def _inactive(tallies: list[ProjectTally]) -> list[Reply]:
         for tally in tallies
         if tally.last_day and tally.last_day < cutoff
     ]
-
-
-define(
-    Parameter("group_by", "string", "The length of a period.", tuple(PERIODS)),
-    Parameter("project_breakdown", "boolean", "Also count by GitHub project number."),
-    Parameter("min_entries", "integer", "Leave out projects with fewer entries."),
-    Parameter("depth", "integer", "How many links to follow from the entry.", most=3),
-    Parameter("source_tag", "string", "The tag to do away with.", most=limits.TAG_CHARACTERS),
-    Parameter("target_tag", "string", "The tag to use instead.", most=limits.TAG_CHARACTERS),
-)
 
 
 class Insights(JournalBase):

@@ -77,7 +77,7 @@ def _in_order(store: Store, ids: list[int]) -> list[Reply]:
 
 
 class Review(JournalBase):
-    @takes(*FILTER_ARGUMENTS)
+    @takes(*FILTER_ARGUMENTS, unchecked=("older_than",))
     def _timeline(self, limit: int, *, older_than: int | None = None, **filters: Any) -> Reply:
         where = filter_of(self._context, filters)
         return timeline(self._context.personal.store, where, limit, older_than)

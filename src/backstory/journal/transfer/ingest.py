@@ -9,7 +9,7 @@ from backstory.model import Progress, Reply, no_progress
 
 
 class Ingest(JournalBase):
-    @takes()
+    @takes(unchecked=("repo",))
     def ingest_git(
         self,
         repo: Location | None = None,

@@ -6,29 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.core.filters import filter_of
-from backstory.model import ENTRY_TYPES, Filter, Progress, Reply, no_progress
-from backstory.parameters import Parameter, define
+from backstory.model import Filter, Progress, Reply, no_progress
 from backstory.store import Store
 
-define(
-    Parameter("format", "string", "The format.", ("jsonl", "json", "markdown")),
-    Parameter("entry_types", "strings", "Only entries of these types.", ENTRY_TYPES),
-    Parameter("output_dir", "string", "The folder to write to.", most=limits.PATH_CHARACTERS),
-    Parameter("source_dir", "string", "The folder to read.", most=limits.PATH_CHARACTERS),
-    Parameter("dry_run", "boolean", "Report what would happen, and change nothing."),
-)
 _FILTERS = ("start_date", "end_date", "entry_types", "tags", "project", "content_type")
 
 
 class Transfer(JournalBase):
     """The readers and writers are imported on use, to keep other commands quick to start."""
 
-    @takes()
+    @takes(unchecked=("path",))
     def import_path(
         self,
         path: Location,
@@ -58,7 +49,7 @@ class Transfer(JournalBase):
         folder = _path(source_dir, "source_dir")
         return import_markdown(self._context, folder, project, dry_run, limit)
 
-    @takes(*_FILTERS)
+    @takes(*_FILTERS, unchecked=("to",))
     def export(
         self,
         to: Location | Callable[[str], object],

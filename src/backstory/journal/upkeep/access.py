@@ -8,13 +8,11 @@ from backstory.errors import InvalidInput, Misconfigured, NotFound, PermissionDe
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase
 from backstory.model import Reply
-from backstory.parameters import Parameter, define
 from backstory.settings import is_postgres_url
 from backstory.store import Store
 from backstory.store.access_tokens import AccessTokens, Grant
 from backstory.text.times import now
 
-ACCESS_LEVELS = ("read-only", "read-write", "admin")
 _PREFIX = "bkst_"
 _ID_CHARACTERS = 8
 _OPENED = "opened_to_team"
@@ -98,14 +96,6 @@ def _described(grant: Grant) -> Reply:
         "createdAt": grant.created_at,
         "revokedAt": grant.revoked_at,
     }
-
-
-define(
-    Parameter("person", "string", "The name that signs what is written with the token."),
-    Parameter("access", "string", "What the token allows.", ACCESS_LEVELS),
-    Parameter("share_existing", "boolean", "Let the team read the entries marked personal."),
-    Parameter("holder", "string", "A token's id, or a person to take every token from."),
-)
 
 
 class Access(JournalBase):

@@ -14,7 +14,7 @@ from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.upkeep.backups import Backups, back_up, restore
 from backstory.model import Progress, Reply, no_progress
-from backstory.parameters import PARAMETERS, Parameter, define
+from backstory.parameters import PARAMETERS
 from backstory.store import Store
 
 _WRITE_PATIENCE = 1.0
@@ -86,14 +86,6 @@ def load_model(volume: EmbeddedStore) -> None:
     with suppress(BackstoryError):
         volume.embedder(None)
 
-
-define(
-    Parameter("start_over", "boolean", "Embed every entry again, not only what is missing."),
-    Parameter("filename", "string", "The backup's file name.", most=255),
-    Parameter("confirm", "boolean", "Must be true."),
-    Parameter("keep_count", "integer", "How many of the newest backups to keep."),
-    Parameter("fix", "boolean", "Rebuild faulty indexes, then VACUUM and ANALYZE."),
-)
 
 # Time for a client to finish its handshake.
 _WARM_UP_DELAY = 1.0
