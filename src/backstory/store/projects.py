@@ -1,6 +1,7 @@
 """The names a project has gone by, and the checkouts they were seen in."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from backstory.store.database import Table
@@ -57,3 +58,9 @@ class ProjectNames(Table):
                    FROM named WHERE named.project IS NOT NULL)
                SELECT project FROM named WHERE project IS NOT NULL"""
         )
+
+    def families(self) -> list[list[str]]:
+        """The names of each project that has more than one."""
+        rows = sorted(self.db.rows("SELECT family, name FROM backstory_aliases"))
+        found = ([name for _, name in group] for _, group in groupby(rows, key=lambda row: row[0]))
+        return [names for names in found if len(names) > 1]

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from itertools import groupby
 from typing import Any
 
 from backstory.model import Checkpoint, Fields
-from backstory.store.database import Database, Table
+from backstory.store.database import Table
+
+_TOMBSTONE_PAGE = 1000
 
 
 def tombstones_of(entry: Fields) -> list[str]:
@@ -44,19 +45,8 @@ class Sources(Table):
     def has_tombstones(self) -> bool:
         return bool(self.db.rows("SELECT 1 FROM backstory_tombstones LIMIT 1"))
 
-
-_TOMBSTONE_PAGE = 1000
-
-
-def tombstone_pages(db: Database) -> Iterator[list[str]]:
-    sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? ORDER BY digest LIMIT ?"
-    page = [""]
-    while page := db.column(sql, (page[-1], _TOMBSTONE_PAGE)):
-        yield page
-
-
-def alias_families(db: Database) -> list[list[str]]:
-    """The names of each project that has more than one."""
-    rows = sorted(db.rows("SELECT family, name FROM backstory_aliases"))
-    families = ([name for _, name in group] for _, group in groupby(rows, key=lambda row: row[0]))
-    return [names for names in families if len(names) > 1]
+    def tombstone_pages(self) -> Iterator[list[str]]:
+        sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? ORDER BY digest LIMIT ?"
+        page = [""]
+        while page := self.db.column(sql, (page[-1], _TOMBSTONE_PAGE)):
+            yield page

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from backstory.store.access_tokens import AccessTokens
 from backstory.store.belongings import Attachments, Collections, Versions
 from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
 from backstory.store.entries import Entries
 from backstory.store.index_check import IndexCheck
 from backstory.store.links import Links
-from backstory.store.metadata import Metadata
+from backstory.store.metadata import Metadata, Sightings
 from backstory.store.projects import ProjectNames
-from backstory.store.reports import Tallies
+from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import Sources
 from backstory.store.tags import Tags
 from backstory.store.threads import Threads
@@ -39,6 +40,11 @@ class Store:
         self.words = Words(db, self.vocabulary, self.attachments)
         self.vectors = Vectors(db)
         self.tallies = Tallies(db)
+        self.browsing = Browsing(db)
+        self.outline = Outline(db)
+        self.kept_pairs = KeptPairs(db)
+        self.sightings = Sightings(db)
+        self.access_tokens = AccessTokens(db)
         self.index_check = IndexCheck(db)
 
     @contextmanager

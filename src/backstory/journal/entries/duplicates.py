@@ -12,7 +12,6 @@ from backstory.journal.entries.similarity import CONFLICT_COSINE, word_overlap
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply
 from backstory.store import Store
-from backstory.store.reports import Browsing, KeptPairs
 
 # Comparing each note with each other grows with the square, so it is done a batch at a time.
 BATCH = 1_500
@@ -35,7 +34,7 @@ def find_duplicates(
     """The likeliest pairs of one batch. No note is in two, so each can be settled on its own."""
     store = volume.store
     last_seen = store.entries.get(older_than) if older_than else None
-    ids = Browsing(store.db).newest(where, BATCH + 1, last_seen)
+    ids = store.browsing.newest(where, BATCH + 1, last_seen)
     batch, has_more = ids[:BATCH], len(ids) > BATCH
     stored = store.vectors.of(batch)
     reply: Reply = {"pairs": [], "compared": len(stored), "next": batch[-1] if has_more else None}
@@ -67,7 +66,7 @@ def _close_pairs(ids: list[int], vectors: Floats, store: Store) -> Iterator[_Pai
     cosines = vectors @ vectors.T
     np.fill_diagonal(cosines, 0)
     row_of = {entry_id: row for row, entry_id in enumerate(ids)}
-    for one, other in KeptPairs(store.db).all():
+    for one, other in store.kept_pairs.all():
         if one in row_of and other in row_of:
             cosines[row_of[one], row_of[other]] = cosines[row_of[other], row_of[one]] = 0
     best = cosines.max(axis=1)

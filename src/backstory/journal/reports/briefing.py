@@ -13,7 +13,6 @@ from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.store.entries import decoded
-from backstory.store.reports import Outline
 from backstory.text.tokens import estimate_tokens
 
 _HEADINGS = {
@@ -66,7 +65,7 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
 
 
 def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
-    store, outline = volume.store, Outline(volume.store.db)
+    store, outline = volume.store, volume.store.outline
 
     def entries(ids: list[int]) -> list[Entry]:
         return list(store.entries.get_many(ids).values())

@@ -10,7 +10,6 @@ from backstory.journal.core.filters import FILTER_ARGUMENTS, filter_of
 from backstory.model import CONTENT_TYPES, Entry, Filter, Reply
 from backstory.replies import camel_cased, entry_reply, link_reply
 from backstory.store import Store
-from backstory.store.reports import Browsing, KeptPairs
 
 _TAGS_OFFERED = 200
 _NEIGHBOURS = 100
@@ -19,7 +18,7 @@ _NEIGHBOURS = 100
 def timeline(store: Store, where: Filter, limit: int, older_than: int | None) -> Reply:
     """A page of entries, newest first, and how many each day has on all the pages."""
     where = replace(where, without_tool_output=not where.content_types)
-    browsing = Browsing(store.db)
+    browsing = store.browsing
     with store.db.reading():
         last_seen = store.entries.get(older_than) if older_than else None
         days = dict(browsing.per_day(where))
@@ -30,7 +29,7 @@ def timeline(store: Store, where: Filter, limit: int, older_than: int | None) ->
 
 def choices(context: Context, store: Store) -> Reply:
     """The values that are worth offering in a filter or a form."""
-    browsing, here = Browsing(store.db), context.projects.current
+    browsing, here = store.browsing, context.projects.current
     others = [name for name in store.projects.names() if not here or name not in here.names]
     return {
         "project": here and here.name,
@@ -44,7 +43,7 @@ def choices(context: Context, store: Store) -> Reply:
 
 
 def sources(store: Store) -> Reply:
-    counts = map(Browsing(store.db).source, CONTENT_TYPES)
+    counts = map(store.browsing.source, CONTENT_TYPES)
     return {
         "sources": [camel_cased(count._asdict()) for count in counts],
         "projects": store.projects.names(),
@@ -52,7 +51,7 @@ def sources(store: Store) -> Reply:
 
 
 def last_deleted(store: Store, limit: int) -> Reply:
-    return {"entries": _in_order(store, Browsing(store.db).last_deleted(limit))}
+    return {"entries": _in_order(store, store.browsing.last_deleted(limit))}
 
 
 def neighbourhood(store: Store, entry_id: int) -> Reply:
@@ -103,7 +102,7 @@ class Review(JournalBase):
     def _keep_both(self, one: int, other: int, *, remove: bool = False) -> None:
         """Stop offering two entries as duplicates or, with `remove`, start again."""
         store = self._context.personal.store
-        pairs = KeptPairs(store.db)
+        pairs = store.kept_pairs
         with store.writing():
             records.require(store, one)
             records.require(store, other)

@@ -13,7 +13,6 @@ from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Projects
 from backstory.model import Entry, Reply
 from backstory.replies import without_nulls
-from backstory.store.metadata import Sightings
 
 # What a search may spend on hits it has not checked before.
 COLD_SECONDS = 0.4
@@ -54,7 +53,7 @@ def record_sighting(context: Context, entry: Entry, allowance: Allowance) -> Non
         sighting = claim and checkout.sighting(claim, allowance)
     if sighting:
         with store.db.writing():
-            Sightings(store.db).record(sighting_key(entry), here.name, sighting)
+            store.sightings.record(sighting_key(entry), here.name, sighting)
 
 
 def is_of_checkout(context: Context, entry: Entry) -> bool:
@@ -68,7 +67,7 @@ def sighting_key(entry: Entry) -> str:
 
 def sightings_of(context: Context, keys: Sequence[str]) -> dict[str, Sighting]:
     here = context.projects.current
-    return dict(Sightings(context.personal.store.db).of(keys, here.names)) if here and keys else {}
+    return dict(context.personal.store.sightings.of(keys, here.names)) if here and keys else {}
 
 
 @contextmanager

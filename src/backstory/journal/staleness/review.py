@@ -43,7 +43,7 @@ class _Review:
         self, context: Context, checkout: Checkout, where: Filter, allowance: Allowance
     ) -> None:
         """Raises `Overdue` if notes remain."""
-        outline = Outline(context.personal.store.db)
+        outline = context.personal.store.outline
         self._find_news(outline)
         checkout.worktree.survey(allowance)
         if self._generation != checkout.worktree.generation:

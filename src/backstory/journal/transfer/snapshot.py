@@ -16,7 +16,6 @@ from backstory.model import (
     Relationship,
 )
 from backstory.sources.own_export import ALIASES, TOMBSTONES
-from backstory.store.sources import alias_families, tombstone_pages
 from backstory.store.store import Store
 from backstory.text.times import seconds_of
 
@@ -77,8 +76,10 @@ def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | Checkpoi
                     draft.attachments.append(attachment)
             yield draft
     if where == EVERYTHING:
-        yield from (Checkpoint(ALIASES, {"items": names}) for names in alias_families(store.db))
-        yield from (Checkpoint(TOMBSTONES, {"items": page}) for page in tombstone_pages(store.db))
+        yield from (Checkpoint(ALIASES, {"items": names}) for names in store.projects.families())
+        yield from (
+            Checkpoint(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
+        )
 
 
 def was_ever(store: Store, entry: Entry, draft: Draft) -> bool:

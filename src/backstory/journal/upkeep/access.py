@@ -10,7 +10,7 @@ from backstory.journal.core.context import JournalBase
 from backstory.model import Reply
 from backstory.settings import is_postgres_url
 from backstory.store import Store
-from backstory.store.access_tokens import AccessTokens, Grant
+from backstory.store.access_tokens import Grant
 from backstory.text.times import now
 
 _PREFIX = "bkst_"
@@ -25,7 +25,7 @@ def create_token(store: Store, person: str, access: str, share_existing: bool) -
         )
     token = _PREFIX + secrets.token_urlsafe(32)
     grant = Grant(_digest(token), person, access, now())
-    tokens = AccessTokens(store.db)
+    tokens = store.access_tokens
     with store.writing():
         is_first = not tokens.all()
         if share_existing:
@@ -39,12 +39,12 @@ def create_token(store: Store, person: str, access: str, share_existing: bool) -
 
 
 def list_tokens(store: Store) -> Reply:
-    tokens = [_described(grant) for grant in AccessTokens(store.db).all()]
+    tokens = [_described(grant) for grant in store.access_tokens.all()]
     return {"success": True, "tokens": tokens, "count": len(tokens)}
 
 
 def revoke_tokens(store: Store, holder: str) -> Reply:
-    tokens, moment, wanted = AccessTokens(store.db), now(), holder.strip().casefold()
+    tokens, moment, wanted = store.access_tokens, now(), holder.strip().casefold()
     with store.writing():
         named = [
             grant._replace(revoked_at=moment)
@@ -64,14 +64,14 @@ def revoke_tokens(store: Store, holder: str) -> Reply:
 
 def grant_of(store: Store, token: str) -> Grant | None:
     """Read anew each time, so that a revocation takes effect at once on every server."""
-    return AccessTokens(store.db).live(_digest(token)) if token.startswith(_PREFIX) else None
+    return store.access_tokens.live(_digest(token)) if token.startswith(_PREFIX) else None
 
 
 def open_to_team(store: Store) -> None:
     """Asked once: from then on the journal is the team's, with whatever is put in it."""
     if store.metadata.get(_OPENED):
         return
-    if personal := AccessTokens(store.db).personal_entries():
+    if personal := store.access_tokens.personal_entries():
         raise PermissionDenied(
             f"{store.db.location} holds entries marked personal ({personal:,}), and everyone "
             "with a token could read them.",
