@@ -53,11 +53,35 @@ RELATIONSHIP_TYPES = (
     "response_to",
     *CAUSAL_RELATIONSHIP_TYPES,
 )
-CONTENT_TYPES = ("note", "commit", "message", "tool")
 MODES = ("auto", "fts", "semantic", "hybrid", "blend")
 ACCESS_LEVELS = ("read-only", "read-write", "admin")
 PR_STATUSES = ("draft", "open", "merged", "closed")
 WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
+
+
+class ContentType(NamedTuple):
+    """What the rest of the program may assume of one kind of text."""
+
+    plural: str
+    # The command that brings such entries in.
+    command: str
+    # Prose is embedded, and the files that it names are taken to be its subject.
+    is_prose: bool = True
+    # Whether `recent`, tags and statistics cover it unless asked to.
+    is_listed: bool = False
+    # Whether a hook may offer it as the answer to a prompt.
+    is_injected: bool = True
+
+
+CONTENT_TYPES = {
+    "note": ContentType("Notes", "add", is_listed=True),
+    "commit": ContentType("Commits", "ingest git"),
+    "message": ContentType("Conversations", "ingest transcripts"),
+    "tool": ContentType("Tool output", "ingest transcripts", is_prose=False, is_injected=False),
+}
+OUTPUT_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_prose)
+LISTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if kind.is_listed)
+UNINJECTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_injected)
 
 Reply = dict[str, Any]
 """What a tool returns, ready for JSON."""

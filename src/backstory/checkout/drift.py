@@ -13,7 +13,7 @@ from backstory.checkout.history import History, Tracked
 from backstory.checkout.mentions import paths_named, symbols_named
 from backstory.checkout.renames import Renames
 from backstory.checkout.worktree import Worktree
-from backstory.model import Entry
+from backstory.model import OUTPUT_TYPES, Entry
 from backstory.text.times import seconds_of
 
 Sighting = Mapping[str, str]
@@ -62,7 +62,7 @@ class Checkout:
 
     def claim_of(self, entry: Entry) -> Claim | None:
         # Tool output names much that it is not about.
-        text = "" if entry.content_type == "tool" else entry.text
+        text = "" if entry.content_type in OUTPUT_TYPES else entry.text
         paths, symbols = _names(text, tuple(map(str, entry.files)), self._root)
         if not paths and not symbols:
             return None

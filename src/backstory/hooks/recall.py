@@ -14,7 +14,7 @@ from backstory.hooks.hooks import HookInput
 from backstory.hooks.injected import Injected
 from backstory.journal import Journal
 from backstory.journal.staleness.marks import marking_within
-from backstory.model import Reply
+from backstory.model import UNINJECTED_TYPES, Reply
 
 # A wrong memory costs more when nobody asked for one, so this is well above `weak`.
 CONFIDENT = 0.75
@@ -61,8 +61,8 @@ def _candidates(
 
     exact = search(f"“{error}”") if error else []
     # The same error turns up in run after run, and one is enough.
-    yield from [hit for hit in exact if hit["contentType"] != "tool"][:1]
-    yield from [hit for hit in exact if hit["contentType"] == "tool"][:1]
+    yield from [hit for hit in exact if hit["contentType"] not in UNINJECTED_TYPES][:1]
+    yield from [hit for hit in exact if hit["contentType"] in UNINJECTED_TYPES][:1]
     yield from _without_bystanders(filter(_is_confident, search(query)))
 
 
@@ -77,7 +77,7 @@ def _without_bystanders(hits: Iterable[Reply]) -> Iterator[Reply]:
 
 
 def _is_confident(hit: Reply) -> bool:
-    is_prose = hit["contentType"] != "tool"
+    is_prose = hit["contentType"] not in UNINJECTED_TYPES
     return bool(is_prose and hit["match"] != "weak" and hit.get("confidence", 0) >= CONFIDENT)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from backstory.model import OUTPUT_TYPES
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.terms import Matches, Term, look_up
@@ -49,7 +50,7 @@ def without_tool_output(corpus: Corpus) -> tuple[Corpus, Corpus | None]:
         return corpus, None
     return (
         corpus.narrowed(lambda where: replace(where, without_tool_output=True)),
-        corpus.narrowed(lambda where: replace(where, content_types=("tool",))),
+        corpus.narrowed(lambda where: replace(where, content_types=OUTPUT_TYPES)),
     )
 
 

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from backstory.model import Filter
+from backstory.model import OUTPUT_TYPES, Filter
 
 _EQUAL_FIELDS = ("project_number", "issue_number", "pr_number", "pr_status", "workflow_run_id")
 _TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
                       WHERE t.name IN ?)"""
+
+# The content types that are not prose, as a list in SQL.
+OUTPUT = "({})".format(", ".join(f"'{name}'" for name in OUTPUT_TYPES))
 
 
 class Clause(NamedTuple):
@@ -29,7 +32,7 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
     if where.content_types:
         yield _any_of("e.content_type", where.content_types)
     if where.without_tool_output:
-        yield Clause("e.content_type = 'tool'", excludes=True)
+        yield Clause(f"e.content_type IN {OUTPUT}", excludes=True)
     if where.significant:
         yield Clause("e.significance_type IS NOT NULL")
     if where.tags:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from backstory.model import titled
 from backstory.store.database import Row, Table
+from backstory.store.filters import OUTPUT
 from backstory.text.words import words_of
 
 _PAGE = 2_000
@@ -16,7 +17,7 @@ def _absent(table: str, entry_id: str = "e.id") -> str:
 
 
 _FORGOTTEN = f"""SELECT e.id FROM memory_journal e
-    WHERE e.deleted_at IS NULL AND e.content_type <> 'tool'
+    WHERE e.deleted_at IS NULL AND e.content_type NOT IN {OUTPUT}
     AND ({_absent("embeddings")} OR {_absent("backstory_tokens")})
     AND {_absent("backstory_unembedded")} AND {_absent("backstory_unindexed")}"""
 _UNUSABLE = """SELECT v.entry_id FROM embeddings v
@@ -70,7 +71,7 @@ class IndexCheck(Table):
             self.db.run(f"DELETE FROM {table} WHERE entry_id IN ?", (ids,))
         self.db.run(
             f"""INSERT INTO backstory_unembedded (entry_id)
-                {_LIVE} AND content_type <> 'tool' AND id IN ?""",
+                {_LIVE} AND content_type NOT IN {OUTPUT} AND id IN ?""",
             (ids,),
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from backstory.store.database import Table
+from backstory.store.filters import OUTPUT
 
 
 def _nearby(before: bool, condition: str = "") -> str:
@@ -39,4 +40,4 @@ class Threads(Table):
         return {row[0]: row[1:] for row in self.db.rows(sql, (ids,))}
 
 
-_SPOKEN = "AND n.content_type <> 'tool'"
+_SPOKEN = f"AND n.content_type NOT IN {OUTPUT}"

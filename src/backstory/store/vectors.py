@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from backstory.model import titled
 from backstory.store.database import Table
+from backstory.store.filters import OUTPUT
 
 # Outlasts any one batch, yet a killed process holds up nobody for long.
 _CLAIM_SECONDS = 10.0
@@ -46,8 +47,8 @@ class Vectors(Table):
             (*space, rotation),
         )
         self.db.run(
-            """INSERT INTO backstory_unembedded (entry_id) SELECT id FROM memory_journal
-               WHERE deleted_at IS NULL AND content_type <> 'tool'"""
+            f"""INSERT INTO backstory_unembedded (entry_id) SELECT id FROM memory_journal
+               WHERE deleted_at IS NULL AND content_type NOT IN {OUTPUT}"""
         )
 
     def count(self) -> int:
@@ -94,8 +95,8 @@ class Vectors(Table):
 
     def texts(self, ids: Sequence[int]) -> dict[int, str]:
         """The text to embed, for those of the entries that should have vectors."""
-        sql = """SELECT id, title, CAST(content AS TEXT) FROM memory_journal
-                 WHERE id IN ? AND deleted_at IS NULL AND content_type <> 'tool'"""
+        sql = f"""SELECT id, title, CAST(content AS TEXT) FROM memory_journal
+                 WHERE id IN ? AND deleted_at IS NULL AND content_type NOT IN {OUTPUT}"""
         return {row[0]: titled(*row[1:]) for row in self.db.rows(sql, (ids,))}
 
     def save(self, model: str, encoded: Mapping[int, Encoded], done: Sequence[int]) -> None:

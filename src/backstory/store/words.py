@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.model import titled
+from backstory.model import OUTPUT_TYPES, titled
 from backstory.store.belongings import Attachments
 from backstory.store.database import Database, Row, Table, insert_rows
 from backstory.store.entries import decoded
@@ -167,14 +167,16 @@ class Words(Table):
             [
                 (entry_id, path, path.rpartition("/")[2], mentioned)
                 for entry_id, kind, _, _, files in live
-                for path, mentioned in _paths(files, "" if kind == "tool" else texts[entry_id])
+                for path, mentioned in _paths(
+                    files, "" if kind in OUTPUT_TYPES else texts[entry_id]
+                )
             ],
         )
         self.db.run("DELETE FROM backstory_unembedded WHERE entry_id IN ?", (ids,))
         self.db.run(
             """INSERT INTO backstory_unembedded (entry_id) SELECT e.id FROM memory_journal e
                WHERE e.id IN ? AND NOT EXISTS (SELECT 1 FROM embeddings WHERE entry_id = e.id)""",
-            ([entry_id for entry_id, kind, *_ in live if kind != "tool"],),
+            ([entry_id for entry_id, kind, *_ in live if kind not in OUTPUT_TYPES],),
         )
 
     def _replace_words(self, ids: list[int], texts: dict[int, str]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from backstory.model import Reply
+from backstory.model import OUTPUT_TYPES, Reply
 from backstory.text.words import runs_in, stem
 
 _HEADING_CHARACTERS = 110
@@ -29,7 +29,7 @@ def titled_body(entry: Reply) -> tuple[str | None, str]:
         return entry["title"], content
     first, _, rest = content.strip().partition("\n")
     stands_alone = not rest.partition("\n")[0].strip() or _HEADING_SIGN.match(first)
-    is_prose = entry.get("contentType") != "tool" and not first.startswith(("```", "~~~"))
+    is_prose = entry.get("contentType") not in OUTPUT_TYPES and not first.startswith(("```", "~~~"))
     if stands_alone and is_prose and len(first) <= _HEADING_CHARACTERS:
         return _HEADING_SIGN.sub("", first).strip(), rest.strip("\r\n")
     return None, content

@@ -10,6 +10,8 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from pygments import formatters, lexers
 
+from backstory.model import OUTPUT_TYPES
+
 _LINKABLE = ("http://", "https://", "mailto:")
 # Some lexers take far longer than their input's length would suggest.
 _LONGEST_COLOURED = 4_000
@@ -17,7 +19,7 @@ _LONGEST_COLOURED = 4_000
 
 def body_html(text: str, content_type: str = "note") -> Markup:
     """Commit messages and tool output are not Markdown: `__init__` must not come out bold."""
-    if content_type == "tool":
+    if content_type in OUTPUT_TYPES:
         return Markup("<pre><code>{}</code></pre>").format(text)
     if content_type == "commit":
         return Markup('<p class="verbatim">{}</p>').format(text)

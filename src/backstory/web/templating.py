@@ -6,15 +6,11 @@ from jinja2 import Environment, PackageLoader
 
 from backstory import limits, model
 from backstory.errors import InvalidInput
+from backstory.model import CONTENT_TYPES
 from backstory.text.times import parse_moment
 from backstory.web import differences, headings, markdown
 
-SOURCE_NAMES = {
-    "note": "Notes",
-    "commit": "Commits",
-    "message": "Conversations",
-    "tool": "Tool output",
-}
+SOURCE_NAMES = {name: kind.plural for name, kind in CONTENT_TYPES.items()}
 
 
 def day(stored: str | None, with_time: bool = False) -> str:
@@ -63,6 +59,7 @@ _environment.globals |= {
     "limits": limits,
     "model": model,
     "source_names": SOURCE_NAMES,
+    "content_types": CONTENT_TYPES,
     "side_by_side": differences.side_by_side,
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from backstory.errors import InvalidInput
 from backstory.journal.core.context import Context
-from backstory.model import Filter
+from backstory.model import LISTED_TYPES, Filter
 from backstory.text.times import span_of
 
 _AS_GIVEN = (
@@ -40,13 +40,15 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
     before = span_of(given["end_date"], "end_date")[1] if "end_date" in given else None
     if since and before and since >= before:
         raise InvalidInput("start_date is after end_date.", "Swap them.")
-    content_type = given.get("content_type", "note" if notes else "all")
+    content_types = LISTED_TYPES if notes else ()
+    if "content_type" in given:
+        content_types = () if given["content_type"] == "all" else (given["content_type"],)
     project = context.projects.chosen(given.get("project"))
     return Filter(
         entry_types=(given["entry_type"],)
         if "entry_type" in given
         else given.get("entry_types", ()),
-        content_types=() if content_type == "all" else (content_type,),
+        content_types=content_types,
         since=since,
         before=before,
         projects=project.names if project else (),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.journal.core.projects import Project
-from backstory.model import STANDING_FACT_TYPES, Entry, Fields, Filter, Reply
+from backstory.model import OUTPUT_TYPES, STANDING_FACT_TYPES, Entry, Fields, Filter, Reply
 from backstory.store.vectors import Encoded
 from backstory.text.words import words_of
 
@@ -39,7 +39,7 @@ class Likeness:
         self._peers = Filter(projects=project.names if project else ("",))
         self._model: tuple[VectorSpace, Encoded] | None = None
         self._is_prepared = False
-        self.is_stored = subject.content_type == "tool"
+        self.is_stored = subject.content_type in OUTPUT_TYPES
         self.shortfalls: list[str] = []
 
     def prepare(self) -> None:

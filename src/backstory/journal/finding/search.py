@@ -8,7 +8,7 @@ from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase
 from backstory.journal.core.filters import FILTER_ARGUMENTS, filter_of, recorded_path
 from backstory.journal.finding.listing import list_entries
-from backstory.model import Reply
+from backstory.model import OUTPUT_TYPES, Reply
 from backstory.search.outcome import DEFAULT_SIMILARITY, Request
 from backstory.text.query import parse_query
 
@@ -43,7 +43,7 @@ class Search(JournalBase):
             listed = list_entries(context, where, limit, sort_by, include_team=include_team)
             return results.as_hits(listed, full) | {"searchMode": mode}
         strict_by_default = (
-            mode == "fts" or parsed.only_literals or where.content_types == ("tool",)
+            mode == "fts" or parsed.only_literals or where.content_types == OUTPUT_TYPES
         )
         here = context.projects.current
         request = Request(

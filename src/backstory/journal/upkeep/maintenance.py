@@ -13,7 +13,7 @@ from backstory.journal.core import records
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.upkeep.backups import Backups, back_up, restore
-from backstory.model import Progress, Reply, no_progress
+from backstory.model import OUTPUT_TYPES, Progress, Reply, no_progress
 from backstory.parameters import PARAMETERS
 from backstory.store import Store
 
@@ -72,7 +72,7 @@ def queue_missing(store: Store) -> None:
 
 def index_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
     volume.store.words.catch_up()
-    if records.require(volume.store, entry_id).content_type == "tool":
+    if records.require(volume.store, entry_id).content_type in OUTPUT_TYPES:
         raise InvalidInput(
             f"Entry {entry_id} is tool output, which is never embedded.", "Find it by keyword."
         )

@@ -3,7 +3,6 @@
 import logging
 
 from backstory.errors import StorageError
-from backstory.model import CONTENT_TYPES
 from backstory.store.database import Database
 
 _ALWAYS_GIVEN = ("id", "entry_type", "content", "timestamp", "is_personal")
@@ -11,7 +10,8 @@ _ALWAYS_GIVEN = ("id", "entry_type", "content", "timestamp", "is_personal")
 _HIDING = ("project", "superseded_by", "superseded_at", "origin", "source_id", "source_digest")
 # True of a value that would mean something else to Backstory, or that it could not keep.
 _MISFITS = {
-    "content_type": f"content_type IS NULL OR content_type NOT IN {CONTENT_TYPES}",
+    "content_type": """content_type IS NULL
+                       OR content_type NOT IN ('note', 'commit', 'message', 'tool')""",
     "version": "typeof(version) <> 'integer'",
     "uuid": """uuid NOT LIKE '________-____-____-____-____________' OR uuid IN
                (SELECT uuid FROM memory_journal GROUP BY 1 HAVING count(*) > 1)""",
