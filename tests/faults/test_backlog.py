@@ -11,6 +11,7 @@ from support.journals import fill, texts
 from backstory import Journal
 from backstory.embedding.backfill import SMALL_BACKLOG
 from backstory.embedding.space import VectorSpace
+from backstory.journal.host import Host
 
 ROWS = [f"row {n}" for n in range(SMALL_BACKLOG)] + ["walrus"]
 
@@ -20,7 +21,7 @@ def test_past_a_small_backlog_search_says_so_until_a_server_catches_up(sqlite_jo
     found = sqlite_journal.search("the walrus")
     assert (texts(found)[0], found["degraded"]) == ("walrus", True)
     assert sqlite_journal.index_stats()["pending"] == len(ROWS)
-    sqlite_journal._embed_in_background()
+    Host(sqlite_journal).embed_in_background()
     deadline = time.monotonic() + 60
     while "waiting" in str(sqlite_journal.doctor()):  # which, unlike a search, embeds nothing
         assert time.monotonic() < deadline

@@ -71,6 +71,20 @@ def test_only_the_store_talks_to_databases(imports):
     assert {part for part, _, name in imports if name[0] in DATABASES} == {"store"}
 
 
+@pytest.mark.parametrize("part", ["cli", "mcp", "web", "hooks", "install"])
+def test_front_ends_use_no_private_member_of_another_object(part):
+    """What they need of a journal beyond its public methods has a name in `journal/host.py`."""
+    private = [
+        f"{file.relative_to(PACKAGE)}:{node.lineno} uses {node.attr}"
+        for file in (PACKAGE / part).rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
+        if ast.unparse(node.value) not in ("self", "cls", "os")
+        if node.attr not in ("_replace", "_asdict", "_fields")
+    ]
+    assert private == []
+
+
 def test_every_imported_package_is_declared(imports):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     required = [*project["dependencies"], *project["optional-dependencies"]["postgres"]]

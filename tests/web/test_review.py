@@ -5,6 +5,7 @@ from support.pages import Page, client_of, follow, headings, press
 
 from backstory import Journal
 from backstory.journal.entries import duplicates
+from backstory.journal.host import Host
 
 ONE = "The cache is cleared on every deploy."
 TWIN = "The cache gets cleared on each deploy."
@@ -12,7 +13,7 @@ OTHERS = ["Invoices are sent monthly", "The parser is recursive", "Logs rotate",
 
 
 def pairs(journal, **options):
-    found = journal._duplicates(10, **options)["pairs"]
+    found = Host(journal).overview.duplicates(10, **options)["pairs"]
     return [(pair["older"]["id"], pair["newer"]["id"]) for pair in found]
 
 
@@ -31,7 +32,7 @@ def test_a_duplicate_is_settled_in_one_click_which_can_be_undone(web, journal, b
 
 def test_keep_both_is_remembered_by_the_journal(journal, location):
     fill(journal, [ONE, TWIN])
-    journal._keep_both(2, 1)
+    Host(journal).overview.keep_both(2, 1)
     with Journal(location) as again:
         assert pairs(again) == []
         add(again, ONE)

@@ -16,6 +16,7 @@ from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.terminal import progress_bars, say, warn
 from backstory.errors import NotFound
 from backstory.install import wiring
+from backstory.journal.host import Host
 from backstory.model import Reply
 
 _NAMES = "claude-code, claude-desktop, codex, cursor, vscode or gemini"
@@ -100,7 +101,7 @@ def _ingest() -> Reply:
     journal = open_journal()
     with progress_bars() as progress:
         replies = {"transcripts": journal.ingest_transcripts(progress=progress)}
-        if journal._context.projects.repository:
+        if Host(journal).is_in_repository():
             replies["commits"] = journal.ingest_git(progress=progress)
     return replies
 

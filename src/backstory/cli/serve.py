@@ -13,6 +13,7 @@ from backstory import limits, settings
 from backstory.cli.command import command, common, open_journal
 from backstory.cli.old_flags import check_old_flags, old_flags
 from backstory.cli.serve_http import http_options, serve_http
+from backstory.journal.host import Host
 from backstory.mcp.roots import real
 from backstory.mcp.service import Service
 from backstory.mcp.tool_filter import select_tools
@@ -94,8 +95,8 @@ def serve(
     if read_only and not settings.is_postgres_url(location) and not real(location).exists():
         _log.warning("There is no journal at %s, so an empty one is served.", location)
     if auto_rebuild_index and not read_only:
-        journal._queue_missing_vectors()
-    journal._embed_in_background()
+        Host(journal).queue_missing_vectors()
+    Host(journal).embed_in_background()
     service = Service(journal, tools, allowed_io_roots)
     _log.info("Serving %d tools over %s.", len(tools), transport)
     # The SDK's import is most of the time to a handshake, and collecting garbage only slows it.
@@ -106,7 +107,7 @@ def serve(
         gc.freeze()
         gc.enable()
 
-    with journal._warming_up():
+    with Host(journal).warming_up():
         if transport == "http":
             serve_http(service, **http)
         else:

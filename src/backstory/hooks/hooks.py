@@ -16,6 +16,7 @@ from backstory.errors import BackstoryError, InvalidInput
 from backstory.hooks import prompts
 from backstory.hooks.framing import framed, quoted
 from backstory.hooks.injected import Injected, forget_old_sessions
+from backstory.journal.host import Host
 from backstory.parameters import storable
 
 _LARGEST = 20 * limits.MB
@@ -138,7 +139,7 @@ class Hook:
         injected = self._injected()
         # Read-only, so that the search neither waits for a lock nor embeds a backlog first.
         with self._open(read_only=True) as journal:
-            if journal._has_small_backlog():
+            if Host(journal).has_small_backlog():
                 self._within(_SEARCH_SECONDS - _EXIT_SECONDS, self._embed_before_searching)
             memories = recall(journal, self._event, query, prompts.error_in(text), injected)
             if memories:
@@ -166,7 +167,7 @@ class Hook:
         timer.start()
         try:
             if self._left(reserve):
-                journal._embed_until(stop)
+                Host(journal).embed_until(stop)
         finally:
             timer.cancel()
 

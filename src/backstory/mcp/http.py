@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from backstory import limits
 from backstory.errors import BackstoryError, Misconfigured
+from backstory.journal.host import Host
 from backstory.mcp.http_gate import Callers, Gate
 from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
@@ -87,7 +88,9 @@ def _build_app(service: Service, settings: HttpSettings, callers: Callers) -> St
         try:
             with anyio.fail_after(_HEALTH_SECONDS):
                 await anyio.to_thread.run_sync(
-                    callers.journal._check_reachable, abandon_on_cancel=True, limiter=one_at_a_time
+                    Host(callers.journal).check_reachable,
+                    abandon_on_cancel=True,
+                    limiter=one_at_a_time,
                 )
         except (BackstoryError, TimeoutError):
             return JSONResponse({"status": "unhealthy"}, 503)

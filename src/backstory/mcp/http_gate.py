@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backstory.errors import BackstoryError, Misconfigured, PermissionDenied, StorageError
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.service import Caller
 from backstory.settings import default_author
@@ -32,8 +33,8 @@ class Callers:
                 f"{settings.exposure} would let anyone who reaches it read and change the journal.",
                 "Make a token with `backstory token create PERSON`, or set MCP_AUTH_TOKEN.",
             )
-        self.are_a_team = has_tokens or (self.need_token and journal._is_on_a_server())
-        self.journal = journal._opened_to_team() if self.are_a_team else journal
+        self.are_a_team = has_tokens or (self.need_token and Host(journal).is_on_a_server())
+        self.journal = Host(journal).opened_to_team() if self.are_a_team else journal
         scopes = set(settings.auth_scopes or ["admin"])
         is_admin = bool(scopes & {"admin", "full"})
         author = (default_author() or "admin") if self.are_a_team else None
@@ -49,7 +50,7 @@ class Callers:
         # Headers arrive decoded as Latin-1.
         if hmac.compare_digest(token.encode("latin-1"), self._secret.encode()):
             return self._owner
-        grant = self.journal._grant_of(token) if self.are_a_team else None
+        grant = Host(self.journal).grant_of(token) if self.are_a_team else None
         if grant is None:
             return None
         may_write = grant.access in ("read-write", "admin")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from backstory.errors import InvalidInput, NotFound
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.mcp.service import Caller, Service
 from backstory.model import Reply
 from backstory.parameters import PARAMETERS, Parameter, unknown_argument
@@ -107,7 +108,7 @@ PROMPTS = (
         "goal-tracker",
         "Review milestones and other significant entries.",
         "Say which goals these entries show as reached, and which are still open.",
-        lambda journal: {"entries": journal._significant(_MOST_ENTRIES)["entries"]},
+        lambda journal: {"entries": Host(journal).overview.significant(_MOST_ENTRIES)["entries"]},
     ),
     Prompt(
         "get-context-bundle",
@@ -139,7 +140,7 @@ PROMPTS = (
         "actions-failure-digest",
         "Review the entries about workflow runs.",
         "Say which of these workflow runs failed, what the causes share, and what fixed them.",
-        lambda journal: journal._workflow_runs(_MOST_ENTRIES),
+        lambda journal: Host(journal).overview.workflow_runs(_MOST_ENTRIES),
     ),
     Prompt(
         "project-status-summary",

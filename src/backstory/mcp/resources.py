@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from backstory.errors import NotFound
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.mcp.service import Caller, Service
 from backstory.model import Reply
 from backstory.text.times import now
@@ -47,7 +48,7 @@ class Resource(NamedTuple):
 
 def _health(reading: ResourceRequest) -> Reply:
     journal = reading.journal
-    database, index = journal._health(), journal.index_stats()
+    database, index = Host(journal).overview.health(), journal.index_stats()
     health: Reply = {"database": database, "vectorIndex": index, "timestamp": now()}
     if not reading.caller.is_admin:
         # Where things are on the server is for its admins; a hint may name a folder.
@@ -90,7 +91,7 @@ RESOURCES = (
     Resource(
         "significant",
         "Entries marked significant, the most important first.",
-        lambda reading: reading.journal._significant(_SIGNIFICANT),
+        lambda reading: Host(reading.journal).overview.significant(_SIGNIFICANT),
     ),
     Resource("tags", "Tags with their counts.", lambda reading: reading.journal.tags()),
     Resource("statistics", "Notes by type and week.", lambda reading: reading.journal.statistics()),
@@ -129,7 +130,7 @@ RESOURCES = (
 
 
 def offered(service: Service) -> list[Resource]:
-    has_team = service.journal._has_team()
+    has_team = Host(service.journal).has_team()
     return [one for one in RESOURCES if has_team or not one.path.startswith("team/")]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backstory.errors import PermissionDenied
 from backstory.journal import Journal
+from backstory.journal.host import Host
 
 _COMPANIONS = ("", "-wal", "-shm", "-journal")
 _BACKUP_ENDINGS = (".db", ".db-wal", ".db-shm", ".jsonl.gz", ".damaged", ".damaged-wal")
@@ -14,7 +15,7 @@ _BACKUP_ENDINGS = (".db", ".db-wal", ".db-shm", ".jsonl.gz", ".damaged", ".damag
 def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     """The path with its links resolved, so that what is used is what was checked."""
     path = real(given)
-    backups = real(journal._backups().folder)
+    backups = real(Host(journal).backups_folder())
     allowed = [*map(real, roots), backups]
     if not any(path.is_relative_to(root) for root in allowed):
         raise PermissionDenied(
@@ -22,7 +23,9 @@ def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
             f"Use a path under {' or '.join(map(str, allowed))}, or start the server with "
             "--allowed-io-roots.",
         )
-    own = {real(f"{real(file)}{ending}") for file in journal._files() for ending in _COMPANIONS}
+    own = {
+        real(f"{real(file)}{ending}") for file in Host(journal).files() for ending in _COMPANIONS
+    }
     if path in own or (path.parent == backups and path.name.lower().endswith(_BACKUP_ENDINGS)):
         raise PermissionDenied(
             f"{given} is the place of a journal or of a backup.", "Choose another path."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from backstory.errors import BackstoryError, NotFound, PermissionDenied
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.mcp.roots import allowed_path
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
@@ -55,7 +56,7 @@ class Service:
             ).reply()
 
     def journal_for(self, caller: Caller) -> Journal:
-        return self.journal._acting_for(caller.author) if caller.author else self.journal
+        return Host(self.journal).acting_for(caller.author) if caller.author else self.journal
 
     def _tool(self, name: str, caller: Caller) -> Tool:
         tool = self._tools.get(name)

@@ -9,6 +9,7 @@ import uvicorn
 
 from backstory.errors import BackstoryError, Misconfigured
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.web.app import create_app
 from backstory.web.guard import Keys
 
@@ -40,7 +41,7 @@ class PageServer:
     def run(self) -> None:
         """Answer until interrupted or stopped."""
         with suppress(KeyboardInterrupt):
-            self._journal._embed_in_background()
+            Host(self._journal).embed_in_background()
             # Loads the model and the vectors, which the first keystroke would otherwise wait for.
             with suppress(BackstoryError):
                 self._journal.search("what was decided", limit=1)

@@ -1,9 +1,8 @@
 """Opening a journal, and what its features work with: the stores, the place and the caller."""
 
-import copy
 import getpass
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -93,28 +92,6 @@ class JournalBase:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _embed_in_background(self) -> None:
-        """For servers: keep working off the backlog until closed."""
-        context = self._context
-        if not self._background and not context.personal.store.db.read_only:
-            team = [context.team.volume] if context.team else []
-            self._background = BackgroundEmbedding([lambda: context.personal, *team])
-
-    def _serving_team(self) -> Self:
-        """For a shared server, whose journal is the team's and whose own folder means nothing."""
-        context = self._context
-        context.personal.source = "team"
-        projects = Projects(context.personal.store, context.projects.folder, has_checkout=False)
-        return self._with(replace(context, serves_team=True, projects=projects))
-
-    def _acting_for(self, author: str) -> Self:
-        return self._with(replace(self._context, author=author))
-
-    def _with(self, context: Context) -> Self:
-        view = copy.copy(self)
-        view._context = context
-        return view
 
 
 def _team_of(personal: EmbeddedStore, location: str, read_only: bool) -> Team:

@@ -10,10 +10,8 @@ from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.core.context import JournalBase
 from backstory.journal.core.filters import filter_of
 from backstory.journal.entries.organisation import merge_tags
-from backstory.journal.finding.listing import list_entries
 from backstory.journal.reports import graph
 from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
-from backstory.replies import entry_reply
 from backstory.store import Store
 from backstory.store.reports import ProjectColumn, ProjectTally
 
@@ -187,16 +185,6 @@ class Insights(JournalBase):
         """Replace one tag with another in every entry, keeping each entry's old version."""
         store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
         return merge_tags(store, cleaner, source_tag, target_tag)
-
-    def _significant(self, limit: int) -> Reply:
-        where = replace(filter_of(self._context, {}), significant=True)
-        return list_entries(self._context, where, limit, "importance")
-
-    def _workflow_runs(self, limit: int) -> Reply:
-        store = self._context.personal.store
-        ids = store.tallies.newest_with_workflow_run(filter_of(self._context, {}), limit)
-        found = store.entries.get_many(ids)
-        return {"entries": [entry_reply(found[entry_id]) for entry_id in ids if entry_id in found]}
 
     def _counted(self, filters: dict[str, Any]) -> Filter:
         return replace(filter_of(self._context, filters, notes=True), include_superseded=True)

@@ -2,13 +2,11 @@
 
 import secrets
 from hashlib import sha256
-from typing import Self
 
-from backstory.errors import InvalidInput, Misconfigured, NotFound, PermissionDenied
+from backstory.errors import InvalidInput, NotFound, PermissionDenied
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase
 from backstory.model import Reply
-from backstory.settings import is_postgres_url
 from backstory.store import Store
 from backstory.store.access_tokens import Grant
 from backstory.text.times import now
@@ -115,22 +113,3 @@ class Access(JournalBase):
     def revoke_token(self, holder: str) -> Reply:
         """End one token, or all of a person's, at once and on every server."""
         return revoke_tokens(self._context.personal.store, holder)
-
-    def _grant_of(self, token: str) -> Grant | None:
-        return grant_of(self._context.personal.store, token)
-
-    def _is_on_a_server(self) -> bool:
-        return is_postgres_url(self._context.personal.store.db.location)
-
-    def _check_reachable(self) -> None:
-        self._context.personal.store.metadata.epoch()
-
-    def _opened_to_team(self) -> Self:
-        """The journal as a shared server offers it."""
-        if self._context.team:
-            raise Misconfigured(
-                "A shared server holds the team's journal, and cannot have a second one.",
-                "Name the team's journal with --db, and leave out --team-db and TEAM_DB_PATH.",
-            )
-        open_to_team(self._context.personal.store)
-        return self._serving_team()

@@ -1,12 +1,9 @@
 """The journal's methods for backups, checks and indexes, and the work on its vector index."""
 
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from backstory.embedding.backfill import SMALL_BACKLOG, embed, embed_backlog, embed_small_backlog
+from backstory.embedding.backfill import embed, embed_backlog, embed_small_backlog
 from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, ModelUnavailable
 from backstory.journal.core import records
@@ -81,16 +78,6 @@ def index_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
     return {"success": True, "entryId": entry_id}
 
 
-def load_model(volume: EmbeddedStore) -> None:
-    """If it is on disk, so that the first search need not wait for it."""
-    with suppress(BackstoryError):
-        volume.embedder(None)
-
-
-# Time for a client to finish its handshake.
-_WARM_UP_DELAY = 1.0
-
-
 class Upkeep(JournalBase):
     @takes()
     def index_stats(self, *, source: str | None = None) -> Reply:
@@ -121,7 +108,7 @@ class Upkeep(JournalBase):
     @takes()
     def backups(self, *, source: str | None = None) -> Reply:
         """The backups, newest first."""
-        return self._backups(source).listing()
+        return Backups.of(self._context.volume(source)).listing()
 
     @takes(unchecked=("filename",))
     def restore(self, filename: Location, *, confirm: bool, source: str | None = None) -> Reply:
@@ -157,44 +144,3 @@ class Upkeep(JournalBase):
         volume = self._context.volume(source)
         volume.store.require_writable()
         return volume
-
-    def _backups(self, source: str | None = None) -> Backups:
-        return Backups.of(self._context.volume(source))
-
-    def _has_team(self) -> bool:
-        return self._context.team is not None or self._context.serves_team
-
-    def _files(self) -> list[Path]:
-        """Those of the personal and team journals that are files."""
-        files = [self._context.personal.store.maintenance.file]
-        if team := self._context.team:
-            with suppress(BackstoryError):
-                files.append(team.attempt(lambda volume: volume.store.maintenance.file))
-        return [file for file in files if file]
-
-    def _health(self) -> Reply:
-        store = self._context.personal.store
-        names = ("entryCount", "deletedEntryCount", "relationshipCount", "tagCount")
-        counts = dict(zip(names, store.tallies.totals(), strict=True))
-        return {"path": store.db.location, "sizeBytes": store.maintenance.size(), **counts}
-
-    def _has_small_backlog(self) -> bool:
-        waiting = self._context.personal.store.vectors.waiting(SMALL_BACKLOG + 1)
-        return 0 < len(waiting) <= SMALL_BACKLOG
-
-    def _embed_until(self, stop: threading.Event) -> None:
-        embed_backlog(self._context.personal, stop=stop)
-
-    def _queue_missing_vectors(self) -> None:
-        queue_missing(self._context.personal.store)
-
-    @contextmanager
-    def _warming_up(self) -> Iterator[None]:
-        """For servers: load the model shortly after start, ahead of the first search."""
-        timer = threading.Timer(_WARM_UP_DELAY, load_model, [self._context.personal])
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()

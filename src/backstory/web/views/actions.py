@@ -7,6 +7,7 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from backstory.errors import BackstoryError, EditConflict, InvalidInput
+from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web.forms import tags_in
 from backstory.web.visit import Notice, Undo, Visit
@@ -157,7 +158,7 @@ def confirm(visit: Visit) -> Notice:
 @_action
 def keep_both(visit: Visit) -> Notice:
     other, remove = visit.required_number("other"), bool(visit.text("remove"))
-    visit.journal._keep_both(visit.entry_id, other, remove=remove)
+    Host(visit.journal).overview.keep_both(visit.entry_id, other, remove=remove)
     if remove:
         return Notice("Undone.")
     return Notice("Both are kept.", _undo(visit, "keep-both", other=other, remove="1"))

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from backstory import limits
 from backstory.errors import BackstoryError
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.web.chart import chart_of
 from backstory.web.visit import Visit, status_of
 
@@ -28,11 +29,11 @@ def browse(visit: Visit) -> Response:
     state = {name: visit.text(name) for name in _STATE}
     values = {
         "state": state,
-        "choices": visit.journal._choices(),
+        "choices": Host(visit.journal).overview.choices(),
         "narrowed": lambda **changes: visit.address("/", **(state | changes)),
     }
     try:
-        journal = visit.journal._team_alone() if state["source"] == "team" else visit.journal
+        journal = Host(visit.journal).team_alone() if state["source"] == "team" else visit.journal
         values |= (_hits if state["q"].strip() else _timeline)(visit, journal, state)
     except BackstoryError as error:
         return visit.page("browse.html", status_of(error), error=error, **values)
@@ -41,7 +42,7 @@ def browse(visit: Visit) -> Response:
 
 def pick(visit: Visit) -> Response:
     """The entries to offer for a link or a successor."""
-    journal = visit.journal._team_alone() if visit.text("source") == "team" else visit.journal
+    journal = Host(visit.journal).team_alone() if visit.text("source") == "team" else visit.journal
     found = journal.search(visit.text("q"), limit=_PICKS, include_team=False, full=True)
     others = [hit for hit in found["entries"] if hit["id"] != visit.number("except")]
     return visit.page("picks.html", entries=others)
@@ -66,7 +67,7 @@ def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, An
 
 def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, Any]:
     older_than = visit.number("older")
-    page = journal._timeline(_TIMELINE_PAGE, older_than=older_than, **_filters(state))
+    page = Host(journal).overview.timeline(_TIMELINE_PAGE, older_than=older_than, **_filters(state))
     entries = page["entries"]
     for entry in entries:
         entry["source"] = "team" if state["source"] == "team" else "personal"

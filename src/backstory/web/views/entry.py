@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
+from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web import differences
 from backstory.web.headings import titled_body
@@ -22,7 +23,7 @@ def entry_page(visit: Visit) -> Response:
     if latest.get("deletedAt"):
         return visit.page("deleted.html", entry=latest | {"id": entry_id})
     reply = journal.get(entry_id, context=_TURNS, include_relationships=False, source=source)
-    neighbourhood = journal._neighbourhood(entry_id, source=source)
+    neighbourhood = Host(journal).overview.neighbourhood(entry_id, source=source)
     relations = successions_of(entry_id, history) + relations_of(entry_id, neighbourhood)
     title, text = titled_body(reply["entry"])
     if not text and reply["entry"]["contentType"] != "commit":
@@ -38,7 +39,7 @@ def entry_page(visit: Visit) -> Response:
         relations=relations,
         left_out=neighbourhood["leftOut"],
         picture=picture_of(entry_id, relations, neighbourhood),
-        choices=journal._choices(),
+        choices=Host(journal).overview.choices(),
     )
 
 

@@ -5,6 +5,7 @@ import re
 from starlette.responses import Response
 
 from backstory.errors import ModelUnavailable
+from backstory.journal.host import Host
 from backstory.model import Reply, titled
 from backstory.web.visit import Visit
 
@@ -23,14 +24,14 @@ def review(visit: Visit) -> Response:
     journal, older = visit.journal, visit.number("older")
     seconds = _PATIENT_SECONDS if visit.text("patient") else _PROMPT_SECONDS
     try:
-        duplicates = journal._duplicates(_PAIRS, older_than=older)
+        duplicates = Host(journal).overview.duplicates(_PAIRS, older_than=older)
     except ModelUnavailable as error:
         duplicates = {"pairs": [], "hint": f"Notes cannot be compared. {error}", "compared": 0}
     return visit.page(
         "review.html",
         stale=journal.stale(limit=_STALE, time_limit=seconds),
         duplicates=duplicates,
-        deleted=journal._last_deleted(_DELETED)["entries"],
+        deleted=Host(journal).overview.last_deleted(_DELETED)["entries"],
         older=older,
         back=f"/review?older={older}" if older else "/review",
         compared_text=_compared_text,

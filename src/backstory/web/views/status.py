@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from backstory.errors import BackstoryError
+from backstory.journal.host import Host
 from backstory.web.visit import Notice, Visit
 
 
@@ -10,8 +11,8 @@ def status(visit: Visit) -> Response:
     journal = visit.journal
     return visit.page(
         "status.html",
-        **journal._source_counts(),
-        health=journal._health(),
+        **Host(journal).overview.source_counts(),
+        health=Host(journal).overview.health(),
         index=journal.index_stats(),
         backups=journal.backups(),
     )

@@ -7,6 +7,7 @@ from starlette.responses import HTMLResponse, Response
 
 from backstory import limits
 from backstory.errors import BackstoryError, EditConflict, MemoryConflict
+from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web import forms
 from backstory.web.markdown import body_html
@@ -15,7 +16,10 @@ from backstory.web.visit import Notice, Undo, Visit, path_of, status_of
 
 def new_form(visit: Visit) -> Response:
     old_id = visit.number("supersedes")
-    blank = {"entryType": "technical_note", "project": visit.journal._choices()["project"]}
+    blank = {
+        "entryType": "technical_note",
+        "project": Host(visit.journal).overview.choices()["project"],
+    }
     entry = visit.journal.get(old_id)["entry"] if old_id else blank
     return _form_page(visit, forms.form_of(entry), supersedes=old_id)
 
@@ -42,7 +46,7 @@ def create(visit: Visit) -> Response:
     if beside:
         # The note is saved, whatever has become of the other one meanwhile.
         with suppress(BackstoryError):
-            visit.journal._keep_both(beside, entry["id"])
+            Host(visit.journal).overview.keep_both(beside, entry["id"])
     path = path_of(entry["id"], None)
     undo = Undo(f"{path}/delete", {"version": entry["version"]})
     return visit.redirect(path, Notice(_saved(reply), undo))
@@ -98,7 +102,9 @@ def _touched(visit: Visit, form: forms.Form, version: int) -> forms.Form:
 
 
 def _form_page(visit: Visit, form: forms.Form, status: int = 200, **values: Any) -> Response:
-    return visit.page("form.html", status, form=form, choices=visit.journal._choices(), **values)
+    return visit.page(
+        "form.html", status, form=form, choices=Host(visit.journal).overview.choices(), **values
+    )
 
 
 def _saved(reply: Reply) -> str:

@@ -1,0 +1,116 @@
+"""What the front ends need of a journal beyond its public methods. Not for other programs."""
+
+import copy
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
+from backstory.errors import BackstoryError, Misconfigured
+from backstory.journal import Journal
+from backstory.journal.core.context import Context
+from backstory.journal.core.projects import Projects
+from backstory.journal.reports.overview import Overview
+from backstory.journal.upkeep import access
+from backstory.journal.upkeep.backups import Backups
+from backstory.journal.upkeep.maintenance import queue_missing
+from backstory.settings import is_postgres_url
+from backstory.store.access_tokens import Grant
+
+# Time for a client to finish its handshake.
+_WARM_UP_DELAY = 1.0
+
+
+class Host:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._context = journal._context
+        self._store = self._context.personal.store
+
+    @property
+    def overview(self) -> Overview:
+        return Overview(self._context)
+
+    def is_in_repository(self) -> bool:
+        return self._context.projects.repository is not None
+
+    def has_team(self) -> bool:
+        return self._context.team is not None or self._context.serves_team
+
+    def is_on_a_server(self) -> bool:
+        return is_postgres_url(self._store.db.location)
+
+    def check_reachable(self) -> None:
+        self._store.metadata.epoch()
+
+    def backups_folder(self) -> Path:
+        return Backups.of(self._context.personal).folder
+
+    def files(self) -> list[Path]:
+        """Those of the personal and team journals that are files."""
+        files = [self._store.maintenance.file]
+        if team := self._context.team:
+            with suppress(BackstoryError):
+                files.append(team.attempt(lambda volume: volume.store.maintenance.file))
+        return [file for file in files if file]
+
+    def grant_of(self, token: str) -> Grant | None:
+        return access.grant_of(self._store, token)
+
+    def acting_for(self, author: str) -> Journal:
+        return self._view(replace(self._context, author=author))
+
+    def team_alone(self) -> Journal:
+        """A view for reading in which the team's journal is the only one."""
+        return self._view(replace(self._context, personal=self._context.volume("team"), team=None))
+
+    def opened_to_team(self) -> Journal:
+        """For a shared server, whose journal is the team's and whose own folder means nothing."""
+        context = self._context
+        if context.team:
+            raise Misconfigured(
+                "A shared server holds the team's journal, and cannot have a second one.",
+                "Name the team's journal with --db, and leave out --team-db and TEAM_DB_PATH.",
+            )
+        access.open_to_team(self._store)
+        context.personal.source = "team"
+        projects = Projects(self._store, context.projects.folder, has_checkout=False)
+        return self._view(replace(context, serves_team=True, projects=projects))
+
+    def has_small_backlog(self) -> bool:
+        return 0 < len(self._store.vectors.waiting(SMALL_BACKLOG + 1)) <= SMALL_BACKLOG
+
+    def queue_missing_vectors(self) -> None:
+        queue_missing(self._store)
+
+    def embed_until(self, stop: threading.Event) -> None:
+        embed_backlog(self._context.personal, stop=stop)
+
+    def embed_in_background(self) -> None:
+        """For servers: keep working off the backlog until the journal is closed."""
+        journal, context = self._journal, self._context
+        if not journal._background and not self._store.db.read_only:
+            team = [context.team.volume] if context.team else []
+            journal._background = BackgroundEmbedding([lambda: context.personal, *team])
+
+    @contextmanager
+    def warming_up(self) -> Iterator[None]:
+        """For servers: load the model shortly after start, ahead of the first search."""
+        timer = threading.Timer(_WARM_UP_DELAY, self._load_model)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def _load_model(self) -> None:
+        with suppress(BackstoryError):
+            self._context.personal.embedder(None)
+
+    def _view(self, context: Context) -> Journal:
+        view = copy.copy(self._journal)
+        view._context = context
+        return view
