@@ -1,5 +1,6 @@
 """Reading a repository's commits into the journal, and following them through rebases."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from backstory.checkout.repository import Repository
@@ -7,9 +8,8 @@ from backstory.errors import NotFound
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
 from backstory.journal.transfer.exclusions import Exclusions
-from backstory.journal.transfer.importer import Importer
-from backstory.model import Fields, Progress, Reply, origin_of
-from backstory.sources.deadline import Deadline
+from backstory.journal.transfer.source import Source
+from backstory.model import Fields, Reply, SourceItem, origin_of
 from backstory.sources.git import Commits, Rewrite
 from backstory.store import Store
 from backstory.store.entries import Identity
@@ -17,31 +17,36 @@ from backstory.store.sources import tombstones_of
 from backstory.text.times import now
 
 
-def ingest_git(
-    context: Context, folder: Path, *, wait: bool, progress: Progress, time_limit: float | None
-) -> Reply:
-    deadline, store = Deadline(time_limit), context.personal.store
-    repository = Repository.around(folder)
-    project = repository and context.projects.of_folder(repository.root)
-    if not repository or not project:
-        raise NotFound(
-            f"{folder} is not in a git repository, or git cannot read it.",
-            "Give the folder of a checkout, and check that `git status` works there.",
-        )
-    importer = Importer(context.personal, redact=context.redact, progress=progress)
-    about: Reply = {"project": project.name, "more": False}
-    if Exclusions(context).cover(repository.root, project):
-        hint = "This project is excluded. `backstory ingest exclude` lists what is."
-        return importer.report.reply() | about | {"hint": hint}
-    origin = _origin_of_commits(store, project)
-    commits = Commits(repository, store.sources.checkpoints(origin))
-    rewrites = commits.rewrites()
-    _keep_deleted(store, origin, rewrites)
-    importer.store(
-        deadline.bound(commits.read(origin, project.name)), origin=origin, total=commits.unread
-    )
-    _supersede(store, origin, rewrites)
-    return importer.finish(wait=wait).reply() | about | {"more": commits.unread > 0}
+class CommitSource(Source):
+    def __init__(self, context: Context, folder: Path) -> None:
+        repository = Repository.around(folder)
+        project = repository and context.projects.of_folder(repository.root)
+        if not repository or not project:
+            raise NotFound(
+                f"{folder} is not in a git repository, or git cannot read it.",
+                "Give the folder of a checkout, and check that `git status` works there.",
+            )
+        self._store, self._project = context.personal.store, project.name
+        self.origin = _origin_of_commits(self._store, project)
+        self._commits: Commits | None = None
+        if not Exclusions(context).cover(repository.root, project):
+            self._commits = Commits(repository, self._store.sources.checkpoints(self.origin))
+        self._rewrites = self._commits.rewrites() if self._commits else []
+        self._total = self._commits.unread if self._commits else 0
+
+    def items(self) -> Iterable[SourceItem]:
+        _keep_deleted(self._store, self.origin, self._rewrites)
+        return self._commits.read(self.origin, self._project) if self._commits else ()
+
+    def position(self, stored: int) -> tuple[str, int, int | None]:
+        return "Reading", stored, self._total
+
+    def settle(self) -> Reply:
+        if not self._commits:
+            hint = "This project is excluded. `backstory ingest exclude` lists what is."
+            return {"project": self._project, "more": False, "hint": hint}
+        _supersede(self._store, self.origin, self._rewrites)
+        return {"project": self._project, "more": self._commits.unread > 0}
 
 
 def _origin_of_commits(store: Store, project: Project) -> str:

@@ -1,10 +1,12 @@
 """Reading commits and agents' conversations into the journal."""
 
+from functools import partial
 from pathlib import Path
 
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.transfer.exclusions import Exclusions
+from backstory.journal.transfer.source import ingest
 from backstory.model import Progress, Reply, no_progress
 
 
@@ -23,12 +25,11 @@ class Ingest(JournalBase):
         With `wait`, return once all is embedded. After `time_limit` seconds reading stops at the
         next checkpoint, and the reply has `more` set if there is more to read.
         """
-        from backstory.journal.transfer.commits import ingest_git
+        from backstory.journal.transfer.commits import CommitSource
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
-        return ingest_git(
-            self._context, folder, wait=wait, progress=progress, time_limit=time_limit
-        )
+        source = partial(CommitSource, self._context, folder)
+        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
 
     @takes(unchecked=("path",))
     def ingest_transcripts(
@@ -43,12 +44,14 @@ class Ingest(JournalBase):
 
         `wait` and `time_limit` are as for `ingest_git`.
         """
-        from backstory.journal.transfer.transcripts import ingest_transcripts
+        from backstory.journal.transfer.transcripts import TranscriptSource
 
         given = Path(path) if path else None
-        return ingest_transcripts(
-            self._context, given, wait=wait, progress=progress, time_limit=time_limit
+        # With little time, the latest conversations matter most.
+        source = partial(
+            TranscriptSource, self._context, given, newest_first=time_limit is not None
         )
+        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
 
     @takes()
     def exclude_project(self, project: str) -> Reply:

@@ -1,5 +1,6 @@
 """Reading agents' transcripts into the journal, each conversation under its own project."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 from itertools import chain
 from math import ceil
@@ -15,41 +16,52 @@ from backstory.errors import InvalidInput
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
 from backstory.journal.transfer.exclusions import Exclusions
-from backstory.journal.transfer.importer import Importer, Report
-from backstory.model import Progress, Reply
+from backstory.journal.transfer.source import Source
+from backstory.model import Reply, SourceItem
 from backstory.parameters import storable
-from backstory.sources.deadline import Deadline
 
 _AGENTS = "Claude Code, Codex CLI or Gemini CLI"
 
 
-def ingest_transcripts(
-    context: Context, path: Path | None, *, wait: bool, progress: Progress, time_limit: float | None
-) -> Reply:
-    deadline, exclusions = Deadline(time_limit), Exclusions(context)
-    reading = TranscriptPass(
-        context.personal.store.sources.checkpoints(ORIGIN),
-        cache(partial(_locate, context, exclusions)),
-        "\n".join(exclusions.names),
-    )
-    files = find_transcripts(path)
-    # With little time, the latest conversations matter most.
-    unread = [*filter(reading.has_news, files if time_limit is None else reversed(files))]
-    total = ceil(sum(file.size for file in unread) / limits.MB)
+class TranscriptSource(Source):
+    origin = ORIGIN
 
-    def show(step: str, done: int, steps: int | None) -> None:
-        if step == "Reading":
-            step, done, steps = "Reading MB", ceil(reading.bytes_read / limits.MB), total
-        progress(step, done, steps)
+    def __init__(self, context: Context, path: Path | None, *, newest_first: bool) -> None:
+        exclusions = Exclusions(context)
+        self._reading = TranscriptPass(
+            context.personal.store.sources.checkpoints(ORIGIN),
+            cache(partial(_locate, context, exclusions)),
+            "\n".join(exclusions.names),
+        )
+        self._path = path
+        self._files = files = find_transcripts(path)
+        self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
+        self._size = sum(file.size for file in self._unread)
 
-    importer = Importer(context.personal, redact=context.redact, progress=show)
-    importer.store(deadline.bound(chain.from_iterable(map(reading.read, unread))), origin=ORIGIN)
-    if path and not path.is_dir():
-        _check_is_transcript(reading, files[0])
-    reply = _reply(importer.finish(wait=wait), reading) | {"more": reading.finished < len(unread)}
-    if not any(map(reading.is_transcript, files)) and not reply["more"]:
-        reply["hint"] = f"No transcripts of {_AGENTS} are in {path or 'their usual folders'}."
-    return reply
+    def items(self) -> Iterable[SourceItem]:
+        return chain.from_iterable(map(self._reading.read, self._unread))
+
+    def position(self, stored: int) -> tuple[str, int, int | None]:
+        done = self._reading.bytes_read
+        return "Reading MB", ceil(done / limits.MB), ceil(self._size / limits.MB)
+
+    def settle(self) -> Reply:
+        reading, path = self._reading, self._path
+        if path and not path.is_dir():
+            _check_is_transcript(reading, self._files[0])
+        reply = {
+            # A killed agent leaves a torn line, which nobody can mend and no later pass meets.
+            "success": not reading.unreadable,
+            "transcripts": dict(reading.files),
+            "otherFiles": reading.other_files,
+            "unknownRecords": dict(reading.unknown),
+            "ownCalls": reading.own_calls,
+            "excludedTurns": reading.excluded,
+            "more": reading.finished < len(self._unread),
+        }
+        if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
+            reply["hint"] = f"No transcripts of {_AGENTS} are in {path or 'their usual folders'}."
+        return reply
 
 
 def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:
@@ -58,18 +70,6 @@ def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:
             f"{file.path} is not a transcript of {_AGENTS}. {reason}",
             "Give a file as the agent wrote it. For a file of entries, use `backstory import`.",
         )
-
-
-def _reply(report: Report, reading: TranscriptPass) -> Reply:
-    # An agent that is killed leaves a torn line, which nobody can mend and no later pass meets.
-    return report.reply() | {
-        "success": not reading.unreadable,
-        "transcripts": dict(reading.files),
-        "otherFiles": reading.other_files,
-        "unknownRecords": dict(reading.unknown),
-        "ownCalls": reading.own_calls,
-        "excludedTurns": reading.excluded,
-    }
 
 
 def _locate(context: Context, exclusions: Exclusions, named: str) -> Place:

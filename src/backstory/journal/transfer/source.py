@@ -1,0 +1,47 @@
+"""The one loop that reads a source of history into the journal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+
+from backstory.journal.core.context import Context
+from backstory.journal.transfer.importer import Importer
+from backstory.model import Progress, Reply, SourceItem
+from backstory.sources.deadline import Deadline
+
+
+class Source(ABC):
+    """One pass over a repository's commits, agents' transcripts or the like."""
+
+    # What its checkpoints are filed under.
+    origin: str
+
+    @abstractmethod
+    def items(self) -> Iterable[SourceItem]:
+        """What is new. A pass that runs out of time stops after any checkpoint."""
+
+    @abstractmethod
+    def position(self, stored: int) -> tuple[str, int, int | None]:
+        """What to tell a `Progress`, given how many entries have been dealt with."""
+
+    @abstractmethod
+    def settle(self) -> Reply:
+        """Act on what was stored. Returns the source's own part of the reply, with `more`."""
+
+
+def ingest(
+    context: Context,
+    open_source: Callable[[], Source],
+    *,
+    wait: bool,
+    progress: Progress,
+    time_limit: float | None,
+) -> Reply:
+    deadline, source = Deadline(time_limit), open_source()
+
+    def show(step: str, done: int, total: int | None) -> None:
+        progress(*source.position(done) if step == "Reading" else (step, done, total))
+
+    importer = Importer(context.personal, redact=context.redact, progress=show)
+    importer.store(deadline.bound(source.items()), origin=source.origin)
+    about = source.settle()
+    return importer.finish(wait=wait).reply() | about
