@@ -1,13 +1,20 @@
 """Bringing a database to the current format, or refusing it untouched."""
 
 from collections.abc import Callable
+from functools import partial
 
 from backstory.errors import Misconfigured, PermissionDenied, StorageError
+from backstory.store.format_2 import ColumnTypes, create_format_2
 from backstory.store.postgres.database import PostgresDatabase
 from backstory.store.postgres.format_1 import create_format_1
 
+# Text is compared byte by byte, as SQLite does.
+_TYPES = ColumnTypes(text='TEXT COLLATE "C"', integer="BIGINT", blob="BYTEA")
 # Migration n turns format n - 1 into format n. A released one never changes.
-MIGRATIONS: tuple[Callable[[PostgresDatabase], None], ...] = (create_format_1,)
+MIGRATIONS: tuple[Callable[[PostgresDatabase], None], ...] = (
+    create_format_1,
+    partial(create_format_2, types=_TYPES),
+)
 FORMAT_VERSION = len(MIGRATIONS)
 _MIGRATION_LOCK = int.from_bytes(b"Bkst")
 # The first with iterative scans.

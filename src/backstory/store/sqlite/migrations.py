@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from backstory.errors import StorageError
+from backstory.store.format_2 import ColumnTypes, create_format_2
 from backstory.store.sqlite import backup_files
 from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.format_1 import create_format_1
@@ -11,8 +13,12 @@ from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_columns import refuse_unfillable
 
 APPLICATION_ID = int.from_bytes(b"Bkst")
+_TYPES = ColumnTypes(text="TEXT", integer="INTEGER", blob="BLOB")
 # Migration n turns format n - 1 into format n. A released one never changes.
-MIGRATIONS: tuple[Callable[[SqliteDatabase], None], ...] = (create_format_1,)
+MIGRATIONS: tuple[Callable[[SqliteDatabase], None], ...] = (
+    create_format_1,
+    partial(create_format_2, types=_TYPES),
+)
 FORMAT_VERSION = len(MIGRATIONS)
 
 _log = logging.getLogger(__name__)
