@@ -16,7 +16,6 @@ from backstory.errors import BackstoryError, InvalidInput
 from backstory.hooks import prompts
 from backstory.hooks.framing import framed, quoted
 from backstory.hooks.injected import Injected, forget_old_sessions
-from backstory.journal.host import Host
 from backstory.parameters import storable
 
 _LARGEST = 20 * limits.MB
@@ -135,6 +134,7 @@ class Hook:
         if not query or not (is_remote or Path(self._location).expanduser().is_file()):
             return
         from backstory.hooks.recall import recall
+        from backstory.journal.host import Host
 
         injected = self._injected()
         # Read-only, so that the search neither waits for a lock nor embeds a backlog first.
@@ -161,6 +161,8 @@ class Hook:
                     step(wait=False, time_limit=seconds / 2)
 
     def _embed(self, journal: "Journal", reserve: float) -> None:
+        from backstory.journal.host import Host
+
         stop = threading.Event()
         timer = threading.Timer(self._left(reserve), stop.set)
         timer.daemon = True
