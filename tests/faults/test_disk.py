@@ -91,7 +91,7 @@ def test_a_journal_in_a_read_only_folder_is_read_and_says_why_it_takes_no_writes
     open_folder.chmod(0o555)
     # Python and the model may be where only root can read them, so they are loaded first.
     drop_root = f"""if os.geteuid() == 0:
-        from backstory.search import model_files, volume
+        from backstory.embedding import model_files, volume
         import backstory.store.foreign
         files = model_files.find_model(volume.DEFAULT_MODEL, None)
         volume.find_model = lambda *_: files
