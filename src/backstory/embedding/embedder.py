@@ -17,8 +17,6 @@ from backstory.text.words import STOP_WORDS
 
 Floats = NDArray[np.float32]
 
-# The default model's published window. It accepts 512, but reads them badly.
-_MOST_TOKENS = 254
 _WORD_START_MARKS = "▁Ġ"
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly", "er", "ers", "ness", "able", "ment", "ments")
 _BEGINNINGS = ("un", "re", "de", "non", "pre", "mis")
@@ -29,7 +27,7 @@ class ModelOutput(NamedTuple):
     """One pass of the model over a passage."""
 
     start: int
-    # The mean of all tokens' vectors, at unit length.
+    # The whole passage's, at unit length.
     vector: Floats
     token_ids: list[int]
     tokens: Floats
@@ -42,6 +40,7 @@ class Embedder:
         import onnxruntime
         from tokenizers import Tokenizer
 
+        self.record = files.record
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Callers run one text a core, which is faster than sharing cores within a text.
@@ -67,7 +66,7 @@ class Embedder:
         while spans:
             start, end = spans.pop()
             token_ids = self.tokenize(text[start:end])
-            if len(token_ids) > _MOST_TOKENS and end - start > 2:
+            if len(token_ids) > self.record.window and end - start > 2:
                 middle = break_between(text, (2 * start + end) // 3 + 1, (start + 2 * end) // 3)
                 spans += [(middle, end), (start, middle)]
             else:
@@ -78,13 +77,13 @@ class Embedder:
         return self.read_tokens(self.tokenize(query)).vector
 
     def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> ModelOutput:
-        token_ids = list(token_ids[:_MOST_TOKENS])
+        token_ids = list(token_ids[: self.record.window])
         ids = np.array([[self._opening, *token_ids, self._closing]], np.int64)
         fillers = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         inputs = {name: fillers.get(name, np.zeros_like(ids)) for name in self._inputs}
         tokens = self._session.run(None, inputs)[0][0]
-        mean = tokens.mean(axis=0)
-        return ModelOutput(start, mean / np.sqrt(mean @ mean), token_ids, tokens[1:-1])
+        pooled = tokens[0] if self.record.pooling == "first" else tokens.mean(axis=0)
+        return ModelOutput(start, pooled / np.sqrt(pooled @ pooled), token_ids, tokens[1:-1])
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids[1:-1])

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from backstory.embedding.models import ModelRecord, record_of
 from backstory.errors import ModelUnavailable
 
 _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -20,6 +21,7 @@ _ADVICE = "Run `backstory reindex` when online, or pass --model with a folder th
 class ModelFiles(NamedTuple):
     network: Path
     tokenizer: Path
+    record: ModelRecord
 
 
 def full_name(model: str) -> str:
@@ -31,7 +33,7 @@ def full_name(model: str) -> str:
 def find_model(model: str, patience: float | None) -> ModelFiles:
     """Wait for a download until it is `patience` seconds old; with None, never start one."""
     if not _HUB_NAME.fullmatch(model):
-        if files := _files_in(Path(model)):
+        if files := _files_in(Path(model), record_of(model)):
             return files
         raise ModelUnavailable(
             f"{model} is not a folder that holds tokenizer.json and model.onnx.",
@@ -44,10 +46,10 @@ def find_model(model: str, patience: float | None) -> ModelFiles:
     return _Download.of(model).result(patience)
 
 
-def _files_in(folder: Path) -> ModelFiles | None:
+def _files_in(folder: Path, record: ModelRecord) -> ModelFiles | None:
     tokenizer = folder / "tokenizer.json"
     networks = [folder / name for name in _NETWORKS if (folder / name).is_file()]
-    return ModelFiles(networks[0], tokenizer) if networks and tokenizer.is_file() else None
+    return ModelFiles(networks[0], tokenizer, record) if networks and tokenizer.is_file() else None
 
 
 def _cache() -> Path:
@@ -63,7 +65,7 @@ def _in_cache(model: str) -> ModelFiles | None:
         revision = (folder / "refs" / "main").read_text(encoding="ascii").strip()
     except (OSError, ValueError):
         return None
-    return _files_in(folder / "snapshots" / revision)
+    return _files_in(folder / "snapshots" / revision, record_of(model))
 
 
 class _Download:

@@ -8,7 +8,7 @@ import numpy as np
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.embedder import Floats
 from backstory.embedding.space import VectorSpace
-from backstory.journal.entries.similarity import CONFLICT_COSINE, word_overlap
+from backstory.journal.entries.similarity import word_overlap
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply
 from backstory.store import Store
@@ -45,7 +45,8 @@ def find_duplicates(
         for blob in filter(None, map(stored.get, batch[:SCOUTS])):
             nearest = store.finder.by_vector(space.entry_vector(blob), where, _NEAREST_A_SCOUT)
             stored |= store.vectors.of(nearest)
-    pairs = _close_pairs(list(stored), _vectors(space, list(stored.values())), store)
+    least = space.embedder.record.conflict_cosine
+    pairs = _close_pairs(list(stored), _vectors(space, list(stored.values())), least, store)
     reply["pairs"] = list(_confirmed(store, space, pairs, limit))
     return reply
 
@@ -61,7 +62,7 @@ def _vectors(space: VectorSpace, blobs: list[bytes]) -> Floats:
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
 
 
-def _close_pairs(ids: list[int], vectors: Floats, store: Store) -> Iterator[_Pair]:
+def _close_pairs(ids: list[int], vectors: Floats, least: float, store: Store) -> Iterator[_Pair]:
     """Each note's partners, beginning with the notes whose best partner is closest."""
     cosines = vectors @ vectors.T
     np.fill_diagonal(cosines, 0)
@@ -70,8 +71,8 @@ def _close_pairs(ids: list[int], vectors: Floats, store: Store) -> Iterator[_Pai
         if one in row_of and other in row_of:
             cosines[row_of[one], row_of[other]] = cosines[row_of[other], row_of[one]] = 0
     best = cosines.max(axis=1)
-    for row in np.argsort(-best, kind="stable")[: np.count_nonzero(best >= CONFLICT_COSINE)]:
-        close = np.flatnonzero(cosines[row] >= CONFLICT_COSINE)
+    for row in np.argsort(-best, kind="stable")[: np.count_nonzero(best >= least)]:
+        close = np.flatnonzero(cosines[row] >= least)
         for column in close[np.argsort(-cosines[row, close], kind="stable")][:_SPARE]:
             yield _Pair(ids[row], ids[column], min(1.0, float(cosines[row, column])))
 
@@ -99,4 +100,5 @@ def _are_rivals(store: Store, space: VectorSpace, one: Entry, other: Entry) -> b
     if in_two_projects and other.project not in store.projects.aliases([one.project or ""]):
         return False
     # Texts in a script that the model cannot read all look alike to it.
-    return space.embedder.can_read(one.text) or word_overlap(one, other) >= CONFLICT_COSINE
+    least = space.embedder.record.conflict_cosine
+    return space.embedder.can_read(one.text) or word_overlap(one, other) >= least

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.models import ENGLISH, ModelRecord
 from backstory.journal.core.projects import Project
 from backstory.model import OUTPUT_TYPES, STANDING_FACT_TYPES, Entry, Fields, Filter, Reply
 from backstory.store.vectors import Encoded
@@ -12,8 +13,6 @@ from backstory.text.words import words_of
 if TYPE_CHECKING:
     from backstory.embedding.space import VectorSpace
 
-CONFLICT_COSINE = 0.85
-SIMILAR_COSINE = 0.70
 _MOST_SIMILAR = 3
 _COMPARED = 20
 _PREVIEW_CHARACTERS = 200
@@ -58,10 +57,11 @@ class Likeness:
         where = replace(self._peers, entry_types=tuple(sorted(kinds)))
         if same := self._volume.store.entries.with_content(self._subject.content, where):
             return Like(same[0], 1.0)
-        return next(iter(self._nearest(where, CONFLICT_COSINE)), None)
+        return next(iter(self._nearest(where, self._record.conflict_cosine)), None)
 
     def similar(self, entry: Entry) -> list[Like]:
-        near = self._nearest(replace(self._peers, content_types=("note",)), SIMILAR_COSINE)
+        notes = replace(self._peers, content_types=("note",))
+        near = self._nearest(notes, self._record.similar_cosine)
         return [like for like in near if like.entry.id != entry.id][:_MOST_SIMILAR]
 
     def store_vectors(self, entry: Entry) -> None:
@@ -77,6 +77,10 @@ class Likeness:
                 ):
                     vectors.save(space.model, {entry.id: encoded}, done=[entry.id])
         self.is_stored = True
+
+    @property
+    def _record(self) -> ModelRecord:
+        return self._model[0].embedder.record if self._model else ENGLISH
 
     def _nearest(self, where: Filter, least: float) -> list[Like]:
         if not self._model or not self._volume.owns(self._model[0]):
