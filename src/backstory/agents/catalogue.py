@@ -1,58 +1,63 @@
-"""The coding agents that can be wired up, and where each keeps its user-wide settings."""
+"""Every agent, and the way from any agent's hook payload to its answer."""
 
-import os
-from pathlib import Path
-from typing import Literal, NamedTuple
+import re
 
-from platformdirs import user_config_path
-
-Dialect = Literal["json", "jsonc", "toml"]
-
-
-class Agent(NamedTuple):
-    name: str
-    title: str
-    # Made by the agent when it first runs.
-    folder: Path
-    config: Path
-    dialect: Dialect = "json"
-    servers_key: str = "mcpServers"
-    # Whether an entry must say that it is of type "stdio".
-    is_typed: bool = False
-    hooks: Path | None = None
+from backstory.agents import claude, codex, copilot, cursor, gemini
+from backstory.agents.agent import Agent
+from backstory.agents.hook_events import HookDialect, HookInput
+from backstory.agents.transcripts.events import Record, string
+from backstory.errors import InvalidInput
 
 
 def known_agents() -> list[Agent]:
-    home = Path.home()
-    moved_claude = _folder_in("CLAUDE_CONFIG_DIR")
-    claude = moved_claude or home / ".claude"
-    codex = _folder_in("CODEX_HOME") or home / ".codex"
-    gemini = (_folder_in("GEMINI_CLI_HOME") or home) / ".gemini"
-    cursor, desktop, code = home / ".cursor", _app_folder("Claude"), _app_folder("Code")
+    """Claude Code is last, since others' payloads and transcripts resemble its own."""
     return [
-        Agent(
-            "claude-code",
-            "Claude Code",
-            claude,
-            (moved_claude or home) / ".claude.json",
-            is_typed=True,
-            hooks=claude / "settings.json",
-        ),
-        Agent("claude-desktop", "Claude Desktop", desktop, desktop / "claude_desktop_config.json"),
-        Agent("codex", "Codex", codex, codex / "config.toml", "toml", "mcp_servers"),
-        Agent("cursor", "Cursor", cursor, cursor / "mcp.json", "jsonc"),
-        Agent(
-            "vscode", "VS Code", code, code / "User" / "mcp.json", "jsonc", "servers", is_typed=True
-        ),
-        Agent("gemini", "Gemini CLI", gemini, gemini / "settings.json", "jsonc"),
+        cursor.cursor(),
+        gemini.gemini(),
+        codex.codex(),
+        copilot.vscode(),
+        claude.claude_desktop(),
+        claude.claude_code(),
     ]
 
 
-def _folder_in(variable: str) -> Path | None:
-    value = os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+def hook_input(event: str, payload: Record) -> HookInput:
+    """`event` is any agent's name for it, or empty if the payload names it.
+
+    Objects in the payload may be JSON text, as Claude Code passes them to a tool.
+    """
+    named = string(payload.get("hook_event_name"))
+    dialects = _dialects()
+    moments = {
+        _letters(name): moment for one in dialects.values() for name, moment in one.events.items()
+    }
+    if (moment := moments.get(_letters(event or named))) is None:
+        raise InvalidInput(
+            f"There is nothing to do at {(event or named)[:80]!r}.",
+            f"The events are {', '.join(HookDialect.events)}, and other agents' names for them.",
+        )
+    senders = (name for name, dialect in dialects.items() if dialect.recognises(payload))
+    agent = string(payload.get("agent"))
+    agent = agent if agent in dialects else next(senders, "")
+    given = HookInput(moment, named or event, agent)
+    return dialects.get(agent, HookDialect()).read(given, payload)
 
 
-def _app_folder(name: str) -> Path:
-    """Under %APPDATA%, ~/Library/Application Support or $XDG_CONFIG_HOME."""
-    return user_config_path(name, appauthor=False, roaming=True)
+def is_heard(given: HookInput) -> bool:
+    """Whether an answer would reach the model. If not, a memory must not count as given."""
+    return given.moment in _dialects().get(given.agent, HookDialect()).heard_at
+
+
+def hook_reply(given: HookInput, text: str) -> str:
+    """What to print, or return from the tool, to tell the model `text`. Empty text is silence."""
+    if given.agent:
+        return _dialects()[given.agent].reply(given, text)
+    return text
+
+
+def _dialects() -> dict[str, HookDialect]:
+    return {agent.name: agent.dialect for agent in known_agents() if agent.dialect}
+
+
+def _letters(name: str) -> str:
+    return re.sub("[-_]", "", name.lower())

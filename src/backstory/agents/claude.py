@@ -1,9 +1,10 @@
 """Claude Code: one record a line, each naming its session, folder and time."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from backstory.agents.agent import Agent, Settings, app_folder, folder_in
+from backstory.agents.hook_events import HookDialect
 from backstory.agents.transcripts.events import (
     Called,
     Event,
@@ -55,12 +56,28 @@ _HOUSEKEEPING_AGENTS = ("acompact", "aprompt_suggestion")
 _USERS_SHELL = "!"
 
 
+def claude_code() -> Agent:
+    config = (folder_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    settings = Settings(_home(), config, is_typed=True, hooks=_home() / "settings.json")
+    return Agent(ClaudeCode.agent, "Claude Code", settings, HookDialect(), ClaudeCode)
+
+
+def claude_desktop() -> Agent:
+    home = app_folder("Claude")
+    settings = Settings(home, home / "claude_desktop_config.json")
+    return Agent("claude-desktop", "Claude Desktop", settings)
+
+
+def _home() -> Path:
+    return folder_in("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+
+
 class ClaudeCode(Reader):
     agent = "claude-code"
 
     @staticmethod
     def folders() -> list[Path]:
-        return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"]
+        return [_home() / "projects"]
 
     @staticmethod
     def recognises(record: Record) -> bool:

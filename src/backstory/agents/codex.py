@@ -5,11 +5,12 @@ text and the prompts before it, back to the first session of the family, and any
 text and the prompt it answers.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backstory.agents.agent import Agent, Settings, folder_in
+from backstory.agents.hook_events import HookDialect, Outcome
 from backstory.agents.transcripts.events import (
     Called,
     Event,
@@ -19,13 +20,12 @@ from backstory.agents.transcripts.events import (
     Said,
     Unknown,
     Withdrawn,
+    decoded,
     digest,
     mapping,
     string,
     text_of,
 )
-from backstory.agents.transcripts.records import decode
-from backstory.errors import InvalidInput
 
 _BOOKKEEPING = ("world_state", "inter_agent_communication", "inter_agent_communication_metadata")
 _UNSPOKEN_ITEMS = (
@@ -48,14 +48,31 @@ _CONTEXT = re.compile(
 )
 
 
+def codex() -> Agent:
+    settings = Settings(_home(), _home() / "config.toml", "toml", "mcp_servers")
+    return Agent(Codex.agent, "Codex", settings, CodexHooks(), Codex)
+
+
+def _home() -> Path:
+    return folder_in("CODEX_HOME") or Path.home() / ".codex"
+
+
+class CodexHooks(HookDialect):
+    def recognises(self, payload: Record) -> bool:
+        is_rollout = "rollout-" in string(payload.get("transcript_path"))
+        return "hook_event_name" in payload and ("turn_id" in payload or is_rollout)
+
+    def outcome(self, payload: Record) -> Outcome:
+        return Outcome(text_of(payload.get("tool_response")), failed=None)
+
+
 class Codex(Reader):
     agent = "codex"
     _last_reply = Said("", "", "")
 
     @staticmethod
     def folders() -> list[Path]:
-        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        return [home / "sessions", home / "archived_sessions"]
+        return [_home() / "sessions", _home() / "archived_sessions"]
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -111,10 +128,10 @@ class Codex(Reader):
             tool = "__".join(filter(None, (string(item.get("namespace")).rstrip("_"), name)))
             given = item.get("arguments") or item.get("input") or item.get("action")
             key = self._answer_key(call_id or given)
-            yield Called(key, call_id, tool or kind.removesuffix("_call"), _decoded(given))
+            yield Called(key, call_id, tool or kind.removesuffix("_call"), decoded(given))
         elif kind in ("function_call_output", "custom_tool_call_output"):
             output = item.get("output")
-            wrapped = mapping(_decoded(output)).get("output")
+            wrapped = mapping(decoded(output)).get("output")
             text = string(wrapped) or text_of(output)
             yield Returned(self._answer_key((kind, call_id)), call_id, text)
         elif kind != "message" and kind not in _UNSPOKEN_ITEMS:
@@ -134,13 +151,3 @@ class Codex(Reader):
         marks = self.session.marks
         marks.pop("unanswered", None)
         return digest(marks.get("prompt") or marks.get("family") or self.path.name, content)
-
-
-def _decoded(value: object) -> object:
-    """Arguments, and the output of older versions, are JSON inside a string."""
-    if isinstance(value, str) and value.startswith("{"):
-        try:
-            return decode(value)
-        except InvalidInput:
-            pass
-    return value

@@ -3,12 +3,14 @@
 Older versions wrote one JSON document, with the messages inside the header.
 """
 
-import os
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
+from typing import ClassVar
 
+from backstory.agents.agent import Agent, Settings, folder_in
+from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
     Called,
     Event,
@@ -18,6 +20,7 @@ from backstory.agents.transcripts.events import (
     Said,
     Unknown,
     Withdrawn,
+    decoded,
     digest,
     key_of,
     mapping,
@@ -26,14 +29,48 @@ from backstory.agents.transcripts.events import (
     text_of,
     without,
 )
-from backstory.agents.transcripts.records import decode
-from backstory.errors import InvalidInput
 
 _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
 _NOTICES = ("info", "error", "warning")
 _SUMMARY = "<state_snapshot>"
 # Files that the user names with @ are appended to the prompt after this line.
 _REFERENCED_FILES = "--- Content from referenced files ---"
+_EXIT_STATUS = re.compile(r"^Exit Code: (-?\d+)$", re.MULTILINE)
+_WRAPPER = re.compile(r"</?untrusted_context>\n?")
+
+
+def gemini() -> Agent:
+    settings = Settings(_home(), _home() / "settings.json", "jsonc")
+    return Agent(Gemini.agent, "Gemini CLI", settings, GeminiHooks(), Gemini)
+
+
+def _home() -> Path:
+    return (folder_in("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+class GeminiHooks(HookDialect):
+    events: ClassVar[Mapping[str, Moment]] = {
+        "SessionStart": Moment.START,
+        "BeforeAgent": Moment.PROMPT,
+        "AfterTool": Moment.TOOL_SUCCEEDED,
+        "AfterAgent": Moment.STOP,
+        "PreCompress": Moment.COMPACTION,
+        "SessionEnd": Moment.END,
+    }
+
+    def recognises(self, payload: Record) -> bool:
+        event = string(payload.get("hook_event_name"))
+        is_chat = "chats" in Path(string(payload.get("transcript_path"))).parts[-3:]
+        return event in self.events and (is_chat or event not in HookDialect.events)
+
+    def standard(self, payload: Record) -> Record:
+        # With no terminal, what a hook said at the start is put before the first prompt.
+        return payload | {"prompt": without(string(payload.get("prompt")), "hook_context").strip()}
+
+    def outcome(self, payload: Record) -> Outcome:
+        response = mapping(payload.get("tool_response"))
+        outcome = outcome_in(_WRAPPER.sub("", text_of(response.get("llmContent"))), _EXIT_STATUS)
+        return outcome._replace(failed=outcome.failed or bool(response.get("error")))
 
 
 class Gemini(Reader):
@@ -41,8 +78,7 @@ class Gemini(Reader):
 
     @staticmethod
     def folders() -> list[Path]:
-        home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
-        return sorted(home.glob(".gemini/tmp/*/chats"))
+        return sorted(_home().glob("tmp/*/chats"))
 
     @staticmethod
     def recognises(record: Record) -> bool:
@@ -111,10 +147,8 @@ def _project_root(transcript: Path, project_hash: object) -> str:
     if project:
         if root := _contents(project / ".project_root").strip():
             return root
-        with suppress(InvalidInput):
-            known = mapping(
-                decode(_contents(project.parent.parent / "projects.json")).get("projects")
-            )
+        listed = decoded(_contents(project.parent.parent / "projects.json").strip())
+        known = mapping(mapping(listed).get("projects"))
     here = Path.cwd()
     for root in (*known, *map(str, (here, *here.parents))):
         is_listed = project is not None and known.get(root) == project.name

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from backstory import settings
-from backstory.agents.catalogue import Agent, known_agents
+from backstory.agents.agent import Agent
+from backstory.agents.catalogue import known_agents
 from backstory.cli import rendering
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.terminal import progress_bars, say, warn

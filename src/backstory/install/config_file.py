@@ -14,7 +14,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from backstory import limits
-from backstory.agents.catalogue import Dialect
+from backstory.agents.agent import Syntax
 from backstory.install import json_editing, toml_editing
 from backstory.replacing import replacing
 
@@ -27,9 +27,9 @@ class UnusableConfig(Exception):
 
 
 class ConfigFile:
-    def __init__(self, path: Path, dialect: Dialect) -> None:
+    def __init__(self, path: Path, syntax: Syntax) -> None:
         self.path = path
-        self._dialect = dialect
+        self._syntax = syntax
         self._original = self._read()
         try:
             text = (self._original or b"").decode("utf-8-sig")
@@ -55,13 +55,13 @@ class ConfigFile:
 
     def put(self, path: Sequence[str], value: Any) -> None:
         if self.get(path) != value:
-            edit = toml_editing.put if self._dialect == "toml" else json_editing.put
+            edit = toml_editing.put if self._syntax == "toml" else json_editing.put
             self._take(lambda: edit(self._text, path, value), path, value)
 
     def drop(self, path: Sequence[str]) -> None:
         """Remove a member, and the object around it if that leaves it empty."""
         if self.get(path) is not None:
-            edit = toml_editing.drop if self._dialect == "toml" else json_editing.drop
+            edit = toml_editing.drop if self._syntax == "toml" else json_editing.drop
             self._take(lambda: edit(self._text, path), path, None)
             if path[:-1] and self.get(path[:-1]) == {}:
                 self.drop(path[:-1])
@@ -105,11 +105,11 @@ class ConfigFile:
 
     def _parsed(self, text: str) -> Any:
         try:
-            if self._dialect == "toml":
+            if self._syntax == "toml":
                 return tomllib.loads(text)
-            return json_editing.parse(text, with_comments=self._dialect == "jsonc")
+            return json_editing.parse(text, with_comments=self._syntax == "jsonc")
         except (ValueError, RecursionError) as error:
-            language = "TOML" if self._dialect == "toml" else "JSON"
+            language = "TOML" if self._syntax == "toml" else "JSON"
             raise UnusableConfig(f"it is not valid {language} ({error})") from None
 
     def _take(self, edit: Callable[[], str], path: Sequence[str], value: Any) -> None:
@@ -124,8 +124,8 @@ class ConfigFile:
         self._text = text
 
 
-def snippet(dialect: Dialect, values: dict[str, Any]) -> str:
-    if dialect != "toml":
+def snippet(syntax: Syntax, values: dict[str, Any]) -> str:
+    if syntax != "toml":
         return json.dumps(values, indent=2, ensure_ascii=False)
     return tomlkit.dumps(values).strip()
 

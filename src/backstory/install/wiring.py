@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from backstory.agents.catalogue import Agent, Dialect, known_agents
+from backstory.agents.agent import Agent, Syntax
+from backstory.agents.catalogue import known_agents
 from backstory.install.config_file import ConfigFile, UnusableConfig, snippet
 from backstory.model import Reply
 
@@ -26,7 +27,7 @@ class _Part(Protocol):
 
     name: str
     path: Path
-    dialect: Dialect
+    syntax: Syntax
 
     def add(self, config: ConfigFile, options: Sequence[str]) -> None: ...
     def remove(self, config: ConfigFile) -> None: ...
@@ -38,9 +39,9 @@ class _Server:
     name = "server"
 
     def __init__(self, agent: Agent) -> None:
-        self.path, self.dialect = agent.config, agent.dialect
-        self._place = (agent.servers_key, SERVER_NAME)
-        self._kind = {"type": "stdio"} if agent.is_typed else {}
+        self.path, self.syntax = agent.settings.config, agent.settings.syntax
+        self._place = (agent.settings.servers_key, SERVER_NAME)
+        self._kind = {"type": "stdio"} if agent.settings.is_typed else {}
 
     def add(self, config: ConfigFile, options: Sequence[str]) -> None:
         existing = config.get(self._place)
@@ -71,7 +72,7 @@ class _Server:
 
 class _Hooks:
     name = "hooks"
-    dialect: Dialect = "json"
+    syntax: Syntax = "json"
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -117,21 +118,25 @@ def launcher() -> list[str]:
 
 
 def found_agents() -> list[Agent]:
-    return [agent for agent in known_agents() if agent.folder.is_dir() or agent.config.exists()]
+    return [
+        agent
+        for agent in known_agents()
+        if agent.settings.folder.is_dir() or agent.settings.config.exists()
+    ]
 
 
 def wire(agents: Sequence[Agent], options: Sequence[str], *, dry_run: bool) -> list[Reply]:
     changes = []
     for part, change in _parts(agents):
         try:
-            config = ConfigFile(part.path, part.dialect)
+            config = ConfigFile(part.path, part.syntax)
             was_there = part.programs(config)
             part.add(config, options)
             change |= _saved(config, "updated" if was_there else "added", dry_run)
         except UnusableConfig as fault:
             change |= {"state": "failed", "error": str(fault)}
         if change["state"] == "failed" or (dry_run and change["state"] != "unchanged"):
-            change["snippet"] = snippet(part.dialect, part.settings(options))
+            change["snippet"] = snippet(part.syntax, part.settings(options))
         changes.append(change)
     return changes
 
@@ -140,7 +145,7 @@ def unwire(agents: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
     changes = []
     for part, change in _parts(agents):
         try:
-            config = ConfigFile(part.path, part.dialect)
+            config = ConfigFile(part.path, part.syntax)
             part.remove(config)
             changes.append(change | _saved(config, "removed", dry_run))
         except UnusableConfig as fault:
@@ -158,7 +163,7 @@ def describe_wiring() -> list[Reply]:
 
 def _state_of(part: _Part) -> Reply:
     try:
-        programs = part.programs(ConfigFile(part.path, part.dialect))
+        programs = part.programs(ConfigFile(part.path, part.syntax))
     except UnusableConfig as fault:
         return {"state": "unreadable", "error": str(fault)}
     if missing := [program for program in programs if not shutil.which(program)]:
@@ -168,7 +173,10 @@ def _state_of(part: _Part) -> Reply:
 
 def _parts(agents: Sequence[Agent]) -> Iterator[tuple[_Part, Reply]]:
     for agent in agents:
-        parts: list[_Part] = [_Server(agent), *([_Hooks(agent.hooks)] if agent.hooks else [])]
+        parts: list[_Part] = [
+            _Server(agent),
+            *([_Hooks(agent.settings.hooks)] if agent.settings.hooks else []),
+        ]
         for part in parts:
             yield part, {"agent": agent.name, "part": part.name, "path": str(part.path)}
 

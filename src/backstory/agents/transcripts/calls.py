@@ -3,11 +3,12 @@
 import json
 import re
 
-from backstory.agents.transcripts.events import mapping
+from backstory.agents.transcripts.events import mapping, string
 
 _FILE_ARGUMENTS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename")
 # A search tool's `path` is usually a folder.
 _FILE_LIKE = re.compile(r"[^/\\]\.\w{1,10}\Z")
+_PATCH = "*** Begin Patch"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 _SELF_EXPLANATORY = ("command", "cmd", *_FILE_ARGUMENTS)
 
@@ -25,13 +26,21 @@ def describe_call(tool: str, arguments: object) -> str:
     return "\n".join([": ".join([tool, *first]), *rest])
 
 
-def files_named(arguments: object, description: str) -> list[str]:
+def command_of(arguments: object) -> str:
+    """What a shell tool was told to run. Codex passes a patch under the same name."""
+    given = mapping(arguments)
+    command = _plain(given.get("command") or given.get("cmd") or "")
+    return "" if command.startswith(_PATCH) else command
+
+
+def files_named(arguments: object) -> list[str]:
     given = mapping(arguments)
     paths = [given.get(name) for name in _FILE_ARGUMENTS]
     if isinstance(path := given.get("path"), str) and _FILE_LIKE.search(path[-12:]):
         paths.append(path)
-    if "*** Begin Patch" in description:
-        paths += _PATCHED_FILE.findall(description)
+    for text in map(_plain, given.values()) if given else [string(arguments)]:
+        if _PATCH in text:
+            paths += _PATCHED_FILE.findall(text)
     return [path.strip() for path in paths if isinstance(path, str) and path.strip()]
 
 

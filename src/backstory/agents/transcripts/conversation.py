@@ -124,7 +124,7 @@ class Conversation:
         root = self._locate(session.folder).root
         files = tuple(
             _clean(recorded)
-            for path in files_named(call.arguments, text)[: limits.FILES]
+            for path in files_named(call.arguments)[: limits.FILES]
             if len(recorded := recorded_path(path, session.folder, root)) <= limits.PATH_CHARACTERS
         )
         if files:

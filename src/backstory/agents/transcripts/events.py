@@ -3,10 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+
+from backstory.agents.transcripts.records import decode
+from backstory.errors import InvalidInput
 
 Record = dict[str, Any]
 
@@ -106,6 +110,14 @@ def mapping(value: object) -> Record:
 
 def mappings(value: object) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def decoded(value: object) -> object:
+    """An object may come as JSON inside a string."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(InvalidInput):
+            return decode(value)
+    return value
 
 
 def text_of(content: object) -> str:

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.agents.claude import ClaudeCode
-from backstory.agents.codex import Codex
-from backstory.agents.gemini import Gemini
+from backstory.agents.catalogue import known_agents
 from backstory.agents.transcripts.events import Reader, Record
 from backstory.sources.files import unreadable
 
-READERS: dict[str, type[Reader]] = {reader.agent: reader for reader in (Codex, Gemini, ClaudeCode)}
+READERS = {agent.name: agent.reader for agent in known_agents() if agent.reader}
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.gz", ".jsonl.zst")
 # Claude Code keeps large tool outputs here, and one may be a copy of a transcript.
