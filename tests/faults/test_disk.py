@@ -91,10 +91,10 @@ def test_a_journal_in_a_read_only_folder_is_read_and_says_why_it_takes_no_writes
     open_folder.chmod(0o555)
     # Python and the model may be where only root can read them, so they are loaded first.
     drop_root = f"""if os.geteuid() == 0:
-        from backstory.embedding import model_files, volume
+        from backstory.embedding import embedded_store, model_files
         import backstory.store.foreign
-        files = model_files.find_model(volume.DEFAULT_MODEL, None)
-        volume.find_model = lambda *_: files
+        files = model_files.find_model(embedded_store.DEFAULT_MODEL, None)
+        embedded_store.find_model = lambda *_: files
         os.chdir("/"); os.setgid({NOBODY}); os.setuid({NOBODY})"""
     uses = [("search", "sea mammal import losing data"), ("add", "more"), ("backup",)]
     rehearsed = old_file(stocked.with_name("rehearsed.db"))

@@ -1,12 +1,13 @@
 """All SQL. The modules here serve both databases; `sqlite` and `postgres` hold what differs."""
 
 import re
+from contextlib import AbstractContextManager
 
 from backstory.errors import Misconfigured
 from backstory.settings import is_postgres_url
 from backstory.store.store import Store
 
-__all__ = ["Store", "open_store"]
+__all__ = ["Store", "open_in_memory", "open_store", "scratch_schema"]
 
 
 def open_store(location: str, *, read_only: bool = False) -> Store:
@@ -24,3 +25,17 @@ def open_store(location: str, *, read_only: bool = False) -> Store:
     from backstory.store.sqlite import open_sqlite
 
     return open_sqlite(location, read_only=read_only)
+
+
+def open_in_memory() -> Store:
+    """An empty journal that never touches the disk."""
+    from backstory.store import sqlite
+
+    return sqlite.open_in_memory()
+
+
+def scratch_schema(url: str) -> AbstractContextManager[str]:
+    """The URL of a new place on a PostgreSQL server, which is dropped afterwards."""
+    from backstory.store.postgres import maintenance
+
+    return maintenance.scratch_schema(url)

@@ -11,11 +11,10 @@ from typing import Any
 import apsw
 
 from backstory.errors import InvalidInput, StorageError
+from backstory.store.files import DATA_ENDINGS
 
 Row = dict[str, Any]
 
-# What is not yet in the main file, or must be rolled back out of it, is in the other two.
-_SUFFIXES = ("", "-wal", "-journal")
 _COPY_ATTEMPTS = 20
 
 
@@ -45,7 +44,7 @@ def _copied_at_rest(path: Path, copy: Path) -> bool:
 
 
 def _states(path: Path) -> dict[str, tuple[int, int]]:
-    files = {suffix: Path(f"{path}{suffix}") for suffix in _SUFFIXES}
+    files = {suffix: Path(f"{path}{suffix}") for suffix in DATA_ENDINGS}
     found = {suffix: file.stat() for suffix, file in files.items() if file.exists()}
     return {suffix: (state.st_size, state.st_mtime_ns) for suffix, state in found.items()}
 

@@ -12,12 +12,14 @@ from backstory.journal.transfer.export import write_export
 from backstory.journal.transfer.import_files import restore_export
 from backstory.model import Draft, Problem, Reply
 from backstory.sources.json_files import read_jsonl
+from backstory.store.files import ENDINGS, files_of
 from backstory.store.sqlite import backup_files, restoring
 from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.restoring import Restored
 from backstory.text.times import stamp
 
 _EXPORT_SUFFIX = ".jsonl.gz"
+BACKUP_ENDINGS = (_EXPORT_SUFFIX, *(kind + end for kind in (".db", ".damaged") for end in ENDINGS))
 # No folders, streams or hidden files, and none of the names that Windows keeps for devices.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w .+-]{0,99}", re.IGNORECASE)
 _NAME_BYTES = 200
@@ -50,8 +52,8 @@ class Backups:
         backups = self._newest_first()
         old = backups[keep_count:]
         for path in old:
-            for suffix in ("", "-wal", "-shm"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            for file in files_of(path):
+                file.unlink(missing_ok=True)
         kept = len(backups) - len(old)
         return {
             "success": True,

@@ -32,7 +32,6 @@ def open_sqlite(location: str, *, read_only: bool = False, back_up: bool = True)
 
 
 def open_in_memory() -> Store:
-    """An empty journal that never touches the disk."""
     return _store_on(SqliteDatabase(None), None)
 
 

@@ -15,8 +15,8 @@ from uuid import uuid4
 import apsw
 
 from backstory.errors import BackstoryError, StorageError
+from backstory.store import files
 from backstory.store.database import Database, Row, read_only_refusal
-from backstory.store.sqlite import open_files
 from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_index import OldIndex
 
@@ -50,7 +50,7 @@ class SqliteDatabase(Database):
         if self.path and not read_only:
             _create_privately(self.path)
         if self.path:
-            open_files.note_open(self, self.path)
+            files.note_open(self, self.path)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         bound = [json.dumps(p) if isinstance(p, list | tuple) else p for p in parameters]
@@ -150,7 +150,7 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         self._closed = True
-        open_files.note_closed(self)
+        files.note_closed(self)
         while self._idle:
             self._idle.pop().close()
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import apsw
 
 from backstory.errors import InvalidInput, StorageError
+from backstory.store.files import refuse_if_open
 from backstory.store.foreign import private_copy
-from backstory.store.sqlite import backup_files, open_files, open_sqlite
+from backstory.store.sqlite import backup_files, open_sqlite
 from backstory.store.sqlite.database import SqliteDatabase, explained, is_damage
 from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import format_version, is_empty
@@ -28,7 +29,7 @@ def restore(journal: Path, backup: Path) -> Restored:
     """The journal may be damaged, missing, or in an older format."""
     if journal.exists() and journal.samefile(backup):
         raise InvalidInput(f"{backup} is the journal itself.", "Name one of its backups.")
-    open_files.refuse_if_open(backup, "Back that journal up, and restore the backup.")
+    refuse_if_open(backup, "Back that journal up, and restore the backup.")
     with _checked_copy(backup) as staged, closing(SqliteDatabase(journal)) as db:
         try:
             return _replace(db, journal, staged)

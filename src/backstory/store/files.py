@@ -1,4 +1,4 @@
-"""The files that this process has open as journals.
+"""The files that make up a SQLite database, and those that this process has open as journals.
 
 On POSIX, closing any other handle on such a file drops SQLite's locks on it. Another process may
 then delete the log that this one is still writing to. So ask here before reading a user's path.
@@ -10,8 +10,17 @@ from pathlib import Path
 
 from backstory.errors import InvalidInput
 
-_COMPANIONS = ("", "-wal", "-shm")
+LOG = "-wal"
+# The file itself, what is not yet in it, and what must be rolled back out of it.
+DATA_ENDINGS = ("", LOG, "-journal")
+ENDINGS = (*DATA_ENDINGS, "-shm")
+
 _open: dict[int, Path] = {}
+
+
+def files_of(database: Path) -> list[Path]:
+    """Whether or not they exist. SQLite puts them beside the file that a link leads to."""
+    return [Path(os.path.realpath(database) + ending) for ending in ENDINGS]
 
 
 def note_open(database: object, path: Path) -> None:
@@ -23,11 +32,11 @@ def note_closed(database: object) -> None:
 
 
 def is_open(path: Path) -> bool:
-    for journal in _open.copy().values():
-        for ending in _COMPANIONS:
-            with suppress(OSError):
-                if path.samefile(f"{os.path.realpath(journal)}{ending}"):
-                    return True
+    real = Path(os.path.realpath(path))
+    for file in (file for journal in _open.copy().values() for file in files_of(journal)):
+        with suppress(OSError):
+            if real == file or real.samefile(file):
+                return True
     return False
 
 
