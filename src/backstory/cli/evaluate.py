@@ -17,6 +17,7 @@ from backstory.model import MODES, Progress, Reply
 from backstory.search.evaluation import DEPTH, Trial, by_cohort, try_query
 from backstory.settings import is_postgres_url
 from backstory.sources.recall_set import RecallSet, read_recall_set
+from backstory.store import scratch_schema
 
 _COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered")
 
@@ -90,8 +91,6 @@ def _scratch_location(folder: str, postgres: str | None) -> AbstractContextManag
         return nullcontext(str(Path(folder, "journal.db")))
     if not is_postgres_url(postgres):
         raise click.BadParameter("It must start with postgresql://.", param_hint="--postgres")
-    from backstory.store.postgres.maintenance import scratch_schema
-
     return scratch_schema(postgres)
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from backstory.errors import PermissionDenied
 from backstory.journal import Journal
 from backstory.journal.host import Host
-
-_COMPANIONS = ("", "-wal", "-shm", "-journal")
-_BACKUP_ENDINGS = (".db", ".db-wal", ".db-shm", ".jsonl.gz", ".damaged", ".damaged-wal")
+from backstory.journal.upkeep.backups import BACKUP_ENDINGS
+from backstory.store.files import files_of
 
 
 def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
@@ -23,10 +22,8 @@ def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
             f"Use a path under {' or '.join(map(str, allowed))}, or start the server with "
             "--allowed-io-roots.",
         )
-    own = {
-        real(f"{real(file)}{ending}") for file in Host(journal).files() for ending in _COMPANIONS
-    }
-    if path in own or (path.parent == backups and path.name.lower().endswith(_BACKUP_ENDINGS)):
+    own = {file for database in Host(journal).files() for file in files_of(database)}
+    if path in own or (path.parent == backups and path.name.lower().endswith(BACKUP_ENDINGS)):
         raise PermissionDenied(
             f"{given} is the place of a journal or of a backup.", "Choose another path."
         )

@@ -16,7 +16,7 @@ from backstory.journal.core.filters import filter_of
 from backstory.model import Attachment, Filter, Reply
 from backstory.replies import camel_cased, link_reply
 from backstory.store import Store
-from backstory.store.sqlite.open_files import refuse_if_open
+from backstory.store.files import refuse_if_open
 from backstory.text.times import now
 
 

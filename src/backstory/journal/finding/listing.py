@@ -12,7 +12,7 @@ from backstory.journal.core.context import Context
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
-from backstory.store import Store
+from backstory.store import Store, open_in_memory
 
 
 class Listed(NamedTuple):
@@ -97,8 +97,6 @@ def as_it_stood(
     if not where.as_of or not changed:
         yield [(volume, where)]
         return
-    from backstory.store.sqlite import open_in_memory
-
     with closing(open_in_memory()) as past:
         with past.writing():
             past.entries.insert(_as_they_were(volume.store, changed, where.as_of))

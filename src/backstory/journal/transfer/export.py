@@ -22,7 +22,7 @@ from backstory.replies import entry_reply, link_reply
 from backstory.sources import own_export
 from backstory.sources.files import open_text
 from backstory.sources.markdown import note_text, read_notes, section
-from backstory.store.sqlite.open_files import refuse_if_open
+from backstory.store.files import refuse_if_open
 from backstory.store.store import Store
 
 _FORMAT_OF_SUFFIX = {".json": "json", ".md": "markdown", ".markdown": "markdown"}
@@ -50,7 +50,7 @@ def export_to(
 ) -> Reply:
     reply: Reply = {"success": True, "format": format}
     if isinstance(target, Path):
-        _check_replaceable(store, target)
+        _check_replaceable(target)
         count = write_export(store, target, format, where, progress)
         return reply | {"count": count, "path": str(target)}
     with store.db.reading():
@@ -72,10 +72,8 @@ def write_export(
         return store.entries.count(where)
 
 
-def _check_replaceable(store: Store, path: Path) -> None:
+def _check_replaceable(path: Path) -> None:
     """Only an earlier export, or an empty file, may give way to a new one."""
-    if str(path).startswith(f"{store.db.location}-") and path.name.endswith(("-wal", "-shm")):
-        raise InvalidInput(f"{path} belongs to the journal.", "Choose another name.")
     refuse_if_open(path, "Choose another name.")
     if path.is_file():
         with open_text(path) as text:

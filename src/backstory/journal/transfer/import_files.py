@@ -14,7 +14,7 @@ from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.json_files import read_jsonl
 from backstory.store import open_store
-from backstory.store.sqlite import open_files
+from backstory.store.files import is_open
 
 
 class _Rehearsed(Exception):
@@ -25,7 +25,7 @@ def import_path(
     context: Context, path: Path, project: str | None, dry_run: bool, wait: bool, progress: Progress
 ) -> Reply:
     _refuse_own(context, path)
-    if open_files.is_open(path):
+    if is_open(path):
         items = from_file(path, _read_open_journal(path))
     else:
         items = read_path(path, _read_journal)
