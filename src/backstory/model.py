@@ -55,6 +55,8 @@ RELATIONSHIP_TYPES = (
 )
 MODES = ("auto", "fts", "semantic", "hybrid", "blend")
 ACCESS_LEVELS = ("read-only", "read-write", "admin")
+# Of a decision record. Only an accepted one is a standing decision.
+DECISION_STATUSES = ("accepted", "proposed", "rejected", "deprecated", "superseded")
 PR_STATUSES = ("draft", "open", "merged", "closed")
 WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
 
@@ -78,6 +80,7 @@ CONTENT_TYPES = {
     "commit": ContentType("Commits", "ingest git"),
     "message": ContentType("Conversations", "ingest transcripts"),
     "tool": ContentType("Tool output", "ingest transcripts", is_prose=False, is_injected=False),
+    "doc": ContentType("Documents", "ingest docs"),
 }
 OUTPUT_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_prose)
 LISTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if kind.is_listed)
@@ -151,6 +154,16 @@ class Entry(Fields):
     version: int = 1
     # Counts only while `superseded_at` is set: deleting the successor lifts that alone.
     superseded_by: int | None = None
+
+    @property
+    def status(self) -> str | None:
+        """Set for a decision record, whether it was imported or read as a document."""
+        stated = self.metadata and self.metadata.get("status")
+        if not isinstance(stated, str) or (
+            self.content_type != "doc" and stated not in DECISION_STATUSES
+        ):
+            return None
+        return "superseded" if self.superseded_at else stated
 
 
 class Relationship(NamedTuple):

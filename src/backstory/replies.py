@@ -29,6 +29,7 @@ _WHEN_SET = (
     "metadata",
     "updated_at",
     "superseded_at",
+    "status",
 )
 
 
