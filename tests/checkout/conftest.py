@@ -2,7 +2,7 @@ import pytest
 from support.checkouts import Checkout
 
 from backstory import Journal
-from backstory.journal.staleness import marks
+from backstory.journal.core import context
 
 POOL = "".join(f"def borrow_{n}(pool):\n    return pool.take({n})\n" for n in range(12))
 FILES = {
@@ -17,7 +17,7 @@ FILES = {
 @pytest.fixture(autouse=True)
 def _unhurried(monkeypatch):
     """A busy machine must not decide what a test sees."""
-    monkeypatch.setattr(marks, "COLD_SECONDS", 60)
+    monkeypatch.setattr(context, "MARKING_SECONDS", 60)
 
 
 @pytest.fixture

@@ -23,7 +23,8 @@ def test_the_list_follows_the_checkout_and_the_journal(journal, shop):
     shop.write({"src/db/pool.py": None, "src/billing.py": "", "Makefile": "x:\n"})
     assert listed(journal) == [rounding, pool]
     assert journal.stale(limit=1, time_limit=60)["more"]
-    journal.update(tea, content="tea, and InvoiceBuilder")
+    journal.update(tea, content="tea, and backoff()")
+    shop.write({"src/retry.js": ""})
     journal.update(pool, content="the pool is capped")
     assert listed(journal) == [tea, rounding]
     journal.supersede(rounding, pool)

@@ -7,7 +7,7 @@ from support.journals import add, fill
 from backstory import Journal
 from backstory.checkout import worktree
 from backstory.checkout.mentions import paths_named, symbols_named
-from backstory.journal.staleness import marks
+from backstory.journal.host import Host
 
 
 @pytest.fixture(autouse=True)
@@ -162,12 +162,10 @@ def test_a_second_look_runs_no_command(notes, shop, monkeypatch):
     assert [remarks(notes, note) for note in ids] == first
 
 
-def test_a_check_that_cannot_finish_says_nothing_and_is_not_remembered(notes, shop, monkeypatch):
+def test_a_check_that_cannot_finish_says_nothing_and_is_not_remembered(notes, shop):
     note = add(notes, "src/db/pool.py")
     shop.write({"src/db/pool.py": None})
-    with monkeypatch.context() as patch:
-        patch.setattr(marks, "COLD_SECONDS", 0.0005)
-        assert remarks(notes, note) == {}
+    assert remarks(Host(notes).marking_within(0), note) == {}
     assert reason(notes, note)
 
 
@@ -176,6 +174,48 @@ def test_a_damaged_repository_does_not_fail_a_search(notes, shop):
     (shop.root / ".git/index").write_bytes(b"junk")
     (hit,) = notes.search("totals")["entries"]
     assert "stale" not in hit
+
+
+def test_lists_are_marked_too_and_have_no_score(notes, shop, cli, monkeypatch):
+    add(notes, "Connections are capped in src/db/pool.py.")
+    shop.git("rm", "-q", "src/db/pool.py")
+    (hit,) = notes.search(file="src/db/pool.py")["entries"]
+    assert "score" not in hit
+    for listed in (
+        hit,
+        *notes.recent()["entries"],
+        *notes.between("2020-01-01", "2999-01-01")["entries"],
+    ):
+        assert listed["stale"]["files"] == ["src/db/pool.py"]
+    monkeypatch.chdir(shop.root)
+    printed = cli("search", "--file", "src/db/pool.py").stdout
+    assert "stale: src/db/pool.py no longer exists." in printed
+    assert "1.00" not in printed
+
+
+@pytest.mark.parametrize("how", ["uncommitted", "committed", "edited elsewhere"])
+def test_an_edit_is_compared_from_when_it_was_made(journal, location, shop, how):
+    note = add(journal, "Tax is worked out somewhere.")
+    shop.write({"src/tax.py": "vat_rate = 1\n"})
+    if how != "uncommitted":
+        shop.commit()
+    with Journal(location, folder=None if how == "edited elsewhere" else shop.root) as editor:
+        editor.update(note, content="Tax is worked out in src/tax.py, from vat_rate.")
+    assert remarks(journal, note) == {}
+    shop.write({"src/tax.py": None})
+    assert (
+        reason(journal, note) == "src/tax.py no longer exists; vat_rate is no longer in the code."
+    )
+    assert journal.stale(time_limit=60)["count"] == 1
+
+
+def test_rewording_a_stale_note_renews_it_but_tagging_it_does_not(notes, shop):
+    note = add(notes, "The cap is in src/db/pool.py.")
+    shop.write({"src/db/pool.py": None}).commit()
+    notes.update(note, tags=["db"])
+    assert reason(notes, note)
+    notes.update(note, content="The cap went with src/db/pool.py.")
+    assert remarks(notes, note) == {}
 
 
 def test_prose_names_no_code():

@@ -2,13 +2,15 @@
 
 import json
 import math
+import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.history import History, Tracked
 from backstory.checkout.mentions import paths_named, symbols_named
 from backstory.checkout.renames import Renames
@@ -52,13 +54,23 @@ def key_of(name: str) -> str:
 
 
 class Checkout:
-    """For one thread at a time."""
+    """What is known of a checkout so far. For one thread at a time: see `turn`."""
 
     def __init__(self, root: Path) -> None:
+        self._lock = threading.Lock()
         self.worktree = Worktree(root)
         self._root = root.as_posix()
         self._history = History(root)
         self._renames = Renames(self.worktree)
+
+    @contextmanager
+    def turn(self, deadline: Deadline) -> Iterator[Self]:
+        if not self._lock.acquire(timeout=deadline.left()):
+            raise Overdue
+        try:
+            yield self
+        finally:
+            self._lock.release()
 
     def claim_of(self, entry: Entry) -> Claim | None:
         # Tool output names much that it is not about.
@@ -70,45 +82,45 @@ class Checkout:
         commit = (entry.source_id or "").partition("+")[0] if is_commit else _recorded_commit(entry)
         return Claim(paths, symbols, commit, seconds_of(entry.timestamp), is_commit)
 
-    def is_too_old(self, entry: Entry, allowance: Allowance) -> bool:
+    def is_too_old(self, entry: Entry, deadline: Deadline) -> bool:
         """Whether it was written before the first commit, which is quicker told than its claim."""
         if entry.auto_context:
             return False
-        return self._history.commit_at(seconds_of(entry.timestamp), allowance) is None
+        return self._history.commit_at(seconds_of(entry.timestamp), deadline) is None
 
-    def prepare(self, claims: Iterable[Claim], allowance: Allowance) -> None:
+    def prepare(self, claims: Iterable[Claim], deadline: Deadline) -> None:
         """Look for all their symbols in one pass over the files."""
         symbols: set[str] = set()
         for claim in claims:
-            if claim.symbols and (commit := self._baseline(claim, allowance)):
+            if claim.symbols and (commit := self._baseline(claim, deadline)):
                 possible = self._possible(claim, commit, {})
                 self.worktree.look_first_in(claim.paths, possible)
                 symbols.update(possible)
-        self.worktree.lacking(symbols, allowance)
+        self.worktree.lacking(symbols, deadline)
 
     def drift(
-        self, claim: Claim, seen: Sighting, allowance: Allowance, *, in_detail: bool = True
+        self, claim: Claim, seen: Sighting, deadline: Deadline, *, in_detail: bool = True
     ) -> Drift:
         """Without detail, renames and mere changes are not looked for."""
-        commit = self._baseline(claim, allowance)
+        commit = self._baseline(claim, deadline)
         if commit is None:
             return Drift([], {}, [], [])
         names = [name for name in claim.paths if in_detail or not self.worktree.stamp(name)]
         gone, kept = [], {}
-        for name, then, since in self._files_then(claim, names, commit, seen, allowance):
+        for name, then, since in self._files_then(claim, names, commit, seen, deadline):
             if self.worktree.last_change(then.path) < since:
                 continue
             if self.worktree.stamp(then.path):
                 kept[then.path] = then.blob
-            elif self._is_gone(name, then, allowance):
+            elif self._is_gone(name, then, deadline):
                 gone.append(then)
         drift = Drift(list(dict.fromkeys(then.path for then in gone)), {}, [], [])
         try:
             for then in gone if in_detail else ():
-                if new := self._renames.new_path(commit, then, allowance):
+                if new := self._renames.new_path(commit, then, deadline):
                     drift.renamed[then.path] = new
-            drift.gone_symbols.extend(self._gone_symbols(claim, commit, seen, allowance))
-            now = self.worktree.blobs(() if drift.is_stale else filter(kept.get, kept), allowance)
+            drift.gone_symbols.extend(self._gone_symbols(claim, commit, seen, deadline))
+            now = self.worktree.blobs(() if drift.is_stale else filter(kept.get, kept), deadline)
             drift.changed_files.extend(path for path, blob in now.items() if blob != kept[path])
         except Overdue:
             # Running out of time for the rest must not hide that a file is gone.
@@ -116,39 +128,39 @@ class Checkout:
                 raise
         return drift
 
-    def sighting(self, claim: Claim, allowance: Allowance) -> Sighting:
-        commit = self._baseline(claim, allowance)
+    def sighting(self, claim: Claim, deadline: Deadline) -> Sighting:
+        commit = self._baseline(claim, deadline)
         paths = {}
         for name in claim.paths:
-            then = self._history.file(commit, name, allowance) if commit else None
+            then = self._history.file(commit, name, deadline) if commit else None
             paths[name] = then.path if then else name
-        blobs = self.worktree.blobs(paths.values(), allowance)
-        lacking = self.worktree.lacking(claim.symbols, allowance)
+        blobs = self.worktree.blobs(paths.values(), deadline)
+        lacking = self.worktree.lacking(claim.symbols, deadline)
         states = {symbol: ABSENT if symbol in lacking else PRESENT for symbol in claim.symbols}
         for name, path in paths.items():
             states[f"/{name}"] = blobs.get(path, PRESENT) if self.worktree.stamp(path) else ABSENT
         return {key_of(name): state for name, state in states.items()}
 
-    def _baseline(self, claim: Claim, allowance: Allowance) -> str | None:
-        if claim.commit and self._history.has(claim.commit, allowance):
+    def _baseline(self, claim: Claim, deadline: Deadline) -> str | None:
+        if claim.commit and self._history.has(claim.commit, deadline):
             return claim.commit
-        return self._history.commit_at(claim.seconds, allowance)
+        return self._history.commit_at(claim.seconds, deadline)
 
     def _files_then(
-        self, claim: Claim, names: list[str], commit: str, seen: Sighting, allowance: Allowance
+        self, claim: Claim, names: list[str], commit: str, seen: Sighting, deadline: Deadline
     ) -> Iterator[tuple[str, Tracked, float]]:
         """Each file that existed, and the time before which a change to it was already known."""
         for name in names:
             state = seen.get(key_of(f"/{name}")) if seen else None
-            then = None if state == ABSENT else self._history.file(commit, name, allowance)
+            then = None if state == ABSENT else self._history.file(commit, name, deadline)
             if state and state != ABSENT:
                 blob = None if state == PRESENT else state
                 yield name, Tracked(then.path if then else name, blob), -math.inf
             elif then:
                 yield name, then, _known_until(claim)
 
-    def _is_gone(self, name: str, then: Tracked, allowance: Allowance) -> bool:
-        self.worktree.survey(allowance)
+    def _is_gone(self, name: str, then: Tracked, deadline: Deadline) -> bool:
+        self.worktree.survey(deadline)
         # `pool.py` is as good a name for the file after it moves to another folder.
         still_fits = name != then.path and self.worktree.ending_in(name)
         return not still_fits and not self.worktree.is_out_of_sight(then.path)
@@ -163,12 +175,12 @@ class Checkout:
         }
 
     def _gone_symbols(
-        self, claim: Claim, commit: str, seen: Sighting, allowance: Allowance
+        self, claim: Claim, commit: str, seen: Sighting, deadline: Deadline
     ) -> list[str]:
         states = self._possible(claim, commit, seen)
-        lacking = self.worktree.lacking(states, allowance)
+        lacking = self.worktree.lacking(states, deadline)
         missing = [symbol for symbol in states if symbol in lacking]
-        holders = self._history.holders(commit, missing, self.worktree.unread, allowance)
+        holders = self._history.holders(commit, missing, self.worktree.unread, deadline)
         return [
             symbol
             for symbol, paths in holders.items()

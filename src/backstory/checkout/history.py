@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.checkout.allowance import Allowance
 from backstory.checkout.code import is_code, symbols_in
+from backstory.checkout.deadline import Deadline
+from backstory.checkout.git import ask_git
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.
@@ -37,56 +38,58 @@ class History:
         self._files: dict[tuple[str, str], Tracked | None] = {}
         self._holders: dict[tuple[str, str], tuple[str, ...]] = {}
 
-    def has(self, commit: str, allowance: Allowance) -> bool:
+    def has(self, commit: str, deadline: Deadline) -> bool:
         """False for a commit that was pruned, or never fetched."""
         if commit not in self._present:
-            self._present[commit] = bool(_HASH.fullmatch(commit) and self._tree(commit, allowance))
+            self._present[commit] = bool(_HASH.fullmatch(commit) and self._tree(commit, deadline))
         return self._present[commit]
 
-    def commit_at(self, moment: float, allowance: Allowance) -> str | None:
+    def commit_at(self, moment: float, deadline: Deadline) -> str | None:
         """Where this branch stood at a time; None before its first commit."""
         if self._walked_at < moment <= time.time() or not self._asked_for:
-            self._walk(self._asked_for or _TIMELINE_LENGTHS[0], allowance)
+            self._walk(self._asked_for or _TIMELINE_LENGTHS[0], deadline)
         for length in _TIMELINE_LENGTHS:
             if len(self._times) == self._asked_for < length and moment < self._times[0]:
-                self._walk(length, allowance)
+                self._walk(length, deadline)
         position = bisect_right(self._times, moment)
         return self._commits[position - 1] if position else None
 
-    def file(self, commit: str, name: str, allowance: Allowance) -> Tracked | None:
+    def file(self, commit: str, name: str, deadline: Deadline) -> Tracked | None:
         """The one file or folder that had this path, or else a path ending so."""
         if (commit, name) not in self._files:
             if len(self._files) > _REMEMBERED:
                 self._files.clear()
-            self._files[commit, name] = _find(self._tree(commit, allowance), name)
+            self._files[commit, name] = _find(self._tree(commit, deadline), name)
         return self._files[commit, name]
 
     def is_known_to_lack(self, commit: str, symbol: str) -> bool:
         return self._holders.get((commit, symbol)) == ()
 
     def holders(
-        self, commit: str, symbols: Sequence[str], unread: Sequence[str], allowance: Allowance
+        self, commit: str, symbols: Sequence[str], unread: Sequence[str], deadline: Deadline
     ) -> dict[str, tuple[str, ...]]:
         """The files whose code held each symbol, which must now be in none but `unread` files."""
         if len(self._holders) > _REMEMBERED:
             self._holders.clear()
         if new := {symbol for symbol in symbols if (commit, symbol) not in self._holders}:
-            found = self._grep(commit, new, unread, allowance)
+            found = self._grep(commit, new, unread, deadline)
             self._holders |= {(commit, symbol): tuple(found.get(symbol, ())) for symbol in new}
         return {symbol: self._holders[commit, symbol] for symbol in symbols}
 
     def _grep(
-        self, commit: str, symbols: set[str], unread: Sequence[str], allowance: Allowance
+        self, commit: str, symbols: set[str], unread: Sequence[str], deadline: Deadline
     ) -> dict[str, dict[str, None]]:
         # A file that has not changed cannot have lost a symbol.
-        changed = allowance.ask_git(self._root, "diff-index", "--name-only", "-z", commit, "--")
+        changed = ask_git(
+            self._root, "diff-index", "--name-only", "-z", commit, "--", deadline=deadline
+        )
         if changed == "" and not unread:
             return {}
         paths = [] if changed is None else [*changed.split("\0")[:-1], *unread]
         paths = paths if sum(map(len, paths)) + len(paths) < _ARGUMENT_CHARACTERS else []
         patterns = (f"-e{symbol}" for symbol in symbols)
-        command = ("--literal-pathspecs", *_GREP, *patterns, commit, "--", *paths)
-        lines = allowance.ask_git(self._root, *command) or ""
+        command = (*_GREP, *patterns, commit, "--", *paths)
+        lines = ask_git(self._root, *command, deadline=deadline) or ""
         found: dict[str, dict[str, None]] = {}
         for line in lines.split("\n"):
             path, _, code = line.removeprefix(f"{commit}:").partition("\0")
@@ -94,16 +97,18 @@ class History:
                 found.setdefault(symbol, {})[path] = None
         return found
 
-    def _tree(self, commit: str, allowance: Allowance) -> str:
+    def _tree(self, commit: str, deadline: Deadline) -> str:
         if self._last_tree[0] != commit:
-            listing = allowance.ask_git(self._root, "ls-tree", "-r", "-t", "-z", commit)
+            listing = ask_git(self._root, "ls-tree", "-r", "-t", "-z", commit, deadline=deadline)
             self._last_tree = (commit, listing or "")
         return self._last_tree[1]
 
-    def _walk(self, length: int, allowance: Allowance) -> None:
+    def _walk(self, length: int, deadline: Deadline) -> None:
         started = time.time()
         options = ("--first-parent", "--timestamp", f"--max-count={length}")
-        words = (allowance.ask_git(self._root, "rev-list", *options, "HEAD", "--") or "").split()
+        words = (
+            ask_git(self._root, "rev-list", *options, "HEAD", "--", deadline=deadline) or ""
+        ).split()
         self._times, self._commits = [*map(int, words[-2::-2])], words[::-2]
         # Clocks disagree, and a commit cannot have been here before its parent.
         for position in range(1, len(self._times)):

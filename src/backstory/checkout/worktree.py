@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.allowance import Allowance, Overdue
 from backstory.checkout.code import is_code, symbols_in
+from backstory.checkout.deadline import Deadline, Overdue
+from backstory.checkout.git import ask_git
 
 _LARGEST_READ = 2 * limits.MB
 # Looking at every file may take up a twentieth of the time, and no more.
@@ -61,15 +62,15 @@ class Worktree:
             path = posixpath.dirname(path)
         return found.changed if found else time.time()
 
-    def survey(self, allowance: Allowance) -> None:
+    def survey(self, deadline: Deadline) -> None:
         """Notice changes anywhere. Only a claim that something is absent needs this."""
         started = time.monotonic()
         if started < self._next_survey:
             return
-        stamps = self._stamps_of(self._stamps, allowance)
+        stamps = self._stamps_of(self._stamps, deadline)
         cost = time.monotonic() - started
         if not stamps or stamps != self._stamps:
-            self._list(allowance)
+            self._list(deadline)
         if cost > _NEGLIGIBLE_SECONDS:
             self._next_survey = time.monotonic() + _REST_PER_SURVEY * cost
 
@@ -81,12 +82,12 @@ class Worktree:
         found = self.stamp(path)
         return found.size > _LARGEST_READ if found else path in self._sparse
 
-    def blobs(self, paths: Iterable[str], allowance: Allowance) -> dict[str, str]:
+    def blobs(self, paths: Iterable[str], deadline: Deadline) -> dict[str, str]:
         """The id that git would give each file, so that line endings count as they do there."""
         stamps = {p: s for p in paths if (s := self.stamp(p)) and s.is_file}
         stamps = {path: s for path, s in stamps.items() if s.size <= _LARGEST_READ}
         if new := [path for path, s in stamps.items() if self._blobs.get(path, (None,))[0] != s]:
-            ids = (allowance.ask_git(self.root, "hash-object", "--", *new) or "").split()
+            ids = (ask_git(self.root, "hash-object", "--", *new, deadline=deadline) or "").split()
             if len(ids) != len(new):
                 return {}
             self._blobs |= {path: (stamps[path], blob) for path, blob in zip(new, ids, strict=True)}
@@ -100,15 +101,15 @@ class Worktree:
                 break
             new -= self._look_in(path, new)
 
-    def lacking(self, symbols: Collection[str], allowance: Allowance) -> set[str]:
+    def lacking(self, symbols: Collection[str], deadline: Deadline) -> set[str]:
         """The symbols that are nowhere in the code."""
         if len(self._seen_in) + len(self._searched) > _REMEMBERED + len(symbols):
             self._seen_in, self._searched = {}, {}
         missing = {symbol for symbol in symbols if not self._is_where_last_seen(symbol)}
         if missing:
-            self.survey(allowance)
+            self.survey(deadline)
             unsettled = {one for one in missing if self._searched.get(one, 0) < len(self._files)}
-            missing -= self._search(unsettled, allowance)
+            missing -= self._search(unsettled, deadline)
         return missing
 
     def _is_where_last_seen(self, symbol: str) -> bool:
@@ -122,12 +123,12 @@ class Worktree:
         self._next_survey = 0.0
         return False
 
-    def _search(self, symbols: set[str], allowance: Allowance) -> set[str]:
+    def _search(self, symbols: set[str], deadline: Deadline) -> set[str]:
         missing = set(symbols)
         position = min((self._searched.pop(symbol, 0) for symbol in symbols), default=0)
         try:
             while missing and position < len(self._files):
-                allowance.left()
+                deadline.left()
                 missing -= self._look_in(self._files[position], missing)
                 position += 1
         finally:
@@ -146,15 +147,15 @@ class Worktree:
         self._seen_in |= dict.fromkeys(found, (path, before))
         return found
 
-    def _list(self, allowance: Allowance) -> None:
+    def _list(self, deadline: Deadline) -> None:
         options = ("-z", "-t", "--cached", "--others", "--exclude-standard")
-        listing = allowance.ask_git(self.root, "ls-files", *options)
+        listing = ask_git(self.root, "ls-files", *options, deadline=deadline)
         if listing is None:
             # With no list of files, every symbol would seem to be gone.
             raise Overdue
         tags = {record[2:]: record[0] for record in listing.split("\0") if record}
         # A folder's time changes when a file in it comes or goes.
-        self._stamps = self._stamps_of({*tags, *_folders_of(tags)}, allowance)
+        self._stamps = self._stamps_of({*tags, *_folders_of(tags)}, deadline)
         self._files = list(tags)
         self.untracked = [path for path, tag in tags.items() if tag == "?"]
         skipped = [path for path, tag in tags.items() if tag == "S"]
@@ -164,8 +165,8 @@ class Worktree:
         self._searched.clear()
         self.generation += 1
 
-    def _stamps_of(self, paths: Iterable[str], allowance: Allowance) -> dict[str, Stamp | None]:
-        return {path: self.stamp(path) for path in paths if allowance.left()}
+    def _stamps_of(self, paths: Iterable[str], deadline: Deadline) -> dict[str, Stamp | None]:
+        return {path: self.stamp(path) for path in paths if deadline.left()}
 
 
 def _folders_of(paths: Iterable[str]) -> set[str]:

@@ -1,13 +1,11 @@
 """A repository's commits, oldest first, starting from where the last pass stopped."""
 
-import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from backstory import limits
-from backstory.checkout.git import git_environment
+from backstory.checkout.git import read_git
 from backstory.checkout.repository import Repository
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Draft, Problem, SourceItem, origin_of
@@ -40,7 +38,7 @@ class Commits:
         state = checkpoints.get(self._name, {})
         # Deepening a clone brings in commits older than the ones already read.
         self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
-        self._tips = _git(self._root, "rev-list", "--no-walk", *_TIPS).split()
+        self._tips = read_git(self._root, "rev-list", "--no-walk", *_TIPS).split()
         self._new = [line.split() for line in self._between(self._read, self._tips, "--parents")]
         self.unread = len(self._new)
 
@@ -87,10 +85,13 @@ class Commits:
         order = ("--reverse", "--date-order", *options)
         given = [*included, *(f"^{commit}" for commit in excluded)]
         # A commit that was rebased away may have been pruned since.
-        return _git(self._root, "rev-list", "--ignore-missing", *order, given=given).splitlines()
+        walk = ("rev-list", "--ignore-missing", *order, "--stdin")
+        return read_git(self._root, *walk, given=given).splitlines()
 
     def _log(self, commits: list[str]) -> Iterator[list[str]]:
-        text = _git(self._root, *_LOG, "--format=" + "%x00".join(_FIELDS), given=commits)
+        text = read_git(
+            self._root, *_LOG, "--stdin", "--format=" + "%x00".join(_FIELDS), given=commits
+        )
         values = text.split("\0")[:-1]
         for start in range(0, len(values), len(_FIELDS)):
             yield values[start : start + len(_FIELDS)]
@@ -122,9 +123,9 @@ class Commits:
                 )
 
     def _files(self, commits: list[str]) -> dict[str, list[str]]:
-        options = ("-r", "-z", "--root", "--name-status", "--no-renames")
+        options = ("-r", "-z", "--root", "--name-status", "--no-renames", "--stdin")
         try:
-            words = iter(_git(self._root, "diff-tree", *options, given=commits).split("\0"))
+            words = iter(read_git(self._root, "diff-tree", *options, given=commits).split("\0"))
         except InvalidInput:
             # A partial clone may lack the trees; the messages are still worth having.
             return {}
@@ -136,17 +137,3 @@ class Commits:
             elif len(path := next(words)) <= limits.PATH_CHARACTERS:
                 current.append(path)
         return files
-
-
-def _git(root: Path, *arguments: str, given: list[str] | None = None) -> str:
-    finished = subprocess.run(
-        ["git", "-C", str(root), *arguments, *(() if given is None else ("--stdin",))],
-        input="".join(f"{line}\n" for line in given or ()).encode(),
-        capture_output=True,
-        env=git_environment(),
-        check=False,
-    )
-    if finished.returncode:
-        reason = finished.stderr.decode(errors="replace").strip()
-        raise InvalidInput(f"git cannot read {root}: {reason}", "Check it with `git fsck`.")
-    return finished.stdout.decode(errors="replace")

@@ -146,7 +146,7 @@ class Outline(Table):
         sql, parameters = where_sql(where)
         rows = self.db.rows(
             f"""SELECT e.id, CAST(e.content AS TEXT), e.title, e.files, e.timestamp,
-                       e.auto_context, e.uuid FROM memory_journal e
+                       e.auto_context, e.uuid, e.version FROM memory_journal e
                 WHERE e.id > ? AND e.id <= ? AND e.content_type || '' = 'note' AND {sql}""",
             (low, high, *parameters),
         )
@@ -159,8 +159,9 @@ class Outline(Table):
                 timestamp=str(timestamp or ""),
                 auto_context=auto_context,
                 uuid=uuid,
+                version=version or 1,
             )
-            for number, content, title, files, timestamp, auto_context, uuid in rows
+            for number, content, title, files, timestamp, auto_context, uuid, version in rows
         ]
 
     def edited_since(self, moment: str) -> list[int]:

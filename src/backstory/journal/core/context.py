@@ -2,11 +2,12 @@
 
 import getpass
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from backstory import settings
+from backstory.checkout.drift import Checkout
 from backstory.checkout.git import ask_git
 from backstory.embedding.backfill import BackgroundEmbedding
 from backstory.embedding.embedded_store import EmbeddedStore
@@ -14,6 +15,12 @@ from backstory.errors import Misconfigured
 from backstory.journal.core.projects import Projects
 from backstory.journal.core.team import Team
 from backstory.store import open_store
+
+if TYPE_CHECKING:
+    from backstory.journal.staleness.review import Review
+
+# What a reply may spend on comparing hits with the checkout for the first time.
+MARKING_SECONDS = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +33,17 @@ class Context:
     default_project_number: int | None = None
     # The main journal is itself a team's, served to many: every write is shared and signed.
     serves_team: bool = False
+    marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
+    # By the checkout's root. Every view of a journal shares them, for as long as it is open.
+    checkouts: dict[Path, Checkout] = field(default_factory=dict)
+    reviews: "dict[Path, Review]" = field(default_factory=dict)
+
+    @property
+    def checkout(self) -> Checkout:
+        """Only inside a repository."""
+        assert self.projects.repository
+        root = self.projects.repository.root
+        return self.checkouts.get(root) or self.checkouts.setdefault(root, Checkout(root))
 
     def volume(self, source: str | None = None) -> EmbeddedStore:
         if source != "team" or (self.serves_team and not self.team):

@@ -1,25 +1,21 @@
 """Telling the reader when a hit may no longer be true of this checkout."""
 
 import logging
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from backstory.checkout.allowance import Allowance, Overdue
-from backstory.checkout.drift import Checkout, Drift, Sighting
+from backstory.checkout.deadline import Deadline, Overdue
+from backstory.checkout.drift import Drift, Sighting
+from backstory.errors import BackstoryError
+from backstory.journal.core import records
 from backstory.journal.core.context import Context
-from backstory.journal.core.projects import Projects
 from backstory.model import Entry, Reply
 from backstory.replies import without_nulls
 
-# What a search may spend on hits it has not checked before.
-COLD_SECONDS = 0.4
+_SIGHTING_SECONDS = 0.3
 _NAMED_IN_REASON = 3
 
-_checkouts: WeakKeyDictionary[Projects, tuple[Checkout, threading.Lock]] = WeakKeyDictionary()
-_seconds: ContextVar[float] = ContextVar("staleness_seconds")
 _log = logging.getLogger(__name__)
 
 
@@ -27,33 +23,54 @@ def mark_stale(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
     """Add what is known to each entry's reply, in place."""
     try:
         with suppress(Overdue):
-            _mark(context, hits, _seconds.get(COLD_SECONDS))
+            _mark(context, hits, context.marking_seconds)
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits are stale.", exc_info=True)
 
 
-@contextmanager
-def marking_within(seconds: float) -> Iterator[None]:
-    """For a caller with less time than usual, or none."""
-    token = _seconds.set(seconds)
-    try:
-        yield
-    finally:
-        _seconds.reset(token)
+def note_written(context: Context, entry: Entry, before: Entry | None = None) -> None:
+    """Without a sighting, only file times could tell what was uncommitted when it was written."""
+    if before is None or _wording(before) != _wording(entry):
+        with suppress(Overdue, BackstoryError):
+            record_sighting(context, entry, Deadline(_SIGHTING_SECONDS))
 
 
-def record_sighting(context: Context, entry: Entry, allowance: Allowance) -> None:
+def record_sighting(context: Context, entry: Entry, deadline: Deadline) -> None:
     """From now on, compare what the entry names with how it stands at this moment."""
     here, store = context.projects.current, context.personal.store
     if here is None or not is_of_checkout(context, entry):
         return
-    with checkout_of(context, allowance) as checkout:
+    with context.checkout.turn(deadline) as checkout:
         claim = checkout.claim_of(entry)
-        sighting = claim and checkout.sighting(claim, allowance)
+        sighting = claim and checkout.sighting(claim, deadline)
     if sighting:
         with store.db.writing():
             store.sightings.record(sighting_key(entry), here.name, sighting)
+
+
+def as_last_worded(context: Context, entries: Sequence[Entry]) -> list[Entry]:
+    """Each dated by the last edit to what it says, since that is what it speaks of."""
+    store = context.personal.store
+    edited = [entry.uuid for entry in entries if entry.version > 1 and entry.uuid]
+    # A team's entry has its versions here only if it was written here.
+    own = {one.uuid: one.id for one in store.entries.with_uuids(edited)}
+    versions = store.versions.of(list(own.values())) if own else {}
+    dated = []
+    for entry in entries:
+        moments = [
+            old.replaced_at
+            for old in versions.get(own.get(entry.uuid, 0), ())
+            if _wording(replace(entry, **records.restored(old))) != _wording(entry)
+        ]
+        dated.append(
+            replace(entry, timestamp=max(moments), auto_context=None) if moments else entry
+        )
+    return dated
+
+
+def _wording(entry: Entry) -> tuple[str, tuple[str, ...]]:
+    return entry.text, entry.files
 
 
 def is_of_checkout(context: Context, entry: Entry) -> bool:
@@ -68,22 +85,6 @@ def sighting_key(entry: Entry) -> str:
 def sightings_of(context: Context, keys: Sequence[str]) -> dict[str, Sighting]:
     here = context.projects.current
     return dict(context.personal.store.sightings.of(keys, here.names)) if here and keys else {}
-
-
-@contextmanager
-def checkout_of(context: Context, allowance: Allowance) -> Iterator[Checkout]:
-    """What is known of the checkout, which lasts as long as the journal is open."""
-    projects = context.projects
-    assert projects.repository
-    checkout, turn = _checkouts.get(projects) or _checkouts.setdefault(
-        projects, (Checkout(projects.repository.root), threading.Lock())
-    )
-    if not turn.acquire(timeout=allowance.left()):
-        raise Overdue
-    try:
-        yield checkout
-    finally:
-        turn.release()
 
 
 def remark_on(drift: Drift) -> Reply:
@@ -108,20 +109,21 @@ def _mark(context: Context, hits: Sequence[tuple[Entry, Reply]], seconds: float)
     ours = [(entry, reply) for entry, reply in hits if is_of_checkout(context, entry)]
     if not ours:
         return
-    allowance = Allowance(seconds)
-    with checkout_of(context, allowance) as checkout:
+    deadline = Deadline(seconds)
+    with context.checkout.turn(deadline) as checkout:
+        worded = as_last_worded(context, [entry for entry, _ in ours])
         claims = [
             (sighting_key(entry), claim, reply)
-            for entry, reply in ours
+            for entry, (_, reply) in zip(worded, ours, strict=True)
             if (claim := checkout.claim_of(entry))
         ]
         seen = sightings_of(context, [key for key, _, _ in claims])
         with suppress(Overdue):
             # Half the time is kept for files, which are far quicker to check than symbols.
-            checkout.prepare((claim for _, claim, _ in claims), Allowance(seconds / 2))
+            checkout.prepare((claim for _, claim, _ in claims), Deadline(seconds / 2))
         for key, claim, reply in claims:
             with suppress(Overdue):
-                reply |= remark_on(checkout.drift(claim, seen.get(key, {}), allowance))
+                reply |= remark_on(checkout.drift(claim, seen.get(key, {}), deadline))
 
 
 def _losses(drift: Drift) -> list[str]:

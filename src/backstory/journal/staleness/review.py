@@ -1,17 +1,16 @@
 """The list of notes that are out of date, kept between calls so that only news is checked."""
 
-import math
 from contextlib import suppress
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
-from backstory.checkout.allowance import Allowance, Overdue
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.drift import Checkout, Claim
 from backstory.errors import InvalidInput
 from backstory.journal.core import records
-from backstory.journal.core.context import Context
+from backstory.journal.core.arguments import takes
+from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.staleness.marks import (
-    checkout_of,
+    as_last_worded,
     is_of_checkout,
     record_sighting,
     remark_on,
@@ -26,7 +25,7 @@ from backstory.text.times import now
 _PAGE = 2_000
 
 
-class _Review:
+class Review:
     """Works through the notes, newest first, and can stop and go on at any point."""
 
     def __init__(self, epoch: str | None) -> None:
@@ -40,25 +39,25 @@ class _Review:
         self._generation = 0
 
     def catch_up(
-        self, context: Context, checkout: Checkout, where: Filter, allowance: Allowance
+        self, context: Context, checkout: Checkout, where: Filter, deadline: Deadline
     ) -> None:
         """Raises `Overdue` if notes remain."""
         outline = context.personal.store.outline
         self._find_news(outline)
-        checkout.worktree.survey(allowance)
+        checkout.worktree.survey(deadline)
         if self._generation != checkout.worktree.generation:
             self._generation = checkout.worktree.generation
             self.unchecked.update(self._claims)
         # A note that is set aside now may stand again without being edited.
         where = replace(where, include_superseded=True)
-        self._check(context, checkout, allowance)
-        while self._unread and allowance.left():
-            for note in outline.notes_between(*self._unread[-1], where):
-                if not checkout.is_too_old(note, allowance) and (claim := checkout.claim_of(note)):
+        self._check(context, checkout, deadline)
+        while self._unread and deadline.left():
+            for note in as_last_worded(context, outline.notes_between(*self._unread[-1], where)):
+                if not checkout.is_too_old(note, deadline) and (claim := checkout.claim_of(note)):
                     self._claims[note.id] = (sighting_key(note), claim)
                     self.unchecked.add(note.id)
             self._unread.pop()
-            self._check(context, checkout, allowance)
+            self._check(context, checkout, deadline)
 
     def _find_news(self, outline: Outline) -> None:
         moment, last = now(), outline.db.last_entry_id()
@@ -66,20 +65,17 @@ class _Review:
         self._unread += [(number - 1, number) for number in outline.edited_since(self._read_at)]
         self._last_id, self._read_at = last, moment
 
-    def _check(self, context: Context, checkout: Checkout, allowance: Allowance) -> None:
+    def _check(self, context: Context, checkout: Checkout, deadline: Deadline) -> None:
         waiting = sorted(self.unchecked, reverse=True)
         for start in range(0, len(waiting), _PAGE):
             page = {number: self._claims[number] for number in waiting[start : start + _PAGE]}
             seen = sightings_of(context, [key for key, _ in page.values()])
-            checkout.prepare((claim for _, claim in page.values()), allowance)
+            checkout.prepare((claim for _, claim in page.values()), deadline)
             for number, (key, claim) in page.items():
-                allowance.left()
-                drift = checkout.drift(claim, seen.get(key, {}), allowance, in_detail=False)
+                deadline.left()
+                drift = checkout.drift(claim, seen.get(key, {}), deadline, in_detail=False)
                 (self.stale.add if drift.is_stale else self.stale.discard)(number)
                 self.unchecked.discard(number)
-
-
-_reviews: WeakKeyDictionary[Checkout, _Review] = WeakKeyDictionary()
 
 
 def list_stale(context: Context, project: str | None, limit: int, seconds: float) -> Reply:
@@ -90,21 +86,21 @@ def list_stale(context: Context, project: str | None, limit: int, seconds: float
     store, where = context.personal.store, Filter(projects=here.names)
     entries: list[Reply] = []
     is_complete = False
-    with suppress(Overdue), checkout_of(context, Allowance(seconds)) as checkout:
-        epoch = store.metadata.epoch()
-        if checkout not in _reviews or _reviews[checkout].epoch != epoch:
-            _reviews[checkout] = _Review(epoch)
-        review = _reviews[checkout]
+    with suppress(Overdue), context.checkout.turn(Deadline(seconds)) as checkout:
+        root, epoch = checkout.worktree.root, store.metadata.epoch()
+        review = context.reviews.get(root)
+        if review is None or review.epoch != epoch:
+            review = context.reviews[root] = Review(epoch)
         with suppress(Overdue):
-            review.catch_up(context, checkout, where, Allowance(seconds * 0.7))
+            review.catch_up(context, checkout, where, Deadline(seconds * 0.7))
             is_complete = True
         standing = sorted(store.entries.passing(list(review.stale), where), reverse=True)
-        allowance = Allowance(seconds * 0.3)
+        deadline = Deadline(seconds * 0.3)
         try:
             for number in standing:
                 if len(entries) > limit:
                     break
-                entries += _if_stale(context, checkout, store.entries.get(number), allowance)
+                entries += _if_stale(context, checkout, store.entries.get(number), deadline)
         except Overdue:
             is_complete = False
     reply = {"success": True, "entries": entries[:limit], "count": min(limit, len(entries))}
@@ -124,7 +120,7 @@ def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
             f"Confirm it from inside {entry.project or 'the repository'}.",
         )
     try:
-        record_sighting(context, entry, Allowance(math.inf))
+        record_sighting(context, entry, Deadline())
     except Overdue:
         raise InvalidInput(
             "git cannot list this checkout's files.", "Check that `git status` works here."
@@ -133,11 +129,28 @@ def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
 
 
 def _if_stale(
-    context: Context, checkout: Checkout, note: Entry | None, allowance: Allowance
+    context: Context, checkout: Checkout, note: Entry | None, deadline: Deadline
 ) -> list[Reply]:
     """Judged afresh, since it may have been edited or confirmed, even by another process."""
-    if not note or not (claim := checkout.claim_of(note)):
+    if not note or not (claim := checkout.claim_of(*as_last_worded(context, [note]))):
         return []
     key = sighting_key(note)
-    drift = checkout.drift(claim, sightings_of(context, [key]).get(key, {}), allowance)
+    drift = checkout.drift(claim, sightings_of(context, [key]).get(key, {}), deadline)
     return [without_nulls(entry_reply(note)) | remark_on(drift)] if drift.is_stale else []
+
+
+class Staleness(JournalBase):
+    @takes()
+    def stale(
+        self, *, limit: int = 50, project: str | None = None, time_limit: float = 1.0
+    ) -> Reply:
+        """The notes that name a file or symbol which is gone from this checkout, newest first.
+
+        After `time_limit` seconds the reply is `degraded`, and the next call goes on from there.
+        """
+        return list_stale(self._context, project, limit, time_limit)
+
+    @takes()
+    def confirm(self, entry_id: int, *, source: str | None = None) -> Reply:
+        """Record that an entry still holds. It is not stale again until something else goes."""
+        return confirm(self._context, entry_id, source)
