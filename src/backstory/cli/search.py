@@ -49,7 +49,8 @@ def _hits(reply: Reply, full: bool) -> None:
 
 def _hit(hit: Reply, full: bool) -> None:
     how = styled(hit["match"], fg=_MATCH_COLOURS.get(hit["match"], "blue"))
-    click.echo(f"{rendering.heading(hit)}  {how} {hit['score']:.2f}")
+    # With no query there is nothing to score.
+    click.echo(rendering.heading(hit) + (f"  {how} {hit['score']:.2f}" if "score" in hit else ""))
     text = "\n".join(filter(None, [hit.get("title"), hit["content"]]))
     snippet = hit.get("snippet", "")
     if full:

@@ -13,7 +13,7 @@ from backstory.hooks.framing import Memory
 from backstory.hooks.hooks import HookInput
 from backstory.hooks.injected import Injected
 from backstory.journal import Journal
-from backstory.journal.staleness.marks import marking_within
+from backstory.journal.host import Host
 from backstory.model import UNINJECTED_TYPES, Reply
 
 # A wrong memory costs more when nobody asked for one, so this is well above `weak`.
@@ -56,8 +56,8 @@ def _candidates(
 ) -> Iterator[Reply]:
     def search(text: str) -> list[Reply]:
         # Most hits are passed over, so only the chosen few are checked for staleness.
-        with marking_within(0):
-            return list(journal.search(text, limit=_CANDIDATES, not_thread=session)["entries"])
+        unmarked = Host(journal).marking_within(0)
+        return list(unmarked.search(text, limit=_CANDIDATES, not_thread=session)["entries"])
 
     exact = search(f"“{error}”") if error else []
     # The same error turns up in run after run, and one is enough.
@@ -83,8 +83,8 @@ def _is_confident(hit: Reply) -> bool:
 
 def _memory_of(journal: Journal, hit: Reply) -> Memory:
     turns = _TURNS_TO_ANSWER if hit.get("role") in ("user", "tool") else 0
-    with marking_within(_STALENESS_SECONDS):
-        found = journal.get(hit["id"], context=turns, source=hit["source"])
+    hurried = Host(journal).marking_within(_STALENESS_SECONDS)
+    found = hurried.get(hit["id"], context=turns, source=hit["source"])
     if stale := found["entry"].get("stale"):
         hit = hit | {"stale": stale}
     after = found["context"]["after"] if turns else []

@@ -5,13 +5,16 @@ from backstory.journal.entries.organisation import Organising
 from backstory.journal.finding.search import Search
 from backstory.journal.reports.briefing import Briefing
 from backstory.journal.reports.insights import Insights
+from backstory.journal.staleness.review import Staleness
 from backstory.journal.transfer.ingest import Ingest
 from backstory.journal.transfer.transfer import Transfer
 from backstory.journal.upkeep.access import Access
 from backstory.journal.upkeep.maintenance import Upkeep
 
 
-class Journal(Entries, Search, Organising, Transfer, Ingest, Insights, Briefing, Upkeep, Access):
+class Journal(
+    Entries, Search, Organising, Transfer, Ingest, Insights, Briefing, Staleness, Upkeep, Access
+):
     """A project's memory.
 
     Methods take the arguments of the matching MCP tools and return the same replies, as

@@ -62,6 +62,10 @@ class Host:
     def acting_for(self, author: str) -> Journal:
         return self._view(replace(self._context, author=author))
 
+    def marking_within(self, seconds: float) -> Journal:
+        """A view with less time than usual, or none, to compare hits with the checkout."""
+        return self._view(replace(self._context, marking_seconds=seconds))
+
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""
         return self._view(replace(self._context, personal=self._context.volume("team"), team=None))

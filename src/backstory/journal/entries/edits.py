@@ -12,6 +12,7 @@ from backstory.journal.core.context import Context
 from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.new_entry import signed
 from backstory.journal.entries.sharing import share
+from backstory.journal.staleness.marks import note_written
 from backstory.model import Entry, Fields, Reply, Version
 from backstory.replies import entry_reply
 from backstory.store.sources import tombstones_of
@@ -39,9 +40,10 @@ def update_entry(
         fields = {name: value for name, value in fields.items() if name != "author"}
     changes = _changes(context, cleaner, fields)
     with volume.store.writing():
-        entry = records.require(volume.store, entry_id)
-        _check_version(entry, expected_version)
-        entry = records.revise(volume.store, entry, changes)
+        before = records.require(volume.store, entry_id)
+        _check_version(before, expected_version)
+        entry = records.revise(volume.store, before, changes)
+    note_written(context, entry, before)
     reply = _changed(volume, entry) | cleaner.notice()
     return reply | share(context, entry) if share_with_team and not is_team else reply
 

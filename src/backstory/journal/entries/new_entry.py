@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from backstory.checkout.allowance import Allowance, Overdue
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
 from backstory.journal.core import records
@@ -14,11 +12,9 @@ from backstory.journal.core.context import Context
 from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.sharing import share
 from backstory.journal.entries.similarity import Like, Likeness
-from backstory.journal.staleness.marks import record_sighting
+from backstory.journal.staleness.marks import note_written
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
 from backstory.replies import entry_reply
-
-_SIGHTING_SECONDS = 0.3
 
 
 def add_entry(
@@ -51,9 +47,7 @@ def add_entry(
         entry = _insert(volume, draft, supersedes)
         if embedding_first:
             likeness.store_vectors(entry)
-    # Without this sighting, only file times could tell what was uncommitted when it was written.
-    with suppress(Overdue, BackstoryError):
-        record_sighting(context, entry, Allowance(_SIGHTING_SECONDS))
+    note_written(context, entry)
     reply = {"success": True, "entry": entry_reply(entry, supersedes)}
     reply |= _after_commit(likeness, entry)
     reply |= {"enrichmentStatus": "complete" if draft.auto_context else "skipped"}

@@ -9,6 +9,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
+from backstory.journal.staleness.marks import mark_stale
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
@@ -46,6 +47,7 @@ def list_entries(
         key=lambda one: (one.importance or 0, one.entry.timestamp, one.entry.id), reverse=True
     )
     entries = [_reply(one) for one in listed[:limit]]
+    mark_stale(context, [(one.entry, its) for one, its in zip(listed, entries, strict=False)])
     reply = {"success": True, "entries": entries, "count": len(entries), "degraded": bool(hint)}
     return reply | {"hint": hint} if hint else reply
 

@@ -83,9 +83,7 @@ def search_by_meaning(
 
 def as_hits(listed: Reply, full: bool) -> Reply:
     """A list of entries in the shape of a search's reply: each matches the filters strictly."""
-    hits: list[Reply] = [
-        without_nulls(entry) | {"score": 1.0, "match": "strict"} for entry in listed["entries"]
-    ]
+    hits: list[Reply] = [without_nulls(entry) | {"match": "strict"} for entry in listed["entries"]]
     for hit in hits:
         if not full and len(hit["content"]) > CONTENT_CHARACTERS:
             hit |= {"content": hit["content"][:CONTENT_CHARACTERS], "truncated": True}

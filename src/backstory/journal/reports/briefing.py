@@ -184,22 +184,3 @@ class Briefing(JournalBase):
         """The project's `decisions`, `blockers`, `facts` and `latest` work, and all as `text`."""
 
         return brief(self._context, project, budget, not_thread)
-
-    @takes()
-    def stale(
-        self, *, limit: int = 50, project: str | None = None, time_limit: float = 1.0
-    ) -> Reply:
-        """The notes that name a file or symbol which is gone from this checkout, newest first.
-
-        After `time_limit` seconds the reply is `degraded`, and the next call goes on from there.
-        """
-        from backstory.journal.staleness.review import list_stale
-
-        return list_stale(self._context, project, limit, time_limit)
-
-    @takes()
-    def confirm(self, entry_id: int, *, source: str | None = None) -> Reply:
-        """Record that an entry still holds. It is not stale again until something else goes."""
-        from backstory.journal.staleness.review import confirm
-
-        return confirm(self._context, entry_id, source)

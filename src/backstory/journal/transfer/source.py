@@ -1,12 +1,12 @@
 """The one loop that reads a source of history into the journal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
+from backstory.checkout.deadline import Deadline
 from backstory.journal.core.context import Context
 from backstory.journal.transfer.importer import Importer
-from backstory.model import Progress, Reply, SourceItem
-from backstory.sources.deadline import Deadline
+from backstory.model import Checkpoint, Progress, Reply, SourceItem
 
 
 class Source(ABC):
@@ -42,6 +42,14 @@ def ingest(
         progress(*source.position(done) if step == "Reading" else (step, done, total))
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
-    importer.store(deadline.bound(source.items()), origin=source.origin)
+    importer.store(_until(deadline, source.items()), origin=source.origin)
     about = source.settle()
     return importer.finish(wait=wait).reply() | about
+
+
+def _until(deadline: Deadline, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+    """Stops only at a checkpoint, so every pass gets somewhere however little time it has."""
+    for item in items:
+        yield item
+        if isinstance(item, Checkpoint) and deadline.has_passed:
+            return
