@@ -7,7 +7,7 @@ import click
 from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
-from backstory.cli.terminal import say, styled
+from backstory.cli.terminal import plain, say, styled
 from backstory.journal import Journal
 from backstory.model import Reply
 
@@ -62,6 +62,9 @@ def _hit(hit: Reply, full: bool) -> None:
         if snippet.startswith("…") or hit.get("title"):
             rendering.indented(rendering.preview(text.partition("\n")[0]))
         click.echo(f"  {rendering.marked(snippet)}")
+    for part, turn in hit.get("exchange", {}).items():
+        label = styled(f"{part} #{turn['id']}:", dim=True)
+        click.echo(f"  {label} {plain(rendering.preview(turn['content']))}")
     # That a commit's files have changed since is no news.
     rendering.staleness(hit | {"changed": None} if hit.get("contentType") == "commit" else hit)
     if parts := hit.get("explain"):

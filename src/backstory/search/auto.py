@@ -6,6 +6,7 @@ import numpy as np
 
 from backstory.search import ranking
 from backstory.search.corpus import Candidate, Corpus
+from backstory.search.errors import Sightings, find_sightings
 from backstory.search.keywords import search_keywords, strict_matches, without_tool_output
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.pool import weigh
@@ -19,6 +20,7 @@ _LEAST_SHARE_TO_REORDER = 0.4
 # Ranked beyond the limit, since a tie-breaker may lift one of them in.
 _RUNNERS_UP = 10
 _FEWEST_WORDS_PASTED = 3
+_SIGHTINGS = 3
 
 
 def search_auto(corpus: Corpus, request: Request) -> Outcome:
@@ -30,10 +32,12 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
     prose, tool_output = without_tool_output(corpus)
     question = Question(prose, request.query, embedder)
     exact = _exact_matches(prose, question, _STRICT_MATCHES)
+    sightings = find_sightings(corpus, request.query.text)
     hits, anything_fits = _rank(prose, question, request, exact)
     good = _worth_showing(hits, request) if anything_fits else []
     if tool_output:
         good = _with_tool_output(good, tool_output, question, request.limit)
+    good = _with_sightings(good, sightings)
     weak = [replace(hit, match="weak") for hit in hits[:1]]
     return Outcome(good or weak, question.terms, period=question.period)
 
@@ -107,6 +111,26 @@ def _with_tool_output(
     first = Hit(tools.pop(pasted[0]).candidate, weight, stage, {"verbatim": weight}, 1.0)
     place = sum("verbatim" in hit.parts for hit in prose)
     return [*prose[:place], first, *prose[place:], *tools]
+
+
+def _with_sightings(hits: list[Hit], sightings: Sightings) -> list[Hit]:
+    """An error's sightings come first, after any entry that holds it word for word."""
+    seen: dict[Candidate, Hit] = {}
+    for candidate, share, start in sightings.same[:_SIGHTINGS]:
+        score = ranking.WEIGHTS["sighting"] * share
+        confidence = ranking.confidence_in_sighting(share)
+        seen[candidate] = Hit(candidate, score, "partial", {"sighting": score}, confidence, start)
+    verbatim = [hit for hit in hits if "verbatim" in hit.parts]
+    for hit in verbatim:
+        seen.pop(hit.candidate, None)
+    rest = [
+        replace(hit, confidence=min(hit.confidence or 0, ranking.WEAK_BELOW))
+        if hit.candidate in sightings.different
+        else hit
+        for hit in hits
+        if "verbatim" not in hit.parts and hit.candidate not in seen
+    ]
+    return [*verbatim, *seen.values(), *rest]
 
 
 def _by_keywords_or_weak(corpus: Corpus, request: Request) -> Outcome:

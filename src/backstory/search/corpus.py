@@ -17,6 +17,7 @@ from backstory.errors import ModelUnavailable
 from backstory.model import Filter
 from backstory.store import Store
 from backstory.store.database import WordGroup
+from backstory.store.threads import Exchange
 from backstory.store.words import Profile
 
 # In a journal of a few entries, a word in one of them is still rare.
@@ -42,6 +43,8 @@ class Candidate:
     profile: Profile
     # Of each passage; empty until measured, and for an entry that has no vectors.
     cosines: list[float] = field(default_factory=list)
+    # None until it is looked up, and for what is no turn of an agent's conversation.
+    exchange: Exchange | None = None
     _words: list[str] | None = None
 
     @property

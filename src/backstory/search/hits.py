@@ -4,11 +4,13 @@ from backstory.embedding.space import passage_starts
 from backstory.model import Entry, Reply
 from backstory.replies import entry_reply, without_nulls
 from backstory.search.corpus import Candidate, by_scope
+from backstory.search.exchanges import find_exchanges, kind_of_turn
 from backstory.search.outcome import Hit, Outcome
 from backstory.search.signals import importance_of
 from backstory.text.excerpts import Mark, densest_start, find_marks, snippet, window
 
 CONTENT_CHARACTERS = 500
+_EXCHANGE_CHARACTERS = {"asked": 200, "then": 300, "ended": CONTENT_CHARACTERS}
 _FILES_SHOWN = 8
 _BOOKKEEPING = ("uuid", "version")
 
@@ -32,12 +34,14 @@ def hit_replies(
         for word in term.groups[0].words
     }
     literals = [(term.unit.text, term.weight) for term in outcome.terms if term.is_literal]
+    exchanges = _exchange_replies([hit.candidate for hit in hits])
     replies = []
     for hit in hits:
         entry, supersedes = found[hit.candidate]
         reply = without_nulls(entry_reply(entry, supersedes)) | _ranking_of(hit, explain)
         for name in _BOOKKEEPING:
             reply.pop(name, None)
+        reply |= exchanges.get(hit.candidate, {})
         present = {word: words[word] for word in words.keys() & hit.candidate.words}
         marks = find_marks(entry.content, present, literals)
         if marks:
@@ -52,6 +56,41 @@ def hit_replies(
         for (_, reply), score in zip(replies, scores, strict=True):
             reply["importanceScore"] = round(score, 2)
     return replies
+
+
+def _exchange_replies(candidates: list[Candidate]) -> dict[Candidate, Reply]:
+    """With what was asked and how it ended, a turn answers without a second call."""
+    find_exchanges(candidates)
+    replies: dict[Candidate, Reply] = {}
+    for scope, group in by_scope(one for one in candidates if one.exchange):
+        outputs = [i for i, one in group.items() if one.profile.role == "tool"]
+        neighbours = scope.store.threads.neighbours(outputs) if outputs else {}
+        parts = {i: _parts_of(one, neighbours.get(i)) for i, one in group.items()}
+        turns = scope.store.entries.get_many([i for ids in parts.values() for i in ids.values()])
+        end = scope.where.as_of or "~"
+        for entry_id, candidate in group.items():
+            told = {
+                name: _turn_reply(turns[i], _EXCHANGE_CHARACTERS[name])
+                for name, i in parts[entry_id].items()
+                if i in turns and turns[i].timestamp < end
+            }
+            reply = {"turn": kind_of_turn(candidate), "exchange": told or None}
+            replies[candidate] = without_nulls(reply)
+    return replies
+
+
+def _parts_of(turn: Candidate, neighbours: tuple[int | None, ...] | None) -> dict[str, int]:
+    prompt, closing = turn.exchange or (None, None)
+    # What an agent says on reading a command's output is usually the diagnosis.
+    then = neighbours[2] if neighbours and closing and neighbours[2] != closing else None
+    named = {"asked": prompt, "then": then, "ended": closing}
+    return {name: i for name, i in named.items() if i and i != turn.profile.id}
+
+
+def _turn_reply(turn: Entry, characters: int) -> Reply:
+    end = window(turn.content, 0, characters)[1]
+    cut = {"truncated": True} if end < len(turn.content) else {}
+    return {"id": turn.id, "content": turn.content[:end], **cut}
 
 
 def _ranking_of(hit: Hit, explain: bool) -> Reply:
@@ -80,6 +119,8 @@ def _shortened(entry: Entry, hit: Hit, marks: list[Mark]) -> Reply:
 def _best_start(entry: Entry, hit: Hit, marks: list[Mark]) -> int:
     """At the matches if they are why the entry was found, else in its nearest passage."""
     candidate = hit.candidate
+    if hit.start is not None:
+        return hit.start - (len(entry.text) - len(entry.content))
     first, last = 0, len(entry.content)
     if len(candidate.cosines) > 1 and hit.match not in ("strict", "typo"):
         stored = candidate.scope.store.vectors.tokens([entry.id]).get(entry.id)

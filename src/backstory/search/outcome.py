@@ -36,6 +36,8 @@ class Hit:
     parts: dict[str, float]
     # The chance that the journal has an answer and this is a fair one; only `auto` knows it.
     confidence: float | None = None
+    # Where in the entry's text the match is, if the ranking knows.
+    start: int | None = None
 
 
 @dataclass

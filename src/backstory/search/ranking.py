@@ -34,6 +34,7 @@ WEIGHTS = {
     "in_thread": -0.1,
     # More than all the rest can add up to: a pasted error finds the entry that holds it.
     "verbatim": 2.0,
+    "sighting": 2.0,
 }
 
 CONFIDENCE_WEIGHTS = {
@@ -86,6 +87,11 @@ def chance_of(evidence: Mapping[str, Floats], weights: Mapping[str, float]) -> F
 def confidence_of(evidence: Mapping[str, Floats]) -> Floats:
     """The chance that a question with such a hit has an answer in the journal."""
     return chance_of(evidence, CONFIDENCE_WEIGHTS)
+
+
+def confidence_in_sighting(share: float) -> float:
+    """Sure from four fifths of an error's words on."""
+    return min(0.98, share - 0.05)
 
 
 def is_large(evidence: Mapping[str, Floats]) -> bool:

@@ -18,7 +18,16 @@ ALTER TABLE backstory_versions ADD COLUMN changed_by {text};
 ALTER TABLE memory_journal ADD COLUMN supersession_changed_at {text};
 """
 
+# Holds all that is needed to tell where an exchange starts and ends, without reading any text.
+_SPOKEN_TURNS = """
+CREATE INDEX backstory_spoken ON memory_journal (thread, timestamp, id, role, project, origin)
+    WHERE thread IS NOT NULL AND deleted_at IS NULL AND content_type NOT IN ('tool');
+"""
+
 
 def create_format_2(db: Database, types: ColumnTypes) -> None:
-    for statements in (_VERSIONS,):
+    for statements in (
+        _VERSIONS,
+        _SPOKEN_TURNS,
+    ):
         db.run(statements.format(**types._asdict()))

@@ -1,19 +1,49 @@
 """The turns of a conversation, in order of time and then of id."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from backstory.store.database import Table
 from backstory.store.filters import OUTPUT
 
+_SPOKEN = f"AND n.content_type NOT IN {OUTPUT}"
 
-def _nearby(before: bool, condition: str = "") -> str:
+
+class Exchange(NamedTuple):
+    """A prompt and all that follows it, up to the next. Both ids are None outside one."""
+
+    prompt: int | None
+    # Its last reply. Those before it are narration between tool calls.
+    closing: int | None
+
+
+def _nearby(before: bool, condition: str = "", *, itself: bool = False) -> str:
     """The turns on one side of entry `e`, nearest first."""
     comparison, order = ("<", "DESC") if before else (">", "ASC")
+    return _turns(
+        f"AND (n.timestamp, n.id) {comparison}{'=' * itself} (e.timestamp, e.id) {condition}", order
+    )
+
+
+def _turns(condition: str, order: str) -> str:
     return f"""SELECT n.id FROM memory_journal n
-               WHERE n.thread = e.thread AND (n.timestamp, n.id) {comparison} (e.timestamp, e.id)
-               AND n.deleted_at IS NULL AND COALESCE(n.project, '') = COALESCE(e.project, '')
+               WHERE n.thread = e.thread AND n.deleted_at IS NULL
+               AND COALESCE(n.project, '') = COALESCE(e.project, '')
                AND COALESCE(n.origin, '') = COALESCE(e.origin, '') {condition}
                ORDER BY n.timestamp {order}, n.id {order}"""
+
+
+_PROMPT = f"{_SPOKEN} AND n.role = 'user'"
+_REPLY_BEFORE_NEXT_PROMPT = f"""{_SPOKEN} AND n.role = 'assistant'
+    AND n.timestamp BETWEEN e.timestamp AND COALESCE(following.timestamp, '~')
+    AND (n.timestamp, n.id) >= (e.timestamp, e.id)
+    AND (following.id IS NULL OR (n.timestamp, n.id) < (following.timestamp, following.id))"""
+_EXCHANGES = f"""
+    SELECT e.id, ({_nearby(True, _PROMPT, itself=True)} LIMIT 1),
+                 ({_turns(_REPLY_BEFORE_NEXT_PROMPT, "DESC")} LIMIT 1)
+    FROM memory_journal e
+    LEFT JOIN memory_journal following ON following.id = ({_nearby(False, _PROMPT)} LIMIT 1)
+    WHERE e.id IN ?"""
 
 
 class Threads(Table):
@@ -39,5 +69,6 @@ class Threads(Table):
         sql = f"SELECT e.id, {turns} FROM memory_journal e WHERE e.id IN ?"
         return {row[0]: row[1:] for row in self.db.rows(sql, (ids,))}
 
-
-_SPOKEN = f"AND n.content_type NOT IN {OUTPUT}"
+    def exchanges(self, ids: Sequence[int]) -> dict[int, Exchange]:
+        """The exchange of each turn, tool output included."""
+        return {row[0]: Exchange(*row[1:]) for row in self.db.rows(_EXCHANGES, (ids,))}

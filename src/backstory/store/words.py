@@ -98,6 +98,8 @@ class Profile(NamedTuple):
     significance_type: str | None
     content: str
     title: str | None
+    # As JSON, which few candidates need decoded.
+    metadata: str | None
     # Separated by spaces, in the order of the text, then any more from attachments.
     words: str
     length: int
@@ -112,7 +114,7 @@ class Words(Table):
     def profiles(self, ids: Sequence[int]) -> list[Profile]:
         sql = """SELECT e.id, e.uuid, COALESCE(e.timestamp, ''), e.thread, e.author, e.role,
                         e.content_type, e.project, e.significance_type, CAST(e.content AS TEXT),
-                        e.title, w.words, w.length
+                        e.title, e.metadata, w.words, w.length
                  FROM memory_journal e JOIN backstory_words w ON w.entry_id = e.id
                  WHERE e.id IN ?"""
         return list(map(Profile._make, self.db.rows(sql, (ids,))))

@@ -1,0 +1,188 @@
+"""Earlier sightings of a pasted error, whatever its paths, numbers, ids and times."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import islice
+from typing import NamedTuple
+
+from backstory.model import titled
+from backstory.search.corpus import Candidate, Corpus
+from backstory.search.exchanges import exchange_key, find_exchanges, noted
+from backstory.store.database import WordGroup
+from backstory.text.errors import ErrorLine, details_of, error_lines, fixed_words
+from backstory.text.words import STOP_WORDS
+
+# The share of an error's words, by rarity, that a sighting holds in the same order.
+LEAST_SHARE = 0.7
+# Text that only might be an error must be longer, and be found nearly whole and unbroken.
+_LEAST_SHARE_IN_DOUBT = 0.85
+_FEWEST_WORDS, _FEWEST_WORDS_IN_DOUBT = 2, 4
+_MOST_LINES = 4
+_WORDS_LOOKED_UP = 8
+_CANDIDATES = 40
+_PLACES_TRIED = 6
+# How far an error that was wrapped may reach on each side of its rarest word.
+_REACH = 500
+_LINE_END = "\n"
+_QUESTION = re.compile(r"(?:why|what|how|when|where|which|who)\b[^\n:]*$|[^\n:]*\?$", re.IGNORECASE)
+
+
+class Sighting(NamedTuple):
+    candidate: Candidate
+    share: float
+    # Where it stands in the entry's text.
+    start: int
+
+
+class Sightings(NamedTuple):
+    # The best first, and one an exchange.
+    same: list[Sighting]
+    # Entries with the same message about another name.
+    different: set[Candidate]
+
+
+class _Line(NamedTuple):
+    words: list[str]
+    weights: list[float]
+    names: list[bool]
+    is_evident: bool
+
+    @property
+    def weight(self) -> float:
+        return sum(self.weights)
+
+
+def find_sightings(corpus: Corpus, text: str) -> Sightings:
+    found = Sightings([], set())
+    lines = [] if _QUESTION.match(text) else list(filter(_is_long_enough, error_lines(text)))
+    if not lines:
+        return found
+    words = list({word.text: 0 for line in lines for word in line.words})
+    counts = corpus.word_counts(lambda store: store.vocabulary.counts(words))
+    groups = {word: corpus.group({word: counts.get(word, 0)}) for word in words}
+    weighed = (
+        _Line(
+            [word.text for word in line.words],
+            [groups[word.text].weight for word in line.words],
+            [word.is_name for word in line.words],
+            line.is_evident,
+        )
+        for line in lines
+    )
+    telling = sorted(weighed, key=lambda line: -line.weight)[:_MOST_LINES]
+    # A tool's closing remarks are the same for every failure, so the weightiest line must match.
+    main, total = telling[0], sum(line.weight for line in telling)
+    least = LEAST_SHARE if main.is_evident else _LEAST_SHARE_IN_DOUBT
+    for candidate in _candidates(corpus, main, groups, least):
+        share, start, is_other = _best_place(candidate, main)
+        if is_other:
+            found.different.add(candidate)
+        elif share >= least:
+            rest = sum(line.weight * _best_place(candidate, line)[0] for line in telling[1:])
+            if (overall := (main.weight * share + rest) / total) >= least / 2:
+                found.same.append(Sighting(candidate, (share + overall) / 2, start))
+    return found._replace(same=_best_of_each_exchange(found.same, text))
+
+
+def _best_of_each_exchange(sightings: list[Sighting], error: str) -> list[Sighting]:
+    find_exchanges(one.candidate for one in sightings)
+    details = details_of(error)
+
+    def merit(sighting: Sighting) -> tuple[object, ...]:
+        candidate, share, start = sighting
+        line = _text_of(candidate)[start : start + 2 * _REACH].partition("\n")[0]
+        return (
+            round(share * 20),
+            # The source code that prints a message holds its words too, but not these.
+            len(details & details_of(line)),
+            noted(candidate, "failed") is True,
+            candidate.exchange is None or candidate.exchange.closing is not None,
+            candidate.profile.timestamp,
+        )
+
+    best: dict[object, Sighting] = {}
+    for sighting in sorted(sightings, key=merit, reverse=True):
+        best.setdefault(exchange_key(sighting.candidate), sighting)
+    return list(best.values())
+
+
+def _text_of(candidate: Candidate) -> str:
+    return titled(candidate.profile.title, candidate.profile.content)
+
+
+def _is_long_enough(line: ErrorLine) -> bool:
+    telling = sum(word.text not in STOP_WORDS for word in line.words)
+    fewest = _FEWEST_WORDS if line.is_evident else _FEWEST_WORDS_IN_DOUBT
+    return telling >= _FEWEST_WORDS and len(line.words) >= fewest
+
+
+def _candidates(
+    corpus: Corpus, line: _Line, groups: dict[str, WordGroup], least: float
+) -> list[Candidate]:
+    known = [groups[word] for word in dict.fromkeys(line.words) if groups[word].entries]
+    rarest = sorted(known, key=lambda group: group.entries)[:_WORDS_LOOKED_UP]
+    if not line.is_evident:
+        # Most such queries are no errors, and end here at the cost of one short look-up.
+        is_known = _share(line, {group.words[0] for group in known}) >= least
+        found = corpus.by_words(rarest[:3], rarest[3:], _CANDIDATES) if is_known else []
+    else:
+        found = corpus.by_words((), rarest, _CANDIDATES) if rarest else []
+    # Half is let through for the sake of `different`.
+    fewest = least / 2 if line.is_evident else least
+    return [one for one in found if _share(line, set(one.words)) >= fewest]
+
+
+def _share(line: _Line, held: set[str]) -> float:
+    pairs = zip(line.words, line.weights, strict=True)
+    return sum(weight for word, weight in pairs if word in held) / line.weight
+
+
+def _best_place(candidate: Candidate, line: _Line) -> tuple[float, int, bool]:
+    """The best share, where it is, and whether all near matches are about another name."""
+    text, held = _text_of(candidate), set(candidate.words)
+    present = [pair for pair in zip(line.weights, line.words, strict=True) if pair[1] in held]
+    best, is_other = (0.0, 0), False
+    for start, stored in islice(_places(text, max(present)[1]) if present else (), _PLACES_TRIED):
+        share, renamed = _aligned(line, stored)
+        if renamed:
+            is_other |= share + renamed >= LEAST_SHARE
+        elif share > best[0]:
+            best = (share, start)
+    return *best, is_other and best[0] < LEAST_SHARE
+
+
+def _places(text: str, word: str) -> Iterator[tuple[int, list[str]]]:
+    """Each line that holds a word: where it starts, and its words with those of its neighbours."""
+    pattern, end, seen = re.compile(re.escape(word), re.IGNORECASE), 0, set()
+    while found := pattern.search(text, end):
+        first = max(0, found.start() - _REACH)
+        before = text[first : found.start()].split("\n")[-2:]
+        after = text[found.start() : found.end() + _REACH].split("\n")[:2]
+        end = found.start() + len(after[0])
+        lines = [*before[:-1], before[-1] + after[0], *after[1:]]
+        words = [text for line in lines for text in (*_texts(line), _LINE_END)]
+        if word in words and (key := tuple(words)) not in seen:
+            seen.add(key)
+            yield found.start() - len(before[-1]), words
+
+
+def _texts(line: str) -> list[str]:
+    return [word.text for word in fixed_words(line)]
+
+
+def _aligned(line: _Line, stored: list[str]) -> tuple[float, float]:
+    """The share found in order, and the share of names that have another in their place."""
+    matched = renamed = 0.0
+    steps = SequenceMatcher(None, line.words, stored, autojunk=False).get_opcodes()
+    for step, first, last, start, end in steps:
+        is_inside = first > 0 and last < len(line.words)
+        if step == "equal":
+            matched += sum(line.weights[first:last])
+        elif step == "insert" and is_inside and not line.is_evident:
+            matched -= (end - start) * line.weight / len(line.words)
+        elif step == "replace" and stored[start if first else end - 1] != _LINE_END:
+            # At either end, only the word beside the match is known to have been replaced.
+            places = range(first, last) if is_inside else [first if first else last - 1]
+            renamed += sum(line.weights[place] for place in places if line.names[place])
+    return matched / line.weight, renamed / line.weight

@@ -1,0 +1,107 @@
+"""A hit in an agent's conversation knows its exchange, and a pasted error finds its sightings."""
+
+import json
+
+import pytest
+
+BIND = (
+    "OSError: [Errno 98] error while attempting to bind on address ('127.0.0.1', {}): "
+    "address already in use"
+)
+TRACEBACK = """Traceback (most recent call last):
+  File "{}/cart/totals.py", line {}, in total
+    return sum(line[{name!r}] for line in lines)
+KeyError: {name!r}"""
+TURNS = [
+    ("user", "The dev server won't start."),
+    ("assistant", "Let me start it and see."),
+    ("tool", f"$ uvicorn shop:app\n\nINFO: Started server process [4410]\n{BIND.format(8000)}"),
+    ("assistant", "Something else is listening there."),
+    ("tool", "$ lsof -i :8000\n\npython 4122 dev"),
+    ("assistant", "A forgotten worker held the port. I stopped it, and the server starts."),
+    ("user", "Now the basket page crashes."),
+    ("tool", "$ pytest\n\n" + TRACEBACK.format("/srv/shop", 41, name="unit_price")),
+    ("assistant", "Old baskets lack that field, so I added a migration that fills it in."),
+    ("user", "Thanks. Add a changelog entry."),
+]
+
+
+@pytest.fixture
+def talk(journal, tmp_path):
+    rows = [
+        {
+            "content": text,
+            "role": role,
+            "content_type": "tool" if role == "tool" else "message",
+            "thread": "talk",
+            # Turns often share a moment, and then their order is that of their ids.
+            "timestamp": f"2026-03-01T10:0{number // 3}:00Z",
+        }
+        for number, (role, text) in enumerate(TURNS)
+    ]
+    other = rows[5] | {"thread": "other", "content": "An unrelated reply in another session."}
+    file = tmp_path / "talk.jsonl"
+    file.write_text("\n".join(map(json.dumps, [*rows, other])))
+    journal.import_path(file)
+    return journal
+
+
+def ids_in(hit):
+    return {part: turn["id"] for part, turn in hit.get("exchange", {}).items()}
+
+
+@pytest.mark.parametrize("mode", ["auto", "fts"])
+@pytest.mark.parametrize(
+    ("query", "turn", "exchange"),
+    [
+        ("dev server won't start", "prompt", {"ended": 6}),
+        ("something else is listening", "narration", {"asked": 1, "ended": 6}),
+        ("forgotten worker", "closing", {"asked": 1}),
+        ("lsof", None, {"asked": 1, "ended": 6}),
+        ("uvicorn", None, {"asked": 1, "then": 4, "ended": 6}),
+        ("old baskets migration", "closing", {"asked": 7}),
+        ("changelog", "prompt", {}),
+    ],
+)
+def test_a_turn_carries_what_was_asked_and_how_it_ended(talk, mode, query, turn, exchange):
+    hit = talk.search(query, mode=mode)["entries"][0]
+    assert (hit.get("turn"), ids_in(hit)) == (turn, exchange)
+
+
+def test_a_deleted_reply_no_longer_closes_its_exchange(talk):
+    talk.delete(6)
+    assert ids_in(talk.search("dev server won't start")["entries"][0]) == {"ended": 4}
+
+
+@pytest.mark.parametrize(
+    ("error", "sighting", "fix"),
+    [
+        (BIND.format(8001), 3, "forgotten worker"),
+        ("OSError: [Errno 48] address already in use", 3, "forgotten worker"),
+        (f"2026-05-02 09:14:07,113 {BIND.format(9000)}", 3, "forgotten worker"),
+        (TRACEBACK.format(r"C:\Users\me\shop", 57, name="unit_price"), 8, "migration"),
+        (TRACEBACK.format("/app", 7, name="unit_price").replace("\n", "\r\n"), 8, "migration"),
+    ],
+)
+def test_an_error_finds_its_sighting_and_its_fix(talk, error, sighting, fix):
+    hit = talk.search(error)["entries"][0]
+    assert hit["id"] == sighting
+    assert hit["confidence"] >= 0.75
+    assert fix in hit["exchange"]["ended"]["content"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "KeyError: 'coupon'",
+        TRACEBACK.format("/srv/shop", 41, name="unit_weight"),
+        "OSError: [Errno 28] No space left on device",
+        BIND.format(80).replace("address already in use", "permission denied"),
+    ],
+)
+def test_another_error_of_the_same_class_is_not_that_error(talk, error):
+    assert all(hit["confidence"] < 0.75 for hit in talk.search(error)["entries"])
+
+
+def test_a_strict_search_still_needs_every_term(talk):
+    assert talk.search(BIND.format(8001), match="strict")["entries"] == []
