@@ -8,6 +8,7 @@ import click
 
 from backstory.cli import cli
 from backstory.journal.core.arguments import signature_of
+from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool import Tool
@@ -52,8 +53,19 @@ def _tools_page() -> Iterator[str]:
     )
     for tool in TOOLS:
         yield from _tool(tool)
+    yield "## The agent profile"
+    yield (
+        f"`backstory serve --profile agent` offers {_codes(tool.name for tool in AGENT_TOOLS)}; "
+        "`--tool-filter +link_entries` adds to them. Replies leave out empty fields and "
+        "bookkeeping. A search without `limit` or `full` takes at most 4,000 characters, and any "
+        "reply 40,000; pass a reply's `nextOffset` as `offset` for the rest. The profile adds:"
+    )
+    for tool in EVERY_TOOL[len(TOOLS) :]:
+        yield from _tool(tool)
     yield "## Arguments"
-    used = [PARAMETERS[name] for name in sorted({n for tool in TOOLS for n in tool.arguments})]
+    used = [
+        PARAMETERS[name] for name in sorted({n for t in (*TOOLS, *EVERY_TOOL) for n in t.arguments})
+    ]
     yield _table(
         ["Argument", "Meaning", "Allowed"],
         ([f"`{one.name}`", one.help, one.allowed] for one in used),

@@ -1,5 +1,6 @@
 """The server's end of the pipes, with a client that misbehaves."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -8,7 +9,8 @@ from contextlib import contextmanager
 
 from support.journals import fill
 from support.old_files import other_program
-from support.running import COMMAND
+from support.project import ROOT
+from support.running import COMMAND, run_process
 
 from backstory import Journal, limits
 
@@ -59,6 +61,42 @@ def test_messages_are_utf8_in_any_locale_and_one_that_is_too_long_is_refused_alo
         assert reply["result"]["structuredContent"]["entry"]["content"] == text
     with Journal(path) as journal:
         assert journal.get(1)["entry"]["content"] == text
+
+
+def test_a_line_that_is_no_message_gets_an_error_and_the_server_goes_on(path):
+    with server(path) as process:
+        for line, code in [
+            (b"hello", -32700),
+            (b'{"id": 1,', -32700),
+            (b"\xff", -32700),
+            (b"[]", -32600),
+        ]:
+            process.stdin.write(b"\r\n" + line + b"\n")
+            process.stdin.flush()
+            refusal = json.loads(process.stdout.readline())
+            assert (refusal["id"], refusal["error"]["code"]) == (None, code)
+        assert ask(process, id=2, method="ping") == {"jsonrpc": "2.0", "id": 2, "result": {}}
+
+
+def test_the_handshake_does_not_wait_for_a_migration(path):
+    path.write_bytes(gzip.decompress((ROOT / "tests/formats/format-1.db.gz").read_bytes()))
+    with other_program(path) as rival:
+        rival.execute("PRAGMA journal_mode = wal").fetchall()
+        # The migration cannot end while this lock is held.
+        rival.execute("BEGIN IMMEDIATE")
+        with server(path) as process:
+            for kind in ("tools", "resources", "prompts"):
+                assert ask(process, id=1, method=f"{kind}/list")["result"][kind]
+            send(process, id=2, **call("get_recent_entries"))
+            assert rival.execute("PRAGMA user_version").fetchall() == [(1,)]
+            rival.execute("ROLLBACK")
+            assert json.loads(process.stdout.readline())["result"]["structuredContent"]["count"]
+
+
+def test_a_file_that_is_no_journal_ends_the_server(path):
+    path.write_text("Shopping list\n" * 100)
+    finished = run_process("serve", "--db", path)
+    assert (finished.returncode, finished.stdout, str(path) in finished.stderr) == (1, "", True)
 
 
 def test_the_server_leaves_with_its_client_in_the_middle_of_a_backfill(path):

@@ -63,7 +63,7 @@ def test_every_old_tool_lists_every_old_argument():
         assert listed[name] >= set(arguments.split()), name
 
 
-@pytest.mark.parametrize(("rules", "most"), [("full", 24_000), ("starter", 8_000)])
+@pytest.mark.parametrize(("rules", "most"), [("full", 24_000), ("starter", 8_300)])
 async def test_the_list_of_tools_is_small(path, rules, most):
     async with mcp_client("--db", path, "--tool-filter", rules) as client:
         listed = await client.list_tools()

@@ -4,22 +4,31 @@ import gc
 import json
 import logging
 import os
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
 from backstory import limits, settings
-from backstory.cli.command import command, common, open_journal
+from backstory.background import in_background
+from backstory.cli.command import command, common, journal_options
 from backstory.cli.old_flags import check_old_flags, old_flags
 from backstory.cli.serve_http import http_options, serve_http
+from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.roots import real
 from backstory.mcp.service import Service
 from backstory.mcp.tool_filter import select_tools
 from backstory.mcp.tools import TOOLS
 
 _OLD_DEFAULT = "memory_journal.db"
+# Opening takes longer only to migrate, or to wait for a lock or a database server.
+_OPENING_SECONDS = 0.2
 _log = logging.getLogger(__name__)
 
 
@@ -33,6 +42,11 @@ def _roots(context: click.Context, option: click.Parameter, given: str | None) -
 
 
 @command()
+@click.option(
+    "--profile",
+    type=click.Choice(["agent"], case_sensitive=False),
+    help="agent: a few tools with small replies, and answers to the agent's hooks.",
+)
 @click.option(
     "--tool-filter",
     envvar="MEMORY_JOURNAL_MCP_TOOL_FILTER",
@@ -73,6 +87,7 @@ def _roots(context: click.Context, option: click.Parameter, given: str | None) -
 @http_options
 @old_flags
 def serve(
+    profile: str | None,
     tool_filter: str | None,
     allowed_io_roots: list[Path],
     default_project: int | None,
@@ -84,34 +99,80 @@ def serve(
     """Run the MCP server. DB_PATH stands in for --db."""
     _log_to_stderr(log_level)
     check_old_flags(transport)
-    tools, read_only = select_tools(TOOLS, tool_filter)
+    every, usual = (EVERY_TOOL, AGENT_TOOLS) if profile else (TOOLS, TOOLS)
+    tools, read_only = select_tools(every, tool_filter, usual)
     location = _location()
-    journal = open_journal(
-        db=location,
-        folder=os.environ.get("CLAUDE_PROJECT_DIR"),
-        read_only=read_only,
-        default_project_number=default_project,
-    )
     if read_only and not settings.is_postgres_url(location) and not real(location).exists():
         _log.warning("There is no journal at %s, so an empty one is served.", location)
-    if auto_rebuild_index and not read_only:
-        Host(journal).queue_missing_vectors()
-    Host(journal).embed_in_background()
-    service = Service(journal, tools, allowed_io_roots)
-    _log.info("Serving %d tools over %s.", len(tools), transport)
-    # The SDK's import is most of the time to a handshake, and collecting garbage only slows it.
+    named = os.environ.get("CLAUDE_PROJECT_DIR")
+    folder = Path(named or ".").absolute()
+    options = journal_options() | {
+        "db": location,
+        "folder": folder,
+        "read_only": read_only,
+        "default_project_number": default_project,
+    }
+    with _opening(options, auto_rebuild_index and not read_only) as journal:
+        has_team = bool(options["team_db"])
+        service = Service(
+            journal, tools, allowed_io_roots, for_agent=bool(profile), has_team=has_team
+        )
+        _log.info("Serving %d tools over %s.", len(tools), transport)
+        if transport == "http":
+            serve_http(service, **http)
+        else:
+            from backstory.mcp.server import serve_stdio
+
+            service.is_unplaced = not named and not _is_in_checkout(folder)
+            serve_stdio(service, folder)
+
+
+@contextmanager
+def _opening(options: dict[str, Any], rebuild_index: bool) -> Iterator[Future[Journal]]:
+    """Opens the journal while the SDK loads, and leaves a slow migration to go on behind it."""
+    stack = ExitStack()
+
+    def open_journal() -> Journal:
+        journal = stack.enter_context(Journal(**options))
+        if rebuild_index:
+            Host(journal).queue_missing_vectors()
+        Host(journal).embed_in_background()
+        return journal
+
+    def warm_up(opened: Future[Journal]) -> None:
+        if error := opened.exception():
+            _log.error("%s", error)
+        else:
+            stack.enter_context(Host(opened.result()).warming_up())
+
+    def raise_failure() -> None:
+        if opening.done():
+            opening.result()
+
+    opening = in_background(open_journal, "opening", daemon=True)
+    _import_sdk()
+    wait([opening], _OPENING_SECONDS)
+    with stack:
+        raise_failure()
+        opening.add_done_callback(warm_up)
+        yield opening
+        raise_failure()
+
+
+def _import_sdk() -> None:
+    # This is most of the time to a handshake, and collecting garbage only slows it.
     gc.disable()
     try:
-        from backstory.mcp.server import serve_stdio
+        import_module("backstory.mcp.server")
     finally:
         gc.freeze()
         gc.enable()
 
-    with Host(journal).warming_up():
-        if transport == "http":
-            serve_http(service, **http)
-        else:
-            serve_stdio(service)
+
+def _is_in_checkout(folder: Path) -> bool:
+    """Editors start servers in the home folder, which may be a repository of settings."""
+    folder, home = real(folder), real("~")
+    return any((one / ".git").exists() for one in (folder, *folder.parents) if one != home)
 
 
 def _location() -> str:

@@ -1,7 +1,6 @@
 """MCP over streamable HTTP. It keeps no sessions, so any server can answer any request."""
 
 import signal
-import socket
 from collections.abc import Callable
 
 import anyio
@@ -16,8 +15,9 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from backstory import limits
-from backstory.errors import BackstoryError, Misconfigured
+from backstory.errors import BackstoryError
 from backstory.journal.host import Host
+from backstory.listener import listen, origin_of, server_of
 from backstory.mcp.http_gate import Callers, Gate
 from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
@@ -33,44 +33,24 @@ def serve(service: Service, settings: HttpSettings, announce: Callable[[str], No
     """Until SIGINT or SIGTERM, and then until the requests under way are answered."""
     callers = Callers(service.journal, settings)
     server = build_http_server(service, settings, callers)
-    with listen(settings) as listener:
+    suggestion = "Choose another --port or --server-host."
+    with listen(settings.server_host, settings.port, suggestion) as listener:
         # uvicorn raises the signal again when it is done, which would skip closing the journal.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         whose = "the team's journal" if callers.are_a_team else "your journal"
         needs = "a token" if callers.need_token else "no token"
-        announce(f"Serving {whose} at {_url_of(listener)} ({needs} is needed)")
+        announce(f"Serving {whose} at {origin_of(listener)}/mcp ({needs} is needed)")
         server.run([listener])
 
 
 def build_http_server(service: Service, settings: HttpSettings, callers: Callers) -> uvicorn.Server:
     service.journal = callers.journal
-    config = uvicorn.Config(
+    return server_of(
         _build_app(service, settings, callers),
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
         headers=[*_HEADERS, _HSTS] if settings.enable_hsts else _HEADERS,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    return uvicorn.Server(config)
-
-
-def listen(settings: HttpSettings) -> socket.socket:
-    host = settings.server_host.strip("[]")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, settings.port), family=family)
-    except OSError as error:
-        raise Misconfigured(
-            f"Cannot listen on {host} port {settings.port}: {error.strerror}.",
-            "Choose another --port or --server-host.",
-        ) from None
-    # asyncio sets this only on sockets of its own making; without it each reply waits 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _build_app(service: Service, settings: HttpSettings, callers: Callers) -> Starlette:
@@ -116,8 +96,3 @@ def _caller_of(context: RequestContext) -> Caller:
     assert context.request is not None
     caller: Caller = context.request.state.caller
     return caller
-
-
-def _url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/mcp"

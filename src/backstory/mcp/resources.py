@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from backstory.errors import NotFound
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.mcp import budget
 from backstory.mcp.service import Caller, Service
 from backstory.model import Reply
 from backstory.text.times import now
@@ -130,8 +131,7 @@ RESOURCES = (
 
 
 def offered(service: Service) -> list[Resource]:
-    has_team = Host(service.journal).has_team()
-    return [one for one in RESOURCES if has_team or not one.path.startswith("team/")]
+    return [one for one in RESOURCES if service.has_team or not one.path.startswith("team/")]
 
 
 def read(service: Service, uri: str, caller: Caller) -> tuple[str, str]:
@@ -141,6 +141,8 @@ def read(service: Service, uri: str, caller: Caller) -> tuple[str, str]:
         if found := re.fullmatch(pattern, uri.removesuffix("/")):
             number = int(found[1]) if resource.is_template else None
             value = resource.read(ResourceRequest(service.journal_for(caller), caller, number))
+            if service.for_agent and isinstance(value, dict):
+                value = budget.within(value, budget.REPLY_CHARACTERS)
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             return resource.media_type, text
     raise NotFound(

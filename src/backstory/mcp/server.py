@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -13,7 +14,8 @@ from mcp.server.lowlevel import Server
 
 from backstory import __version__
 from backstory.errors import BackstoryError, InvalidInput, NotFound
-from backstory.mcp import prompts, resources, stdio
+from backstory.mcp import budget, prompts, resources, stdio
+from backstory.mcp.folder import ClientFolder
 from backstory.mcp.resources import INSTRUCTIONS
 from backstory.mcp.service import Caller, Service
 from backstory.mcp.tool import Tool
@@ -22,17 +24,39 @@ RequestContext = ServerRequestContext[Any]
 T = TypeVar("T")
 
 
+class _Callers:
+    """Who is asking, and from which folder."""
+
+    def __init__(self, service: Service, caller_of: Callable[[RequestContext], Caller]) -> None:
+        self.of = caller_of
+        self._service = service
+        self._folder = ClientFolder()
+
+    async def placed(
+        self, context: RequestContext, params: types.InputResponseRequestParams
+    ) -> Caller | types.InputRequiredResult:
+        if self._service.is_unplaced:
+            found = await self._folder.of(context, params.input_responses)
+            if found is not None:
+                return self.of(context)._replace(folder=found) if isinstance(found, Path) else found
+        return self.of(context)
+
+
 def build_server(
     service: Service, caller_of: Callable[[RequestContext], Caller] = lambda _: Caller()
 ) -> Server[Any]:
+    callers = _Callers(service, caller_of)
+
     async def list_tools(context: RequestContext, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(t) for t in service.tools(caller_of(context))])
 
     async def call_tool(
         context: RequestContext, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        if not isinstance(caller := await callers.placed(context, params), Caller):
+            return caller
         reply = await anyio.to_thread.run_sync(
-            service.call, params.name, params.arguments or {}, caller_of(context)
+            service.call, params.name, params.arguments or {}, caller
         )
         # Clients read either the structured result or the text, so both carry all of it.
         text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
@@ -48,14 +72,12 @@ def build_server(
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        **_resource_handlers(service, caller_of),
-        **_prompt_handlers(service, caller_of),
+        **_resource_handlers(service, callers),
+        **_prompt_handlers(service, callers),
     )
 
 
-def _resource_handlers(
-    service: Service, caller_of: Callable[[RequestContext], Caller]
-) -> dict[str, Any]:
+def _resource_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
     async def list_resources(context: RequestContext, _: object) -> types.ListResourcesResult:
         fixed = [one for one in resources.offered(service) if not one.is_template]
         return types.ListResourcesResult(
@@ -74,8 +96,10 @@ def _resource_handlers(
 
     async def read(
         context: RequestContext, params: types.ReadResourceRequestParams
-    ) -> types.ReadResourceResult:
-        media_type, text = await _in_thread(resources.read, service, params.uri, caller_of(context))
+    ) -> types.ReadResourceResult | types.InputRequiredResult:
+        if not isinstance(caller := await callers.placed(context, params), Caller):
+            return caller
+        media_type, text = await _in_thread(resources.read, service, params.uri, caller)
         return types.ReadResourceResult(
             contents=[types.TextResourceContents(uri=params.uri, mime_type=media_type, text=text)]
         )
@@ -87,19 +111,20 @@ def _resource_handlers(
     }
 
 
-def _prompt_handlers(
-    service: Service, caller_of: Callable[[RequestContext], Caller]
-) -> dict[str, Any]:
+def _prompt_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
     async def list_prompts(context: RequestContext, _: object) -> types.ListPromptsResult:
-        offered = prompts.offered(service, caller_of(context))
+        offered = prompts.offered(service, callers.of(context))
         return types.ListPromptsResult(prompts=[_listed_prompt(one) for one in offered])
 
     async def get(
         context: RequestContext, params: types.GetPromptRequestParams
-    ) -> types.GetPromptResult:
+    ) -> types.GetPromptResult | types.InputRequiredResult:
+        if not isinstance(caller := await callers.placed(context, params), Caller):
+            return caller
         text = await _in_thread(
-            prompts.render, service, params.name, params.arguments or {}, caller_of(context)
+            prompts.render, service, params.name, params.arguments or {}, caller
         )
+        text = budget.text_within(text) if service.for_agent else text
         content = types.TextContent(type="text", text=text)
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 
@@ -116,20 +141,23 @@ async def _in_thread(work: Callable[..., T], *arguments: object) -> T:
         raise MCPError(code, str(error), error.reply()) from None
 
 
-def serve_stdio(service: Service) -> None:
-    """Until the client closes its end."""
-    stdio.serve(build_server(service))
+def serve_stdio(service: Service, folder: Path) -> None:
+    """Until the client closes its end. The client works in `folder`, unless it names another."""
+    stdio.serve(build_server(service, lambda _: Caller(folder=folder)))
 
 
 def _listed(tool: Tool) -> types.Tool:
-    # Unless told otherwise, clients assume that a tool writes and destroys.
+    # Unless told otherwise, clients assume that a tool writes, destroys and reaches outside.
     if not tool.writes:
-        hints = types.ToolAnnotations(read_only_hint=True)
+        hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
     else:
-        hints = types.ToolAnnotations(destructive_hint=tool.destroys)
-    return types.Tool(
+        hints = types.ToolAnnotations(destructive_hint=tool.destroys, open_world_hint=False)
+    listed = types.Tool(
         name=tool.name, description=tool.description, input_schema=tool.schema(), annotations=hints
     )
+    if tool.always_loaded:
+        listed.meta = {"anthropic/alwaysLoad": True}
+    return listed
 
 
 def _described(resource: resources.Resource) -> dict[str, Any]:

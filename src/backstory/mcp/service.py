@@ -2,17 +2,23 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from backstory.errors import BackstoryError, NotFound, PermissionDenied
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.mcp import budget
 from backstory.mcp.roots import allowed_path
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
 from backstory.parameters import PARAMETERS, unknown_argument
 
+_NO_PROJECT = (
+    "The server was started in no project and the client named no folder, so {}. Pass project: "
+    "the repository's path."
+)
 _log = logging.getLogger(__name__)
 
 
@@ -22,20 +28,66 @@ class Caller(NamedTuple):
     author: str | None = None
     may_write: bool = True
     is_admin: bool = True
+    # Where the client says that it works.
+    folder: Path | None = None
 
 
 class Service:
-    def __init__(self, journal: Journal, tools: Sequence[Tool], roots: Sequence[Path] = ()) -> None:
-        """Tools may use files under `roots`, and in the backups folder."""
-        self.journal = journal
+    def __init__(
+        self,
+        journal: Journal | Future[Journal],
+        tools: Sequence[Tool],
+        roots: Sequence[Path] = (),
+        *,
+        for_agent: bool = False,
+        has_team: bool = False,
+    ) -> None:
+        """Tools may use files under `roots`, and in the backups folder.
+
+        A journal that is still being opened holds up only the calls that need it; `has_team`
+        answers for it meanwhile.
+        """
+        self.for_agent = for_agent
+        # For a server on stdio whose own folder says nothing of where the client works.
+        self.is_unplaced = False
+        self._journal = journal
+        self._has_team = has_team
         self._roots = roots
         self._tools = {tool.name: tool for tool in tools}
+        self._in_folder: dict[Path, Journal] = {}
+
+    @property
+    def journal(self) -> Journal:
+        return self._journal.result() if isinstance(self._journal, Future) else self._journal
+
+    @journal.setter
+    def journal(self, journal: Journal) -> None:
+        self._journal = journal
+
+    @property
+    def has_team(self) -> bool:
+        if isinstance(self._journal, Future):
+            return self._has_team
+        return Host(self._journal).has_team()
 
     def tools(self, caller: Caller) -> list[Tool]:
         return [tool for tool in self._tools.values() if not _refusal(tool, caller)]
 
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Never raises: a failure is a reply too."""
+        reply = self._call(name, arguments, caller)
+        return budget.within(reply, budget.REPLY_CHARACTERS) if self.for_agent else reply
+
+    def journal_for(self, caller: Caller) -> Journal:
+        journal = self.journal
+        if folder := caller.folder:
+            if folder not in self._in_folder:
+                view = Host(journal).working_in(folder, own_project=self.for_agent)
+                self._in_folder[folder] = view
+            journal = self._in_folder[folder]
+        return Host(journal).acting_for(caller.author) if caller.author else journal
+
+    def _call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         try:
             tool = self._tool(name, caller)
             if unknown := [argument for argument in arguments if argument not in tool.arguments]:
@@ -45,7 +97,11 @@ class Service:
                 for name in tool.paths
                 if (given := arguments.get(name)) is not None
             }
-            return tool.method(self.journal_for(caller), **{**arguments, **paths})
+            journal = self.journal_for(caller)
+            reply = tool.method(journal, **{**arguments, **paths})
+            if self.is_unplaced and not arguments.get("project"):
+                return self._saying_where(reply, tool, journal)
+            return reply
         except BackstoryError as error:
             return error.reply()
         except Exception as error:
@@ -55,8 +111,14 @@ class Service:
                 "Try again. If it keeps failing, run `backstory doctor` and read the server's log.",
             ).reply()
 
-    def journal_for(self, caller: Caller) -> Journal:
-        return Host(self.journal).acting_for(caller.author) if caller.author else self.journal
+    def _saying_where(self, reply: Reply, tool: Tool, journal: Journal) -> Reply:
+        if "project" not in tool.arguments or Host(journal).has_project():
+            return reply
+        if tool.name == "create_entry":
+            return reply | {"warning": _NO_PROJECT.format("this entry shows in every project")}
+        if self.for_agent and not tool.writes:
+            return reply | {"warning": _NO_PROJECT.format("this covers every project")}
+        return reply
 
     def _tool(self, name: str, caller: Caller) -> Tool:
         tool = self._tools.get(name)

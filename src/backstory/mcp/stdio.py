@@ -40,8 +40,8 @@ async def _run(server: Server[Any], leave: threading.Timer) -> None:
     async def lines() -> AsyncIterator[str]:
         """The SDK's own reader would hold a line of any length in memory."""
         while line := await anyio.to_thread.run_sync(_next_line, sys.stdin.buffer):
-            if isinstance(line, bytes):
-                yield line.decode(errors="replace")
+            if isinstance(line, str):
+                yield line
             else:
                 await outgoing.send(SessionMessage(line))
         leave.start()
@@ -50,18 +50,34 @@ async def _run(server: Server[Any], leave: threading.Timer) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def _next_line(stream: BinaryIO) -> bytes | types.JSONRPCError:
-    """A line that is too long is passed over, and the answer to it stands for it."""
-    line = stream.readline(limits.MESSAGE_BYTES + 1)
+def _next_line(stream: BinaryIO) -> str | types.JSONRPCError:
+    """A line that is too long, or no message, is passed over, and the answer stands for it."""
+    while (line := stream.readline(limits.MESSAGE_BYTES + 1)).isspace():
+        pass
     if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
-        return line
+        text = line.decode("utf-8-sig", errors="replace")
+        return (text and _refusal(text)) or text
     start, end = line[:_EDGE_BYTES], line[-_EDGE_BYTES:]
     while not end.endswith(b"\n") and (piece := stream.readline(limits.MB)):
         end = (end + piece)[-_EDGE_BYTES:]
     found = _FIRST_ID.match(start) or _LAST_ID.search(end)
     message = f"The message is over {limits.MESSAGE_BYTES // limits.MB} MB. Send less at a time."
+    return _error(types.INVALID_REQUEST, message, json.loads(found[1]) if found else None)
+
+
+def _refusal(line: str) -> types.JSONRPCError | None:
+    """The SDK answers a faulty request, but drops these, and the client would wait for ever."""
+    try:
+        if isinstance(json.loads(line), dict):
+            return None
+    except json.JSONDecodeError as error:
+        return _error(types.PARSE_ERROR, f"Parse error: {error}. Send one JSON object a line.")
+    except (ValueError, RecursionError):
+        return None
+    return _error(types.INVALID_REQUEST, "Invalid request. Send one JSON object a line.")
+
+
+def _error(code: int, message: str, request: int | str | None = None) -> types.JSONRPCError:
     return types.JSONRPCError(
-        jsonrpc="2.0",
-        id=json.loads(found[1]) if found else None,
-        error=types.ErrorData(code=types.INVALID_REQUEST, message=message),
+        jsonrpc="2.0", id=request, error=types.ErrorData(code=code, message=message)
     )

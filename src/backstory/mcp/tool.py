@@ -35,6 +35,8 @@ class Tool:
     admin: bool = False
     # Arguments that name files, which must lie under the allowed roots.
     paths: tuple[str, ...] = ()
+    # Claude Code otherwise shows a tool's name alone, until the agent looks it up.
+    always_loaded: bool = False
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:

@@ -23,14 +23,21 @@ class Selection(NamedTuple):
     read_only: bool
 
 
-def select_tools(tools: Sequence[Tool], text: str | None) -> Selection:
-    """Rules apply in order, to all tools if the first one removes and otherwise to none."""
-    rules = [rule.strip().lower() for rule in (text or "").split(",") if rule.strip()] or ["full"]
+def select_tools(tools: Sequence[Tool], text: str | None, usual: Sequence[Tool] = ()) -> Selection:
+    """Rules apply in order: to the `usual` tools if the first one removes, otherwise to none.
+
+    Where `usual` is only some of the tools, a first rule with + adds to them too.
+    """
+    usual = usual or tools
+    rules = [rule.strip().lower() for rule in (text or "").split(",") if rule.strip()]
+    if not rules:
+        return Selection(list(usual), read_only=False)
     if rules == ["codemode"]:
         _log.warning("There is no code sandbox, so the starter tools are offered instead.")
         rules = ["starter"]
     sets = named_sets(tools)
-    chosen = set(sets["full"]) if rules[0].startswith("-") else set()
+    signs = ("-", "+") if len(usual) < len(tools) else ("-",)
+    chosen = {tool.name for tool in usual} if rules[0].startswith(signs) else set()
     for rule in rules:
         named = _named(rule.lstrip("+- "), sets)
         chosen = chosen - named if rule.startswith("-") else chosen | named
