@@ -16,6 +16,8 @@ Kind = Literal["string", "date", "integer", "number", "boolean", "strings", "ids
 
 # Neither database can hold these: PostgreSQL refuses NUL, and half a surrogate pair is not UTF-8.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# What agents and people often write in place of a choice.
+_SYNONYMS = {("entry_type", "decision"): "project_decision"}
 
 
 def storable(text: str) -> str:
@@ -90,6 +92,7 @@ class Parameter:
         if not self.choices or text in self.choices:
             return storable(text)
         choice = re.sub(r"[ -]", "_", text.strip().lower())
+        choice = _SYNONYMS.get((self.name, choice), choice)
         if choice not in self.choices:
             raise self._refusal(f"cannot be {_shown(text)}")
         return choice
@@ -185,6 +188,7 @@ _TABLE = (
     Parameter("entry_id", "integer", "The entry's id."),
     Parameter("source", "string", "Which journal.", ("personal", "team")),
     Parameter("limit", "integer", "The most entries to return.", most=limits.RESULTS),
+    Parameter("offset", "integer", "Where to go on from: a reply's nextOffset.", least=0),
     Parameter("sort_by", "string", "The order.", ("relevance", "timestamp", "importance")),
     Parameter("start_date", "date", "The first day, in UTC."),
     Parameter("end_date", "date", "The last day, in UTC."),

@@ -30,7 +30,7 @@ LAYERS = (
     "checkout",
     "store",
     "text",
-    "parameters replies",
+    "parameters replies listener",
     "limits",
     "model errors settings background replacing __version__",
 )

@@ -94,17 +94,20 @@ def command(name: str | None = None, **named: Any) -> Callable[[Callable[..., An
     return click.command(name, cls=Command, **named)
 
 
-def open_journal(**options: Any) -> "Journal":
-    """The journal that the common options name. It closes when the command ends."""
-    from backstory.journal import Journal
-
-    chosen = {
+def journal_options() -> dict[str, Any]:
+    return {
         "db": common("db"),
         "team_db": common("team_db") or settings.default_team_journal(),
         "model": common("model"),
         "redact": False if common("no_redact") else None,
     }
-    return click.get_current_context().with_resource(Journal(**(chosen | options)))
+
+
+def open_journal(**options: Any) -> "Journal":
+    """The journal that the common options name. It closes when the command ends."""
+    from backstory.journal import Journal
+
+    return click.get_current_context().with_resource(Journal(**(journal_options() | options)))
 
 
 def finish(reply: "Reply", render: "Callable[[Reply], None]") -> None:

@@ -12,6 +12,7 @@ from backstory.errors import BackstoryError, Misconfigured
 from backstory.journal import Journal
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Projects
+from backstory.journal.reports.conversation import Conversation
 from backstory.journal.reports.overview import Overview
 from backstory.journal.upkeep import access
 from backstory.journal.upkeep.backups import Backups
@@ -35,6 +36,12 @@ class Host:
 
     def is_in_repository(self) -> bool:
         return self._context.projects.repository is not None
+
+    def has_project(self) -> bool:
+        return self._context.projects.current is not None
+
+    def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
+        return Conversation(self._context.volume(source).store, entry_id)
 
     def has_team(self) -> bool:
         return self._context.team is not None or self._context.serves_team
@@ -65,6 +72,10 @@ class Host:
     def marking_within(self, seconds: float) -> Journal:
         """A view with less time than usual, or none, to compare hits with the checkout."""
         return self._view(replace(self._context, marking_seconds=seconds))
+
+    def working_in(self, folder: Path, *, own_project: bool = False) -> Journal:
+        """A view from another folder. `own_project` makes a project of one that has no git."""
+        return self._view(replace(self._context, projects=Projects(self._store, folder)))
 
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""

@@ -1,15 +1,13 @@
 """Running the page on loopback."""
 
-import os
 import socket
 from contextlib import suppress
 from typing import Self
 
-import uvicorn
-
 from backstory.errors import BackstoryError, Misconfigured
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.listener import listen, origin_of, server_of
 from backstory.web.app import create_app
 from backstory.web.guard import Keys
 
@@ -24,19 +22,9 @@ class PageServer:
         self._journal = journal
         self._socket = _listen(port)
         keys = Keys()
-        self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/?token={keys.token}"
-        config = uvicorn.Config(
-            create_app(journal, keys),
-            # An access log would hold the token and every query.
-            access_log=False,
-            log_config=None,
-            lifespan="off",
-            ws="none",
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=2,
-        )
-        self._server = uvicorn.Server(config)
+        self.url = f"{origin_of(self._socket)}/?token={keys.token}"
+        app = create_app(journal, keys)
+        self._server = server_of(app, lifespan="off", timeout_graceful_shutdown=2)
 
     def run(self) -> None:
         """Answer until interrupted or stopped."""
@@ -58,15 +46,8 @@ class PageServer:
 
 
 def _listen(port: int | None) -> socket.socket:
-    try:
-        listener = socket.create_server((_LOOPBACK, DEFAULT_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listen(0)
-        raise Misconfigured(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.",
-            "Choose another with --port, or leave it out.",
-        ) from error
-    # Connections inherit this. Without it, each reply's body waits 40 ms behind its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    suggestion = "Choose another with --port, or leave it out."
+    if port is None:
+        with suppress(Misconfigured):
+            return listen(_LOOPBACK, DEFAULT_PORT, suggestion)
+    return listen(_LOOPBACK, port or 0, suggestion)
