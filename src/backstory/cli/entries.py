@@ -18,6 +18,7 @@ from backstory.model import Reply
 entry_id_argument = click.argument("entry_id", metavar="ID", type=int)
 
 _IN_HEADING = ("id", "content", "entryType", "contentType", "tags", "author", "stale", "changed")
+_MADE = ("version", "change", "changedAt", "changedBy")
 
 
 @command()
@@ -174,11 +175,9 @@ def _turns(turns: list[Reply]) -> None:
 def _history(reply: Reply) -> None:
     previous: Reply = {}
     for version in reply["versions"]:
-        moment = version["changedAt"]
-        click.echo(
-            styled(f"version {version['version']}  {version['change']}  {moment}", bold=True)
-        )
-        for name in sorted((version.keys() | previous.keys()) - {"version", "change", "changedAt"}):
+        made = "  ".join(str(version[name]) for name in _MADE if version.get(name))
+        click.echo(styled(f"version {made}", bold=True))
+        for name in sorted((version.keys() | previous.keys()).difference(_MADE)):
             if previous and name != "content" and version.get(name) != previous.get(name):
                 rendering.indented(f"{name}: {previous.get(name)} → {version.get(name)}")
         if version["content"] != previous.get("content"):

@@ -1,6 +1,7 @@
 """Command-line options made from a journal method's arguments."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -62,7 +63,17 @@ def _option(parameter: Parameter, default: Any) -> Callable[[F], F]:
 
 
 def _listed(context: click.Context, option: click.Parameter, given: Any) -> list[str] | None:
-    return [item for items in given for item in items.split(",")] if given else None
+    return [item for items in given for item in _items(items)] if given else None
+
+
+def _items(given: str) -> list[str]:
+    """Agents and scripts write a list as JSON. A path may start with a bracket too."""
+    if not re.fullmatch(r"""\s*\[\s*(["'].*)?\]\s*""", given, re.DOTALL):
+        return given.split(",")
+    try:
+        return list(json.loads(given))
+    except (ValueError, RecursionError):
+        raise click.BadParameter('write the list as a,b or as ["a","b"]') from None
 
 
 def _parsed(context: click.Context, option: click.Parameter, given: str | None) -> Any:

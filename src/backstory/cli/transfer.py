@@ -47,8 +47,9 @@ def _import_report(reply: Reply) -> None:
 def export(output: Path | None, **options: Any) -> None:
     """Write the journal out.
 
-    The default format, jsonl, is lossless. Markdown goes into a folder, a file an entry, unless
-    the output's name ends in .md. A name ending in .gz is compressed.
+    Only the default format, jsonl, keeps versions, attachments and deleted entries. Markdown goes
+    into a folder, a file an entry, unless the output's name ends in .md. A name ending
+    in .gz is compressed.
     """
     journal = open_journal()
     if output and str(output) != "-":
@@ -56,14 +57,19 @@ def export(output: Path | None, **options: Any) -> None:
             reply = journal.export(output, progress=progress, **options)
         finish(reply, _export_report)
     elif not common("json"):
-        journal.export(_print, **options)
+        _warn_of(journal.export(_print, **options))
     elif options["format"] == "markdown":
         pieces: list[str] = []
         reply = journal.export(pieces.append, **options)
         finish(reply | {"content": "".join(pieces), "truncated": False}, say)
     else:
         options["format"] = "json"
-        journal.export(_print, **options)
+        _warn_of(journal.export(_print, **options))
+
+
+def _warn_of(reply: Reply) -> None:
+    if "warning" in reply:
+        warn(reply["warning"])
 
 
 def _print(text: str) -> None:

@@ -15,20 +15,30 @@ from backstory.limits import MB
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _USUAL_LINE = 64 * 1024
+# The largest attachment in base64, and an entry's other values.
+_LONGEST_PART = limits.ATTACHMENT_BYTES * 4 // 3 + limits.ROW_CHARACTERS
+_OWN_ROW = b'\n{"backstory": '
 
 
 class _BoundedGzip(io.RawIOBase):
     def __init__(self, compressed: io.BufferedReader) -> None:
         self._compressed = compressed
         self._gzip = gzip.GzipFile(fileobj=compressed)
+        self._tail = b"\n"
+        self._own_row_ends = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count = self._gzip.readinto1(buffer)
+        # Our own export may be of any size, and an attachment may compress to almost nothing.
+        seen = self._tail + bytes(buffer[:count])
+        self._tail = seen[1 - len(_OWN_ROW) :]
+        if _OWN_ROW in seen:
+            self._own_row_ends = self._gzip.tell() + limits.EXPORTED_ROW_CHARACTERS
         allowed = limits.EXPANSION_EXEMPT_BYTES + limits.EXPANSION * self._compressed.tell()
-        if self._gzip.tell() > min(allowed, limits.DECOMPRESSED_BYTES):
+        if self._gzip.tell() > max(min(allowed, limits.DECOMPRESSED_BYTES), self._own_row_ends):
             raise InvalidInput(
                 f"The file expands to over {limits.EXPANSION} times its size, "
                 f"or past {limits.DECOMPRESSED_BYTES // MB:,} MB.",
@@ -76,13 +86,23 @@ def bounded_lines(text: TextIO, limit: Callable[[str], int]) -> Iterator[str | I
 
 
 def _long_line(text: TextIO, piece: str, longest: int) -> str | InvalidInput:
-    pieces, size = [], 0
+    """Only a row of many objects is very long, so one huge value is not held to find that out."""
+    pieces, size, unbroken = [], 0, 0
     while piece:
-        if (size := size + len(piece.removesuffix("\n"))) <= longest:
+        size += len(piece.removesuffix("\n"))
+        has_object = '{"' in piece or piece.endswith("{")
+        unbroken = len(piece) + (0 if has_object else unbroken)
+        if unbroken > _LONGEST_PART:
+            longest = min(longest, _LONGEST_PART)
+        if size > limits.EXPORTED_ROW_CHARACTERS:
+            raise _too_long(longest)  # it may never end
+        if size <= longest:
             pieces.append(piece)
         piece = "" if piece.endswith("\n") else text.readline(_USUAL_LINE)
-    if size <= longest:
-        return "".join(pieces)
+    return "".join(pieces) if size <= longest else _too_long(longest)
+
+
+def _too_long(longest: int) -> InvalidInput:
     return InvalidInput(
         f"The line is longer than {longest:,} characters.", "Give each entry a line of its own."
     )

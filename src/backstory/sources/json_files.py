@@ -15,6 +15,9 @@ from backstory.sources.files import bounded_lines, open_text
 from backstory.sources.json_text import STRING, parse_json
 from backstory.sources.rows import DistinctIds, draft_from
 
+# A pipe or a device that has given no entry in this many lines is given up on.
+_TRIAL_LINES = 100
+
 
 class JsonRows:
     def __init__(self, *, trusted: bool = False) -> None:
@@ -40,14 +43,18 @@ class JsonRows:
 def read_jsonl(path: Path, *, trusted: bool = False) -> Iterator[SourceItem]:
     """A trusted file, such as a backup, is read however long, deep or compressed it is."""
     rows = JsonRows(trusted=trusted)
-    number = 0
+    number, may_be_endless = 0, not path.is_file()
     try:
         with open_text(path, trusted=trusted) as text:
             for number, line in enumerate(text if trusted else bounded_lines(text, _longest), 1):
                 if isinstance(line, InvalidInput):
                     yield Problem(f"line {number}", str(line))
                 elif not line.isspace():
-                    yield from _read_line(line, f"line {number}", rows)
+                    for item in _read_line(line, f"line {number}", rows):
+                        may_be_endless = may_be_endless and isinstance(item, Problem)
+                        yield item
+                if may_be_endless and number == _TRIAL_LINES:
+                    raise InvalidInput("No line so far is an entry.", "Give it JSON Lines.")
     except InvalidInput as error:
         yield Problem(f"line {number + 1}", f"{error} The rest of the file was not read.")
 

@@ -134,6 +134,7 @@ def _version(part: Mapping[str, Any]) -> Version:
         _typed(part, "replacedAt", str),
         _typed(part, "change", str),
         _typed(part, "fields", dict),
+        _optional(part, "changedBy"),
     )
 
 

@@ -81,19 +81,25 @@ class Collections(Table):
 class Versions(Table):
     def of(self, ids: Sequence[int]) -> dict[int, list[Version]]:
         """Oldest first."""
-        sql = """SELECT entry_id, version, replaced_at, change, fields FROM backstory_versions
-                 WHERE entry_id IN ? ORDER BY entry_id, version"""
+        sql = """SELECT entry_id, version, replaced_at, change, fields, changed_by
+                 FROM backstory_versions WHERE entry_id IN ? ORDER BY entry_id, version"""
         versions = defaultdict(list)
-        for entry_id, number, replaced_at, change, fields in self.db.rows(sql, (ids,)):
-            versions[entry_id].append(Version(number, replaced_at, change, json.loads(fields)))
+        for entry_id, number, replaced_at, change, fields, by in self.db.rows(sql, (ids,)):
+            versions[entry_id].append(Version(number, replaced_at, change, json.loads(fields), by))
         return versions
 
     def add(self, entry_id: int, version: Version) -> None:
+        fields = json.dumps(version.fields, ensure_ascii=False)
         self.db.run(
-            """INSERT INTO backstory_versions (entry_id, version, replaced_at, change, fields)
-               VALUES (?, ?, ?, ?, ?)""",
-            (entry_id, *version[:3], json.dumps(version.fields, ensure_ascii=False)),
+            """INSERT INTO backstory_versions
+               (entry_id, version, replaced_at, change, fields, changed_by)
+               VALUES (?, ?, ?, ?, ?, ?)""",
+            (entry_id, *version[:3], fields, version.changed_by),
         )
+
+    def last_writer(self, entry_id: int) -> str | None:
+        sql = "SELECT changed_by FROM backstory_versions WHERE entry_id = ? ORDER BY version DESC"
+        return next(iter(self.db.column(f"{sql} LIMIT 1", (entry_id,))), None)
 
     def changed_since(self, moment: str) -> list[int]:
         """Entries written before a moment, and edited or deleted since."""

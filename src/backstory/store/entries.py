@@ -82,6 +82,18 @@ class Entries(Table):
     def superseded_by(self, entry_id: int) -> list[Entry]:
         return self._select("e.superseded_by = ? ORDER BY e.id", (entry_id,))
 
+    def successor_id(self, entry_id: int) -> int | None:
+        sql = "SELECT superseded_by FROM memory_journal WHERE id = ?"
+        return next(iter(self.db.column(sql, (entry_id,))), None)
+
+    def predecessor_ids(self, ids: Sequence[int]) -> list[int]:
+        return self.db.column("SELECT id FROM memory_journal WHERE superseded_by IN ?", (ids,))
+
+    def superseded_uuids(self, before: str | None) -> list[str]:
+        """Of the entries that are superseded, or that were by a given moment."""
+        sql = "SELECT uuid FROM memory_journal WHERE superseded_at < ? AND uuid IS NOT NULL"
+        return self.db.column(sql, (before or "~",))
+
     def predecessors(self, ids: Sequence[int]) -> dict[int, int]:
         """For each entry that supersedes others, the latest of them."""
         sql = """SELECT superseded_by, max(id) FROM memory_journal

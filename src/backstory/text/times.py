@@ -34,6 +34,18 @@ def now() -> str:
     return stamp(datetime.now(UTC))
 
 
+def day_of(stored: str) -> str:
+    """The day to show a person. Filters go by UTC days, so it says UTC if theirs was another."""
+    day = stored[:10]
+    try:
+        local = datetime.fromtimestamp(seconds_of(stored), UTC).astimezone().date().isoformat()
+    except (ValueError, OverflowError, OSError):
+        return day
+    # A day that was given with no time is the same day everywhere.
+    is_plain = local == day or stored[10:] in ("", "T00:00:00.000Z")
+    return day if is_plain else f"{day} UTC"
+
+
 def parse_moment(value: object, field: str = "timestamp") -> datetime:
     """Read a time in any unambiguous spelling. One with no offset is UTC."""
     try:

@@ -1,4 +1,7 @@
-"""The steps that all writes share. Each runs inside the caller's transaction, on clean values."""
+"""The steps that all writes share. Each runs inside the caller's transaction, on clean values.
+
+Only this module changes what supersedes what.
+"""
 
 import dataclasses
 import os
@@ -10,6 +13,7 @@ from typing import Any
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import VERSIONED_FIELDS, Draft, Entry, Fields, Version
 from backstory.store import Store
+from backstory.store.sources import tombstones_of
 from backstory.text.times import now
 
 _FIELDS = tuple(field.name for field in dataclasses.fields(Fields))
@@ -64,22 +68,34 @@ def _new_uuid() -> str:
     return f"{clock[:8]}-{clock[8:]}-7{chance[:3]}-{variant}{chance[4:7]}-{chance[8:]}"
 
 
-def revise(store: Store, entry: Entry, changes: Mapping[str, Any], change: str = "edit") -> Entry:
+def revise(
+    store: Store,
+    entry: Entry,
+    changes: Mapping[str, Any],
+    change: str = "edit",
+    by: str | None = None,
+) -> Entry:
     """Apply changes as a new version, keeping the old one. Changing nothing makes no version."""
     changes = {name: value for name, value in changes.items() if getattr(entry, name) != value}
     if not changes:
         return entry
     moment = changes.get("deleted_at") or now()
-    store.versions.add(entry.id, Version(entry.version, moment, change, snapshot(entry)))
+    store.versions.add(entry.id, Version(entry.version, moment, change, snapshot(entry), by))
     changes |= {"version": entry.version + 1, "updated_at": moment}
     store.entries.update(entry.id, changes)
-    if "deleted_at" in changes and not entry.superseded_at:
-        # What an entry superseded stands again for as long as that entry is deleted.
-        for older in store.entries.superseded_by(entry.id):
-            store.entries.update(
-                older.id, {"superseded_at": None if changes["deleted_at"] else moment}
-            )
-    return dataclasses.replace(entry, **changes)
+    entry = dataclasses.replace(entry, **changes)
+    if "deleted_at" in changes:
+        _settle_predecessors(store, entry, moment)
+    return entry
+
+
+def erase(store: Store, entry: Entry) -> None:
+    """For good, and so that it cannot return. What it superseded passes to its own successor."""
+    heir = store.entries.get(entry.superseded_by) if entry.superseded_by else None
+    for older in store.entries.superseded_by(entry.id):
+        set_successor(store, older, heir, older.superseded_at, now())
+    store.sources.bury(tombstones_of(entry))
+    store.entries.remove(entry.id)
 
 
 def snapshot(entry: Entry) -> dict[str, Any]:
@@ -99,12 +115,71 @@ def restored(version: Version) -> dict[str, Any]:
 
 
 def supersede(store: Store, old: Entry, successor: Entry, moment: str | None = None) -> None:
-    if old.id in (later.id for later in (successor, *successors(store, successor))):
+    if closes_circle(store, old, successor):
         raise InvalidInput(
             f"Entry {successor.id} cannot supersede entry {old.id}: that would close a circle.",
             "Supersede an entry with a different, newer one.",
         )
-    store.entries.update(old.id, {"superseded_by": successor.id, "superseded_at": moment or now()})
+    set_successor(store, old, successor, moment, now())
+
+
+def reinstate(store: Store, entry: Entry) -> None:
+    if entry.superseded_by or entry.superseded_at:
+        set_successor(store, entry, None, None, now())
+
+
+def retire(store: Store, entry: Entry, moment: str | None = None) -> None:
+    """Supersede an entry with something that this journal does not hold."""
+    _write_supersession(store, entry, None, moment or entry.superseded_at or now(), now())
+
+
+def set_successor(
+    store: Store, old: Entry, successor: Entry | None, since: str | None, changed_at: str | None
+) -> None:
+    """Unchecked, and with the times given: for repeating what was decided elsewhere."""
+    since = (since or now()) if successor and _displaces(successor) else None
+    _write_supersession(store, old, successor.id if successor else None, since, changed_at)
+
+
+def closes_circle(store: Store, old: Entry, successor: Entry) -> bool:
+    """Walks from both ends and stops with the shorter, so that a long chain is built quickly."""
+    ahead: int | None = successor.id
+    behind, passed = [old.id], set()
+    while ahead is not None and behind and ahead not in passed:
+        if ahead == old.id:
+            return True
+        passed.add(ahead)
+        ahead, behind = store.entries.successor_id(ahead), store.entries.predecessor_ids(behind)
+    return False
+
+
+def _write_supersession(
+    store: Store, old: Entry, successor_id: int | None, since: str | None, changed_at: str | None
+) -> None:
+    changes: dict[str, Any] = {
+        "superseded_by": successor_id,
+        "superseded_at": since,
+        "supersession_changed_at": changed_at,
+    }
+    store.entries.update(old.id, changes)
+    if old.deleted_at:
+        _settle_predecessors(store, dataclasses.replace(old, **changes), since or now())
+
+
+def _displaces(successor: Entry) -> bool:
+    """An entry is retired for as long as anything after it in its chain is not deleted."""
+    return not successor.deleted_at or bool(successor.superseded_at)
+
+
+def _settle_predecessors(store: Store, entry: Entry, moment: str) -> None:
+    waiting = [entry]
+    while waiting:
+        later = waiting.pop()
+        for older in store.entries.superseded_by(later.id):
+            if bool(older.superseded_at) != _displaces(later):
+                older.superseded_at = moment if _displaces(later) else None
+                store.entries.update(older.id, {"superseded_at": older.superseded_at})
+                waiting.append(older)
 
 
 def successors(store: Store, entry: Entry) -> list[Entry]:
@@ -115,3 +190,13 @@ def successors(store: Store, entry: Entry) -> list[Entry]:
             break
         entry = chain[following.id] = following
     return list(chain.values())[1:]
+
+
+def predecessors(store: Store, entry: Entry) -> list[Entry]:
+    """What an entry superseded, what that superseded, and so on."""
+    found, waiting = {entry.id: entry}, [entry]
+    while waiting:
+        older = store.entries.superseded_by(waiting.pop().id)
+        waiting += [one for one in older if one.id not in found]
+        found |= {one.id: one for one in older}
+    return list(found.values())[1:]

@@ -2,13 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from backstory.background import in_background
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import StorageError
+from backstory.model import Filter
+from backstory.store import Store
 
 T = TypeVar("T")
 
@@ -67,6 +70,27 @@ class Team:
             return False
         call, since = self._overdue
         return not call.done() and time.monotonic() - since < RETRY_SECONDS
+
+
+def for_team(personal: Store, where: Filter) -> Filter:
+    """The filter for the team's journal. It hides a copy whose owner has superseded it."""
+    if where.include_superseded:
+        return where
+    return replace(where, not_uuids=tuple(sorted(personal.entries.superseded_uuids(where.as_of))))
+
+
+def each_once(found: Iterable[T], identify: Callable[[T], tuple[str, str]]) -> list[T]:
+    """A shared entry is in both journals. Its owner's copy takes the earlier of their places.
+
+    `identify` gives an item's UUID, and which journal it is from.
+    """
+    kept: dict[object, T] = {}
+    for place, item in enumerate(found):
+        uuid, source = identify(item)
+        name = uuid or place
+        if name not in kept or (source == "personal" != identify(kept[name])[1]):
+            kept[name] = item
+    return list(kept.values())
 
 
 def _too_slow() -> StorageError:

@@ -12,12 +12,14 @@ _TURN_CHARACTERS = 2_000
 def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -> Reply:
     ids = [entry.id]
     parts = importances(store, [(entry.id, entry.timestamp, entry.significance_type)])[entry.id]
-    reply = {
+    reply: Reply = {
         "success": True,
         "entry": entry_reply(entry, store.entries.predecessors(ids).get(entry.id)),
         "importance": round(parts.total, 2),
         "importanceBreakdown": {name: round(part, 2) for name, part in parts._asdict().items()},
     }
+    if entry.version > 1 and (writer := store.versions.last_writer(entry.id)):
+        reply["entry"]["updatedBy"] = writer
     if relationships:
         reply["relationships"] = [link_reply(link) for link in store.links.touching(ids)]
     if attached := store.attachments.of(ids).get(entry.id):
@@ -31,20 +33,24 @@ def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -
 
 
 def read_history(store: Store, entry_id: int) -> Reply:
-    """Versions run from the first to the current one, each with the change that made it."""
+    """Versions run from the first to the current one, each with what made it, and who."""
     with store.db.reading():
         entry = records.require(store, entry_id, deleted_too=True)
         kept = store.versions.of([entry_id]).get(entry_id, [])
-        earlier, later = _predecessors(store, entry), records.successors(store, entry)
+        earlier, later = records.predecessors(store, entry), records.successors(store, entry)
     states = [
         *((old.version, old.fields) for old in kept),
         (entry.version, records.snapshot(entry)),
     ]
-    first_time = states[0][1].get("timestamp")
-    made_by = [("create", first_time), *((old.change, old.replaced_at) for old in kept)]
+    first = states[0][1]
+    made = [
+        ("create", first.get("timestamp"), first.get("author")),
+        *((old.change, old.replaced_at, old.changed_by) for old in kept),
+    ]
     versions = [
         {"version": number, "change": change, "changedAt": moment, **camel_cased(fields)}
-        for (number, fields), (change, moment) in zip(states, made_by, strict=True)
+        | without_nulls({"changedBy": by})
+        for (number, fields), (change, moment, by) in zip(states, made, strict=True)
     ]
     return {
         "success": True,
@@ -54,15 +60,6 @@ def read_history(store: Store, entry_id: int) -> Reply:
         "supersedes": [without_nulls(entry_reply(one)) for one in earlier],
         "supersededBy": [without_nulls(entry_reply(one)) for one in later],
     }
-
-
-def _predecessors(store: Store, entry: Entry) -> list[Entry]:
-    found, waiting = {entry.id: entry}, [entry]
-    while waiting:
-        older = store.entries.superseded_by(waiting.pop().id)
-        waiting += [one for one in older if one.id not in found]
-        found |= {one.id: one for one in older}
-    return list(found.values())[1:]
 
 
 def _turns(store: Store, ids: list[int]) -> list[Reply]:

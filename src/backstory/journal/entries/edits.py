@@ -11,11 +11,10 @@ from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.core.context import Context
 from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.new_entry import signed
-from backstory.journal.entries.sharing import share
+from backstory.journal.entries.sharing import share, standing_copy
 from backstory.journal.staleness.marks import note_written
 from backstory.model import Entry, Fields, Reply, Version
 from backstory.replies import entry_reply
-from backstory.store.sources import tombstones_of
 from backstory.text.times import now
 
 _REQUIRED = ("content", "entry_type", "content_type", "timestamp")
@@ -38,22 +37,26 @@ def update_entry(
         # Signing checks is_personal; the entry keeps its first author.
         signed(context, fields)
         fields = {name: value for name, value in fields.items() if name != "author"}
-    changes = _changes(context, cleaner, fields)
+    changes, by = _changes(context, cleaner, fields), context.writer(source)
     with volume.store.writing():
         before = records.require(volume.store, entry_id)
         _check_version(before, expected_version)
-        entry = records.revise(volume.store, before, changes)
+        entry = records.revise(volume.store, before, changes, by=by)
     note_written(context, entry, before)
     reply = _changed(volume, entry) | cleaner.notice()
     return reply | share(context, entry) if share_with_team and not is_team else reply
 
 
-def delete_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
+def delete_entry(
+    context: Context, source: str | None, entry_id: int, expected_version: int | None
+) -> Reply:
+    volume, by = context.volume(source), context.writer(source)
     with volume.store.writing():
         entry = records.require(volume.store, entry_id)
         _check_version(entry, expected_version)
-        records.revise(volume.store, entry, {"deleted_at": now()}, "delete")
-    return {"success": True, "entryId": entry_id, "permanent": False}
+        records.revise(volume.store, entry, {"deleted_at": now()}, "delete", by)
+    reply = {"success": True, "entryId": entry_id, "permanent": False}
+    return reply if source == "team" else reply | standing_copy(context, entry)
 
 
 def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
@@ -61,12 +64,7 @@ def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | No
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
-        heir = entry.superseded_by if entry.superseded_at else None
-        for older in store.entries.superseded_by(entry_id):
-            since = older.superseded_at if heir else None
-            store.entries.update(older.id, {"superseded_by": heir, "superseded_at": since})
-        store.sources.bury(tombstones_of(entry))
-        store.entries.remove(entry_id)
+        records.erase(store, entry)
     warning = "Backups, exports and any team copy made earlier still hold this entry."
     try:
         is_scrubbed = store.db.scrub()
@@ -77,21 +75,27 @@ def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | No
     return {"success": True, "entryId": entry_id, "permanent": True, "warning": warning}
 
 
-def undelete_entry(volume: EmbeddedStore, entry_id: int) -> Reply:
+def undelete_entry(context: Context, source: str | None, entry_id: int) -> Reply:
+    volume, by = context.volume(source), context.writer(source)
     with volume.store.writing():
         entry = records.require(volume.store, entry_id, deleted_too=True)
         if not entry.deleted_at:
             raise InvalidInput(
                 f"Entry {entry_id} is not deleted.", "There is nothing to bring back."
             )
-        entry = records.revise(volume.store, entry, {"deleted_at": None}, "undelete")
+        entry = records.revise(volume.store, entry, {"deleted_at": None}, "undelete", by)
     return _changed(volume, entry)
 
 
 def undo_change(
-    volume: EmbeddedStore, entry_id: int, version: int | None, expected_version: int | None
+    context: Context,
+    source: str | None,
+    entry_id: int,
+    version: int | None,
+    expected_version: int | None,
 ) -> Reply:
     """Go back one change at a time, or to a given version. Going back is itself kept."""
+    volume, by = context.volume(source), context.writer(source)
     store = volume.store
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
@@ -104,20 +108,25 @@ def undo_change(
                 "Its history lists the versions it has.",
             )
         values = records.restored(targets[-1])
-        entry = records.revise(store, entry, values, "undo" if version is None else "revert")
+        entry = records.revise(store, entry, values, "undo" if version is None else "revert", by)
     return _changed(volume, entry)
 
 
-def set_successor(volume: EmbeddedStore, entry_id: int, successor_id: int | None) -> Reply:
+def set_successor(
+    context: Context, source: str | None, entry_id: int, successor_id: int | None
+) -> Reply:
     """Supersede an entry with another or, given none, let it stand again."""
-    store = volume.store
+    store = context.volume(source).store
     with store.writing():
         entry = records.require(store, entry_id)
         if successor_id is None:
-            store.entries.update(entry_id, {"superseded_by": None, "superseded_at": None})
+            records.reinstate(store, entry)
         else:
             records.supersede(store, entry, records.require(store, successor_id))
-        return {"success": True, "entry": entry_reply(records.require(store, entry_id))}
+        reply = {"success": True, "entry": entry_reply(records.require(store, entry_id))}
+    if successor_id is None or source == "team":
+        return reply
+    return reply | standing_copy(context, entry, successor_id)
 
 
 def _changes(context: Context, cleaner: Cleaner, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -78,15 +78,14 @@ class Entries(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Hide an entry until it is undeleted, or erase it for good."""
-        volume = self._context.volume(source)
         if permanent:
-            return edits.purge_entry(volume, entry_id, expected_version)
-        return edits.delete_entry(volume, entry_id, expected_version)
+            return edits.purge_entry(self._context.volume(source), entry_id, expected_version)
+        return edits.delete_entry(self._context, source, entry_id, expected_version)
 
     @takes()
     def undelete(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Bring back a deleted entry."""
-        return edits.undelete_entry(self._context.volume(source), entry_id)
+        return edits.undelete_entry(self._context, source, entry_id)
 
     @takes()
     def undo(
@@ -98,8 +97,7 @@ class Entries(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Take back an entry's last change, or return it to a given version."""
-        volume = self._context.volume(source)
-        return edits.undo_change(volume, entry_id, version, expected_version)
+        return edits.undo_change(self._context, source, entry_id, version, expected_version)
 
     @takes()
     def history(self, entry_id: int, *, source: str | None = None) -> Reply:
@@ -109,9 +107,9 @@ class Entries(JournalBase):
     @takes()
     def supersede(self, entry_id: int, successor_id: int, *, source: str | None = None) -> Reply:
         """Retire an entry in favour of another that is already stored."""
-        return edits.set_successor(self._context.volume(source), entry_id, successor_id)
+        return edits.set_successor(self._context, source, entry_id, successor_id)
 
     @takes()
     def reinstate(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Let a superseded entry stand again."""
-        return edits.set_successor(self._context.volume(source), entry_id, None)
+        return edits.set_successor(self._context, source, entry_id, None)

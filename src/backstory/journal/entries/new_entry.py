@@ -10,7 +10,7 @@ from backstory.journal.core import records
 from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.core.context import Context
 from backstory.journal.core.filters import recorded_path
-from backstory.journal.entries.sharing import share
+from backstory.journal.entries.sharing import share, standing_copy
 from backstory.journal.entries.similarity import Like, Likeness
 from backstory.journal.staleness.marks import note_written
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
@@ -55,6 +55,8 @@ def add_entry(
         reply |= {"sharedWithTeam": True, "author": entry.author}
     elif share_with_team:
         reply |= share(context, entry)
+    elif supersedes is not None and (old := volume.store.entries.get(supersedes)):
+        reply |= standing_copy(context, old, entry.id)
     return reply | cleaner.notice()
 
 

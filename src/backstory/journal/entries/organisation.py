@@ -209,7 +209,9 @@ def described(attachment: Attachment) -> Reply:
 _MERGE_PAGE = 500
 
 
-def merge_tags(store: Store, cleaner: Cleaner, source_tag: str, target_tag: str) -> Reply:
+def merge_tags(
+    store: Store, cleaner: Cleaner, source_tag: str, target_tag: str, by: str | None
+) -> Reply:
     """In every project, and in deleted entries too, or undeleting would bring the tag back."""
     target = next(iter(cleaner.field("tags", [target_tag])), None)
     if not target or not source_tag:
@@ -222,8 +224,8 @@ def merge_tags(store: Store, cleaner: Cleaner, source_tag: str, target_tag: str)
         while page := store.entries.after(last, tagged, _MERGE_PAGE):
             for entry in page:
                 tags = dict.fromkeys(target if tag == source_tag else tag for tag in entry.tags)
-                records.revise(store, entry, {"tags": tuple(tags)})
-            updated, last = updated + len(page), page[-1].id
+                updated += records.revise(store, entry, {"tags": tuple(tags)}, by=by) is not entry
+            last = page[-1].id
     if not updated:
         raise NotFound(
             f"Tag {source_tag!r} not found.", "List the tags: their letter case matters."

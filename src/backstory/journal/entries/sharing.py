@@ -10,12 +10,12 @@ from backstory.errors import BackstoryError, NotFound
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.team import WRITE_SECONDS
-from backstory.model import EDITABLE_FIELDS, Draft, Entry, Reply
+from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter, Reply
 from backstory.store.sources import tombstones_of
 
 # Another member's journal may hold the same commit or file under another UUID.
 _PERSONAL_ONLY: dict[str, Any] = dict.fromkeys(
-    ("origin", "source_digest", "superseded_at", "updated_at")
+    ("origin", "source_digest", "superseded_at", "supersession_changed_at", "updated_at")
 )
 
 
@@ -23,7 +23,7 @@ def share(context: Context, entry: Entry) -> Reply:
     """Add or update the team's copy. A failure is reported, never raised: the entry is kept."""
     try:
         author = context.signature()
-        replaced = [old.uuid for old in context.personal.store.entries.superseded_by(entry.id)]
+        replaced = [old.uuid for old in records.predecessors(context.personal.store, entry)]
         copy = context.require_team().attempt(
             lambda team: _store_copy(team, entry, author, replaced), WRITE_SECONDS
         )
@@ -35,6 +35,28 @@ def share(context: Context, entry: Entry) -> Reply:
     return {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
 
 
+def standing_copy(context: Context, entry: Entry, successor_id: int | None = None) -> Reply:
+    """A warning if the team still has an entry that its owner has superseded or deleted."""
+    if not context.team:
+        return {}
+
+    def standing(team: EmbeddedStore) -> list[int]:
+        copies = [copy.id for copy in team.store.entries.with_uuids([entry.uuid])]
+        return team.store.entries.passing(copies, Filter())
+
+    try:
+        copies = context.team.attempt(standing)
+    except BackstoryError:
+        return {"warning": "The team journal did not answer. Any copy there still stands."}
+    if not copies:
+        return {}
+    ways = f'delete entry {copies[0]} with source="team"'
+    if successor_id:
+        ways = f"update entry {successor_id} with share_with_team=true, or {ways}"
+    warning = f"The team's copy of entry {entry.id} still stands. To retire it, {ways}."
+    return {"standingTeamEntryId": copies[0], "warning": warning}
+
+
 def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[str]) -> Entry:
     store = team.store
     draft = replace(Draft(**records.fields_of(entry) | _PERSONAL_ONLY), is_personal=False)
@@ -43,7 +65,7 @@ def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[s
         if known := store.entries.with_uuids([entry.uuid]):
             changes = {name: getattr(draft, name) for name in (*EDITABLE_FIELDS, "deleted_at")}
             copy = records.require(store, known[0].id, deleted_too=True)
-            copy = records.revise(store, copy, changes)
+            copy = records.revise(store, copy, changes, by=author)
         elif store.sources.buried(tombstones_of(draft)):
             raise NotFound("The team deleted this entry for good.", "Write a new entry instead.")
         else:

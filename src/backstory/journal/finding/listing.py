@@ -1,19 +1,22 @@
 """Entries in order of time or importance, as they stand or as they once stood."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from backstory.embedding.backfill import cores, embed
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import BackstoryError
+from backstory.errors import BackstoryError, ModelUnavailable
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
+from backstory.journal.core.team import each_once, for_team
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
 from backstory.store import Store, open_in_memory
+from backstory.store.vectors import Encoded
 
 
 class Listed(NamedTuple):
@@ -36,13 +39,13 @@ def list_entries(
     hint = None
     if include_team and context.team and source is None:
         try:
-            shared = context.team.attempt(
-                lambda team: _of_volume(team, where, limit, by_importance)
+            theirs = for_team(context.personal.store, where)
+            listed += context.team.attempt(
+                lambda team: _of_volume(team, theirs, limit, by_importance)
             )
-            own = {one.entry.uuid for one in listed}
-            listed += [one for one in shared if not one.entry.uuid or one.entry.uuid not in own]
         except BackstoryError as error:
             hint = f"The team journal was left out. {error}"
+    listed = each_once(listed, lambda one: (one.entry.uuid, one.source))
     listed.sort(
         key=lambda one: (one.importance or 0, one.entry.timestamp, one.entry.id), reverse=True
     )
@@ -88,11 +91,11 @@ def _reply(listed: Listed) -> Reply:
 
 @contextmanager
 def as_it_stood(
-    volume: EmbeddedStore, where: Filter
+    volume: EmbeddedStore, where: Filter, *, with_vectors: bool = False
 ) -> Iterator[list[tuple[EmbeddedStore, Filter]]]:
     """The volumes to read for a filter, each with the filter that applies to it.
 
-    Indexes hold only today's text. So the few entries that have changed since `as_of` are put,
+    Indexes hold only today's text. So the entries that have changed since `as_of` are put,
     as they were, into a journal in memory, which is read alongside the unchanged ones.
     """
     changed = volume.store.versions.changed_since(where.as_of) if where.as_of else []
@@ -105,7 +108,27 @@ def as_it_stood(
             for entry_id, names in volume.store.collections.of(changed).items():
                 for name in names if past.entries.get(entry_id) else ():
                     past.collections.add(name, entry_id)
-        yield [(volume, where), (volume.alike(past), where)]
+        then = volume.alike(past)
+        if with_vectors:
+            _embed(then, volume.store, changed)
+        yield [(volume, where), (then, where)]
+
+
+def _embed(past: EmbeddedStore, present: Store, ids: list[int]) -> None:
+    """Most changes leave the text as it was, and today's vectors then serve."""
+    vectors = past.store.vectors
+    with present.db.reading():
+        space, today = present.vectors.space(), present.vectors.texts(ids)
+        same = [i for i, text in vectors.texts(ids).items() if today.get(i) == text]
+        stored, tokens = present.vectors.of(same), present.vectors.tokens(same)
+        encoded = {i: Encoded(stored[i], *tokens[i]) for i in stored.keys() & tokens.keys()}
+        if space and encoded:
+            with past.store.db.writing():
+                vectors.start_space(space, present.vectors.rotation())
+                vectors.save(space.model, encoded, done=list(encoded))
+    # The search that follows says so if the model is missing.
+    with suppress(ModelUnavailable):
+        embed(past, vectors.waiting(len(ids)), workers=cores())
 
 
 def _as_they_were(store: Store, ids: list[int], moment: str) -> list[Entry]:

@@ -184,7 +184,7 @@ class Insights(JournalBase):
     def merge_tags(self, source_tag: str, target_tag: str, *, source: str | None = None) -> Reply:
         """Replace one tag with another in every entry, keeping each entry's old version."""
         store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
-        return merge_tags(store, cleaner, source_tag, target_tag)
+        return merge_tags(store, cleaner, source_tag, target_tag, self._context.writer(source))
 
     def _counted(self, filters: dict[str, Any]) -> Filter:
         return replace(filter_of(self._context, filters, notes=True), include_superseded=True)

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ _OWN_OPENING = re.compile(
     rf'\Z|{{"{own_export.MARKER}": |{re.escape(_JSON_OPENING)}\n|## .*\n\n.*\n\n<!-- backstory '
 )
 _PROGRESS_EVERY = 500
+_CONVERSATION = ("message", "tool")
 # JSON allows these raw, but many programs end a line at them.
 _LINE_SEPARATORS = {character: f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}
 
@@ -173,6 +175,19 @@ def export_reply(store: Store, format: str, where: Filter, limit: int) -> Reply:
     body = {"entries": exported} if format == "json" else {"content": "".join(exported)}
     count = len(exported)
     return {"success": True, "format": format, **body, "count": count, **cut_short(count, total)}
+
+
+def conversation_notice(store: Store, where: Filter) -> Reply:
+    """One project's export is likely to be handed to someone, who should get no surprises."""
+    kinds = tuple(k for k in _CONVERSATION if not where.content_types or k in where.content_types)
+    if not where.projects or not kinds:
+        return {}
+    turns = store.entries.count(replace(where, content_types=kinds))
+    warning = (
+        f"This export includes your conversations with agents ({turns:,} of its entries). "
+        "To leave them out, pass --content-type note."
+    )
+    return {"conversationEntries": turns, "warning": warning} if turns else {}
 
 
 def cut_short(covered: int, total: int) -> Reply:

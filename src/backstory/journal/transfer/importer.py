@@ -93,9 +93,11 @@ class Importer:
         redact: bool,
         progress: Progress = no_progress,
         verbatim: bool = False,
+        by: str | None = None,
     ) -> None:
         """`verbatim` is for a restore, which must neither judge nor alter what a journal held."""
         self._verbatim = verbatim
+        self._by = by
         self._volume = volume
         self._store = volume.store
         self._redact = redact
@@ -237,7 +239,9 @@ class Importer:
         changes = {name: getattr(draft, name) for name in EDITABLE_FIELDS}
         changes["timestamp"] = draft.timestamp or entry.timestamp
         changes["project"] = draft.project or entry.project
-        return records.revise(self._store, entry, changes, "import").version != entry.version
+        return (
+            records.revise(self._store, entry, changes, "import", self._by).version != entry.version
+        )
 
 
 def _digest(draft: Draft) -> str:
@@ -329,8 +333,10 @@ class _Link(NamedTuple):
 class _Succession(NamedTuple):
     entry_id: int
     origin: str | None
-    target: str
+    # None for an entry that was reinstated.
+    target: str | None
     moment: str | None
+    changed_at: str | None
 
 
 class Connections:
@@ -348,9 +354,10 @@ class Connections:
             self._written.add(entry_id)
         if draft.links:
             self._links += (_Link(entry_id, draft.origin, link) for link in draft.links)
-        if draft.superseded_by:
+        if draft.superseded_by or draft.supersession_changed_at:
+            times = draft.superseded_at, draft.supersession_changed_at
             self._successions.append(
-                _Succession(entry_id, draft.origin, draft.superseded_by, draft.superseded_at)
+                _Succession(entry_id, draft.origin, draft.superseded_by, *times)
             )
 
     def stand_in(self, entry_id: int, draft: Draft) -> None:
@@ -368,7 +375,7 @@ class Connections:
                     if isinstance(kept, _Link):
                         self._link(*kept)
                     else:
-                        self._supersede(*kept)
+                        self._supersede(kept)
 
     def _link(self, entry_id: int, origin: str | None, link: DraftLink) -> None:
         target, kind, description, created_at = link
@@ -377,22 +384,22 @@ class Connections:
             self._store.links.add(entry_id, other, kind, description, created_at or now())
             self.linked += 1
 
-    def _supersede(self, entry_id: int, origin: str | None, target: str, at: str | None) -> None:
+    def _supersede(self, given: _Succession) -> None:
         store = self._store
-        other = self._resolve(target, origin)
-        found = store.entries.get_many([entry_id, other or entry_id])
-        entry, successor = found.get(entry_id), found.get(other or 0)
-        if not entry or not successor:
+        other = self._resolve(given.target, given.origin) if given.target else None
+        found = store.entries.get_many([given.entry_id, other or given.entry_id])
+        entry, successor = found.get(given.entry_id), found.get(other or 0)
+        if not entry or (not successor and (given.target or given.moment)):
             return
+        theirs, ours = given.changed_at or "", entry.supersession_changed_at or ""
         was_interrupted = entry.superseded_at and not entry.superseded_by
-        if not was_interrupted and self._written.isdisjoint(found):
-            return  # nothing is new, and the entry may have been reinstated here since
-        if entry.id not in (
-            later.id for later in (successor, *records.successors(store, successor))
-        ):
-            # An entry stands for as long as its successor is deleted.
-            at = at or (None if successor.deleted_at else entry.superseded_at or now())
-            store.entries.update(entry_id, {"superseded_by": other, "superseded_at": at})
+        is_new = was_interrupted or not self._written.isdisjoint(found)
+        # An export that is merely out of date must not undo what was decided here since.
+        if (theirs and theirs < ours) or not (is_new or theirs > ours):
+            return
+        if not successor or not records.closes_circle(store, entry, successor):
+            since = given.moment or entry.superseded_at
+            records.set_successor(store, entry, successor, since, given.changed_at)
 
     def _resolve(self, target: str, origin: str | None) -> int | None:
         entries = self._store.entries

@@ -60,7 +60,7 @@ class Transfer(JournalBase):
     ) -> Reply:
         """Write the journal, all projects by default, to a path or piece by piece to a function.
 
-        `format` defaults to what the path's suffix says, else to the lossless `jsonl`. Markdown
+        `format` defaults to what the path's suffix says, else to `jsonl`, the fullest. Markdown
         goes into a folder, a file an entry, unless the path ends in `.md`.
         """
         from backstory.journal.transfer import export
@@ -71,8 +71,10 @@ class Transfer(JournalBase):
         where = self._exported({"project": "all"} | filters, deleted_too=format == "jsonl")
         if path and format == "markdown" and (path.is_dir() or export.format_of(path) != format):
             reply = export.export_folder(self._indexed(), path, where, progress=progress)
-            return reply | {"success": not reply["errors"]}
-        return export.export_to(self._indexed(), target, format, where, progress)
+            reply["success"] = not reply["errors"]
+        else:
+            reply = export.export_to(self._indexed(), target, format, where, progress)
+        return reply | export.conversation_notice(self._context.personal.store, where)
 
     @takes(*_FILTERS)
     def export_entries(self, format: str = "json", *, limit: int = 100, **filters: Any) -> Reply:
