@@ -131,6 +131,8 @@ class Fields:
     deleted_at: str | None = None
     updated_at: str | None = None
     superseded_at: str | None = None
+    # When it was last superseded or reinstated, which makes no version.
+    supersession_changed_at: str | None = None
     uuid: str = ""
     # Together these identify what was read from elsewhere; see `origin_of`.
     origin: str | None = None
@@ -183,6 +185,8 @@ class Version(NamedTuple):
     change: str
     # Values of `VERSIONED_FIELDS`, as JSON holds them.
     fields: dict[str, Any]
+    # Who made the change, and so wrote the next version.
+    changed_by: str | None = None
 
 
 class Attachment(NamedTuple):
@@ -309,6 +313,7 @@ class Filter:
     author: str | None = None
     thread: str | None = None
     not_thread: str | None = None
+    not_uuids: tuple[str, ...] = ()
     file: str | None = None
     collection: str | None = None
     include_superseded: bool = False

@@ -9,6 +9,7 @@ import click
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.model import Reply
 from backstory.text.excerpts import one_line
+from backstory.text.times import day_of
 
 _PREVIEW_CHARACTERS = 200
 _MARK = re.compile(r"\*\*(.+?)\*\*")
@@ -17,7 +18,7 @@ _MARK = re.compile(r"\*\*(.+?)\*\*")
 def heading(entry: Reply) -> str:
     kind = entry.get("contentType", "note")
     details = [
-        entry.get("timestamp", "")[:10],
+        day_of(entry.get("timestamp", "")),
         entry.get("entryType") if kind == "note" else kind,
         entry.get("sourceId", "")[:10] if kind == "commit" else None,
         entry.get("author"),

@@ -83,7 +83,10 @@ def _loading_vectors(volume: EmbeddedStore) -> Iterator[None]:
         loader.join()
 
 
-def run(scopes: Sequence[Scope], request: Request) -> Outcome:
+def run(
+    scopes: Sequence[Scope], request: Request, merge: Callable[[list[Hit]], list[Hit]] = list
+) -> Outcome:
+    """`merge` drops the hits that two scopes have in common."""
     corpus = Corpus(scopes)
     search = _MODES[request.mode]
     if request.mode == "semantic" and corpus.embedder is None:
@@ -95,19 +98,9 @@ def run(scopes: Sequence[Scope], request: Request) -> Outcome:
     if reordered:
         size = limits.RESULTS if has_cutoff else max(request.limit, 50)
     outcome = search(corpus, replace(request, limit=size * min(2, len(scopes))))
-    hits = each_once(outcome.hits)[:size]
+    hits = merge(outcome.hits)[:size]
     outcome.hits = (_reordered(hits, request.sort_by) if reordered else hits)[: request.limit]
     return outcome
-
-
-def each_once(hits: Sequence[Hit]) -> list[Hit]:
-    """A shared entry is in both journals. Its owner's copy stands at the better of their ranks."""
-    kept: dict[object, Hit] = {}
-    for hit in hits:
-        name = hit.candidate.profile.uuid or hit.candidate
-        if name not in kept or hit.candidate.scope.volume.source == "personal":
-            kept[name] = hit
-    return list(kept.values())
 
 
 def _reordered(hits: list[Hit], sort_by: str) -> list[Hit]:

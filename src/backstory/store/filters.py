@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from backstory.model import OUTPUT_TYPES, Filter
 
 _EQUAL_FIELDS = ("project_number", "issue_number", "pr_number", "pr_status", "workflow_run_id")
 _TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
                       WHERE t.name IN ?)"""
+# Each nests the SQL one call deeper. No alphabet needs as many for one name.
+_MOST_SWAPS = 200
 
 # The content types that are not prose, as a list in SQL.
 OUTPUT = "({})".format(", ".join(f"'{name}'" for name in OUTPUT_TYPES))
@@ -36,7 +40,7 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
     if where.significant:
         yield Clause("e.significance_type IS NOT NULL")
     if where.tags:
-        yield Clause(_TAGGED, (where.tags,))
+        yield Clause(_TAGGED, (_spellings(where.tags),))
     if where.since or where.before:
         yield _period(where.since, where.before)
     if where.projects:
@@ -45,9 +49,11 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
         if (value := getattr(where, field)) is not None:
             yield Clause(f"e.{field} = ?", (value,))
     if where.author is not None:
-        yield Clause("e.author IS NOT NULL AND lower(e.author) = lower(?)", (where.author,))
+        yield _author(where.author)
     if where.not_thread is not None:
         yield Clause("e.thread IS NOT NULL AND e.thread = ?", (where.not_thread,), excludes=True)
+    if where.not_uuids:
+        yield Clause("e.uuid IS NOT NULL AND e.uuid IN ?", (where.not_uuids,), excludes=True)
     if where.file is not None:
         yield _file(where.file)
     if where.collection is not None:
@@ -114,7 +120,32 @@ def _project(where: Filter) -> Clause:
     own = Clause("COALESCE(e.project, '') IN ?", (("", *where.projects),))
     if not where.tags_from_any_project:
         return own
-    return Clause(f"{own.sql} OR {_TAGGED}", (*own.parameters, where.tags_from_any_project))
+    tags = _spellings(where.tags_from_any_project)
+    return Clause(f"{own.sql} OR {_TAGGED}", (*own.parameters, tags))
+
+
+def _spellings(tags: tuple[str, ...]) -> tuple[str, ...]:
+    """A tag is the same with and without the # that people put before it."""
+    return tuple(f"{mark}{tag.removeprefix('#')}" for tag in tags for mark in ("", "#"))
+
+
+def _author(name: str) -> Clause:
+    """SQLite's lower() knows only ASCII, as may PostgreSQL's, so other letters are replaced."""
+    name = normalize("NFC", name)
+    swaps = {
+        normalize(form, spelling): letter.upper().lower()
+        for letter in name
+        if not letter.isascii() and len(letter.upper()) == 1
+        # Sigma has a second small form, which ends a word.
+        for spelling in (letter, letter.upper(), *(letter.upper() * 2).lower())
+        for form in ("NFC", "NFD")
+    }
+    # Longest first, since a letter with two accents starts like one with a single accent.
+    pairs = sorted(swaps.items(), key=lambda pair: -len(pair[0]))[:_MOST_SWAPS]
+    column = "replace(" * len(pairs) + "e.author" + ", ?, ?)" * len(pairs)
+    for spelling, letter in pairs:
+        name = name.replace(spelling, letter)
+    return Clause(f"e.author IS NOT NULL AND lower({column}) = lower(?)", (*chain(*pairs), name))
 
 
 def _file(path: str) -> Clause:

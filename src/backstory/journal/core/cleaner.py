@@ -15,7 +15,7 @@ from backstory.parameters import PARAMETERS, Parameter, storable
 from backstory.text.secrets import redact
 from backstory.text.times import now, parse_moment, stamp
 
-_TIMES = ("timestamp", "deleted_at", "updated_at", "superseded_at")
+_TIMES = ("timestamp", "deleted_at", "updated_at", "superseded_at", "supersession_changed_at")
 _RULES = {
     **{name: PARAMETERS[name] for name in (*EDITABLE_FIELDS, "role")},
     "auto_context": Parameter("auto_context", "string", "", most=limits.METADATA_CHARACTERS),
@@ -205,7 +205,8 @@ def _version(old: Version) -> Version:
     checker = Cleaner(redacting=False)
     fields = {name: _kept(checker, name, value) for name, value in given.items()}
     moment = checker.field("updated_at", old.replaced_at)
-    return Version(old.version, moment, PARAMETERS["name"].check(old.change), fields)
+    by = old.changed_by and checker.field("author", old.changed_by)
+    return Version(old.version, moment, PARAMETERS["name"].check(old.change), fields, by)
 
 
 def _kept(checker: Cleaner, name: str, value: object) -> object:

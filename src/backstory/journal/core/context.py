@@ -57,6 +57,10 @@ class Context:
             )
         return self.team
 
+    def writer(self, source: str | None = None) -> str | None:
+        """The name on a new version. In one's own journal it goes without saying."""
+        return self.signature() if self.serves_team or source == "team" else self.author
+
     def signature(self) -> str:
         """The name on shared entries."""
         folder = self.projects.folder

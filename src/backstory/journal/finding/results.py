@@ -9,6 +9,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, ModelUnavailable
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
+from backstory.journal.core.team import each_once, for_team
 from backstory.journal.finding.listing import as_it_stood
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import Entry, Filter, Reply
@@ -17,7 +18,7 @@ from backstory.search import engine
 from backstory.search.corpus import Corpus, Scope
 from backstory.search.hits import CONTENT_CHARACTERS, hit_replies
 from backstory.search.modes import nearest_to
-from backstory.search.outcome import Outcome, Request
+from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.typos import corrections_of
 
 Ranking = Callable[[Sequence[Scope]], Outcome]
@@ -37,7 +38,9 @@ class Found(NamedTuple):
 def search(
     context: Context, request: Request, where: Filter, display: Display, include_team: bool
 ) -> Reply:
-    found = _find(context, request, where, display, include_team, lambda s: engine.run(s, request))
+    found = _find(
+        context, request, where, display, include_team, lambda s: engine.run(s, request, _once)
+    )
     outcome = found.outcome
     reply = _reply(context, found, _hint(request, found, where))
     reply["searchMode"] = request.mode
@@ -69,7 +72,7 @@ def search_by_meaning(
     entry = like and records.require(context.volume(like[0]).store, like[1])
 
     def rank(scopes: Sequence[Scope]) -> Outcome:
-        return _like(entry, scopes, request) if entry else engine.run(scopes, request)
+        return _like(entry, scopes, request) if entry else engine.run(scopes, request, _once)
 
     found = _find(context, request, where, display, include_team, rank)
     for _, hit in found.hits:
@@ -100,12 +103,14 @@ def _find(
 ) -> Found:
     with_model = engine.needs_model(request)
 
-    def search_in(volumes: list[EmbeddedStore], shortfalls: list[str]) -> Found:
+    def search_in(volumes: dict[EmbeddedStore, Filter], shortfalls: list[str]) -> Found:
         with ExitStack() as stack:
             scopes = [
                 engine.open_scope(part, passing, with_model, shortfalls)
-                for volume in volumes
-                for part, passing in stack.enter_context(as_it_stood(volume, where))
+                for volume, its in volumes.items()
+                for part, passing in stack.enter_context(
+                    as_it_stood(volume, its, with_vectors=with_model)
+                )
             ]
             outcome = rank(scopes)
             hits = hit_replies(
@@ -115,13 +120,20 @@ def _find(
 
     personal = context.personal
     if not (include_team and context.team):
-        return search_in([personal], [])
+        return search_in({personal: where}, [])
     # Loading the model is not the team journal's delay.
     engine.open_scope(personal, where, with_model, [])
+    theirs = for_team(personal.store, where)
     try:
-        return context.team.attempt(lambda team: search_in([personal, team], []))
+        return context.team.attempt(lambda team: search_in({personal: where, team: theirs}, []))
     except BackstoryError as error:
-        return search_in([personal], [f"The team journal was left out. {error}"])
+        return search_in({personal: where}, [f"The team journal was left out. {error}"])
+
+
+def _once(hits: list[Hit]) -> list[Hit]:
+    return each_once(
+        hits, lambda hit: (hit.candidate.profile.uuid, hit.candidate.scope.volume.source)
+    )
 
 
 def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
@@ -131,7 +143,7 @@ def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
         raise ModelUnavailable("The model is not ready.", "Try again shortly.")
     vector = space.entry_vector(space.encode(entry.text).vectors)
     hits = nearest_to(Corpus(scopes), vector, replace(request, limit=2 * request.limit + 2))
-    others = [hit for hit in engine.each_once(hits) if hit.candidate.profile.uuid != entry.uuid]
+    others = [hit for hit in _once(hits) if hit.candidate.profile.uuid != entry.uuid]
     return Outcome(others[: request.limit])
 
 

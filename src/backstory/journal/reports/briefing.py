@@ -9,6 +9,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import Context, JournalBase
+from backstory.journal.core.team import each_once, for_team
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
@@ -45,7 +46,8 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
     found = [_gather(context.personal, where, most)]
     if context.team:
         try:
-            found.append(context.team.attempt(lambda team: _gather(team, where, most)))
+            theirs = for_team(context.personal.store, where)
+            found.append(context.team.attempt(lambda team: _gather(team, theirs, most)))
         except BackstoryError as error:
             reply |= {"degraded": True, "hint": f"The team journal was left out. {error}"}
     title = f"# Briefing: {_name_of(context, reply['project'])}"
@@ -120,14 +122,9 @@ def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
 def _merged(journals: list[_Sections]) -> _Sections:
     """Newest first, and each entry once: under its most urgent heading, in its owner's copy."""
     merged: _Sections = {name: [] for name in _HEADINGS}
-    seen: set[object] = set()
-    for sections in journals:
-        for name, items in sections.items():
-            for item in items:
-                key = item.entry.uuid or (item.reply["source"], item.entry.id)
-                if key not in seen:
-                    seen.add(key)
-                    merged[name].append(item)
+    filed = [(name, one) for found in journals for name, items in found.items() for one in items]
+    for name, item in each_once(filed, lambda pair: (pair[1].entry.uuid, pair[1].reply["source"])):
+        merged[name].append(item)
     for items in merged.values():
         items.sort(key=lambda item: (item.entry.timestamp, item.entry.id), reverse=True)
     return merged

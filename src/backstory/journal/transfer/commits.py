@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backstory.checkout.repository import Repository
 from backstory.errors import NotFound
+from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
 from backstory.journal.transfer.exclusions import Exclusions
@@ -14,7 +15,6 @@ from backstory.sources.git import Commits, Rewrite
 from backstory.store import Store
 from backstory.store.entries import Identity
 from backstory.store.sources import tombstones_of
-from backstory.text.times import now
 
 
 class CommitSource(Source):
@@ -83,5 +83,6 @@ def _supersede(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
         with store.writing():
             for old, new in pairs:
                 # Undoing a rebase makes the commit that was superseded the current one again.
-                store.entries.update(new, {"superseded_by": None, "superseded_at": None})
-                store.entries.update(old, {"superseded_by": new, "superseded_at": now()})
+                found = store.entries.get_many([old, new])
+                records.reinstate(store, found[new])
+                records.supersede(store, found[old], records.require(store, new, deleted_too=True))

@@ -95,7 +95,9 @@ def _import(
     progress: Progress,
 ) -> Report:
     chosen = context.projects.chosen(project) if project else None
-    importer = Importer(context.personal, redact=context.redact, progress=progress)
+    importer = Importer(
+        context.personal, redact=context.redact, progress=progress, by=context.writer()
+    )
     if context.serves_team:
         items = _signed(items, context.signature())
 
