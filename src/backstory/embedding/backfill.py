@@ -86,7 +86,8 @@ def embed_backlog(
     volume.store.words.catch_up()
     if not vectors.backlog(up_to=1):
         return 0
-    volume.space(LONG_PATIENCE)
+    volume.embedder(LONG_PATIENCE, progress)
+    volume.space()
     total, embedded = vectors.backlog(), 0
     for batch in count():
         if stop.is_set() or not vectors.backlog(up_to=1):

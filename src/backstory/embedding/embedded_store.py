@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from backstory.embedding.model_files import find_model, full_name
 from backstory.errors import ModelUnavailable
+from backstory.model import Progress, no_progress
 from backstory.settings import DEFAULT_MODEL
 from backstory.store import Store
 from backstory.store.vectors import Space
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 # How long a first search or write, and a bulk job, wait for the model to download.
 BRIEF_PATIENCE = 3.0
-LONG_PATIENCE = 600.0
+LONG_PATIENCE = 3600.0
 
 
 class EmbeddedStore:
@@ -43,8 +44,10 @@ class EmbeddedStore:
         """Another store, read with the same model."""
         return EmbeddedStore(source or self.source, store, self.model, download=self._download)
 
-    def embedder(self, patience: float | None = BRIEF_PATIENCE) -> "Embedder":
-        files = find_model(self.model, patience if self._download else None)
+    def embedder(
+        self, patience: float | None = BRIEF_PATIENCE, progress: Progress = no_progress
+    ) -> "Embedder":
+        files = find_model(self.model, patience if self._download else None, progress)
         from backstory.embedding.embedder import load_embedder
 
         return load_embedder(files)

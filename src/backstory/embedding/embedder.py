@@ -1,10 +1,15 @@
 """The model: text in, one vector for each token out."""
 
 import os
+import re
 import threading
 import zlib
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +18,13 @@ from numpy.typing import NDArray
 from backstory.embedding.model_files import ModelFiles
 from backstory.errors import ModelUnavailable
 from backstory.text.passages import break_between, passage_spans
-from backstory.text.words import STOP_WORDS
+from backstory.text.words import ENGLISH_STOP_WORDS
 
 Floats = NDArray[np.float32]
 
 _WORD_START_MARKS = "▁Ġ"
+# A token that is part of a character decodes as U+FFFD.
+_LETTERS = re.compile(r"(?:[^\W_]|\ufffd)+")
 _ENDINGS = ("s", "es", "d", "ed", "ing", "ly", "er", "ers", "ness", "able", "ment", "ments")
 _BEGINNINGS = ("un", "re", "de", "non", "pre", "mis")
 _loading = threading.Lock()
@@ -56,8 +63,14 @@ class Embedder:
         self._tokenizer = description.compile()
         self._opening, self._closing = self._tokenizer.encode("").ids
         self._is_filler: dict[int, bool] = {}
-        self.fingerprint = _checksum(files)
+        self._centres = np.load(files.centres) if files.centres else None
+        self.fingerprint = files.fingerprint or _checksum(files)
         self.dimensions = len(self.read_tokens([]).vector)
+
+    @property
+    def ordinary_tokens(self) -> int:
+        """How many ids come before the special ones, in a byte-level vocabulary."""
+        return int(min(self._opening, self._closing))
 
     def read(self, text: str) -> list[ModelOutput]:
         """Passage by passage. One at a time, since int8 vectors vary with their batch."""
@@ -78,21 +91,46 @@ class Embedder:
 
     def read_tokens(self, token_ids: Sequence[int], start: int = 0) -> ModelOutput:
         token_ids = list(token_ids[: self.record.window])
+        pooled, tokens = self.uncentred(token_ids)
+        if self._centres is not None:
+            pooled, tokens = pooled - self._centres[0], tokens - self._centres[1]
+        return ModelOutput(start, pooled / np.sqrt(pooled @ pooled), token_ids, tokens)
+
+    def uncentred(self, token_ids: Sequence[int]) -> tuple[Floats, Floats]:
+        """The passage's vector and its tokens', as the network gives them."""
         ids = np.array([[self._opening, *token_ids, self._closing]], np.int64)
         fillers = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         inputs = {name: fillers.get(name, np.zeros_like(ids)) for name in self._inputs}
         tokens = self._session.run(None, inputs)[0][0]
         pooled = tokens[0] if self.record.pooling == "first" else tokens.mean(axis=0)
-        return ModelOutput(start, pooled / np.sqrt(pooled @ pooled), token_ids, tokens[1:-1])
+        return pooled, tokens[1:-1]
 
     def tokenize(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids[1:-1])
 
+    def tokenize_pieces(self, pieces: Sequence[str]) -> list[list[int]]:
+        """A text's tokens, each with the piece it ends in. A piece has its leading space."""
+        if not self.record.reads_bytes:
+            return [self.tokenize(piece) for piece in pieces]
+        ends = list(accumulate(len(piece.encode()) for piece in pieces))
+        tokens: list[list[int]] = [[] for _ in pieces]
+        end = 0
+        for token_id in self.tokenize("".join(pieces)):
+            # A byte-level token is spelled with one character a byte.
+            end += len(self._tokenizer.id_to_token(token_id) or "")
+            tokens[min(bisect_left(ends, end), len(pieces) - 1)].append(token_id)
+        return tokens
+
     def is_filler(self, token_id: int) -> bool:
         """Whether a token is a stop word, punctuation or the mark for an unknown character."""
         if token_id not in self._is_filler:
-            token = (self._tokenizer.id_to_token(token_id) or "").lstrip(_WORD_START_MARKS).lower()
-            self._is_filler[token_id] = token in STOP_WORDS or not token.lstrip("#").isalnum()
+            if self.record.reads_bytes:
+                token = "".join(_LETTERS.findall(self._tokenizer.decode([token_id])))
+                is_word = bool(token)
+            else:
+                token = (self._tokenizer.id_to_token(token_id) or "").lstrip(_WORD_START_MARKS)
+                is_word = token.lower().lstrip("#").isalnum()
+            self._is_filler[token_id] = not is_word or token.lower() in ENGLISH_STOP_WORDS
         return self._is_filler[token_id]
 
     def knows(self, word: str) -> bool:
@@ -100,10 +138,12 @@ class Embedder:
         roots = [word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending)]
         roots += [word.removesuffix(end) + "e" for end in ("ing", "able") if word.endswith(end)]
         roots += [word.removeprefix(start) for start in _BEGINNINGS if word.startswith(start)]
-        return any(len(self.tokenize(form)) == 1 for form in (word, *roots) if len(form) > 3)
+        return any(len(self.tokenize(f" {form}")) == 1 for form in (word, *roots) if len(form) > 3)
 
     def can_read(self, text: str) -> bool:
         """False for a script the model spells letter by letter, where all texts look alike."""
+        if self.record.reads_bytes:
+            return True
         foreign = "".join(c if c > "\u024f" and c.isalpha() else " " for c in text[:500])
         letters = len(foreign.replace(" ", ""))
         if letters <= sum(map(str.isalpha, text[:500])) / 2:
@@ -114,21 +154,28 @@ class Embedder:
 
 def load_embedder(files: ModelFiles) -> Embedder:
     """One copy a process, however many journals are open."""
-    with _loading:
-        try:
-            return _load(files)
-        except ImportError as error:
-            raise ModelUnavailable(
-                f"The model cannot run here: {error}.",
-                "Install Backstory with a Python version that onnxruntime supports.",
-            ) from error
-        except Exception as error:  # onnxruntime and tokenizers share no narrower base class
-            raise ModelUnavailable(
-                f"The model in {files.tokenizer.parent} is incomplete or is not an embedding "
-                f"model ({str(error)[:200]}).",
-                "Replace its files, or delete that model from the Hugging Face cache and run "
-                "`backstory reindex`.",
-            ) from error
+    with _loading, explaining_failure(files.tokenizer.parent):
+        return _load(files)
+
+
+@contextmanager
+def explaining_failure(folder: Path, but: type[Exception] = ModelUnavailable) -> Iterator[None]:
+    try:
+        yield
+    except but:
+        raise
+    except ImportError as error:
+        raise ModelUnavailable(
+            f"The model cannot run here: {error}.",
+            "Install Backstory with a Python version that onnxruntime supports.",
+        ) from error
+    except Exception as error:  # onnxruntime and tokenizers share no narrower base class
+        raise ModelUnavailable(
+            f"The model in {folder} is incomplete or is not an embedding "
+            f"model ({str(error)[:200]}).",
+            "Replace its files, or delete that model from the Hugging Face cache and run "
+            "`backstory reindex`.",
+        ) from error
 
 
 _load = cache(Embedder)

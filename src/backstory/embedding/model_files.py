@@ -1,133 +1,90 @@
-"""Where a model's files are, and fetching them without ever blocking for long."""
+"""Where a model's files are: in a folder of the user's, in the hub's cache, or prepared."""
 
 import os
 import re
-import threading
-import time
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.embedding.models import ModelRecord, record_of
+from backstory.embedding import hub
+from backstory.embedding.models import MULTILINGUAL, SHORT_NAMES, ModelRecord, record_of
 from backstory.errors import ModelUnavailable
+from backstory.model import Progress, no_progress
 
-_NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
-_RETRY_SECONDS = 60.0
-# The hub's client retries for minutes. A line too slow for the tokenizer is too slow for the rest.
-_FIRST_FILE_SECONDS = 30.0
-_ADVICE = "Run `backstory reindex` when online, or pass --model with a folder that holds the model."
+# Raise it with any change to what preparing makes: vectors made before are then not mixed in.
+_RECIPE = 1
 
 
 class ModelFiles(NamedTuple):
     network: Path
     tokenizer: Path
     record: ModelRecord
+    # Of a prepared model: the vectors to subtract from its output, and its identity, which must
+    # be the same on every machine though the last digits of its numbers may not be.
+    centres: Path | None = None
+    fingerprint: str | None = None
 
 
 def full_name(model: str) -> str:
-    """A folder as an absolute path, since the journal remembers it; a hub name as it is."""
+    """What a journal remembers: a folder's absolute path, or a name on the hub."""
     folder = Path(model).expanduser()
+    if (record := SHORT_NAMES.get(model.lower())) and not (folder / "tokenizer.json").exists():
+        return record.name
     return str(folder.resolve()) if os.path.isdir(folder) else model  # noqa: PTH112 (never raises)
 
 
-def find_model(model: str, patience: float | None) -> ModelFiles:
+def find_model(model: str, patience: float | None, progress: Progress = no_progress) -> ModelFiles:
     """Wait for a download until it is `patience` seconds old; with None, never start one."""
+    record = record_of(model)
     if not _HUB_NAME.fullmatch(model):
-        if files := _files_in(Path(model), record_of(model)):
+        record = MULTILINGUAL if _has_weights_of(MULTILINGUAL, Path(model)) else record
+        if files := _files_in([Path(model)], record, progress):
             return files
         raise ModelUnavailable(
             f"{model} is not a folder that holds tokenizer.json and model.onnx.",
             "Pass --model with such a folder, or with a name on the Hugging Face hub.",
         )
-    if files := _in_cache(model):
+    if files := _files_in([*hub.snapshots(record)], record, progress):
         return files
     if patience is None:
-        raise ModelUnavailable(f"The model {model} has not been downloaded.", _ADVICE)
-    return _Download.of(model).result(patience)
+        raise ModelUnavailable(f"The model {model} has not been downloaded.", hub.ADVICE)
+    download = hub.Download.of(record)
+    download.wait(patience, progress)
+    if files := _files_in([*hub.snapshots(record)], record, progress):
+        return files
+    raise download.why_missing()
 
 
-def _files_in(folder: Path, record: ModelRecord) -> ModelFiles | None:
-    tokenizer = folder / "tokenizer.json"
-    networks = [folder / name for name in _NETWORKS if (folder / name).is_file()]
-    return ModelFiles(networks[0], tokenizer, record) if networks and tokenizer.is_file() else None
+def prepared_in(folder: Path, record: ModelRecord) -> ModelFiles:
+    network, tokenizer = folder / "network.onnx", folder / "tokenizer.json"
+    return ModelFiles(network, tokenizer, record, folder / "centres.npy", folder.name)
 
 
-def _cache() -> Path:
-    """The hub's documented cache folder; asking its library would cost 0.1 s at every start."""
-    caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    home = os.environ.get("HF_HOME") or Path(caches, "huggingface")
-    return Path(os.environ.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
+def _files_in(folders: list[Path], record: ModelRecord, progress: Progress) -> ModelFiles | None:
+    folders = [folder for folder in folders if (folder / "tokenizer.json").is_file()]
+    if record.weights_sha256:
+        return _prepared(folders, record, progress)
+    networks = ((folder, folder / name) for folder in folders for name in hub.NETWORKS)
+    for folder, network in networks:
+        if network.is_file():
+            return ModelFiles(network, folder / "tokenizer.json", record)
+    return None
 
 
-def _in_cache(model: str) -> ModelFiles | None:
-    folder = _cache() / f"models--{model.replace('/', '--')}"
-    try:
-        revision = (folder / "refs" / "main").read_text(encoding="ascii").strip()
-    except (OSError, ValueError):
-        return None
-    return _files_in(folder / "snapshots" / revision, record_of(model))
+def _prepared(folders: list[Path], record: ModelRecord, progress: Progress) -> ModelFiles | None:
+    name = f"{record.name.rpartition('/')[2]}-{str(record.weights_sha256)[:12]}-{_RECIPE}"
+    target = hub.cache_folder("HF_ASSETS_CACHE", "assets") / "backstory" / name
+    if not target.is_dir():
+        whole = (f for f in folders if all((f / one).is_file() for one in hub.PUBLISHED_WEIGHTS))
+        if (source := next(whole, None)) is None:
+            return None
+        from backstory.embedding.preparation import prepare
+
+        prepare(source, target, record, progress)
+    return prepared_in(target, record)
 
 
-class _Download:
-    _current: "dict[tuple[str, Path], _Download]" = {}  # noqa: RUF012
-    _lock = threading.Lock()
-
-    @classmethod
-    def of(cls, model: str) -> "_Download":
-        with cls._lock:
-            key = (model, _cache())
-            download = cls._current.get(key)
-            if download is None or download._is_spent():
-                download = cls._current[key] = cls(*key)
-            return download
-
-    def __init__(self, model: str, cache: Path) -> None:
-        self._model, self._cache = model, cache
-        self._failure = "it has no ONNX file"
-        self._started = time.monotonic()
-        self._has_first_file = False
-        # A daemon, so that a stalled download cannot keep the process alive.
-        self._thread = threading.Thread(target=self._fetch, daemon=True)
-        self._thread.start()
-
-    def result(self, patience: float) -> ModelFiles:
-        self._wait_until(min(patience, _FIRST_FILE_SECONDS))
-        if self._has_first_file:
-            self._wait_until(patience)
-        if files := _in_cache(self._model):
-            return files
-        is_silent = patience > _FIRST_FILE_SECONDS and not self._has_first_file
-        if self._thread.is_alive() and not is_silent:
-            raise ModelUnavailable(
-                f"The model {self._model} is still downloading.",
-                "Run `backstory reindex` to wait for it.",
-            )
-        cause = "the hub does not answer" if self._thread.is_alive() else self._failure
-        raise ModelUnavailable(
-            f"The model {self._model} could not be downloaded: {cause}.", _ADVICE
-        )
-
-    def _wait_until(self, age: float) -> None:
-        self._thread.join(max(0.0, self._started + age - time.monotonic()))
-
-    def _is_spent(self) -> bool:
-        return not self._thread.is_alive() and time.monotonic() - self._started > _RETRY_SECONDS
-
-    def _fetch(self) -> None:
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError
-
-        try:
-            hf_hub_download(self._model, "tokenizer.json", cache_dir=self._cache)
-            self._has_first_file = True
-            for name in _NETWORKS:
-                try:
-                    hf_hub_download(self._model, name, cache_dir=self._cache)
-                    return
-                except EntryNotFoundError as error:
-                    # The local kind of this error means the hub was not reached.
-                    if isinstance(error, FileNotFoundError):
-                        raise
-        except Exception as error:  # the hub's client raises many unrelated types
-            self._failure = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+def _has_weights_of(record: ModelRecord, folder: Path) -> bool:
+    """By their size. Preparing them checks their content."""
+    weights = folder / "model.safetensors"
+    return weights.is_file() and weights.stat().st_size == record.weights_bytes

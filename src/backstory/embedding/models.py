@@ -11,6 +11,11 @@ class ModelRecord:
     # On the Hugging Face hub, with the commit that the figures below were measured on.
     name: str
     revision: str | None
+    # Set for a model whose published weights are converted here, rather than run as ONNX.
+    weights_sha256: str | None = None
+    weights_bytes: int | None = None
+    # Its tokens are runs of bytes that include the space before a word, so it reads any script.
+    reads_bytes: bool = False
     # A passage's vector is the mean of its tokens' vectors, or that of the opening token.
     pooling: Literal["mean", "first"]
     # The most tokens read at once, without the opening and closing ones.
@@ -37,7 +42,26 @@ ENGLISH = ModelRecord(
     # local-memory-mcp's, which uses the same model.
     blend_floors=(0.10, 0.40),
 )
-_SUPPORTED = {record.name: record for record in (ENGLISH,)}
+MULTILINGUAL = ModelRecord(
+    name="ibm-granite/granite-embedding-97m-multilingual-r2",
+    revision="d0638e6c9b1f30388df3fd3187951b547c422883",
+    weights_sha256="f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
+    weights_bytes=194_889_568,
+    reads_bytes=True,
+    pooling="first",
+    # It accepts far more, but this holds a passage in most scripts.
+    window=510,
+    conflict_cosine=0.85,
+    similar_cosine=0.70,
+    related_cosine=0.25,
+    blend_floors=(0.10, 0.40),
+)
+SHORT_NAMES = {"english": ENGLISH, "multilingual": MULTILINGUAL}
+_SUPPORTED = {record.name: record for record in SHORT_NAMES.values()}
+
+
+def is_supported(record: ModelRecord) -> bool:
+    return record.name in _SUPPORTED
 
 
 def record_of(model: str) -> ModelRecord:

@@ -14,7 +14,7 @@ from backstory.store.database import Database, Row, Table, insert_rows
 from backstory.store.entries import decoded
 from backstory.text.literals import paths_in
 from backstory.text.times import parse_moment, stamp
-from backstory.text.words import stems_of, words_of
+from backstory.text.words import CYRILLIC, stems_of, words_of
 
 _LAST_CHARACTER = chr(0x10FFFF)
 
@@ -66,6 +66,14 @@ class Vocabulary(Table):
         self.db.run(
             "UPDATE backstory_totals SET entries = entries + ?, length = length + ?",
             (len(added) - len(removed), length),
+        )
+
+    def stem_cyrillic(self) -> None:
+        """Format 1 held these words without their stems."""
+        sql = "SELECT word FROM backstory_vocabulary WHERE word BETWEEN ? AND ?"
+        self.db.run_many(
+            "UPDATE backstory_vocabulary SET stem = ? WHERE word = ?",
+            [(root, word) for word, root in stems_of(self.db.column(sql, CYRILLIC)).items()],
         )
 
     def clear(self) -> None:

@@ -22,6 +22,10 @@ _ASCII_RUN = re.compile(r"\w+", re.ASCII)
 _ASCII_GAPS = {code: code if _ASCII_RUN.match(chr(code)) else ord(" ") for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
+CYRILLIC = ("\u0400", "\u04ff")
+_CYRILLIC_WORD = re.compile("[{}-{}]+".format(*CYRILLIC))
+# Folding turns й into и, but the stemmer knows endings such as -ый and -айте by it.
+_FOLDED_SHORT_I = re.compile("(?<=[аеиоуыюя])и(?=(?:ся|сь|те|тесь|ш.*)?$)")
 _PILE = re.compile(r"([^\w\0-\x7f]{32})")
 _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Unicode does not decompose these into a letter and an accent.
@@ -31,7 +35,8 @@ _LONGEST_WORD = 64
 _MOST_DIGIT_GROUPS = 2
 _REMEMBERED_RUNS = 1 << 16
 
-STOP_WORDS = frozenset(
+# Stored token bits depend on these.
+ENGLISH_STOP_WORDS = frozenset(
     """
     a about am an and any are aren as at be because been being both but by can could couldn d did
     didn do does doesn doing don each for from had hadn has hasn have haven having he her here
@@ -42,8 +47,18 @@ STOP_WORDS = frozenset(
     you your yours yourself
     """.split()  # noqa: SIM905
 )
+# Folded, as a query's words are.
+_RUSSIAN_STOP_WORDS = frozenset(
+    """
+    а бы был была были было быть в вам вас во вот вы где да для до его ее ему если есть же за зачем
+    и из или им их к как какая какие какое какои ко когда кто ли мне мы на нам нас не него нее ни
+    них но о об он она они оно от по почему при про с со та так там те то тот тут ты у чем что
+    чтобы эта эти это этого этои этом этот эту я
+    """.split()  # noqa: SIM905
+)
+STOP_WORDS = ENGLISH_STOP_WORDS | _RUSSIAN_STOP_WORDS
 
-_stemmer = Stemmer.Stemmer("english", 0)
+_english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
 _stemming = threading.Lock()
 
 
@@ -64,18 +79,19 @@ def fold(text: str) -> str:
 
 
 def stem(word: str) -> str:
-    if not (word.isascii() and word.isalpha()):
-        return word
-    with _stemming:
-        return str(_stemmer.stemWord(word))
+    """Of a folded word. Any word in Cyrillic is taken for Russian."""
+    if word.isascii() and word.isalpha():
+        with _stemming:
+            return str(_english.stemWord(word))
+    if _CYRILLIC_WORD.fullmatch(word):
+        with _stemming:
+            return fold(_russian.stemWord(_FOLDED_SHORT_I.sub("й", word)))
+    return word
 
 
 def stems_of(words: Iterable[str]) -> dict[str, str]:
     """For those of the words that are not their own stem."""
-    english = [word for word in words if word.isascii() and word.isalpha()]
-    with _stemming:
-        roots = _stemmer.stemWords(english)
-    return {word: root for word, root in zip(english, roots, strict=True) if root != word}
+    return {word: root for word in words if (root := stem(word)) != word}
 
 
 def runs_in(text: str) -> Iterator[re.Match[str]]:

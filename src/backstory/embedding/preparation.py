@@ -1,0 +1,88 @@
+"""Making a model's published weights ready to run, once on each machine."""
+
+import hashlib
+import os
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from backstory.embedding.embedder import Embedder, Floats, explaining_failure
+from backstory.embedding.model_files import prepared_in
+from backstory.embedding.models import ModelRecord
+from backstory.errors import ModelUnavailable
+from backstory.model import Progress
+
+_STEP = "Preparing the model"
+_TEXTS, _TOKENS_A_TEXT = 64, 32
+# A byte-level vocabulary starts with single bytes, and goes on from common tokens to rare ones.
+_FIRST_WORD = 256
+
+
+def prepare(source: Path, target: Path, record: ModelRecord, progress: Progress) -> None:
+    """`target` appears whole or not at all. A second process waits for the first."""
+    from filelock import FileLock
+
+    progress(_STEP, 0, _TEXTS)
+    draft = target.with_name(f"{target.name}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{target}.lock"):
+            if target.is_dir():
+                return
+            _check(source / "model.safetensors", record)
+            # Left by a process that was killed.
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                _convert(source, draft, record, progress)
+                draft.rename(target)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise ModelUnavailable(
+            f"The model cannot be prepared in {target.parent}: {error.strerror}.",
+            "Make room for 130 MB there, or set HF_ASSETS_CACHE to another folder.",
+        ) from error
+
+
+def _check(weights: Path, record: ModelRecord) -> None:
+    with weights.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != record.weights_sha256:
+            raise ModelUnavailable(
+                f"{weights} is damaged, or is not {record.name} at {record.revision}.",
+                f"Delete {weights.resolve()} and fetch the model again.",
+            )
+
+
+def _convert(source: Path, draft: Path, record: ModelRecord, progress: Progress) -> None:
+    files = prepared_in(draft, record)
+    shutil.copyfile(source / "tokenizer.json", files.tokenizer)
+    with explaining_failure(source, but=OSError):
+        from backstory.embedding.modernbert import write_network
+
+        write_network(source, files.network, record.window + 2)
+        centres = _centres(Embedder(files._replace(centres=None)), progress)
+    np.save(str(files.centres), centres)
+    for path in draft.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _centres(embedder: Embedder, progress: Progress) -> Floats:
+    """What the model says of any text at all: its mean passage vector and mean token vector.
+
+    Left in, they make every cosine high and most sign bits the same. The texts are babble from
+    the model's own vocabulary, drawn by Zipf's law, so they favour no subject.
+    """
+    # Python keeps this generator's numbers the same from version to version.
+    chance = random.Random(0).random
+    spread = embedder.ordinary_tokens / _FIRST_WORD
+    means = []
+    for done in range(1, _TEXTS + 1):
+        babble = [int(_FIRST_WORD * spread ** chance()) for _ in range(_TOKENS_A_TEXT)]
+        passage, tokens = embedder.uncentred(babble)
+        means.append((passage, tokens.mean(axis=0)))
+        progress(_STEP, done, _TEXTS)
+    return np.asarray(np.mean(means, axis=0), np.float32)
