@@ -8,7 +8,7 @@ from dataclasses import replace
 from backstory.model import OUTPUT_TYPES
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.terms import Matches, Term, look_up
+from backstory.search.terms import Matches, Term, look_up, without_grammar
 from backstory.search.typos import repair
 from backstory.store.database import WordGroup
 from backstory.text.literals import plainest_stretch
@@ -65,7 +65,7 @@ def _stages(corpus: Corpus, request: Request, outcome: Outcome) -> Iterator[list
         yield strict_matches(part, terms, limit, newest_first)
     if request.strict:
         return
-    outcome.terms = terms = repair(prose, terms)
+    outcome.terms = terms = repair(prose, without_grammar(prose, terms))
     if any(term.correction for term in terms):
         yield _matching(prose, terms, terms, limit, "typo")
     fewest = math.ceil(len(terms) * MINIMUM_SHARE)

@@ -12,14 +12,14 @@ import numpy as np
 from backstory.background import in_background
 from backstory.embedding.embedder import Embedder, Floats
 from backstory.search.corpus import Candidate, Corpus
-from backstory.search.terms import Term, look_up
+from backstory.search.terms import Term, look_up, without_grammar
 from backstory.search.typos import corrections_of, repair
 from backstory.text.periods import Period, find_period
 from backstory.text.query import Query, Unit
 from backstory.text.times import seconds_of
-from backstory.text.words import STOP_WORDS, fold, runs_in, stem, words_of
+from backstory.text.words import STOP_WORDS, UNSPACED, fold, runs_in, stem, words_of
 
-_PIECE = re.compile(r"[^\W_]+|\S")
+_PIECE = re.compile(rf"[^\W_{UNSPACED}]+|\S")
 # A token's vector already reflects how telling it is, so rarity counts for less than in BM25.
 _RARITY_POWER = 0.25
 # A word spelled with several tokens weighs a little more than one, not several times more.
@@ -44,7 +44,7 @@ class Question:
         self._corpus = corpus
         self._embedder = embedder
         self._start_reading({})
-        self.terms = repair(corpus, look_up(corpus, query.units))
+        self.terms = repair(corpus, without_grammar(corpus, look_up(corpus, query.units)))
         if corrections := corrections_of(self.terms):
             self._start_reading(corrections)
         self.period = _period_in(corpus, query.text)
@@ -93,7 +93,10 @@ class Question:
             (corrections.get(fold(found.group()), found.group()), found.start())
             for found in _PIECE.finditer(self.query.text)
         ]
-        self._token_ids = [self._embedder.tokenize(piece) for piece, _ in self._pieces]
+        text = self.query.text
+        self._token_ids = self._embedder.tokenize_pieces(
+            [" " * text[start - 1 : start].isspace() + piece for piece, start in self._pieces]
+        )
         token_ids = list(chain(*self._token_ids))
         self._reading = in_background(lambda: self._embedder.read_tokens(token_ids), "query")
 

@@ -11,6 +11,7 @@ from backstory.embedding.embedder import Floats
 from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
+from backstory.text.grammar import telling_words
 from backstory.text.literals import holds
 from backstory.text.query import Unit
 from backstory.text.words import required_forms, runs_in, stem
@@ -44,6 +45,14 @@ def look_up(corpus: Corpus, units: Sequence[Unit]) -> list[Term]:
         elif words[root := stem(unit.text)] == unit:
             terms.append(term_of(unit, corpus.group(forms[root])))
     return terms
+
+
+def without_grammar(corpus: Corpus, terms: list[Term]) -> list[Term]:
+    """For a relaxed search: a sentence without spaces yields many pairs that are not words."""
+    words = {term.unit.text: term for term in terms if term.unit.kind == "word"}
+    telling = telling_words(list(words), {word for word, term in words.items() if term.entries})
+    kept = [term for term in terms if term.unit.kind != "word" or term.unit.text in telling]
+    return kept + look_up(corpus, [Unit("word", word) for word in telling if word not in words])
 
 
 def term_of(unit: Unit, group: WordGroup, correction: str | None = None) -> Term:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from backstory.store.database import Database
+from backstory.store.words import Vocabulary
 
 
 class ColumnTypes(NamedTuple):
@@ -31,3 +32,4 @@ def create_format_2(db: Database, types: ColumnTypes) -> None:
         _SPOKEN_TURNS,
     ):
         db.run(statements.format(**types._asdict()))
+    Vocabulary(db).stem_cyrillic()

@@ -45,10 +45,11 @@ def index_stats(volume: EmbeddedStore) -> Reply:
 def reindex(volume: EmbeddedStore, start_over: bool, progress: Progress) -> Reply:
     store = volume.store
     # The model comes first, so that vectors are never dropped for one that cannot be had.
-    embedder = volume.embedder(LONG_PATIENCE)
+    embedder = volume.embedder(LONG_PATIENCE, progress)
     recorded = store.vectors.space()
     start_over = start_over or bool(recorded and recorded.fingerprint != embedder.fingerprint)
-    if start_over:
+    # An empty journal remembers the model too.
+    if start_over or not recorded:
         volume.start_over(embedder)
     queue_missing(store)
     embedded = embed_backlog(volume, progress)
