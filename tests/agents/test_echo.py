@@ -69,6 +69,8 @@ def test_our_tools_are_known_under_any_server_name(tool, arguments):
     ("tool", "arguments"),
     [
         ("mcp__github__list_tags", {}),
+        ("mcp__cms__search_entries", {"spaceId": "a", "environmentId": "b", "query": "x"}),
+        ("mcp__cms__search_entries", {"query": {"content_type": "post"}}),
         ("mcp__github__search_code", {"query": "backstory search"}),
         ("Write", {"file_path": "README.md", "content": "backstory search retry"}),
         ("apply_patch", "*** Begin Patch\n*** Update File: README.md\n backstory search retry"),
@@ -79,4 +81,8 @@ def test_other_tools_are_history_even_if_they_mention_ours(tool, arguments):
 
 
 def test_every_tool_of_the_server_is_listed():
-    assert {tool.name for tool in TOOLS} - {*echo.TOOLS, *echo.COMMON_TOOLS} == set()
+    assert {tool.name for tool in TOOLS} - {
+        *echo.TOOLS,
+        *echo.ENTRY_TOOLS,
+        *echo.COMMON_TOOLS,
+    } == set()

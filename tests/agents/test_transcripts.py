@@ -5,52 +5,19 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.transcripts import AGENTS, Claude, Codex, Gemini, write
+from support.transcripts import AGENTS, Claude, Codex, Gemini, Ingested, read, write
 
 from backstory import limits
 from backstory.agents.transcripts import reading, records
-from backstory.agents.transcripts.formats import find_transcripts
-from backstory.agents.transcripts.places import Place, recorded_path
-from backstory.agents.transcripts.reading import TranscriptPass
-from backstory.model import Checkpoint, Draft, Problem
+from backstory.agents.transcripts.places import recorded_path
+from backstory.model import Draft
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
-
-
-class Ingested:
-    """Keeps drafts and checkpoints between passes, as a journal does."""
-
-    def __init__(self):
-        self.checkpoints, self.drafts, self.problems = {}, {}, []
-
-    def read(self, path):
-        self.last = TranscriptPass(dict(self.checkpoints), lambda folder: Place(folder, folder))
-        self.news = [
-            item
-            for file in filter(self.last.has_news, find_transcripts(path))
-            for item in self.last.read(file)
-        ]
-        for item in self.news:
-            if isinstance(item, Checkpoint):
-                self.checkpoints[item.name] = json.loads(json.dumps(item.state))
-            elif isinstance(item, Problem):
-                self.problems.append(f"{item.place}: {item.message}")
-            else:
-                self.drafts[item.source_id] = item
-        return self
-
-    @property
-    def texts(self):
-        return [draft.content for draft in self.drafts.values()]
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "shop" / "chats" / "talk.jsonl"
-
-
-def read(path):
-    return Ingested().read(path)
 
 
 def debugging(agent):
@@ -181,6 +148,13 @@ def test_a_bad_line_is_named_and_the_rest_is_kept(line, cause, path, monkeypatch
     assert cause in problem
 
 
+@each_agent
+def test_records_with_no_line_end_between_them_are_all_read(agent, path):
+    expected = read(debugging(agent()).save(path)).texts
+    path.write_text(path.read_text().replace("}\n", "}", 3))
+    assert (read(path).texts, read(path).problems) == (expected, [])
+
+
 def test_unknown_records_are_counted_and_skipped(path):
     ingested = read(Claude().add("hologram").user("hello").add("hologram").add("system").save(path))
     assert (ingested.texts, ingested.last.unknown) == (["hello"], {"hologram": 2})
@@ -257,16 +231,6 @@ def test_claude_keeps_only_the_users_own_words(path):
     )
     texts = read(talk.save(path)).texts
     assert texts == ["Fix the cart", "/review the cart", "and the tax", "Bash: ls\n\ncart.py"]
-
-
-def test_a_claude_session_brings_its_subagents(path):
-    Claude().user("Delegate it").save(path)
-    helper = path.with_suffix("") / "subagents" / "agent-1.jsonl"
-    Claude("sub").assistant("Found it", sessionId="session-1", agentId="1").save(helper)
-    drafts = read(path).drafts.values()
-    assert {d.content: d.thread for d in drafts} == dict.fromkeys(
-        ["Delegate it", "Found it"], "session-1"
-    )
 
 
 def fork_of(parent, session, keep=lambda record: True):

@@ -3,6 +3,11 @@
 import json
 from uuid import NAMESPACE_OID, uuid5
 
+from backstory.agents.transcripts.formats import find_transcripts
+from backstory.agents.transcripts.places import Place
+from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.model import Checkpoint, Problem
+
 
 def uuid_of(*parts):
     return str(uuid5(NAMESPACE_OID, repr(parts)))
@@ -53,8 +58,8 @@ class Claude(Agent):
         block = {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
         return self.assistant([block])
 
-    def result(self, call_id, output):
-        block = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+    def result(self, call_id, output, **fields):
+        block = {"type": "tool_result", "tool_use_id": call_id, "content": output, **fields}
         return self.user([block], toolUseResult={"stdout": output})
 
 
@@ -88,6 +93,16 @@ class Codex(Agent):
         fields = {"type": "function_call_output", "call_id": call_id, "output": output}
         return self.add("response_item", **fields)
 
+    def script(self, source, output, *items):
+        """A call of the JavaScript tool, and the steps that it took."""
+        call_id = self.next_id()
+        self.call(call_id, "exec", source)
+        for item in items:
+            self.add(
+                "event_msg", type="item_completed", item={"id": f"exec-{self.next_id()}"} | item
+            )
+        return self.result(call_id, [{"type": "input_text", "text": json.dumps(output)}])
+
 
 class Gemini(Agent):
     def __init__(self, session="session-1", folder="/code/shop"):
@@ -120,3 +135,36 @@ class Gemini(Agent):
 
 
 AGENTS = (Claude, Codex, Gemini)
+
+
+class Ingested:
+    """Keeps drafts and checkpoints between passes, as a journal does."""
+
+    def __init__(self):
+        self.checkpoints, self.drafts, self.problems = {}, {}, []
+
+    def read(self, path):
+        self.last = TranscriptPass(dict(self.checkpoints), lambda folder: Place(folder, folder))
+        self.news = [
+            item
+            for file in filter(self.last.has_news, find_transcripts(path))
+            for item in self.last.read(file)
+        ]
+        for item in self.news:
+            if isinstance(item, Checkpoint):
+                self.checkpoints[item.name] = json.loads(json.dumps(item.state))
+            elif isinstance(item, Problem):
+                self.problems.append(f"{item.place}: {item.message}")
+            else:
+                self.drafts[item.source_id] = item
+        for dropped in self.last.dropped:
+            self.drafts.pop(dropped.key, None)
+        return self
+
+    @property
+    def texts(self):
+        return [draft.content for draft in self.drafts.values()]
+
+
+def read(path):
+    return Ingested().read(path)

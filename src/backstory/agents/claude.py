@@ -1,17 +1,22 @@
 """Claude Code: one record a line, each naming its session, folder and time."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from backstory.agents.agent import Agent, Settings, app_folder, folder_in
 from backstory.agents.hook_events import HookDialect
 from backstory.agents.transcripts.events import (
+    PLAN,
+    REPORT,
     Called,
+    Dropped,
     Event,
     Reader,
     Record,
     Returned,
     Said,
+    Session,
     Unknown,
     key_of,
     mapping,
@@ -25,6 +30,13 @@ _BOOKKEEPING = frozenset(
     {
         "agent-name",
         "ai-title",
+        "api-request",
+        "api-request-blob",
+        "api-request-route",
+        "api-request-shape",
+        "atis-latch",
+        "call-started",
+        "cost-state",
         "custom-title",
         "file-history-snapshot",
         "last-prompt",
@@ -35,6 +47,7 @@ _BOOKKEEPING = frozenset(
         "queue-operation",
         "summary",
         "system",
+        "tools-used",
         "worktree-state",
     }
 )
@@ -43,7 +56,6 @@ _ADDED = (
     "system-reminder",
     "user-prompt-submit-hook",
     "session-start-hook",
-    "task-notification",
     "local-command-caveat",
     "local-command-stdout",
     "local-command-stderr",
@@ -51,7 +63,31 @@ _ADDED = (
     "ide_selection",
     "command-message",
 )
-_NOT_THE_USERS = ("[Request interrupted by user", "This session is being continued from a previous")
+_NOT_THE_USERS = (
+    "[Request interrupted by user",
+    "This session is being continued from a previous",
+    "Caveat: The messages below were generated",
+    "Stop hook feedback:",
+    "<teammate-message",
+    "<agent-message",
+    "<tick>",
+)
+_NOTIFICATION = "<task-notification>"
+_AFTER_NOTIFICATION = re.compile(
+    r"^(?:Full transcript available at|Read the output file to retrieve the result): .*",
+    re.MULTILINE,
+)
+# A plan that is approved with "clear context" becomes the next session's first prompt.
+_CARRIED_PLAN = "Implement the following plan:\n"
+_AFTER_PLAN = re.compile(
+    r"\n\n(?:If you need specific details from before exiting plan mode"
+    r"|If this plan can be broken down into multiple independent tasks).*"
+)
+_APPROVED_PLAN = re.compile(r"^## Approved Plan(?: \(edited by user\))?:\n", re.MULTILINE)
+_DELEGATING = ("Task", "Agent")
+_LAUNCH_NOTICES = ("Async agent launched", "Spawned successfully")
+_AFTER_REPORT = re.compile(r"^agentId: ([\w-]+) \(.*", re.MULTILINE)
+_NEVER_RUN = ("The user doesn't want to", "<tool_use_error>", "[Request interrupted", "Permission ")
 _HOUSEKEEPING_AGENTS = ("acompact", "aprompt_suggestion")
 _USERS_SHELL = "!"
 
@@ -75,6 +111,11 @@ def _home() -> Path:
 class ClaudeCode(Reader):
     agent = "claude-code"
 
+    def __init__(self, path: Path, session: Session) -> None:
+        super().__init__(path, session)
+        # Those whose result is prose, by id. No checkpoint comes between a call and its result.
+        self._calls: dict[str, Called] = {}
+
     @staticmethod
     def folders() -> list[Path]:
         return [_home() / "projects"]
@@ -89,7 +130,15 @@ class ClaudeCode(Reader):
 
     def events(self, record: Record) -> Iterator[Event]:
         session, kind = self.session, string(record.get("type"))
-        session.thread = string(record.get("sessionId")) or session.thread
+        if named := string(record.get("sessionId")):
+            # A subagent's records bear its parent's session.
+            subagent = string(record.get("agentId"))
+            if subagent or kind in ("user", "assistant"):
+                subagent = subagent or ("subagent" if record.get("isSidechain") is True else "")
+                session.parent = named if subagent else ""
+                session.thread = f"{named}/{subagent}" if subagent else named
+            session.thread = session.thread or named
+        session.branch = string(record.get("gitBranch")) or session.branch
         session.folder = string(record.get("cwd")) or session.folder
         self.note_time(record.get("timestamp"))
         if string(record.get("agentId")).startswith(_HOUSEKEEPING_AGENTS):
@@ -120,15 +169,52 @@ class ClaudeCode(Reader):
         for number, block in enumerate(blocks):
             if block.get("type") == "tool_use":
                 key = f"{self._key(record, block)}#{number}"
-                name, arguments = string(block.get("name")), block.get("input")
-                yield Called(key, string(block.get("id")), name, arguments)
+                name, call_id = string(block.get("name")), string(block.get("id"))
+                called = Called(key, call_id, name, block.get("input"))
+                if name in ("ExitPlanMode", *_DELEGATING):
+                    self._calls[call_id] = called
+                yield called
             elif block.get("type") == "tool_result":
                 call_id = string(block.get("tool_use_id"))
                 output = without(text_of(block.get("content")), "system-reminder")
-                yield Returned(f"{self._key(record, call_id)}#{number}", call_id, output)
+                result = Returned(f"{self._key(record, call_id)}#{number}", call_id, output)
+                call = self._calls.pop(call_id, None)
+                if block.get("is_error"):
+                    yield result._replace(failed=not output.startswith(_NEVER_RUN))
+                else:
+                    yield self._prose(call, result) if call else result
+
+    def _prose(self, call: Called, result: Returned) -> Returned:
+        output = result.output
+        if call.tool not in _DELEGATING:
+            *before, plan = _APPROVED_PLAN.split(output, maxsplit=1)
+            if not before or "(edited by user)" not in output:
+                plan = string(mapping(call.arguments).get("plan")) or (plan if before else "")
+            return result._replace(output=plan, kind=PLAN) if plan else result
+        if output.startswith(_LAUNCH_NOTICES):
+            return result._replace(output="")
+        if any(map(self._has_own_file, _AFTER_REPORT.findall(output)[-1:])):
+            return result
+        report = without(_AFTER_REPORT.sub("", output), "usage")
+        return result._replace(output=report, kind=REPORT)
+
+    def _has_own_file(self, subagent: str) -> bool:
+        """If so, its report is read from there. A fork finds it under the original session."""
+        if not re.fullmatch(r"[\w-]{1,100}", subagent):
+            return False
+        name, folder = f"agent-{subagent}.jsonl", self.path.parent
+        return (folder / name).exists() or any(folder.glob(f"*/subagents/{name}"))
 
     def _prompt(self, record: Record, text: str) -> Iterator[Event]:
         key, text = self._key(record, text), without(text, *_ADDED).strip()
+        if _NOTIFICATION in text:
+            report = text.partition("<result>")[2].rpartition("</result>")[0]
+            has_file = self._has_own_file(_inside(text, "task-id"))
+            text = _AFTER_NOTIFICATION.sub("", without(text, "task-notification")).strip()
+            if report.strip() and not has_file:
+                yield Said(f"{key}#report" if text else key, "assistant", report, REPORT)
+                if not text:
+                    return
         if text.startswith("<bash-input>"):
             yield Called(key, _USERS_SHELL, "Bash", {"command": _inside(text, "bash-input")})
         elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
@@ -139,7 +225,12 @@ class ClaudeCode(Reader):
             # A slash command says something only through its arguments.
             if arguments.strip():
                 yield Said(key, "user", f"{name} {arguments}")
-        elif not text.startswith(_NOT_THE_USERS):
+        elif text.startswith(_CARRIED_PLAN):
+            plan = _AFTER_PLAN.sub("", text.removeprefix(_CARRIED_PLAN))
+            yield Said(key, "assistant", plan, PLAN)
+        elif not text or text.startswith(_NOT_THE_USERS) or record.get("promptSource") == "system":
+            yield Dropped(key)
+        else:
             yield Said(key, "user", text)
 
     def _key(self, record: Record, content: object) -> str:

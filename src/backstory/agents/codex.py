@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from backstory.agents.agent import Agent, Settings, folder_in
-from backstory.agents.hook_events import HookDialect, Outcome
+from backstory.agents.hook_events import HookDialect, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
     Called,
+    Dropped,
     Event,
     Reader,
     Record,
     Returned,
     Said,
     Unknown,
-    Withdrawn,
     decoded,
     digest,
     mapping,
@@ -27,8 +27,14 @@ from backstory.agents.transcripts.events import (
     text_of,
 )
 
-_BOOKKEEPING = ("world_state", "inter_agent_communication", "inter_agent_communication_metadata")
+_BOOKKEEPING = (
+    "world_state",
+    "token_usage_record",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+)
 _UNSPOKEN_ITEMS = (
+    "additional_tools",
     "agent_message",
     "compaction",
     "context_compaction",
@@ -46,6 +52,12 @@ _CONTEXT = re.compile(
     r"|Warning: (?:apply_patch was requested|The maximum number of unified exec))",
     re.DOTALL,
 )
+# An editor puts its open files and selection before this line.
+_REQUEST = "## My request for Codex:"
+# Subagents that Codex starts for its own purposes, such as approving a command.
+_HOUSEKEEPING = ("guardian", "compact", "memory_consolidation")
+_EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
+_SCRIPT_TOOL = "exec"
 
 
 def codex() -> Agent:
@@ -82,6 +94,18 @@ class Codex(Reader):
         return is_bare or ("payload" in record and record.get("type") in kinds)
 
     def events(self, record: Record) -> Iterator[Event]:
+        marks, ordinal = self.session.marks, record.get("ordinal")
+        if "family" not in marks:
+            marks["family"] = self.stand_in_for_header(record)
+        # What is passed over is still read, since the keys of later turns depend on it.
+        events = list(self._events(record))
+        if "housekeeping" in marks:
+            turns = (event for event in events if isinstance(event, Said | Called))
+            yield from (Dropped(turn.key, self.session.thread) for turn in turns)
+        elif not isinstance(ordinal, int) or ordinal >= int(marks.get("first_own", 0)):
+            yield from events
+
+    def _events(self, record: Record) -> Iterator[Event]:
         kind, payload = string(record.get("type")), mapping(record.get("payload"))
         self.note_time(record.get("timestamp") or record.get("created_at"))
         if kind == "session_meta":
@@ -96,11 +120,13 @@ class Codex(Reader):
                 yield from self._prompt(payload.get("message"))
             elif payload.get("type") == "item_completed" and item.get("type") == "UserMessage":
                 yield from self._prompt(item.get("content"))
+            elif payload.get("type") == "item_completed":
+                yield from self._step(item)
         elif kind == "compacted":
             # The summary is first recorded as if it were a reply.
             summary = self._last_reply.text.strip()
             if summary and string(payload.get("message")).strip().endswith(summary):
-                yield Withdrawn(self._last_reply.key)
+                yield Dropped(self._last_reply.key)
         elif "payload" not in record:
             yield from self._item(record)
         elif kind not in _BOOKKEEPING:
@@ -109,10 +135,34 @@ class Codex(Reader):
     def _begin(self, meta: Record) -> None:
         """A fork's own header comes first, and those of its ancestors follow."""
         session = self.session
-        session.thread = session.thread or string(meta.get("id"))
+        if not session.thread:
+            session.thread = string(meta.get("id"))
+            session.branch = string(mapping(meta.get("git")).get("branch"))
+            self._note_parent(meta)
         session.folder = session.folder or string(meta.get("cwd"))
         if "prompt" not in session.marks:
             session.marks["family"] = digest(meta.get("forked_from_id") or meta.get("id"))
+
+    def _note_parent(self, meta: Record) -> None:
+        session, source = self.session, mapping(meta.get("source")).get("subagent")
+        if mapping(source).get("other", source) in _HOUSEKEEPING:
+            session.marks["housekeeping"] = ""
+            return
+        spawn = mapping(mapping(source).get("thread_spawn"))
+        session.parent = string(meta.get("parent_thread_id") or spawn.get("parent_thread_id"))
+        # A subagent's file begins with a copy of its parent's turns.
+        if type(first := meta.get("subagent_history_start_ordinal")) is int:
+            session.marks["first_own"] = str(first)
+
+    def _step(self, item: Record) -> Iterator[Event]:
+        """What a script did. The first step takes the script's place, and so its key."""
+        marks, item_id = self.session.marks, string(item.get("id"))
+        is_scripted = "script" in marks or item_id.startswith(f"{_SCRIPT_TOOL}-")
+        if is_scripted and (step := _step_of(item)):
+            tool, arguments, output = step
+            key = marks.pop("script_key", None) or digest(marks.get("prompt"), item_id, tool)
+            yield Called(key, key, tool, arguments)
+            yield Returned(key, key, output, failed=bool(item.get("exit_code")))
 
     def _item(self, item: Record) -> Iterator[Event]:
         kind, call_id = string(item.get("type")), string(item.get("call_id"))
@@ -128,12 +178,16 @@ class Codex(Reader):
             tool = "__".join(filter(None, (string(item.get("namespace")).rstrip("_"), name)))
             given = item.get("arguments") or item.get("input") or item.get("action")
             key = self._answer_key(call_id or given)
+            if tool == _SCRIPT_TOOL:
+                self.session.marks.update(script=call_id, script_key=key)
             yield Called(key, call_id, tool or kind.removesuffix("_call"), decoded(given))
         elif kind in ("function_call_output", "custom_tool_call_output"):
-            output = item.get("output")
-            wrapped = mapping(decoded(output)).get("output")
-            text = string(wrapped) or text_of(output)
-            yield Returned(self._answer_key((kind, call_id)), call_id, text)
+            key, marks = self._answer_key((kind, call_id)), self.session.marks
+            if marks.get("script") == call_id:
+                del marks["script"]
+                if not marks.pop("script_key", None):
+                    return  # its steps have said it better
+            yield Returned(key, call_id, *_result_of(item.get("output")))
         elif kind != "message" and kind not in _UNSPOKEN_ITEMS:
             yield Unknown(kind)
 
@@ -145,9 +199,48 @@ class Codex(Reader):
         if text.strip() and marks.get("unanswered") != words:
             marks["prompt"] = self._answer_key(words)
             marks["unanswered"] = words
-            yield Said(marks["prompt"], "user", text)
+            marks.pop("script", None)
+            yield Said(marks["prompt"], "user", text.rpartition(_REQUEST)[2])
 
     def _answer_key(self, content: object) -> str:
         marks = self.session.marks
         marks.pop("unanswered", None)
-        return digest(marks.get("prompt") or marks.get("family") or self.path.name, content)
+        return digest(marks.get("prompt") or marks["family"], content)
+
+
+def _step_of(item: Record) -> tuple[str, object, str] | None:
+    """The tool, its arguments and its output."""
+    match item.get("type"):
+        case "CommandExecution":
+            command = item.get("command")
+            if isinstance(command, list) and command[-2:-1] in (["-lc"], ["-c"], ["-Command"]):
+                command = command[-1]
+            return "exec_command", {"cmd": command}, string(item.get("aggregated_output"))
+        case "FileChange":
+            changes = mapping(item.get("changes"))
+            edits = [mapping(change) for change in changes.values()]
+            moved = [edit["move_path"] for edit in edits if edit.get("move_path")]
+            patch = text_of([edit.get("unified_diff") or edit.get("content") for edit in edits])
+            output = text_of([item.get("stdout"), item.get("stderr")])
+            return "apply_patch", {"files": [*changes, *moved], "patch": patch}, output
+        case "McpToolCall":
+            tool = f"mcp__{string(item.get('server'))}__{string(item.get('tool'))}"
+            result, error = mapping(item.get("result")), mapping(item.get("error"))
+            return (
+                tool,
+                item.get("arguments"),
+                text_of([result.get("content"), error.get("message")]),
+            )
+    return None
+
+
+def _result_of(output: object) -> tuple[str, bool]:
+    """A tool's output and whether it failed. Some versions, and scripts, wrap both in JSON."""
+    texts, failed = [], False
+    for part in output if isinstance(output, list) else [output]:
+        text = text_of(part)
+        wrapper = mapping(decoded(text or part))
+        texts.append(string(wrapper.get("output")) or text)
+        status = wrapper.get("exit_code") or mapping(wrapper.get("metadata")).get("exit_code")
+        failed = failed or bool(status) or bool(outcome_in(text[:500], _EXIT_STATUS).failed)
+    return text_of(texts), failed

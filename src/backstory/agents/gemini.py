@@ -12,12 +12,15 @@ from typing import ClassVar
 from backstory.agents.agent import Agent, Settings, folder_in
 from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
+    REPORT,
     Called,
+    Dropped,
     Event,
     Reader,
     Record,
     Returned,
     Said,
+    Session,
     Unknown,
     Withdrawn,
     decoded,
@@ -35,6 +38,14 @@ _NOTICES = ("info", "error", "warning")
 _SUMMARY = "<state_snapshot>"
 # Files that the user names with @ are appended to the prompt after this line.
 _REFERENCED_FILES = "--- Content from referenced files ---"
+_ADDED = ("state_snapshot", "session_context", "hook_context", "loaded_context")
+_SCRIPTED = (
+    "Got it. Thanks for the additional context!",
+    "Got it. Thanks for the context!",
+    "System: Please continue.",
+    "Please continue.",
+)
+_PROCESS_GROUP = re.compile(r"^Process Group PGID: .*", re.MULTILINE)
 _EXIT_STATUS = re.compile(r"^Exit Code: (-?\d+)$", re.MULTILINE)
 _WRAPPER = re.compile(r"</?untrusted_context>\n?")
 
@@ -69,12 +80,21 @@ class GeminiHooks(HookDialect):
 
     def outcome(self, payload: Record) -> Outcome:
         response = mapping(payload.get("tool_response"))
-        outcome = outcome_in(_WRAPPER.sub("", text_of(response.get("llmContent"))), _EXIT_STATUS)
+        outcome = _outcome(text_of(response.get("llmContent")))
         return outcome._replace(failed=outcome.failed or bool(response.get("error")))
 
 
 class Gemini(Reader):
     agent = "gemini"
+
+    def __init__(self, path: Path, session: Session) -> None:
+        super().__init__(path, session)
+        # The keys from a summary onwards, until it is known whether they were copies.
+        self._since_summary: list[str] = []
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._since_summary
 
     @staticmethod
     def folders() -> list[Path]:
@@ -100,14 +120,23 @@ class Gemini(Reader):
             self._begin(record)
             for message in mappings(record.get("messages") or record.get("history")):
                 yield from self._message(message)
-        elif "$patch" not in record:
+        elif "$patch" in record:
+            # Compaction writes the turns that it keeps again, under new ids, and removes the old.
+            if mapping(record["$patch"]).get("removeIds"):
+                yield from map(Dropped, self._since_summary)
+                self._since_summary.clear()
+        else:
             yield from self._message(record)
 
     def _begin(self, header: Record) -> None:
         session, started = self.session, header.get("startTime") or header.get("start_time")
         session.thread = string(header.get("sessionId")) or session.thread
         session.folder = session.folder or _project_root(self.path, header.get("projectHash"))
-        session.marks.setdefault("start", digest(started or session.thread or self.path.name))
+        if header.get("kind") == "subagent" and self.path.parent.name != "chats":
+            session.parent = self.path.parent.name
+        first = mappings(header.get("messages") or header.get("history"))[:1]
+        start = started or session.thread or self.stand_in_for_header(first)
+        session.marks.setdefault("start", digest(start))
         self.note_time(started)
 
     def _message(self, message: Record) -> Iterator[Event]:
@@ -121,23 +150,41 @@ class Gemini(Reader):
             message.get("displayContent") or message.get("content") or message.get("parts")
         )
         key = self._key(message.get("id") or (self.session.time, text))
-        text = without(text, "state_snapshot", "session_context", "hook_context")
-        yield Said(key, _ROLES[kind], text.partition(_REFERENCED_FILES)[0])
+        # Only what a model has just said names the model.
+        if "model" in message:
+            self._since_summary.clear()
+        elif self._since_summary or (kind == "user" and text.lstrip().startswith(_SUMMARY)):
+            self._since_summary.append(key)
+        words = without(text, *_ADDED).partition(_REFERENCED_FILES)[0].strip()
+        if words in _SCRIPTED or (text and not words):
+            yield Dropped(key)
+        else:
+            yield Said(key, _ROLES[kind], words)
         for number, call in enumerate(mappings(message.get("toolCalls"))):
-            call_key = f"{key}#{number}"
-            yield Called(call_key, call_key, string(call.get("name")), call.get("args"))
-            yield Returned(call_key, call_key, _output(call))
+            yield from _call(f"{key}#{number}", call)
 
     def _key(self, identifier: object) -> str:
         return key_of(identifier, self.session.marks.get("start"))
 
 
-def _output(call: Record) -> str:
+def _call(key: str, call: Record) -> Iterator[Event]:
+    tool, arguments = string(call.get("name")), call.get("args")
+    yield Called(key, key, tool, arguments)
+    if tool == "complete_task" and call.get("status") == "success":
+        # A subagent hands in its report under names that its definition chose.
+        parts = [mapping(part).values() or [part] for part in mapping(arguments).values()]
+        yield Returned(key, key, text_of([[*part] for part in parts]), kind=REPORT)
+        return
     texts = [text_of(call.get("result"))]
     for part in mappings(call.get("result")):
         response = mapping(mapping(part.get("functionResponse")).get("response"))
         texts += [text_of(response.get(name)) for name in ("output", "content", "error")]
-    return "\n".join(filter(None, texts)) or string(call.get("resultDisplay"))
+    output, failed = _outcome(text_of(texts) or string(call.get("resultDisplay")))
+    yield Returned(key, key, output, bool(failed))
+
+
+def _outcome(output: str) -> Outcome:
+    return outcome_in(_PROCESS_GROUP.sub("", _WRAPPER.sub("", output)), _EXIT_STATUS)
 
 
 def _project_root(transcript: Path, project_hash: object) -> str:

@@ -10,7 +10,7 @@ _FILE_ARGUMENTS = ("file_path", "absolute_path", "notebook_path", "filePath", "f
 _FILE_LIKE = re.compile(r"[^/\\]\.\w{1,10}\Z")
 _PATCH = "*** Begin Patch"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
-_SELF_EXPLANATORY = ("command", "cmd", *_FILE_ARGUMENTS)
+_SELF_EXPLANATORY = ("command", "cmd", "files", *_FILE_ARGUMENTS)
 
 
 def describe_call(tool: str, arguments: object) -> str:
@@ -36,6 +36,8 @@ def command_of(arguments: object) -> str:
 def files_named(arguments: object) -> list[str]:
     given = mapping(arguments)
     paths = [given.get(name) for name in _FILE_ARGUMENTS]
+    if isinstance(several := given.get("files"), list):
+        paths += several
     if isinstance(path := given.get("path"), str) and _FILE_LIKE.search(path[-12:]):
         paths.append(path)
     for text in map(_plain, given.values()) if given else [string(arguments)]:

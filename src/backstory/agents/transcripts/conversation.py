@@ -7,10 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from backstory import limits
-from backstory.agents.transcripts.calls import describe_call, files_named
-from backstory.agents.transcripts.echo import MEMORY_TAG, is_own_call, is_own_output
+from backstory.agents.transcripts.calls import command_of, describe_call, files_named
+from backstory.agents.transcripts.echo import (
+    MEMORY_TAG,
+    is_own_call,
+    is_own_output,
+    may_be_own_call,
+)
 from backstory.agents.transcripts.events import (
+    REPORT,
     Called,
+    Dropped,
     Reader,
     Record,
     Returned,
@@ -47,7 +54,10 @@ class _Turn:
     time: str
     place: Place
     line: int
+    metadata: Record
     output: str = ""
+    is_command: bool = False
+    may_be_own: bool = False
 
 
 class Conversation:
@@ -58,6 +68,7 @@ class Conversation:
         self.unknown: Counter[str] = Counter()
         self.own_calls = 0
         self.excluded = 0
+        self.dropped: list[Dropped] = []
         self._session = reader.session
         self._locate = locate
         self._time = default_time
@@ -69,7 +80,9 @@ class Conversation:
     @property
     def is_settled(self) -> bool:
         """Whether reading could start afresh from here and miss nothing."""
-        return not self._unanswered
+        # Only the next turn can tell a subagent's report from its narration.
+        may_have_reported = bool(self._session.parent) and self.ends_with_reply
+        return self.reader.is_settled and not self._unanswered and not may_have_reported
 
     @property
     def ends_with_reply(self) -> bool:
@@ -88,6 +101,8 @@ class Conversation:
                 case Withdrawn(key):
                     while key in self._turns:
                         self._turns.popitem()
+                case Dropped():
+                    self._drop(event)
                 case Unknown(kind):
                     is_named = kind in self.unknown or len(self.unknown) < _UNKNOWN_KINDS
                     self.unknown[(is_named and _clean(kind[:40])) or "other"] += 1
@@ -97,6 +112,7 @@ class Conversation:
 
     def take(self) -> Iterator[Draft]:
         turns, self._turns = self._turns, {}
+        _mark_reports([turn for turn in turns.values() if turn.text or turn.output])
         for key, turn in turns.items():
             if turn.place.is_excluded:
                 self.excluded += 1
@@ -109,14 +125,20 @@ class Conversation:
             # The user interrupted any call that is still open.
             self.stop_waiting()
             self._session.touched = ()
-        self._hold(said.key, said.role, text, tuple(self._session.touched))
+        turn = self._hold(said.key, said.role, text, tuple(self._session.touched))
+        if said.kind:
+            turn.metadata["turn"] = said.kind
 
     def _called(self, call: Called) -> None:
         session = self._session
         others = [own for own in session.own_calls if own != call.call_id]
+        if call.key in self._turns:
+            # A call takes the place of an earlier one with its key.
+            self._unanswered = {id: key for id, key in self._unanswered.items() if key != call.key}
         if is_own_call(call.tool, call.arguments):
             self.own_calls += 1
             self._unanswered.pop(call.call_id, None)
+            self._drop(Dropped(call.key))
             session.own_calls = (*others, call.call_id)[-_REMEMBERED_CALLS:]
             return
         session.own_calls = tuple(others)
@@ -129,33 +151,52 @@ class Conversation:
         )
         if files:
             session.touched = tuple(dict.fromkeys((*session.touched, *files)))[-_FILES_PER_REPLY:]
-        self._hold(call.key, "tool", shorten(without(text, MEMORY_TAG), CALL_CHARACTERS), files)
+        text = shorten(without(text, MEMORY_TAG), CALL_CHARACTERS)
+        turn = self._hold(call.key, "tool", text, files)
+        turn.files, turn.is_command = files, bool(command_of(call.arguments))
+        turn.may_be_own = may_be_own_call(call.tool, call.arguments)
         self._unanswered[call.call_id] = call.key
 
     def _returned(self, result: Returned) -> None:
         if result.call_id in self._session.own_calls:
             return
         key = self._unanswered.pop(result.call_id, None)
-        if is_own_output(result.output):
+        turn = self._turns.get(key or "")
+        if is_own_output(result.output, is_likely=bool(turn and turn.may_be_own)):
             self.own_calls += 1
-            self._turns.pop(key or result.key, None)
+            self._drop(Dropped(key or result.key))
             return
         if key is None:
-            self._hold(key := result.key, "tool", "", ())
-        if turn := self._turns.get(key):
-            output = _clean(without(result.output, MEMORY_TAG)).strip()
-            turn.output = shorten(
-                output, FILE_OUTPUT_CHARACTERS if turn.files else OUTPUT_CHARACTERS
-            )
+            turn = self._hold(result.key, "tool", "", ())
+        if turn is None:
+            return
+        output = _clean(without(result.output, MEMORY_TAG)).strip()
+        if result.kind and output:
+            turn.role, turn.text, turn.files = "assistant", output, ()
+            turn.metadata["turn"] = result.kind
+            return
+        turn.output = shorten(output, FILE_OUTPUT_CHARACTERS if turn.files else OUTPUT_CHARACTERS)
+        if result.failed and turn.is_command:
+            turn.metadata["failed"] = True
 
-    def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> None:
+    def _drop(self, turn: Dropped) -> None:
+        self._turns.pop(turn.key, None)
+        self.dropped.append(turn)
+
+    def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> _Turn:
         session = self._session
-        if earlier := self._turns.get(key):
-            earlier.text = text or earlier.text
-        else:
-            thread = session.thread or self.reader.path.name.partition(".")[0]
-            place = self._locate(session.folder)
-            self._turns[key] = _Turn(role, text, files, thread, session.time, place, self._line)
+        if turn := self._turns.get(key):
+            turn.role, turn.text = role, text or turn.text
+            return turn
+        about = {"agent": self.reader.agent, "parent_thread": session.parent}
+        # Git calls a detached checkout's branch HEAD.
+        about["branch"] = "" if session.branch == "HEAD" else session.branch
+        metadata = {name: _name(value) for name, value in about.items() if value}
+        place = self._locate(session.folder)
+        thread = _name(session.thread or self.reader.path.name.partition(".")[0])
+        turn = _Turn(role, text, files, thread, session.time, place, self._line, metadata)
+        self._turns[key] = turn
+        return turn
 
     def _drafts(self, key: str, turn: _Turn) -> Iterator[Draft]:
         with suppress(InvalidInput):
@@ -168,11 +209,11 @@ class Conversation:
                 entry_type="development_note",
                 timestamp=self._time,
                 project=turn.place.project,
-                thread=_clean(turn.thread[: limits.NAME_CHARACTERS]),
+                thread=turn.thread,
                 author=turn.role,
                 role=turn.role,
                 files=turn.files,
-                metadata={"agent": self.reader.agent},
+                metadata=dict(turn.metadata),
                 origin=ORIGIN,
                 source_id=key if number == 1 else f"{key}+{number}",
                 # A turn changes only by growing: a fork's copy, with its other thread and time,
@@ -180,6 +221,20 @@ class Conversation:
                 source_digest=str(len(content)),
                 place=f"{self.reader.path}, line {turn.line}",
             )
+
+
+def _mark_reports(turns: list[_Turn]) -> None:
+    """What a subagent says last, or before it is given more to do, is its report."""
+    following: dict[str, str] = {}
+    for turn in reversed(turns):
+        is_last = following.get(turn.thread, "user") == "user"
+        if is_last and turn.role == "assistant" and "parent_thread" in turn.metadata:
+            turn.metadata.setdefault("turn", REPORT)
+        following[turn.thread] = turn.role
+
+
+def _name(text: str) -> str:
+    return _clean(text[: limits.NAME_CHARACTERS])
 
 
 def _clean(text: str) -> str:

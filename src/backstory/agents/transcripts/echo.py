@@ -7,19 +7,18 @@ outlive the entries they quote.
 import re
 from collections.abc import Iterator
 
-from backstory.agents.transcripts.events import mapping, string
+from backstory.agents.transcripts.events import decoded, mapping, string
+from backstory.parameters import PARAMETERS
 
 MEMORY_TAG = "backstory-memory"
 
-# Known by name alone, because people call the server what they like.
+# People call the server what they like, so these are known by their names and arguments.
 TOOLS = (
     "add_to_vector_index",
     "backup_journal",
     "collect_entries",
     "confirm_entry",
-    "create_entry",
     "create_entry_minimal",
-    "delete_entry",
     "export_entries",
     "get_briefing",
     "get_cross_project_insights",
@@ -39,9 +38,10 @@ TOOLS = (
     "undelete_entry",
     "undo_entry",
     "unlink_entries",
-    "update_entry",
     "visualize_relationships",
 )
+# Any server that keeps entries of some kind has these, so only a result can tell.
+ENTRY_TOOLS = ("create_entry", "delete_entry", "read_conversation", "update_entry", "why")
 # Other servers have tools of these names too, so the server's name must suggest ours.
 COMMON_TOOLS = (
     "attach_file",
@@ -58,12 +58,16 @@ COMMON_TOOLS = (
     "test_simple",
 )
 # Agents join server and tool as mcp__server__tool, mcp_server_tool, server__tool or server.tool.
+_OWN_SERVER = re.compile(r"backstory|memory[_-]journal", re.IGNORECASE)
 _OWN_TOOL = re.compile(
-    rf"(?:^|[_./:])(?:{'|'.join(TOOLS)})$"
-    rf"|(?:^|(?:memory|journal).{{0,40}}[_./:])(?:{'|'.join(COMMON_TOOLS)})$"
-    r"|backstory|memory[_-]journal",
+    rf"(?:^|[_./:-])(?:{'|'.join(TOOLS)})$"
+    rf"|(?:^|(?:memory|journal).{{0,40}}[_./:-])(?:{'|'.join(COMMON_TOOLS)})$",
     re.IGNORECASE,
 )
+_ENTRY_TOOL = re.compile(rf"(?:^|[_./:-])(?:{'|'.join(ENTRY_TOOLS)})$")
+_OWN_FIELD = re.compile(r'"(?:entryType|entryId|contentType|suggestion)"')
+# Gemini CLI adds one to every tool.
+_ARGUMENTS = {*PARAMETERS, "wait_for_previous"}
 _CALL_IN_SCRIPT = re.compile(r"\btools\.(\w{1,200})\(")
 _LONGEST_NAME = 200
 
@@ -83,8 +87,10 @@ _QUOTED_DEPTH = 3
 
 def is_own_call(tool: str, arguments: object) -> bool:
     given = mapping(arguments)
-    if _is_own_tool(tool) or string(given.get("uri")).startswith("memory://"):
+    if _is_own_tool(tool, given) or string(given.get("uri")).startswith("memory://"):
         return True
+    if tool == "ToolSearch":
+        return bool(_OWN_SERVER.search(string(given.get("query"))))
     if isinstance(arguments, str):
         return not arguments.startswith("*** Begin Patch") and _is_own_script(arguments)
     command = given.get("command") or given.get("cmd") or given.get("chars")
@@ -93,18 +99,33 @@ def is_own_call(tool: str, arguments: object) -> bool:
     return _is_own_command(string(command))
 
 
-def is_own_output(output: str) -> bool:
+def may_be_own_call(tool: str, arguments: object) -> bool:
+    return bool(_ENTRY_TOOL.search(tool[-_LONGEST_NAME:])) and _are_own(arguments)
+
+
+def is_own_output(output: str, *, is_likely: bool = False) -> bool:
     """Catches results that come by a way the call does not show, such as a script or a file."""
+    if is_likely and '"success"' in output and _OWN_FIELD.search(output):
+        return True
     return '"searchMode"' in output and '"entries"' in output and '"count"' in output
 
 
-def _is_own_tool(name: str) -> bool:
-    return bool(_OWN_TOOL.search(name[-_LONGEST_NAME:]))
+def _is_own_tool(name: str, arguments: object = None) -> bool:
+    name = name[-_LONGEST_NAME:]
+    return bool(_OWN_SERVER.search(name) or (_OWN_TOOL.search(name) and _are_own(arguments)))
+
+
+def _are_own(arguments: object) -> bool:
+    """Most need only be ours, since a model may misspell one."""
+    given = mapping(decoded(arguments))
+    return 2 * len(given.keys() & _ARGUMENTS) >= len(given) and not mapping(given.get("query"))
 
 
 def _is_own_script(script: str) -> bool:
     """Codex can call tools from JavaScript, where a command is a string."""
     if any(map(_is_own_tool, _CALL_IN_SCRIPT.findall(script))):
+        return True
+    if "ALL_TOOLS" in script and _OWN_SERVER.search(script):
         return True
     strings = re.split(r"""\b(?:cmd|command)["']?: ?["'`]""", script)
     return any(map(_is_own_command, strings))

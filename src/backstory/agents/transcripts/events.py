@@ -14,6 +14,8 @@ from backstory.errors import InvalidInput
 
 Record = dict[str, Any]
 
+PLAN, REPORT = "plan", "report"
+
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
@@ -23,6 +25,8 @@ class Said(NamedTuple):
     key: str
     role: str
     text: str
+    # PLAN or REPORT, for more than an ordinary reply.
+    kind: str = ""
 
 
 class Called(NamedTuple):
@@ -38,6 +42,9 @@ class Returned(NamedTuple):
     key: str
     call_id: str
     output: str
+    failed: bool = False
+    # PLAN or REPORT if the output is the agent's own prose, which then stands in place of the call.
+    kind: str = ""
 
 
 class Withdrawn(NamedTuple):
@@ -46,11 +53,19 @@ class Withdrawn(NamedTuple):
     key: str
 
 
+class Dropped(NamedTuple):
+    """This turn is a copy or a program's own text, though an earlier reading may have kept it."""
+
+    key: str
+    # Set if the turn is at home in other threads.
+    thread: str = ""
+
+
 class Unknown(NamedTuple):
     kind: str
 
 
-Event = Said | Called | Returned | Withdrawn | Unknown
+Event = Said | Called | Returned | Withdrawn | Dropped | Unknown
 
 
 @dataclass
@@ -58,7 +73,10 @@ class Session:
     """What earlier records have established. It is saved with each checkpoint: no text."""
 
     thread: str = ""
+    # In a subagent's thread, that of the conversation which started it.
+    parent: str = ""
     folder: str = ""
+    branch: str = ""
     # As the agent spelled it.
     time: str = ""
     # For the reader's own use.
@@ -67,6 +85,8 @@ class Session:
     touched: tuple[str, ...] = ()
     # Ids of calls to Backstory whose results may yet arrive.
     own_calls: tuple[str, ...] = ()
+    # Release 0.1 has read the file, and made keys from its name where it had no header.
+    is_keyed_by_name: bool = False
 
     def saved(self) -> Record:
         return vars(self) | {"marks": dict(self.marks)}
@@ -95,6 +115,15 @@ class Reader(ABC):
     def events(self, record: Record) -> Iterator[Event]:
         """Also brings the session up to date, before each event that depends on it."""
 
+    @property
+    def is_settled(self) -> bool:
+        """False while the reader holds something that the session does not."""
+        return True
+
+    def stand_in_for_header(self, first: object) -> str:
+        """Tells a conversation that has no id from others, whatever its file is called."""
+        return self.path.name if self.session.is_keyed_by_name else digest(first)
+
     def note_time(self, value: object) -> None:
         if isinstance(value, str | int | float) and value:
             self.session.time = str(value)[:64]
@@ -115,8 +144,9 @@ def mappings(value: object) -> list[Record]:
 def decoded(value: object) -> object:
     """An object may come as JSON inside a string."""
     if isinstance(value, str) and value.startswith("{"):
-        with suppress(InvalidInput):
-            return decode(value)
+        with suppress(InvalidInput, ValueError):
+            [record] = decode(value)
+            return record
     return value
 
 

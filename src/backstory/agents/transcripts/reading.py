@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from backstory.agents.transcripts.conversation import Conversation
-from backstory.agents.transcripts.events import Session
+from backstory.agents.transcripts.events import Dropped, Session
 from backstory.agents.transcripts.formats import READERS, Transcript, recognise
 from backstory.agents.transcripts.places import Locate
 from backstory.agents.transcripts.records import Line, Records, open_records
@@ -22,6 +22,8 @@ from backstory.text.times import stamp
 _STRETCH_BYTES = 1 * MB
 _LONGEST_STRETCH_BYTES = 16 * MB
 _LINES_TO_RECOGNISE = 50
+# Goes up when files are to be read again, because more is now made of them. 0.1 saved none.
+_EDITION = 2
 
 State = dict[str, Any]
 
@@ -41,6 +43,8 @@ class TranscriptPass:
         self.finished = 0
         self.unreadable = 0
         self.other_files = 0
+        # For the caller to act on and clear.
+        self.dropped: list[Dropped] = []
 
     def has_news(self, file: Transcript) -> bool:
         return self._state(file).get("seen") != [file.size, file.modified]
@@ -67,12 +71,22 @@ class TranscriptPass:
         if not state:
             self._checkpoints.pop(_name(file), None)
             return
-        self._checkpoints[_name(file)] = state | {"seen": [file.size, file.modified]}
+        self._checkpoints[_name(file)] = state | {
+            "seen": [file.size, file.modified],
+            "edition": _EDITION,
+        }
         yield Checkpoint(_name(file), self._checkpoints[_name(file)])
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
-        return state if state.get("exclusions", self._exclusions) == self._exclusions else {}
+        is_current = state.get("exclusions", self._exclusions) == self._exclusions
+        return state if is_current and state.get("edition") == _EDITION else {}
+
+    def _is_keyed_by_name(self, file: Transcript) -> bool:
+        state = self._checkpoints.get(_name(file), {})
+        return "session" in state and state["session"].get(
+            "is_keyed_by_name", "edition" not in state
+        )
 
     def _read(self, file: Transcript, records: Records) -> Generator[SourceItem, None, State]:
         state = self._state(file)
@@ -81,6 +95,7 @@ class TranscriptPass:
             if "agent" not in state:
                 self.other_files += bool(state)
                 return state
+            state["session"] = {"is_keyed_by_name": self._is_keyed_by_name(file)}
         reader = READERS[state["agent"]](Path(file.path), Session(**deepcopy(state["session"])))
         modified = stamp(datetime.fromtimestamp(max(0, file.modified / 1e9), UTC))
         conversation = Conversation(reader, self._locate, modified)
@@ -99,10 +114,10 @@ class TranscriptPass:
         """Keeps `state` at the last line that left no call waiting for its result."""
         before, start = self.bytes_read, state["offset"]
         for line in records.lines(state["offset"], state["line"]):
-            if isinstance(line.record, InvalidInput):
-                yield Problem(f"{file.path}, line {line.number}", str(line.record))
-            else:
-                conversation.add(line.record, line.number)
+            for record in line.records:
+                conversation.add(record, line.number)
+            if line.fault:
+                yield Problem(f"{file.path}, line {line.number}", str(line.fault))
             is_overdue = line.end - start > _LONGEST_STRETCH_BYTES
             if is_overdue:
                 conversation.stop_waiting()
@@ -116,13 +131,15 @@ class TranscriptPass:
             ):
                 yield from self._drain(records, conversation, state)
                 start, self.bytes_read = line.end, before + min(line.end, file.size)
-                yield Checkpoint(_name(file), state | {"seen": None})
+                yield Checkpoint(_name(file), state | {"seen": None, "edition": _EDITION})
         yield from self._drain(records, conversation, state)
 
     def _drain(
         self, records: Records, conversation: Conversation, state: State
     ) -> Iterator[SourceItem]:
         yield from conversation.take()
+        self.dropped += conversation.dropped
+        conversation.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
         if conversation.excluded:
             state["exclusions"] = self._exclusions
@@ -133,10 +150,10 @@ def _opening_state(records: Records) -> State:
     first: Line | None = None
     for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
         first = first or line
-        if isinstance(line.record, dict) and (reader := recognise(line.record)):
-            return {"agent": reader.agent, "offset": 0, "line": 0, "session": {}}
-    if first and isinstance(first.record, InvalidInput):
-        return {"foreign": f"Line {first.number}: {first.record.message}"}
+        if line.records and (reader := recognise(line.records[0])):
+            return {"agent": reader.agent, "offset": 0, "line": 0}
+    if first and first.fault:
+        return {"foreign": f"Line {first.number}: {first.fault.message}"}
     return {"foreign": "Its records are of another kind."} if first else {}
 
 

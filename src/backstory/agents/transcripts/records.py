@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ _FINGERPRINT_BYTES = 1024
 # Many lines are longer than the default buffer.
 _BUFFER_BYTES = 1 << 17
 _DECODER = json.JSONDecoder(strict=False)
+_NOT_BLANK = re.compile(r"\S")
 _ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 
@@ -31,7 +33,10 @@ class Line(NamedTuple):
     number: int
     # The offset after it.
     end: int
-    record: dict[str, Any] | InvalidInput
+    # Several, where a writer left out a line end.
+    records: list[dict[str, Any]]
+    # Why the rest of the line could not be read.
+    fault: InvalidInput | None
     # A document is rewritten whole, so there is no place in it to resume from.
     is_document: bool
 
@@ -67,13 +72,13 @@ class Records:
                 continue
             if is_first and text == b"{":
                 text += self._data.read(RECORD_BYTES)
-                yield Line(number, 0, _parsed(text), is_document=True)
+                yield Line(number, 0, *_parsed(text), is_document=True)
                 return
             is_first = False
-            record = _parsed(line if len(line) > RECORD_BYTES else text)
-            if not self._finish(line) and isinstance(record, InvalidInput):
+            records, fault = _parsed(line if len(line) > RECORD_BYTES else text)
+            if not self._finish(line) and fault:
                 return
-            yield Line(number, self._data.tell(), record, is_document=False)
+            yield Line(number, self._data.tell(), records, fault, is_document=False)
 
     def _finish(self, line: bytes) -> bool:
         """Pass over the rest of a line that is too long. False if the line may yet grow."""
@@ -96,30 +101,35 @@ class Records:
             )
 
 
-def _parsed(text: bytes) -> dict[str, Any] | InvalidInput:
-    if len(text) > RECORD_BYTES:
-        return InvalidInput(f"The record is over {RECORD_BYTES // MB} MB.", "It was skipped.")
+def _parsed(data: bytes) -> tuple[list[dict[str, Any]], InvalidInput | None]:
+    if len(data) > RECORD_BYTES:
+        return [], InvalidInput(f"The record is over {RECORD_BYTES // MB} MB.", "It was skipped.")
+    records: list[dict[str, Any]] = []
     try:
-        return decode(text.decode(errors="replace"))
+        records.extend(decode(data.decode(errors="replace")))
     except InvalidInput as error:
-        return error
+        return records, error
+    return records, None
 
 
-def decode(text: str) -> dict[str, Any]:
+def decode(text: str) -> Iterator[dict[str, Any]]:
+    """Each of the JSON objects that the text consists of."""
     containers = text.count("{") + text.count("[")
     if len(text) > limits.ROW_VALUES and containers + text.count(",") > limits.ROW_VALUES:
         raise InvalidInput(f"The record has over {limits.ROW_VALUES:,} values.", "It was skipped.")
-    try:
-        record = _DECODER.decode(text)
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
-    if not isinstance(record, dict):
-        raise InvalidInput("Not a JSON object.", "It was skipped.")
-    if containers > NESTING:
-        check_nesting(record)
-    return record
+    end = 0
+    while start := _NOT_BLANK.search(text, end):
+        try:
+            record, end = _DECODER.raw_decode(text, start.start())
+        except RecursionError:
+            raise too_deep() from None
+        except ValueError as error:
+            raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
+        if not isinstance(record, dict):
+            raise InvalidInput("Not a JSON object.", "It was skipped.")
+        if containers > NESTING:
+            check_nesting(record)
+        yield record
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
 from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.transfer.source import Source
+from backstory.journal.transfer.transcript_repairs import Repairs
 from backstory.model import Reply, SourceItem
 from backstory.parameters import storable
 
@@ -33,13 +34,14 @@ class TranscriptSource(Source):
             cache(partial(_locate, context, exclusions)),
             "\n".join(exclusions.names),
         )
+        self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
         self._path = path
         self._files = files = find_transcripts(path)
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         self._size = sum(file.size for file in self._unread)
 
     def items(self) -> Iterable[SourceItem]:
-        return chain.from_iterable(map(self._reading.read, self._unread))
+        return self._repairs.made_for(chain.from_iterable(map(self._reading.read, self._unread)))
 
     def position(self, stored: int) -> tuple[str, int, int | None]:
         done = self._reading.bytes_read
@@ -59,6 +61,8 @@ class TranscriptSource(Source):
             "excludedTurns": reading.excluded,
             "more": reading.finished < len(self._unread),
         }
+        if self._repairs.count:
+            reply["repaired"] = self._repairs.count
         if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
             reply["hint"] = f"No transcripts of {_AGENTS} are in {path or 'their usual folders'}."
         return reply
