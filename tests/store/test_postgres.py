@@ -5,6 +5,7 @@ import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
@@ -14,7 +15,6 @@ from support.journals import add, fill, ids, texts
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.journal.upkeep.backups import check_backup, restore_backup, write_backup
 from backstory.store import open_store
 from backstory.store.postgres.database import PostgresDatabase
 
@@ -177,19 +177,17 @@ def test_a_vector_index_out_of_step_is_noticed_and_repaired(postgres_schema):
         assert journal.search("ledger", mode="semantic")["count"] == 1
 
 
-def test_a_restore_keeps_ids_text_and_tokens(postgres_location, journal, tmp_path):
+def test_a_restore_keeps_ids_text_and_tokens(postgres_location, journal):
     journal.create_token("member")
     key = "ghp_" + "a1B2" * 9
     with Journal(postgres_location, redact=False) as unredacted:
         fill(unredacted, ["First.", "Second.", f"Third holds {key}"])
     journal.delete(1, permanent=True)
     journal.update(2, content="Second, edited.", tags=["b", "a"])
-    volume, backup = journal._context.personal, tmp_path / "backup.jsonl.gz"
+    volume, backup = journal._context.personal, journal.backup()["filename"]
     before = journal.recent(), journal.history(2), volume.store.metadata.epoch()
-    write_backup(volume, backup)
-    assert check_backup(backup) == 2
-    journal.delete(add(journal, "Later.") - 1, permanent=True)
-    restore_backup(volume, backup)
+    journal.delete(add(journal, "Later.") - 1)
+    assert journal.restore(backup, confirm=True)["newEntryCount"] == 2
     assert (journal.recent(), journal.history(2)) == before[:2]
     assert volume.store.metadata.epoch() != before[2]
     assert key in journal.search("third", mode="hybrid")["entries"][0]["content"]
@@ -204,14 +202,13 @@ def test_a_restore_keeps_ids_text_and_tokens(postgres_location, journal, tmp_pat
         lambda data: gzip.compress(b'{"content": "Not ours."}\n'),
     ],
 )
-def test_a_spoiled_backup_changes_nothing(journal, tmp_path, spoil):
-    volume, backup = journal._context.personal, tmp_path / "backup.jsonl.gz"
+def test_a_spoiled_backup_changes_nothing(journal, spoil):
     add(journal, "Old.")
-    write_backup(volume, backup)
+    backup = Path(journal.backup()["path"])
     add(journal, "New.")
     backup.write_bytes(spoil(backup.read_bytes()))
     with pytest.raises(BackstoryError):
-        restore_backup(volume, backup)
+        journal.restore(backup, confirm=True)
     assert texts(journal.recent()) == ["New.", "Old."]
 
 

@@ -9,15 +9,17 @@ import click
 from backstory import settings
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.options import options_of
-from backstory.cli.terminal import plain, progress_bars, say, styled, table
-from backstory.errors import NotFound, StorageError
+from backstory.cli.terminal import plain, progress_bars, say, styled, table, warn
+from backstory.errors import NotFound
 from backstory.install.wiring import describe_wiring
 from backstory.journal import Journal
-from backstory.journal.upkeep.backups import Backups, restore_file
+from backstory.journal.host import Host
+from backstory.journal.upkeep.backups import listing, provenance, restore_copy
 from backstory.journal.upkeep.doctor import unopenable
 from backstory.limits import MB
 from backstory.model import Reply
-from backstory.store.sqlite.database import is_damage
+from backstory.store import backups_of_file
+from backstory.store.database import Damaged
 
 _COLOURS = {"ok": "green", "warning": "yellow", "damaged": "red"}
 
@@ -32,7 +34,7 @@ def backup(action: str | None, name: str | None, source: str | None, **pruning: 
         raise click.UsageError("--name is for a new backup, and --keep-count for `backup prune`.")
     file = _file(source)
     if action == "list":
-        reply = Backups.beside(file).listing() if file else open_journal().backups(source=source)
+        reply = listing(backups_of_file(file)) if file else open_journal().backups(source=source)
         finish(reply, _backups)
     elif action == "prune":
         finish(open_journal().prune_backups(source=source, **pruning), _message)
@@ -45,18 +47,23 @@ def backup(action: str | None, name: str | None, source: str | None, **pruning: 
 @click.argument("filename", metavar="BACKUP")
 @click.option("--yes", "-y", "--confirm", is_flag=True, help="Do not ask first.")
 @options_of(Journal.restore)
-def restore(filename: str, yes: bool, source: str | None) -> None:
+def restore(filename: str, yes: bool, other_journal: bool | None, source: str | None) -> None:
     """Replace the journal with a backup, given by name or path.
 
     The journal is backed up first, even if it is damaged.
     """
     given = Path(filename).expanduser()
     chosen = given if given.name != filename or given.is_file() else filename
-    if not yes and sys.stdin.isatty():
-        click.confirm(plain(f"Undo every change made since {filename}?"), abort=True, err=True)
     # A file is not opened first: it may be too damaged for that.
-    if file := _file(source):
-        finish(restore_file(file, chosen), _message)
+    copies = backups_of_file(file) if (file := _file(source)) else None
+    if not yes and sys.stdin.isatty():
+        backups = copies or Host(open_journal()).backups(source)
+        if notice := provenance(backups.find(chosen)):
+            warn(notice)
+        click.confirm(plain(f"Undo every change made since {filename}?"), abort=True, err=True)
+        other_journal = True
+    if copies:
+        finish(restore_copy(copies, chosen, bool(other_journal)), _message)
     else:
         finish(open_journal().restore(chosen, confirm=True, source=source), _message)
 
@@ -81,8 +88,8 @@ def doctor(fix: bool | None, source: str | None) -> None:
     try:
         with progress_bars() as progress:
             reply = open_journal().doctor(fix=bool(fix), source=source, progress=progress)
-    except StorageError as error:
-        if not ((file := _file(source)) and is_damage(error)):
+    except Damaged as error:
+        if not (file := _file(source)):
             raise
         reply = unopenable(file, error)
     finish(reply | {"agents": describe_wiring()}, _report)
@@ -117,10 +124,11 @@ def _backups(reply: Reply) -> None:
                 one["filename"],
                 one["createdAt"][:19].replace("T", " "),
                 f"{one['sizeBytes'] / MB:.1f}",
+                one.get("journal", "this one"),
             ]
             for one in reply["backups"]
         ]
-        table([["backup", "made (UTC)", "MB"], *rows])
+        table([["backup", "made (UTC)", "MB", "journal"], *rows])
 
 
 def _report(reply: Reply) -> None:

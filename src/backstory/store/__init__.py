@@ -2,12 +2,14 @@
 
 import re
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from backstory.errors import Misconfigured
 from backstory.settings import is_postgres_url
+from backstory.store.backups import Copies
 from backstory.store.store import Store
 
-__all__ = ["Store", "open_in_memory", "open_store", "scratch_schema"]
+__all__ = ["Store", "backups_of_file", "open_in_memory", "open_store", "scratch_schema"]
 
 
 def open_store(location: str, *, read_only: bool = False) -> Store:
@@ -25,6 +27,13 @@ def open_store(location: str, *, read_only: bool = False) -> Store:
     from backstory.store.sqlite import open_sqlite
 
     return open_sqlite(location, read_only=read_only)
+
+
+def backups_of_file(journal: Path) -> Copies:
+    """For a journal that may be too damaged to open."""
+    from backstory.store.sqlite.backups import SqliteBackups
+
+    return SqliteBackups(journal)
 
 
 def open_in_memory() -> Store:

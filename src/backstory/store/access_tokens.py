@@ -35,6 +35,15 @@ class AccessTokens(Table):
         sql = "UPDATE backstory_access_tokens SET revoked_at = ? WHERE digest IN ?"
         self.db.run(sql, (moment, digests))
 
+    def keep_only(self, known: list[Grant], moment: str) -> None:
+        """Any other is revoked: nothing says that it has not been already."""
+        self.db.run(
+            "DELETE FROM backstory_access_tokens WHERE digest IN ?", ([g.digest for g in known],)
+        )
+        self.revoke([grant.digest for grant in self.all() if not grant.revoked_at], moment)
+        for grant in known:
+            self.add(grant)
+
     def personal_entries(self) -> int:
         """What a token would reveal. Deleted entries count, since they can be brought back."""
         sql = "SELECT count(*) FROM memory_journal WHERE COALESCE(is_personal, 1) <> 0"

@@ -7,10 +7,14 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from backstory.errors import PermissionDenied
+from backstory.errors import PermissionDenied, StorageError
 from backstory.model import Filter
 
 Row = tuple[Any, ...]
+
+
+class Damaged(StorageError):
+    """Only a restore mends it."""
 
 
 class Database(ABC):
@@ -44,6 +48,10 @@ class Database(ABC):
     @abstractmethod
     def last_entry_id(self) -> int:
         """The highest id that an entry has ever had."""
+
+    @abstractmethod
+    def reserve_entry_ids(self, last: int) -> None:
+        """Give out none up to this one."""
 
     @abstractmethod
     def tune(self) -> None:
@@ -95,6 +103,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from backstory.store.backups import Backups
+
 # Robertson and Zaragoza 2009 give 1.2 to 2 and 0.5 to 0.8 as the usual ranges.
 BM25_SATURATION = 1.2
 BM25_LENGTH_SHARE = 0.5
@@ -140,6 +150,8 @@ class Maintenance(Protocol):
     @property
     def file(self) -> Path | None:
         """The journal's file, which a backup copies. With None, a backup is a full export."""
+
+    def backups(self) -> "Backups": ...
 
     def size(self) -> int:
         """The bytes that the journal takes up."""

@@ -1,25 +1,97 @@
 """What the journal remembers of its sources: how far each was read, and what must not return."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any
 
-from backstory.model import Checkpoint, Fields
+from backstory.model import Checkpoint, Draft, Entry, Fields, Version
 from backstory.store.database import Table
 
 _TOMBSTONE_PAGE = 1000
+_VERSION = "version:"
 
 
 def tombstones_of(entry: Fields) -> list[str]:
     """Digests of the names it could return under; a source's id may itself be revealing."""
-    names = [entry.uuid] if entry.uuid else []
-    if entry.source_id:
-        names.append(f"{entry.origin}\n{entry.source_id}")
+    names = _exact_names(entry)
     if entry.source_id and entry.source_digest:
         # The same row in a file that was moved or copied.
         names.append(f"\n{entry.source_id}\n{entry.source_digest}")
-    return [blake2b(name.encode(), digest_size=12).hexdigest() for name in names]
+    return list(map(_digest, names))
+
+
+def thread_tombstone(origin: str | None, thread: str) -> str:
+    """Keeps out a whole conversation, with the turns that have yet to be read."""
+    return _digest(f"thread\n{origin}\n{thread}")
+
+
+def tombstones_barring(draft: Fields) -> list[str]:
+    return [*tombstones_of(draft), *_of_threads(draft)]
+
+
+def exact_tombstones(entry: Fields) -> list[str]:
+    """Those that mean this entry, and never a twin of it from another source."""
+    return [*map(_digest, _exact_names(entry)), *_of_threads(entry)]
+
+
+def version_tombstones(entry: Entry, version: Version) -> list[str]:
+    """Nothing in them comes from the text, which could then be guessed."""
+    names = map(_digest, _own_names(entry))
+    return [f"{_VERSION}{name}:{version.version}:{version.replaced_at}" for name in names]
+
+
+def _own_names(entry: Fields) -> list[str]:
+    names = [entry.uuid] if entry.uuid else []
+    number = entry.id if isinstance(entry, Entry) else getattr(entry, "number", None)
+    # Another program's row is given a random UUID, of version 4, each time that it is taken in.
+    if number and (entry.uuid or "")[14:15] in ("", "4"):
+        names.append(f"number\n{number}\n{entry.timestamp}")
+    return names
+
+
+def _exact_names(entry: Fields) -> list[str]:
+    return _own_names(entry) + ([f"{entry.origin}\n{entry.source_id}"] if entry.source_id else [])
+
+
+def _of_threads(entry: Fields) -> list[str]:
+    threads = (entry.thread, (entry.metadata or {}).get("parent_thread"))
+    return [thread_tombstone(entry.origin, thread) for thread in threads if thread and entry.origin]
+
+
+def _digest(name: str) -> str:
+    return blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
+
+
+class ErasedVersions:
+    """A number alone would not do: after a restore, a later edit may be given the same."""
+
+    def __init__(self, tombstones: Iterable[str]) -> None:
+        self._of_name: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        for tombstone in tombstones:
+            name, _, rest = tombstone.removeprefix(_VERSION).partition(":")
+            number, _, replaced_at = rest.partition(":")
+            self._of_name[name].add((number, replaced_at))
+
+    def concern(self, entry: Fields) -> set[tuple[str, str]]:
+        """The number of each, and when it was replaced."""
+        names = map(_digest, _own_names(entry)) if self._of_name else ()
+        return {erased for name in names for erased in self._of_name.get(name, ())}
+
+    def has(self, entry: Fields, version: Version) -> bool:
+        return (str(version.version), version.replaced_at) in self.concern(entry)
+
+    def is_current_in(self, entry: Entry) -> bool:
+        """Of an entry as a backup has it."""
+        return any(
+            number == str(entry.version) and (entry.updated_at or "") < replaced_at
+            for number, replaced_at in self.concern(entry)
+        )
+
+    def may_be_current_in(self, draft: Draft) -> bool:
+        """A draft need not say which version it is, so any from before the edit counts."""
+        return any((draft.updated_at or "") < replaced_at for _, replaced_at in self.concern(draft))
 
 
 class Sources(Table):
@@ -41,6 +113,17 @@ class Sources(Table):
     def buried(self, tombstones: Sequence[str]) -> set[str]:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest IN ?"
         return set(self.db.column(sql, (tombstones,)))
+
+    def erased_versions(self) -> ErasedVersions:
+        sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
+        return ErasedVersions(self.db.column(sql, (_VERSION, f"{_VERSION}~")))
+
+    def without_erased_versions(self, drafts: list[Draft]) -> list[Draft]:
+        erased = self.erased_versions()
+        kept = [draft for draft in drafts if not erased.may_be_current_in(draft)]
+        for draft in kept:
+            draft.history = [old for old in draft.history if not erased.has(draft, old)]
+        return kept
 
     def has_tombstones(self) -> bool:
         return bool(self.db.rows("SELECT 1 FROM backstory_tombstones LIMIT 1"))

@@ -1,124 +1,71 @@
 """Making, listing, pruning and restoring backups."""
 
-import re
-from contextlib import closing
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backstory import settings
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import InvalidInput, NotFound, StorageError
+from backstory.errors import InvalidInput, StorageError
 from backstory.journal.transfer.export import write_export
 from backstory.journal.transfer.import_files import restore_export
+from backstory.journal.upkeep import erasure
 from backstory.model import Draft, Problem, Reply
 from backstory.sources.json_files import read_jsonl
-from backstory.store.files import ENDINGS, files_of
-from backstory.store.sqlite import backup_files, restoring
-from backstory.store.sqlite.database import SqliteDatabase
-from backstory.store.sqlite.restoring import Restored
-from backstory.text.times import stamp
+from backstory.store import Store, open_in_memory
+from backstory.store.backups import Backup, Backups, Copies, Exports, Restored
+from backstory.store.lasting import Lasting, add_exclusions
+from backstory.text.times import now, stamp
 
-_EXPORT_SUFFIX = ".jsonl.gz"
-BACKUP_ENDINGS = (_EXPORT_SUFFIX, *(kind + end for kind in (".db", ".damaged") for end in ENDINGS))
-# No folders, streams or hidden files, and none of the names that Windows keeps for devices.
-_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w .+-]{0,99}", re.IGNORECASE)
-_NAME_BYTES = 200
+# When a journal is lost, so is the count of ids that it gave out after its last backup.
+_ID_GAP = 1_000_000
 
 
-class Backups:
-    """One journal's backups. The journal need not be readable."""
-
-    def __init__(self, folder: Path, suffix: str) -> None:
-        self.folder = folder
-        self.suffix = suffix
-
-    @classmethod
-    def beside(cls, journal: Path) -> "Backups":
-        return cls(backup_files.folder_of(journal), backup_files.SUFFIX)
-
-    @classmethod
-    def of(cls, volume: EmbeddedStore) -> "Backups":
-        if file := volume.store.maintenance.file:
-            return cls.beside(file)
-        return cls(settings.data_folder() / "backups", _EXPORT_SUFFIX)
-
-    def listing(self) -> Reply:
-        backups = [self._described(path) for path in self._newest_first()]
-        reply = {"backups": backups, "total": len(backups), "backupsDirectory": str(self.folder)}
-        hint = "There are no backups yet. Make one with backup_journal or `backstory backup`."
-        return reply if backups else reply | {"hint": hint}
-
-    def prune(self, keep_count: int) -> Reply:
-        backups = self._newest_first()
-        old = backups[keep_count:]
-        for path in old:
-            for file in files_of(path):
-                file.unlink(missing_ok=True)
-        kept = len(backups) - len(old)
-        return {
-            "success": True,
-            "deleted": [path.name for path in old],
-            "deletedCount": len(old),
-            "keptCount": kept,
-            "message": f"Backups deleted: {len(old)}. Kept: {kept}.",
-        }
-
-    def new_path(self, name: str) -> Path:
-        if not _NAME.fullmatch(name) or len(name.encode()) > _NAME_BYTES:
-            raise InvalidInput(
-                f"name {name!r} cannot be a backup's file name.",
-                "Use up to 100 letters, digits, spaces, dots, dashes and underscores.",
-            )
-        path = self.folder / f"{name.removesuffix(self.suffix)}{self.suffix}"
-        if path.exists() or path.is_symlink():
-            raise InvalidInput(f"The backup {path.name} already exists.", "Choose another name.")
-        return path
-
-    def find(self, given: str | Path) -> Path:
-        """Text names a backup in the folder; only a `Path` can lead anywhere else."""
-        if isinstance(given, Path):
-            if given.is_file():
-                return given
-            raise NotFound(f"The backup {given} was not found.", "Check the path.")
-        if "/" in given or "\\" in given:
-            raise InvalidInput(
-                "filename must be a backup's name, without folders.",
-                "List the backups to see them.",
-            )
-        present = {path.name: path for path in self._newest_first()}
-        # memory-journal-mcp's manual puts `backup_` before the name that was given.
-        for name in (given, given + self.suffix, given.removeprefix("backup_")):
-            if name in present:
-                return present[name]
-        raise NotFound(f"The backup {given!r} was not found.", "List the backups to see them.")
-
-    def _newest_first(self) -> list[Path]:
-        found = self.folder.glob(f"*{self.suffix}")
-        files = [path for path in found if path.is_file() and not path.is_symlink()]
-        return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
-
-    @staticmethod
-    def _described(path: Path) -> Reply:
-        state = path.stat()
-        return {
-            "filename": path.name,
-            "path": str(path),
-            "sizeBytes": state.st_size,
-            "createdAt": stamp(datetime.fromtimestamp(state.st_mtime, UTC)),
-        }
+def listing(backups: Backups) -> Reply:
+    listed = [_described(backup) for backup in backups.listed()]
+    reply = {"backups": listed, "total": len(listed), "backupsDirectory": str(backups.folder)}
+    hint = "There are no backups yet. Make one with backup_journal or `backstory backup`."
+    return reply if listed else reply | {"hint": hint}
 
 
-def back_up(volume: EmbeddedStore, name: str | None) -> Reply:
-    file = volume.store.maintenance.file
-    # Named for its journal, since a personal and a team journal may share the folder.
-    unnamed = backup_files.new_path(file or Path(volume.source), "backup").stem
-    backups = Backups.of(volume)
-    path = backups.new_path(name) if name else backups.folder / f"{unnamed}{backups.suffix}"
-    if file:
-        with closing(SqliteDatabase(file, read_only=True)) as db:
-            backup_files.write(db, path)
+def _described(backup: Backup) -> Reply:
+    state = backup.path.stat()
+    return {
+        "filename": backup.path.name,
+        "path": str(backup.path),
+        "sizeBytes": state.st_size,
+        "createdAt": stamp(datetime.fromtimestamp(state.st_mtime, UTC)),
+        **({} if backup.is_own else {"journal": backup.other or "unknown"}),
+    }
+
+
+def prune(backups: Backups, keep_count: int) -> Reply:
+    listed = backups.listed()
+    own = [backup for backup in listed if backup.is_own]
+    old = own[keep_count:]
+    for backup in old:
+        backups.remove(backup)
+    kept = len(listed) - len(old)
+    reply = {
+        "success": True,
+        "deleted": [backup.path.name for backup in old],
+        "deletedCount": len(old),
+        "keptCount": kept,
+        "message": f"Backups deleted: {len(old)}. Kept: {kept}.",
+    }
+    if spared := ", ".join(str(backup.path) for backup in listed if not backup.is_own):
+        reply["hint"] = f"These may be another journal's, and are yours to delete: {spared}."
+    return reply
+
+
+def back_up(store: Store, name: str | None) -> Reply:
+    backups = store.backups
+    path = backups.named_path(name) if name else backups.dated_path("backup")
+    if isinstance(backups, Copies):
+        backups.write(path)
     else:
-        _export(volume, path)
+        _export(store, path)
     return {
         "success": True,
         "message": f"Backed up to {path}.",
@@ -128,67 +75,138 @@ def back_up(volume: EmbeddedStore, name: str | None) -> Reply:
     }
 
 
-def restore(volume: EmbeddedStore, given: str | Path) -> Reply:
-    store = volume.store
-    if store.maintenance.file:
-        return restore_file(store.maintenance.file, given)
+def provenance(backup: Backup) -> str | None:
+    """What to say before restoring a backup that is not known to be the journal's own."""
+    if backup.other:
+        return f"{backup.path.name} is a backup of another journal, {backup.other}."
+    return None if backup.is_own else f"{backup.path.name} does not say whose backup it is."
 
-    backups = Backups.of(volume)
-    path = backups.find(given)
-    check_backup(path)
-    safety = backups.new_path(backup_files.dated("before-restore"))
+
+def restore(volume: EmbeddedStore, given: str | Path, other_journal: bool) -> Reply:
+    store, backups = volume.store, volume.store.backups
+    if isinstance(backups, Copies):
+        return restore_copy(backups, given, other_journal)
+    assert isinstance(backups, Exports)
+    restoring = _Restore(backups, given, other_journal)
+    check_export(restoring.backup.path)
     # One turn at writing, so that every write is in the safety backup or comes after.
     with store.db.writing():
-        previous = store.tallies.totals()[0]
-        _export(volume, safety)
-        restore_backup(volume, path)
-    return _reply(path, Restored(store.tallies.totals()[0], previous, safety))
+        previous, lasting = store.tallies.totals()[0], Lasting.of(store.db)
+        _export(store, safety := backups.dated_path("before-restore"))
+        with backups.emptied():
+            restore_export(volume, restoring.backup.path)
+            restoring.carry_over(store, lasting)
+            store.metadata.start_epoch()
+    store.db.tune()
+    return restoring.reply(Restored(store.tallies.totals()[0], previous, safety))
 
 
-def restore_file(journal: Path, given: str | Path) -> Reply:
-    path = Backups.beside(journal).find(given)
-    return _reply(path, restoring.restore(journal, path))
+def restore_copy(backups: Copies, given: str | Path, other_journal: bool) -> Reply:
+    restoring = _Restore(backups, given, other_journal)
+
+    def carry_over(staged: Store, lasting: Lasting) -> None:
+        restoring.carry_over(staged, lasting)
+        if staged.erasure.unscrubbed():
+            erasure.scrub(staged)
+
+    return restoring.reply(backups.restore(restoring.backup.path, carry_over))
 
 
-def _export(volume: EmbeddedStore, path: Path) -> None:
+class _Restore:
+    def __init__(self, backups: Backups, given: str | Path, other_journal: bool) -> None:
+        self._backups = backups
+        self.backup = backups.find(given)
+        if self.backup.is_neighbours and not other_journal:
+            raise InvalidInput(
+                f"{provenance(self.backup)} Restoring it would replace this journal with that one.",
+                "Name that journal with --db or --source, or pass --other-journal to go ahead.",
+            )
+        self._notes: list[str] = []
 
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_backup(volume, path)
+    def carry_over(self, restored: Store, current: Lasting) -> None:
+        """Erasures, exclusions, revocations and the count of ids do not go back in time."""
+        apart = self._backups.kept_apart()
+        highest = max(restored.db.last_entry_id(), apart.last_entry_id)
+        is_lost = self.backup.is_own and current.last_entry_id < highest
+        lasting = current.joined(apart if is_lost else apart._replace(exclusions={}))
+        self._notes = []
+        if is_lost:
+            lasting = lasting._replace(last_entry_id=round(highest / _ID_GAP + 1) * _ID_GAP)
+            self._backups.keep_apart(lasting)
+            self._notes.append(
+                f"New entries are numbered from {lasting.last_entry_id + 1:,}, so that none takes "
+                "the id of one that was lost."
+            )
+        live = {grant.digest for grant in restored.access_tokens.all() if not grant.revoked_at}
+        if live - {grant.digest for grant in lasting.tokens}:
+            self._notes.append(
+                "The backup's access tokens are revoked, since some may have been already. "
+                "Make new ones with `backstory token create`."
+            )
+        with restored.writing():
+            restored.db.reserve_entry_ids(lasting.last_entry_id)
+            restored.access_tokens.keep_only(lasting.tokens, now())
+            add_exclusions(restored.db, lasting.exclusions)
+            if erased := erasure.apply_tombstones(restored, lasting.tombstones):
+                self._notes.append(f"Entries that have been erased for good stay out: {erased:,}.")
+
+    def reply(self, restored: Restored) -> Reply:
+        entries, previous, safety = restored
+        name, kept = self.backup.path.name, f"The journal as it was is kept as {safety}."
+        warnings = [
+            provenance(self.backup) if previous else None,
+            "Every change made since that backup is undone.",
+            *self._notes,
+            kept if safety else None,
+        ]
+        return {
+            "success": True,
+            "message": f"Restored {name}. Entries: {entries:,}.",
+            "restoredFrom": name,
+            "previousEntryCount": previous,
+            "newEntryCount": entries,
+            "safetyBackup": safety and safety.name,
+            "warning": " ".join(filter(None, warnings)),
+            "revertedChanges": {
+                "entries": "Entries, their history and their attachments are as the backup has "
+                "them.",
+                "tags": "Tags, merges included, are as the backup has them.",
+                "relationships": "Links are as the backup has them.",
+            },
+        }
 
 
-def _reply(backup: Path, restored: Restored) -> Reply:
-    entries, previous, safety = restored
-    kept = f" The journal as it was is kept as {safety}." if safety else ""
-    return {
-        "success": True,
-        "message": f"Restored {backup.name}. Entries: {entries:,}.",
-        "restoredFrom": backup.name,
-        "previousEntryCount": previous,
-        "newEntryCount": entries,
-        "safetyBackup": safety and safety.name,
-        "warning": f"Every change made since that backup is undone.{kept}",
-        "revertedChanges": {
-            "entries": "Entries, their history and their attachments are as the backup has them.",
-            "tags": "Tags, merges included, are as the backup has them.",
-            "relationships": "Links are as the backup has them.",
-        },
-    }
+@contextmanager
+def opened(volume: EmbeddedStore, backup: Path, *, rewrite: bool = False) -> Iterator[Store]:
+    """A backup as a journal. With `rewrite`, what that then holds replaces the backup."""
+    backups, state = volume.store.backups, backup.stat()
+    if isinstance(backups, Copies):
+        with backups.opened(backup, rewrite=rewrite) as store:
+            yield store
+    else:
+        with closing(open_in_memory()) as store:
+            restore_export(volume.alike(store), backup)
+            yield store
+            if rewrite:
+                write_export(store, backup)
+    if rewrite:
+        # Its age is its place in the list.
+        os.utime(backup, ns=(state.st_atime_ns, state.st_mtime_ns))
 
 
-def write_backup(volume: EmbeddedStore, path: Path) -> int:
-    """Name it .jsonl.gz: the compression's checksum is what shows a file that was cut short."""
-    store = volume.store
+def _export(store: Store, path: Path) -> None:
+    """It is compressed, and the compression's checksum is what shows a file that was cut short."""
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not store.db.read_only:
         # Rows that another program wrote get the UUIDs that links are exported under.
         store.words.catch_up()
-    return write_export(store, path)
+    write_export(store, path)
 
 
-def check_backup(path: Path) -> int:
-    """How many entries it holds, if all of it can be read."""
+def check_export(path: Path) -> None:
     if not path.stat().st_size:
         raise StorageError(f"{path} is empty.", "Use another backup.")
-    entries = 0
     for item in read_jsonl(path, trusted=True):
         if isinstance(item, Problem):
             raise StorageError(f"{path} is damaged at {': '.join(item)}", "Use another backup.")
@@ -197,23 +215,3 @@ def check_backup(path: Path) -> int:
                 f"{path} is not a backup: {item.place} was not written by Backstory.",
                 "Add its entries with `backstory import`.",
             )
-        entries += isinstance(item, Draft)
-    return entries
-
-
-def restore_backup(volume: EmbeddedStore, path: Path) -> int:
-    """All or nothing. The entries are found by keyword at once, and wait to be embedded."""
-    store = volume.store
-    if store.maintenance.file:
-        raise InvalidInput(
-            f"{path} is an export, and a SQLite journal is restored from a copy of its file.",
-            "Read it into a new journal with `backstory import`.",
-        )
-    from backstory.store.postgres.maintenance import emptied
-
-    check_backup(path)
-    with emptied(store.db):
-        restored = restore_export(volume, path).created
-        store.metadata.start_epoch()
-    store.db.tune()
-    return restored

@@ -10,9 +10,10 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, StorageError
 from backstory.journal.core import records
 from backstory.journal.transfer import snapshot
-from backstory.journal.upkeep.backups import Backups
+from backstory.journal.upkeep import erasure
 from backstory.model import Draft, Progress, Reply
-from backstory.store import Store
+from backstory.store import Store, backups_of_file
+from backstory.store.backups import Backups
 from backstory.text.secrets import find_secrets
 
 _FIX = "Run `backstory doctor --fix`."
@@ -26,36 +27,39 @@ class Check(NamedTuple):
     suggestion: str | None = None
 
 
+Checker = Callable[[EmbeddedStore], Check | None]
+"""Only reads. None stands for having nothing to say."""
+
+
 def examine(volume: EmbeddedStore, fix: bool, progress: Progress) -> Reply:
-    store, backups = volume.store, Backups.of(volume)
+    store = volume.store
     progress("Checking", 0, None)
     if faults := store.maintenance.damage():
         # Nothing more is read, and nothing written: either could make it worse.
-        return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), backups)])
-    indexes = _guarded("indexes", lambda: _indexes(store))
-    repaired = []
-    if fix:
-        if indexes.status == "damaged":
-            _repair(store)
-            repaired.append(indexes.detail)
-            indexes = _guarded("indexes", lambda: _indexes(store))
-        if _model(volume).status == "ok":
-            embed_backlog(volume, progress)
-        store.maintenance.compact()
+        return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
+    repaired = _fix(volume, progress) if fix else []
     entries, deleted, *_ = store.tallies.totals()
-    checks = [
-        Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}."),
-        indexes,
-        _guarded("model", lambda: _model(volume)),
-        _guarded("secrets", lambda: _secrets(store)),
-    ]
+    checks = [Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}.")]
+    checks += filter(None, (_guarded(name, check, volume) for name, check in CHECKS.items()))
     report = _report(store.db.location, checks)
     return report | {"repaired": repaired, "compacted": True} if fix else report
 
 
 def unopenable(journal: Path, error: BackstoryError) -> Reply:
     """The report on a file too damaged to open."""
-    return _report(str(journal), [_damaged_file(error.message, Backups.beside(journal))])
+    return _report(str(journal), [_damaged_file(error.message, backups_of_file(journal))])
+
+
+def _fix(volume: EmbeddedStore, progress: Progress) -> list[str]:
+    """Returns what was wrong."""
+    indexes = _guarded("indexes", _indexes, volume)
+    repaired = [indexes.detail] if indexes and indexes.status == "damaged" else []
+    if repaired:
+        _repair(volume.store)
+    if _model(volume).status == "ok":
+        embed_backlog(volume, progress)
+    erasure.scrub(volume.store, thorough=True)
+    return repaired
 
 
 def _report(location: str, checks: list[Check]) -> Reply:
@@ -71,9 +75,9 @@ def _report(location: str, checks: list[Check]) -> Reply:
 
 
 def _damaged_file(detail: str, backups: Backups) -> Check:
-    listed = backups.listing()["backups"]
+    listed = sorted(backups.listed(), key=lambda backup: not backup.is_own)
     advice = (
-        f'Bring back the newest backup with `backstory restore "{listed[0]["filename"]}"`.'
+        f'Bring back the newest backup with `backstory restore "{listed[0].path.name}"`.'
         if listed
         else f"There is no backup in {backups.folder}. Copy the file, then save what can be read "
         "with `backstory export` or the sqlite3 shell's .recover."
@@ -81,14 +85,15 @@ def _damaged_file(detail: str, backups: Backups) -> Check:
     return Check("integrity", "damaged", detail, advice)
 
 
-def _guarded(name: str, check: Callable[[], Check]) -> Check:
+def _guarded(name: str, check: Checker, volume: EmbeddedStore) -> Check | None:
     try:
-        return check()
+        return check(volume)
     except StorageError as error:
         return Check(name, "damaged", error.message, _FIX)
 
 
-def _indexes(store: Store) -> Check:
+def _indexes(volume: EmbeddedStore) -> Check:
+    store = volume.store
     faults = store.maintenance.index_faults()
     with store.db.reading():
         if ids := store.index_check.misindexed():
@@ -126,9 +131,31 @@ def _model(volume: EmbeddedStore) -> Check:
     return Check("model", "ok", f"{volume.model}, {embedder.dimensions} dimensions.")
 
 
-def _secrets(store: Store) -> Check:
+def _backups(volume: EmbeddedStore) -> Check | None:
+    """Ids never go back, so a backup with higher ones shows that the journal was made anew."""
+    backups, last = volume.store.backups, volume.store.db.last_entry_id()
+    for backup in backups.listed():
+        if backup.is_own and backups.last_entry_id(backup.path) > last:
+            name = backup.path.name
+            detail = f"The journal was lost and started afresh: {name} has entries that it lacks."
+            advice = (
+                f'Run `backstory restore "{name}"`, or delete the backups that you do not want.'
+            )
+            return Check("backups", "warning", detail, advice)
+    return None
+
+
+def _erasures(volume: EmbeddedStore) -> Check | None:
+    if volume.store.erasure.unscrubbed():
+        detail = "Traces of what was erased may remain in the database's files."
+        advice = f"If a `backstory forget` was cut short, repeat it. Otherwise: {_FIX}"
+        return Check("erasures", "warning", detail, advice)
+    return None
+
+
+def _secrets(volume: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
-    found = []
+    store, found = volume.store, []
     with store.db.reading():
         for draft in snapshot.whole(store):
             if isinstance(draft, Draft) and (
@@ -141,7 +168,7 @@ def _secrets(store: Store) -> Check:
         "secrets",
         "warning",
         f"Secrets are stored in entries {_some(found)}, or in their history or attachments.",
-        "Revoke them, then run `backstory delete ID --permanent`: an edit keeps the old text.",
+        "Revoke them, then run `backstory forget --entry-id ID`: an edit keeps the old text.",
     )
 
 
@@ -159,3 +186,12 @@ def _texts(draft: Draft) -> Iterator[str]:
 def _some(items: Sequence[object]) -> str:
     more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
     return ", ".join(map(str, items[:_LISTED])) + more
+
+
+CHECKS: dict[str, Checker] = {
+    "indexes": _indexes,
+    "model": _model,
+    "backups": _backups,
+    "erasures": _erasures,
+    "secrets": _secrets,
+}

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from backstory.embedding.backfill import embed, embed_backlog, embed_small_backlog
 from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
@@ -9,7 +10,7 @@ from backstory.errors import BackstoryError, InvalidInput, ModelUnavailable
 from backstory.journal.core import records
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
-from backstory.journal.upkeep.backups import Backups, back_up, restore
+from backstory.journal.upkeep import backups
 from backstory.model import OUTPUT_TYPES, Progress, Reply, no_progress
 from backstory.parameters import PARAMETERS
 from backstory.store import Store
@@ -104,15 +105,22 @@ class Upkeep(JournalBase):
     @takes()
     def backup(self, name: str | None = None, *, source: str | None = None) -> Reply:
         """Copy the journal, as it stands at one moment, to its backups folder."""
-        return back_up(self._context.volume(source), name)
+        return backups.back_up(self._context.volume(source).store, name)
 
     @takes()
     def backups(self, *, source: str | None = None) -> Reply:
         """The backups, newest first."""
-        return Backups.of(self._context.volume(source)).listing()
+        return backups.listing(self._context.volume(source).store.backups)
 
     @takes(unchecked=("filename",))
-    def restore(self, filename: Location, *, confirm: bool, source: str | None = None) -> Reply:
+    def restore(
+        self,
+        filename: Location,
+        *,
+        confirm: bool,
+        other_journal: bool = False,
+        source: str | None = None,
+    ) -> Reply:
         """Check a backup, back up the journal, then replace it.
 
         Text names a file in the backups folder. A `Path` may be anywhere.
@@ -124,12 +132,42 @@ class Upkeep(JournalBase):
             )
         is_path = isinstance(filename, os.PathLike)
         given = Path(filename) if is_path else PARAMETERS["filename"].check(filename)
-        return restore(self._writable(source), given)
+        return backups.restore(self._writable(source), given, other_journal)
 
     @takes()
     def prune_backups(self, keep_count: int = 5, *, source: str | None = None) -> Reply:
-        """Delete all but the newest backups."""
-        return Backups.of(self._writable(source)).prune(keep_count)
+        """Delete all but the newest of this journal's backups."""
+        return backups.prune(self._writable(source).store.backups, keep_count)
+
+    @takes("project", "thread", "start_date", "end_date", "containing", "entry_id", "version")
+    def forget(
+        self,
+        *,
+        dry_run: bool = False,
+        confirm: bool = False,
+        exclude: bool = False,
+        clean_backups: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
+        **filters: Any,
+    ) -> Reply:
+        """Erase what passes all the filters, for good. It needs `confirm`, or `dry_run` to look.
+
+        They are `project`, `thread`, `start_date`, `end_date`, `containing`, and `entry_id` with
+        or without an earlier `version`. Without `project`, every project is covered.
+        """
+        from backstory.journal.upkeep.forget import Forgetting
+
+        if dry_run:
+            return Forgetting(self._context, source, filters, progress).preview()
+        if not confirm:
+            raise InvalidInput(
+                "confirm must be true: what is forgotten cannot be brought back.",
+                "Pass dry_run=true to see what would go, then confirm=true.",
+            )
+        self._writable(source)
+        forgetting = Forgetting(self._context, source, filters, progress)
+        return forgetting.erase(exclude=exclude, clean_backups=clean_backups)
 
     @takes()
     def doctor(

@@ -94,6 +94,10 @@ class PostgresDatabase(Database):
     def last_entry_id(self) -> int:
         return int(self.value("SELECT backstory_last_entry_id()"))
 
+    def reserve_entry_ids(self, last: int) -> None:
+        sql = "UPDATE backstory_journal SET highest_deleted_id = greatest(highest_deleted_id, ?)"
+        self.run(sql, (last,))
+
     def tune(self) -> None:
         self.run(
             """ANALYZE memory_journal, entry_tags, tags, embeddings, backstory_words,

@@ -198,7 +198,7 @@ def create_format_1(db: PostgresDatabase) -> None:
     db.run(_ENTRIES + _RECORDS + _WORDS + _VECTORS.replace("PGVECTOR", db.pgvector))
     for column in _MOSTLY_NULL:
         db.run(f"CREATE INDEX ON memory_journal ({column}) WHERE {column} IS NOT NULL")
-    create_triggers(db)
+    _create_triggers(db)
 
 
 # So that they also work from a session with another search path.
@@ -263,7 +263,7 @@ _TRIGGERS = {
 }
 
 
-def create_triggers(db: PostgresDatabase) -> None:
+def _create_triggers(db: PostgresDatabase) -> None:
     db.run(_NUMBERING)
     for name, (event, action) in _TRIGGERS.items():
         db.run(

@@ -7,9 +7,10 @@ from uuid import uuid4
 
 from backstory.store.database import Database
 from backstory.store.postgres.address import connection_settings
+from backstory.store.postgres.backups import PostgresBackups
 from backstory.store.postgres.database import PostgresDatabase
 
-_OWN_TABLES = r"""
+OWN_TABLES = r"""
     SELECT oid FROM pg_class WHERE relkind = 'r'
     AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'backstory_journal'::regclass)
     AND (relname LIKE 'backstory\_%'
@@ -27,10 +28,11 @@ class PostgresMaintenance:
     def __init__(self, db: PostgresDatabase) -> None:
         self._db = db
 
+    def backups(self) -> PostgresBackups:
+        return PostgresBackups(self._db)
+
     def size(self) -> int:
-        return int(
-            self._db.value(f"SELECT sum(pg_total_relation_size(oid)) FROM ({_OWN_TABLES}) t")
-        )
+        return int(self._db.value(f"SELECT sum(pg_total_relation_size(oid)) FROM ({OWN_TABLES}) t"))
 
     def damage(self) -> list[str]:
         """The server checks each page as it reads it, and counts those that fail."""
@@ -43,7 +45,7 @@ class PostgresMaintenance:
     def index_faults(self) -> list[str]:
         invalid = self._db.column(
             f"""SELECT indexrelid::regclass::text FROM pg_index
-                WHERE NOT indisvalid AND indrelid IN ({_OWN_TABLES})"""
+                WHERE NOT indisvalid AND indrelid IN ({OWN_TABLES})"""
         )
         faults = [f"The index {name} is marked invalid." for name in invalid]
         if entries := self._db.value(f"SELECT count(*) FROM ({_OUT_OF_STEP}) wrong"):
@@ -63,7 +65,7 @@ class PostgresMaintenance:
         self._db.run(f"VACUUM (FULL, ANALYZE) {', '.join(self._tables())}")
 
     def _tables(self) -> list[str]:
-        return self._db.column(f"SELECT oid::regclass::text FROM ({_OWN_TABLES}) t")
+        return self._db.column(f"SELECT oid::regclass::text FROM ({OWN_TABLES}) t")
 
 
 # Foreign keys take the entries' links, versions and so on along. Not TRUNCATE, which would
@@ -92,8 +94,7 @@ def emptied(db: Database) -> Iterator[None]:
         db.run("UPDATE backstory_totals SET entries = 0, length = 0")
         db.run("UPDATE backstory_journal SET highest_deleted_id = 0")
         yield
-        # An id that someone has noted must not come to mean another entry.
-        db.run("UPDATE backstory_journal SET highest_deleted_id = ?", (highest,))
+        db.reserve_entry_ids(highest)
 
 
 @contextmanager

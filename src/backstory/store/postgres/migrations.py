@@ -7,6 +7,7 @@ from backstory.errors import Misconfigured, PermissionDenied, StorageError
 from backstory.store.format_2 import ColumnTypes, create_format_2
 from backstory.store.postgres.database import PostgresDatabase
 from backstory.store.postgres.format_1 import create_format_1
+from backstory.store.postgres.maintenance import OWN_TABLES
 
 # Text is compared byte by byte, as SQLite does.
 _TYPES = ColumnTypes(text='TEXT COLLATE "C"', integer="BIGINT", blob="BYTEA")
@@ -37,9 +38,23 @@ def migrate(db: PostgresDatabase) -> None:
         else:
             _check_fit_for_a_journal(db)
             _enable_pgvector(db)
+        before = db.column(OWN_TABLES) if version else []
         for migration in MIGRATIONS[version:]:
             migration(db)
+        _share_new_tables(db, before)
         db.run("UPDATE backstory_journal SET format = ?", (FORMAT_VERSION,))
+
+
+def _share_new_tables(db: PostgresDatabase, before: list[int]) -> None:
+    """Whoever may use the entries must not be shut out by a table that is new."""
+    for statement in db.column(
+        f"""SELECT format('GRANT %s ON %s TO %s', privilege_type, new.oid::regclass,
+                          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+            FROM ({OWN_TABLES}) new, pg_class entries, aclexplode(entries.relacl)
+            WHERE entries.oid = 'memory_journal'::regclass AND new.oid NOT IN ?""",
+        (before,),
+    ):
+        db.run(statement)
 
 
 def format_version(db: PostgresDatabase) -> int:

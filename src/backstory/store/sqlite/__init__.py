@@ -7,13 +7,16 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from backstory.errors import BackstoryError, PermissionDenied, StorageError
-from backstory.store.database import read_only_refusal
-from backstory.store.sqlite.database import SqliteDatabase, is_unwritable
+from backstory.store.database import Damaged, Database, Maintenance, read_only_refusal
+from backstory.store.sqlite.backups import SqliteBackups
+from backstory.store.sqlite.database import SqliteDatabase, is_short_of_room, is_unwritable
 from backstory.store.sqlite.finder import SqliteFinder
 from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import FORMAT_VERSION, format_version, migrate
 from backstory.store.sqlite.stand_in import StandIn
 from backstory.store.store import Store
+
+__all__ = ["FORMAT_VERSION", "open_in_memory", "open_sqlite", "stand_in_for_format_1"]
 
 _log = logging.getLogger(__name__)
 
@@ -21,18 +24,54 @@ _log = logging.getLogger(__name__)
 def open_sqlite(location: str, *, read_only: bool = False, back_up: bool = True) -> Store:
     """`back_up` keeps a copy of a file that must be migrated."""
     path = Path(location).expanduser().absolute()
+    _check_not_lost(path)
     try:
         if read_only and not _is_current(path):
             return _open_stand_in(path, path, read_only_refusal)
         return _store_on(SqliteDatabase(path, read_only=read_only), path, back_up=back_up)
     except StorageError as error:
-        if not (is_unwritable(error) and os.access(path, os.R_OK) and path.is_file()):
+        if not (os.access(path, os.R_OK) and path.is_file()):
+            raise
+        if is_short_of_room(error) and path.stat().st_size:
+            return _open_on_full_disk(path, read_only)
+        if not is_unwritable(error):
             raise
     return _open_copy(path)
 
 
 def open_in_memory() -> Store:
     return _store_on(SqliteDatabase(None), None)
+
+
+def stand_in_for_format_1(
+    original: Database, maintenance: Maintenance, refusal: Callable[[], BackstoryError]
+) -> Store:
+    """For a journal on a server that may not be migrated. Closing it closes `original`."""
+    db = StandIn(original.location, refusal)
+    db.copy_format_1(original)
+    store = _sealed(db, None)
+    store.maintenance = maintenance
+    return store
+
+
+def _check_not_lost(path: Path) -> None:
+    """To SQLite an empty file is a new database, as a crash or a stray `>` may leave one."""
+    try:
+        is_missing = not path.exists()
+        if not is_missing and path.stat().st_size:
+            return
+        backups = [one.path for one in SqliteBackups(path).listed() if one.is_own]
+    except OSError:
+        return
+    if not backups:
+        return
+    advice = f'Bring back the newest backup with `backstory restore "{backups[0].name}"`'
+    if not is_missing:
+        raise Damaged(
+            f"The journal {path} is damaged: its file is empty, though it has been backed up.",
+            f"{advice}, or remove the file to start afresh.",
+        )
+    _log.warning("The journal %s is gone, so an empty one takes its place. %s.", path, advice)
 
 
 def _is_current(path: Path) -> bool:
@@ -56,14 +95,30 @@ def _open_copy(path: Path) -> Store:
     return store
 
 
+def _open_on_full_disk(path: Path, read_only: bool) -> Store:
+    def refusal() -> StorageError:
+        return StorageError(
+            f"The journal {path} could only be opened for reading: the disk was full.",
+            "Free some space, as `backstory backup prune` may, and run the program again.",
+        )
+
+    store = _open_stand_in(path, path, refusal)
+    store.is_protected = read_only
+    _log.warning("The disk that holds %s is full, so a copy of it is being read.", path)
+    return store
+
+
 def _open_stand_in(path: Path, source: Path, refusal: Callable[[], BackstoryError]) -> Store:
-    db = StandIn(path, refusal)
+    db = StandIn(str(path), refusal)
     if source.exists():
-        with closing(SqliteDatabase(source, read_only=True)) as original:
-            original.copy_into(db.address)
-    store = _store_on(db, path)
+        db.copy_file(source)
+    return _sealed(db, path)
+
+
+def _sealed(db: StandIn, file: Path | None) -> Store:
+    store = _store_on(db, file)
     db.seal()
-    store.is_stand_in = True
+    store.is_protected = True
     return store
 
 

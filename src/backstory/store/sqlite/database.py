@@ -16,7 +16,7 @@ import apsw
 
 from backstory.errors import BackstoryError, StorageError
 from backstory.store import files
-from backstory.store.database import Database, Row, read_only_refusal
+from backstory.store.database import Damaged, Database, Row, read_only_refusal
 from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_index import OldIndex
 
@@ -25,10 +25,13 @@ _PATIENCE_SECONDS = 120.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
+    -- On macOS a plain fsync stops at the drive's cache.
+    PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA journal_size_limit = 8000000;
     PRAGMA cache_size = -8000;
 """
+_ANALYZE = "ANALYZE memory_journal; ANALYZE entry_tags"
 
 
 class _ThreadState(threading.local):
@@ -38,8 +41,14 @@ class _ThreadState(threading.local):
 
 
 class SqliteDatabase(Database):
-    def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
-        """With no path, the database lives in memory."""
+    def __init__(
+        self, path: Path | None, *, read_only: bool = False, exclusive: bool = False
+    ) -> None:
+        """With no path, the database lives in memory.
+
+        An `exclusive` connection shuts others out, and so needs no file to share with them.
+        """
+        self._is_exclusive = exclusive
         self.path = path.absolute() if path else None
         self.location = str(self.path or "memory")
         self.read_only = read_only
@@ -95,10 +104,14 @@ class SqliteDatabase(Database):
             )
         )
 
+    def reserve_entry_ids(self, last: int) -> None:
+        last = max(last, self.last_entry_id())
+        self.run("DELETE FROM sqlite_sequence WHERE name = 'memory_journal'")
+        self.run("INSERT INTO sqlite_sequence VALUES ('memory_journal', ?)", (last,))
+
     def tune(self) -> None:
-        # Not the vocabulary: the statistics keep samples, which would outlive a permanent delete.
         with self.writing():
-            self.run("ANALYZE memory_journal; ANALYZE entry_tags")
+            self.run(_ANALYZE)
             # Every segment costs each query word a seek. The work is bounded, in pages.
             self.run("INSERT INTO backstory_fts (backstory_fts, rank) VALUES ('merge', -4000)")
 
@@ -106,6 +119,9 @@ class SqliteDatabase(Database):
         with self.writing():
             self.run("INSERT INTO backstory_fts (backstory_fts) VALUES ('optimize')")
             is_rebuilt = self.rebuild_old_indexes()
+            # The planner's statistics keep samples of indexed values, such as threads.
+            if self.rows("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_stat4'"):
+                self.run(f"DELETE FROM sqlite_stat4; {_ANALYZE}")
         # Rebalancing leaves copies of rows in the slack of pages, where only VACUUM reaches.
         self.run("VACUUM")
         return self.empty_log() and is_rebuilt
@@ -212,7 +228,13 @@ class SqliteDatabase(Database):
         # A path is absolute, and so is never taken for a URI.
         connection = apsw.Connection(self.address, flags=flags | apsw.SQLITE_OPEN_URI)
         connection.set_busy_handler(self._keep_waiting)
-        connection.execute(_PRAGMAS).fetchall()
+        try:
+            if self._is_exclusive:
+                connection.pragma("locking_mode", "EXCLUSIVE")
+            connection.execute(_PRAGMAS).fetchall()
+        except apsw.Error:
+            connection.close()
+            raise
         return connection
 
     def _keep_waiting(self, earlier_tries: int) -> bool:
@@ -264,11 +286,14 @@ def explained(error: apsw.Error, location: str) -> BackstoryError:
             advice = "Check that the disk has room and is still attached, then try again."
         case _:
             fault, advice = f"refused the request ({error})", "Run `backstory doctor`."
-    return StorageError(f"The journal {location} {fault}.", advice)
+    kind = Damaged if isinstance(error, apsw.CorruptError | apsw.NotADBError) else StorageError
+    return kind(f"The journal {location} {fault}.", advice)
 
 
-def is_damage(error: BackstoryError) -> bool:
-    return isinstance(error.__cause__, apsw.CorruptError | apsw.NotADBError)
+def is_short_of_room(error: BackstoryError) -> bool:
+    """Even a reader needs room, for the index of the log that processes share."""
+    code = getattr(error.__cause__, "extendedresult", None)
+    return code in (apsw.SQLITE_FULL, apsw.SQLITE_IOERR_SHMSIZE)
 
 
 def is_unwritable(error: BackstoryError) -> bool:

@@ -1,4 +1,4 @@
-"""Format 1: memory-journal-mcp's tables, with columns and tables of ours added.
+"""Format 1, which is released and never changes: memory-journal-mcp's tables, and ours.
 
 Ours carry a prefix, so that they cannot collide with any that tool adds later.
 """
@@ -213,7 +213,7 @@ _TEXT_CHANGED = " OR ".join(
 )
 
 # Plain SQL on plain tables, so that they also run in the sqlite3 shell and in other programs.
-TRIGGERS = {
+_TRIGGERS = {
     "entry_added": f"""AFTER INSERT ON memory_journal
         BEGIN {_forget("new.id")} {_queue("new.id")} {_log("new.id")} END""",
     "entry_changed": f"AFTER UPDATE ON memory_journal BEGIN {_log('new.id')} END",
@@ -257,9 +257,5 @@ def create_format_1(db: Database) -> None:
             f"WHERE {first} IS NOT NULL"
         )
     db.run(_OWN_TABLES)
-    create_triggers(db)
-
-
-def create_triggers(db: Database) -> None:
-    for name, definition in TRIGGERS.items():
+    for name, definition in _TRIGGERS.items():
         db.run(f"CREATE TRIGGER IF NOT EXISTS backstory_{name} {definition}")

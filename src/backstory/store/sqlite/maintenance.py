@@ -6,10 +6,12 @@ from pathlib import Path
 import apsw
 
 from backstory.errors import StorageError
-from backstory.store.sqlite.database import SqliteDatabase, is_damage
-from backstory.store.sqlite.format_1 import TRIGGERS, create_triggers
+from backstory.store.database import Damaged
+from backstory.store.sqlite.backups import SqliteBackups
+from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_index import OldIndex, reset_index
+from backstory.store.sqlite.migrations import todays_schema
 
 _OF_AN_INDEX = re.compile(r"missing from index|entries in index|entry in index|values differ from")
 
@@ -18,6 +20,10 @@ class SqliteMaintenance:
     def __init__(self, db: SqliteDatabase, file: Path | None) -> None:
         self._db = db
         self.file = file
+
+    def backups(self) -> SqliteBackups:
+        assert self.file, "a journal in memory has none"
+        return SqliteBackups(self.file)
 
     def size(self) -> int:
         return int(self._db.value("PRAGMA page_count") * self._db.value("PRAGMA page_size"))
@@ -29,9 +35,8 @@ class SqliteMaintenance:
         faults = []
         if self._check("integrity_check"):
             faults.append("An index of SQLite's disagrees with its table.")
-        present = self._db.column("SELECT name FROM sqlite_schema WHERE type = 'trigger'")
-        if missing := {f"backstory_{name}" for name in TRIGGERS}.difference(present):
-            faults.append(f"Triggers are missing: {', '.join(sorted(missing))}.")
+        if missing := self._missing():
+            faults.append(f"Triggers or indexes are missing: {', '.join(sorted(missing))}.")
         if not self._has_sound_keyword_index():
             faults.append("The keyword index is corrupt.")
         with self._db.new_connection() as connection:
@@ -45,7 +50,8 @@ class SqliteMaintenance:
     def repair_indexes(self) -> None:
         with self._db.writing(), self._db.connection() as connection:
             self._db.run("REINDEX")
-            create_triggers(self._db)
+            for definition in self._missing().values():
+                self._db.run(definition)
             coexistence.prepare(connection)
             reset_index(connection, "backstory_fts")
             self._db.run("INSERT INTO backstory_fts (backstory_fts) VALUES ('rebuild')")
@@ -59,6 +65,10 @@ class SqliteMaintenance:
                 "Close that program and try again.",
             )
 
+    def _missing(self) -> dict[str, str]:
+        present = set(self._db.column("SELECT name FROM sqlite_schema"))
+        return {name: sql for name, sql in todays_schema().items() if name not in present}
+
     def _check(self, pragma: str) -> list[str]:
         try:
             with self._db.new_connection() as connection:
@@ -67,9 +77,7 @@ class SqliteMaintenance:
                 report = "\n".join(
                     str(row[0]) for row in connection.execute(f"PRAGMA {pragma}(20)")
                 )
-        except StorageError as error:
-            if not is_damage(error):
-                raise
+        except Damaged as error:
             return [error.message]
         return [line for line in report.splitlines() if line != "ok" and "*** in" not in line]
 

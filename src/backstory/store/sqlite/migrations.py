@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
+from contextlib import closing
+from functools import cache, partial
 
 from backstory.errors import StorageError
 from backstory.store.format_2 import ColumnTypes, create_format_2
-from backstory.store.sqlite import backup_files
+from backstory.store.sqlite.backups import SqliteBackups
 from backstory.store.sqlite.database import SqliteDatabase
 from backstory.store.sqlite.format_1 import create_format_1
 from backstory.store.sqlite.legacy import coexistence
@@ -35,15 +36,27 @@ def migrate(db: SqliteDatabase, index: Callable[[], None], *, back_up: bool = Tr
         if (version := format_version(db)) == FORMAT_VERSION:
             return
         if back_up and db.path and not is_empty(db):
-            backup = backup_files.new_path(db.path, "before-migration")
-            backup_files.write(db, backup)
+            backups = SqliteBackups(db.path)
+            backups.write(backup := backups.dated_path("before-migration"))
             _log.warning("Migrating %s. The file as it was is kept as %s.", db.path, backup)
         for migration in MIGRATIONS[version:]:
             migration(db)
         db.run(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}")
         coexistence.prepare(connection)
-        db.rebuild_old_indexes()
+        if not version:
+            db.rebuild_old_indexes()
         index()
+
+
+@cache
+def todays_schema() -> dict[str, str]:
+    """Our triggers and indexes by name, as all the migrations together leave them."""
+    with closing(SqliteDatabase(None)) as db:
+        for migration in MIGRATIONS:
+            migration(db)
+        sql = """SELECT name, sql FROM sqlite_schema
+                 WHERE type IN ('trigger', 'index') AND name GLOB 'backstory_*'"""
+        return dict(db.rows(sql))
 
 
 def is_empty(db: SqliteDatabase) -> bool:

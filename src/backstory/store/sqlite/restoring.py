@@ -1,45 +1,38 @@
 """Putting a backup in a journal's place, under SQLite's locks, so that servers may stay open."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import apsw
 
 from backstory.errors import InvalidInput, StorageError
+from backstory.store.backups import Restored
+from backstory.store.database import Damaged
 from backstory.store.files import refuse_if_open
 from backstory.store.foreign import private_copy
-from backstory.store.sqlite import backup_files, open_sqlite
-from backstory.store.sqlite.database import SqliteDatabase, explained, is_damage
+from backstory.store.lasting import Lasting
+from backstory.store.sqlite import open_sqlite
+from backstory.store.sqlite.backups import SqliteBackups
+from backstory.store.sqlite.database import SqliteDatabase, explained
 from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import format_version, is_empty
 from backstory.store.store import Store
 
-
-class Restored(NamedTuple):
-    entries: int
-    # None if the journal was too damaged to count.
-    previous_entries: int | None
-    # None if there was nothing to keep.
-    safety_backup: Path | None
+CarryOver = Callable[[Store, Lasting], None]
 
 
-def restore(journal: Path, backup: Path) -> Restored:
-    """The journal may be damaged, missing, or in an older format."""
+def restore(backups: SqliteBackups, backup: Path, carry_over: CarryOver) -> Restored:
+    journal = backups.journal
     if journal.exists() and journal.samefile(backup):
         raise InvalidInput(f"{backup} is the journal itself.", "Name one of its backups.")
     refuse_if_open(backup, "Back that journal up, and restore the backup.")
     with _checked_copy(backup) as staged, closing(SqliteDatabase(journal)) as db:
-        try:
-            return _replace(db, journal, staged)
-        except StorageError as error:
-            if not is_damage(error):
-                raise
-        remains = backup_files.new_path(journal, "before-restore", ".damaged")
-        backup_files.write_bytes(journal, remains)
+        with suppress(Damaged):
+            return _replace(db, backups, staged, carry_over)
+        remains = backups.write_remains()
         _empty(db)
-        return Restored(_replace(db, journal, staged).entries, None, remains)
+        return Restored(_replace(db, backups, staged, carry_over).entries, None, remains)
 
 
 @contextmanager
@@ -66,24 +59,25 @@ def _checked_copy(backup: Path) -> Iterator[Store]:
             yield staged
 
 
-def _replace(db: SqliteDatabase, journal: Path, staged: Store) -> Restored:
+def _replace(
+    db: SqliteDatabase, backups: SqliteBackups, staged: Store, carry_over: CarryOver
+) -> Restored:
     assert isinstance(staged.db, SqliteDatabase)
     format_version(db)
     db.use_log()
-    entries = staged.tallies.totals()[0]
     with staged.db.connection() as source, db.new_connection() as target:
         _match_page_size(source, db.value("PRAGMA page_size"))
         with target.backup("main", source, "main") as copying:
             # This takes the write lock, so every write is in the safety backup or comes after.
             copying.step(0)
-            previous, safety = 0, None
+            previous, safety, lasting = 0, None, Lasting.nothing()
             if not is_empty(db):
-                safety = backup_files.new_path(journal, "before-restore")
-                backup_files.write(db, safety)
-                previous = _carry_over(db, staged)
+                backups.write(safety := backups.dated_path("before-restore"))
+                previous, lasting = _live_entries(db), _lasting(db)
+            carry_over(staged, lasting)
             copying.step(-1)
     db.empty_log()
-    return Restored(entries, previous, safety)
+    return Restored(staged.tallies.totals()[0], previous, safety)
 
 
 def _match_page_size(connection: apsw.Connection, page_size: int) -> None:
@@ -94,19 +88,13 @@ def _match_page_size(connection: apsw.Connection, page_size: int) -> None:
         connection.execute("VACUUM")
 
 
-def _carry_over(db: SqliteDatabase, staged: Store) -> int:
-    """Keep what must not go back in time, and count the entries that are replaced."""
-    with staged.db.writing():
-        # An id that a caller has seen must never come to mean another entry.
-        last = max(db.last_entry_id(), staged.db.last_entry_id())
-        staged.db.run("DELETE FROM sqlite_sequence WHERE name = 'memory_journal'")
-        staged.db.run("INSERT INTO sqlite_sequence VALUES ('memory_journal', ?)", (last,))
-        if format_version(db):
-            # Nor may a revoked token work again.
-            staged.db.run("DELETE FROM backstory_access_tokens")
-            for token in db.rows("SELECT * FROM backstory_access_tokens"):
-                marks = ", ".join("?" * len(token))
-                staged.db.run(f"INSERT INTO backstory_access_tokens VALUES ({marks})", token)
+def _lasting(db: SqliteDatabase) -> Lasting:
+    if format_version(db):
+        return Lasting.of(db)
+    return Lasting.nothing()._replace(last_entry_id=db.last_entry_id())
+
+
+def _live_entries(db: SqliteDatabase) -> int:
     columns = db.column("SELECT name FROM pragma_table_info('memory_journal')")
     live = "WHERE deleted_at IS NULL" if "deleted_at" in columns else ""
     return int(db.value(f"SELECT count(*) FROM memory_journal {live}"))

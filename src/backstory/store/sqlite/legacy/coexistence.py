@@ -17,7 +17,6 @@ _NOT_EXTRA = re.compile(
     r"(memory_journal|tags|entry_tags|relationships|embeddings)$"
     rf"|(backstory_|sqlite_|{_ITS_INDEXES.pattern})"
 )
-_NAMES_AN_ENTRY = re.compile(r"(\w+_)?entry_id", re.IGNORECASE)
 
 
 def prepare(connection: apsw.Connection) -> None:
@@ -70,16 +69,20 @@ def _stand_ins(connection: apsw.Connection) -> Iterator[str]:
 
 
 def _erasures(connection: apsw.Connection) -> Iterator[str]:
-    """Statements that take an entry out of the tables that later versions of that tool add."""
+    """Statements that take an entry out of the tables that later versions of that tool add.
+
+    Any other table is left alone, unless its own foreign key would forbid the delete.
+    """
     tables = "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND rootpage > 0"
     keys = """SELECT "from" FROM pragma_foreign_key_list(?)
-              WHERE "table" = 'memory_journal' COLLATE NOCASE AND COALESCE("to", 'id') = 'id'"""
+              WHERE "table" = 'memory_journal' COLLATE NOCASE AND COALESCE("to", 'id') = 'id'
+              AND on_delete IN ('NO ACTION', 'RESTRICT')"""
     for table in _column(connection, tables):
         if _NOT_EXTRA.match(table):
             continue
         columns = _column(connection, "SELECT name FROM pragma_table_info(?)", table)
-        named = filter(_NAMES_AN_ENTRY.fullmatch, columns)
-        for column in sorted({*named, *_column(connection, keys, table)}):
+        known = {"entry_id"}.intersection(columns) if table == "entry_revisions" else ()
+        for column in sorted({*known, *_column(connection, keys, table)}):
             yield f"DELETE FROM {_quoted(table)} WHERE {_quoted(column)} = old.id;"
         if table == "analytics_snapshots" and "data" in columns:
             # A digest is JSON, and may quote the entries that it lists.

@@ -1,0 +1,166 @@
+"""A journal's backups. Several journals may keep theirs in one folder."""
+
+import json
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from backstory.errors import InvalidInput, NotFound
+from backstory.replacing import replacing
+from backstory.store.files import ENDINGS, files_of
+from backstory.store.lasting import Lasting
+
+if TYPE_CHECKING:
+    from backstory.store.store import Store
+
+COPY = ".db"
+EXPORT = ".jsonl.gz"
+# What was left of a journal too damaged to back up.
+REMAINS = ".damaged"
+_ERASURES = ".erasures.json"
+BACKUP_ENDINGS = (EXPORT, _ERASURES, *(kind + end for kind in (COPY, REMAINS) for end in ENDINGS))
+
+# No folders, streams or hidden files, and none of the names that Windows keeps for devices.
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w .+-]{0,99}", re.IGNORECASE)
+_NAME_BYTES = 200
+
+_log = logging.getLogger(__name__)
+
+
+class Backup(NamedTuple):
+    path: Path
+    # False also where it cannot be told.
+    is_own: bool
+    # The other journal that it was made of, if that is known.
+    other: str | None = None
+    # That journal keeps its backups in this folder, and lists this one.
+    is_neighbours: bool = False
+
+
+class Restored(NamedTuple):
+    entries: int
+    # None if the journal was too damaged to count.
+    previous_entries: int | None
+    # None if there was nothing to keep.
+    safety_backup: Path | None
+
+
+class Backups(ABC):
+    """None of this needs the journal to be readable."""
+
+    folder: Path
+    suffix: str
+    # Starts the names of backups that were given none.
+    label: str
+
+    @abstractmethod
+    def identify(self, paths: Iterable[Path]) -> list[Backup]:
+        """Whose each one is. They need not be in the folder."""
+
+    def listed(self) -> list[Backup]:
+        """Newest first: this journal's, and those that no other journal here can claim."""
+        return [one for one in self.identify(self._newest_first()) if not one.is_neighbours]
+
+    def dated_path(self, occasion: str, suffix: str | None = None) -> Path:
+        moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+        return self.folder / f"{self.label}-{occasion}-{moment}{suffix or self.suffix}"
+
+    def named_path(self, name: str) -> Path:
+        if not _NAME.fullmatch(name) or len(name.encode()) > _NAME_BYTES:
+            raise InvalidInput(
+                f"name {name!r} cannot be a backup's file name.",
+                "Use up to 100 letters, digits, spaces, dots, dashes and underscores.",
+            )
+        path = self.folder / f"{name.removesuffix(self.suffix)}{self.suffix}"
+        if path.is_file() and self.identify([path])[0].is_neighbours:
+            path = path.with_name(f"{self.label}-{path.name}")
+        if path.exists() or path.is_symlink():
+            raise InvalidInput(f"The backup {path.name} already exists.", "Choose another name.")
+        return path
+
+    def find(self, given: str | Path) -> Backup:
+        """Text names a backup in the folder; only a `Path` can lead anywhere else."""
+        if isinstance(given, Path):
+            if given.is_file():
+                return self.identify([given])[0]
+            raise NotFound(f"The backup {given} was not found.", "Check the path.")
+        if "/" in given or "\\" in given:
+            raise InvalidInput(
+                "filename must be a backup's name, without folders.",
+                "List the backups to see them.",
+            )
+        present = {path.name: path for path in reversed(self._newest_first())}
+        # memory-journal-mcp's manual puts `backup_` before the name that was given.
+        stems = (given, given.removeprefix("backup_"), f"{self.label}-{given}")
+        names = [stem + ending for stem in stems for ending in ("", self.suffix)]
+        if found := self.identify(present[name] for name in names if name in present):
+            return min(found, key=lambda one: one.is_neighbours)
+        raise NotFound(f"The backup {given!r} was not found.", "List the backups to see them.")
+
+    def last_entry_id(self, backup: Path) -> int:
+        """0 if it cannot be told at a glance."""
+        return 0
+
+    def remove(self, backup: Backup) -> None:
+        for file in files_of(backup.path):
+            file.unlink(missing_ok=True)
+
+    def keep_apart(self, lasting: Lasting) -> None:
+        """Beside the backups, so that it holds for a restore after the journal itself is lost."""
+        if self.folder.is_dir():
+            both = lasting.joined(self.kept_apart()._replace(exclusions={}))
+            with replacing(self._erasures) as partial:
+                partial.write_text(json.dumps(both._replace(tokens=[])._asdict()), "ascii")
+
+    def kept_apart(self) -> Lasting:
+        try:
+            return Lasting(**json.loads(self._erasures.read_bytes()))
+        except FileNotFoundError:
+            pass
+        except (ValueError, TypeError):
+            _log.warning("%s is damaged, and is ignored.", self._erasures)
+        return Lasting.nothing()
+
+    @property
+    def _erasures(self) -> Path:
+        return self.folder / f"{self.label}{_ERASURES}"
+
+    def _folders(self) -> list[Path]:
+        return [self.folder]
+
+    def _newest_first(self) -> list[Path]:
+        found = (path for folder in self._folders() for path in folder.glob(f"*{self.suffix}"))
+        files = [path for path in found if path.is_file() and not path.is_symlink()]
+        return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
+
+
+class Copies(Backups):
+    """Of a journal that is a file."""
+
+    @abstractmethod
+    def write(self, target: Path) -> None:
+        """The journal as it stands at one moment."""
+
+    @abstractmethod
+    def restore(self, backup: Path, carry_over: "Callable[[Store, Lasting], None]") -> Restored:
+        """The journal may be damaged, missing, or in an older format.
+
+        `carry_over` is given what is about to replace the journal, while no one else can write.
+        """
+
+    @abstractmethod
+    def opened(self, backup: Path, *, rewrite: bool = False) -> "AbstractContextManager[Store]":
+        """In today's format. With `rewrite`, what it then holds replaces the backup."""
+
+
+class Exports(Backups):
+    """Of a journal on a server. The caller writes and reads them, as it does any export."""
+
+    @abstractmethod
+    def emptied(self) -> AbstractContextManager[None]:
+        """A transaction in which the journal starts out empty, to be filled from a backup."""

@@ -1,0 +1,87 @@
+"""Removing entries for good, with what other tables have noted of them."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from uuid import uuid4
+
+from backstory.model import Entry, Version
+from backstory.store.database import Table
+from backstory.store.entries import decoded
+from backstory.store.metadata import Metadata
+from backstory.store.sources import Sources, tombstones_of, version_tombstones
+
+# Set by every removal, and cleared once the database's files have been rewritten.
+_UNSCRUBBED = "unscrubbed"
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+class Erasure(Table):
+    def remove(self, entries: Sequence[Entry]) -> None:
+        """Foreign keys take their links, versions and attachments along, and triggers the rest."""
+        ids = [entry.id for entry in entries]
+        Sources(self.db).bury(sorted(name for entry in entries for name in tombstones_of(entry)))
+        self._untag(ids)
+        self.db.run("DELETE FROM memory_journal WHERE id IN ?", (ids,))
+        sightings = [f"sighting:{entry.uuid or entry.id}" for entry in entries]
+        self.db.run("DELETE FROM backstory_metadata WHERE name IN ?", (sightings,))
+        sql = "SELECT 1 FROM memory_journal WHERE thread = ? LIMIT 1"
+        threads = {entry.thread for entry in entries if entry.thread}
+        if gone := {json.dumps(one) for one in threads if not self.db.rows(sql, (one,))}:
+            self._drop_checkpoints(lambda state: not gone.isdisjoint(_JSON_STRING.findall(state)))
+        self._note_removal()
+
+    def remove_version(self, entry: Entry, version: Version) -> None:
+        Sources(self.db).bury(version_tombstones(entry, version))
+        sql = "DELETE FROM backstory_versions WHERE entry_id = ? AND version = ?"
+        self.db.run(sql, (entry.id, version.version))
+        self._note_removal()
+
+    def drop_checkpoints_holding(self, holds: Callable[[str], bool]) -> None:
+        """A source is then read again from its start, and tombstones keep out what was erased."""
+        self._drop_checkpoints(
+            lambda state: any(holds(json.loads(text)) for text in _JSON_STRING.findall(state))
+        )
+
+    def with_subthreads(self, thread: str) -> set[str]:
+        """A conversation and those of its subagents."""
+        sql = """SELECT DISTINCT thread, metadata FROM memory_journal
+                 WHERE thread IS NOT NULL AND metadata LIKE '%"parent_thread"%'"""
+        pairs = {
+            (child, str((decoded(metadata, dict) or {}).get("parent_thread")))
+            for child, metadata in self.db.rows(sql)
+        }
+        found = {thread}
+        while more := {child for child, parent in pairs if parent in found} - found:
+            found |= more
+        return found
+
+    def unscrubbed(self) -> str | None:
+        """Names the last removal whose traces may still be in the database's files."""
+        return Metadata(self.db).get(_UNSCRUBBED)
+
+    def note_scrubbed(self, removal: str) -> None:
+        sql = "DELETE FROM backstory_metadata WHERE name = ? AND value = ?"
+        self.db.run(sql, (_UNSCRUBBED, removal))
+
+    def _note_removal(self) -> None:
+        Metadata(self.db).set(_UNSCRUBBED, uuid4().hex)
+
+    def _untag(self, ids: list[int]) -> None:
+        sql = "DELETE FROM entry_tags WHERE entry_id IN ? RETURNING tag_id"
+        uses = Counter(self.db.column(sql, (ids,)))
+        sql = "UPDATE tags SET usage_count = usage_count - ? WHERE id = ?"
+        self.db.run_many(sql, [(count, tag_id) for tag_id, count in uses.items()])
+        self.db.run(
+            """DELETE FROM tags WHERE id IN ?
+               AND NOT EXISTS (SELECT 1 FROM entry_tags et WHERE et.tag_id = tags.id)""",
+            (list(uses),),
+        )
+
+    def _drop_checkpoints(self, is_revealing: Callable[[str], bool]) -> None:
+        rows = self.db.rows("SELECT origin, name, state FROM backstory_checkpoints")
+        self.db.run_many(
+            "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?",
+            [(origin, name) for origin, name, state in rows if is_revealing(state)],
+        )

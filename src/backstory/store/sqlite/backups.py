@@ -1,0 +1,204 @@
+"""Copies of a journal's file, in the folder beside it."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import apsw
+
+from backstory.errors import StorageError
+from backstory.replacing import replacing
+from backstory.store.backups import COPY, REMAINS, Backup, Copies, Restored
+from backstory.store.files import LOG, files_of
+from backstory.store.lasting import Lasting
+from backstory.store.sqlite.database import SqliteDatabase, explained
+from backstory.store.store import Store
+
+_BLOCK = 1 << 20
+_ABANDONED_SECONDS = 24 * 3600
+_DATED = re.compile(r"(.+)-(?:backup|before-migration|before-restore)-\d{8}-\d{6}-\d{6}")
+_MADE_OF = "backup_of"
+
+
+class _Glance(NamedTuple):
+    is_journal: bool = False
+    last_entry_id: int = 0
+    format: int = 0
+    made_of: str | None = None
+    epoch: str | None = None
+
+
+class SqliteBackups(Copies):
+    suffix = COPY
+
+    def __init__(self, journal: Path) -> None:
+        self.journal = journal
+        self.folder = journal.parent / "backups"
+        self.label = journal.stem
+
+    def identify(self, paths: Iterable[Path]) -> list[Backup]:
+        made_of = {path: self._made_of(path) for path in paths}
+        if None not in made_of.values():
+            return [self._backup(path, journal) for path, journal in made_of.items() if journal]
+        # Format 1 did not say whose a named backup was, but a journal's epoch is its own.
+        files = sorted({*self.journal.parent.glob(f"*{COPY}")} - {self.journal})
+        others = {file: seen for file in files if (seen := _glance(file)).is_journal}
+        epochs = {seen.epoch: file for file, seen in others.items()}
+        epochs[_glance(self.journal).epoch] = self.journal
+        is_alone = not others and {*made_of.values()} <= {None, self.journal}
+        found = []
+        for path, journal in made_of.items():
+            if not journal and (epoch := _glance(path).epoch):
+                journal = epochs.get(epoch)
+            found.append(
+                self._backup(path, journal)
+                if journal
+                else Backup(path, is_alone and self._is_in_folder(path))
+            )
+        return found
+
+    def write(self, target: Path) -> None:
+        with closing(SqliteDatabase(self.journal, read_only=True)) as db:
+            _write(db, target, str(self.journal))
+
+    def write_remains(self) -> Path:
+        """For a file that SQLite cannot read, and its log."""
+        target = self.dated_path("before-restore", REMAINS)
+        try:
+            target.parent.mkdir(mode=0o700, exist_ok=True)
+            _copy_bytes(self.journal, target)
+        except OSError as error:
+            raise _unwritable(target, error) from error
+        return target
+
+    def restore(self, backup: Path, carry_over: Callable[[Store, Lasting], None]) -> Restored:
+        from backstory.store.sqlite.restoring import restore
+
+        return restore(self, backup, carry_over)
+
+    @contextmanager
+    def opened(self, backup: Path, *, rewrite: bool = False) -> Iterator[Store]:
+        from backstory.store.foreign import private_copy
+        from backstory.store.sqlite import FORMAT_VERSION, open_sqlite
+
+        seen = _glance(backup)
+        if not seen.is_journal:
+            raise StorageError(f"{backup} is damaged, or is not a journal.", "Use another backup.")
+        if seen.format == FORMAT_VERSION and not rewrite:
+            with closing(open_sqlite(str(backup), read_only=True)) as store:
+                yield store
+            return
+        with private_copy(backup) as copy, closing(open_sqlite(str(copy), back_up=False)) as store:
+            yield store
+            if rewrite:
+                assert isinstance(store.db, SqliteDatabase)
+                _write(store.db, backup, seen.made_of)
+                for file in files_of(backup)[1:]:
+                    file.unlink(missing_ok=True)
+
+    def last_entry_id(self, backup: Path) -> int:
+        return _glance(backup).last_entry_id
+
+    def _made_of(self, path: Path) -> Path | None:
+        """In the folder a name is enough, since the folder moves with its journals."""
+        recorded = _glance(path).made_of
+        if not self._is_in_folder(path):
+            return Path(recorded) if recorded else None
+        if recorded:
+            return self.journal.with_name(re.split(r"[/\\]", recorded)[-1])
+        dated = _DATED.fullmatch(path.stem)
+        return dated and self.journal.with_name(dated[1] + self.journal.suffix)
+
+    def _backup(self, path: Path, journal: Path) -> Backup:
+        if journal == self.journal or (journal.exists() and _is_same(journal, self.journal)):
+            return Backup(path, True)
+        return Backup(path, False, str(journal), self._is_in_folder(path) and journal.exists())
+
+    def _is_in_folder(self, path: Path) -> bool:
+        return _is_same(path.parent, self.folder)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return other.exists() and one.samefile(other)
+
+
+def _glance(file: Path) -> _Glance:
+    """Takes no lock and makes no file, and so misses what is still in a log."""
+    address = f"{file.absolute().as_uri()}?immutable=1"
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    try:
+        with closing(apsw.Connection(address, flags)) as connection:
+            last = connection.execute("SELECT COALESCE(max(id), 0) FROM memory_journal").get
+            if not connection.table_exists("main", "backstory_metadata"):
+                return _Glance(True, last)
+            sql = "SELECT value FROM backstory_metadata WHERE name = ?"
+            facts = (connection.execute(sql, (name,)).get for name in (_MADE_OF, "epoch"))
+            return _Glance(True, last, connection.pragma("user_version"), *facts)
+    except apsw.Error:
+        return _Glance()
+
+
+def _write(db: SqliteDatabase, target: Path, made_of: str | None) -> None:
+    """The copy gets its name only once it is whole."""
+    try:
+        target.parent.mkdir(mode=0o700, exist_ok=True)
+        _remove_abandoned(target.parent)
+        with replacing(target) as partial:
+            db.copy_into(str(partial))
+            if made_of:
+                _sign(partial, made_of)
+    except OSError as error:
+        raise _unwritable(target, error) from error
+    except apsw.Error as error:
+        raise explained(error, str(target)) from error
+
+
+def _sign(copy: Path, made_of: str) -> None:
+    with closing(apsw.Connection(str(copy))) as connection:
+        # A copy that is cut short is thrown away, so it needs no rollback journal.
+        connection.pragma("journal_mode", "OFF")
+        connection.pragma("fullfsync", True)
+        if connection.table_exists("main", "backstory_metadata"):
+            sql = "INSERT OR REPLACE INTO backstory_metadata (name, value) VALUES (?, ?)"
+            connection.execute(sql, (_MADE_OF, made_of))
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """A process killed during a backup leaves its text in a file that no listing shows."""
+    for file in folder.glob(".backstory-*.partial*"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _ABANDONED_SECONDS:
+                file.unlink()
+
+
+def _copy_bytes(journal: Path, target: Path) -> None:
+    target.touch(0o600)
+    # Through SQLite: closing a file opened any other way drops this process's locks on it.
+    flags = apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READONLY
+    source = apsw.VFSFile("", str(journal), [flags, 0])
+    try:
+        with target.open("wb") as copy:
+            size = source.xFileSize()
+            for start in range(0, size, _BLOCK):
+                copy.write(source.xRead(min(_BLOCK, size - start), start))
+            copy.flush()
+            os.fsync(copy.fileno())
+    finally:
+        source.xClose()
+    log = Path(f"{target}{LOG}")
+    with suppress(FileNotFoundError), Path(f"{journal}{LOG}").open("rb") as original:
+        log.touch(0o600)
+        with log.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+
+
+def _unwritable(target: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot write the backup {target}: {error.strerror}.",
+        "Check that the disk has room and that you may write to that folder. Nothing was changed.",
+    )
