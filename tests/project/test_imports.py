@@ -71,6 +71,12 @@ def test_only_the_store_talks_to_databases(imports):
     assert {part for part, _, name in imports if name[0] in DATABASES} == {"store"}
 
 
+def test_nothing_outside_the_store_imports_one_databases_code(imports):
+    particular = (["backstory", "store", "sqlite"], ["backstory", "store", "postgres"])
+    outside = [path for part, path, name in imports if part != "store" and name[:3] in particular]
+    assert outside == []
+
+
 @pytest.mark.parametrize("part", ["cli", "mcp", "web", "hooks", "install"])
 def test_front_ends_use_no_private_member_of_another_object(part):
     """What they need of a journal beyond its public methods has a name in `journal/host.py`."""

@@ -22,6 +22,7 @@ _MODULES = {
     "ui": "ui",
     "token": "token",
     "evaluate": "eval",
+    "forget": "forget",
     "upkeep": "backup restore reindex doctor",
 }
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -15,10 +15,10 @@ from backstory.journal.core.projects import Projects
 from backstory.journal.reports.conversation import Conversation
 from backstory.journal.reports.overview import Overview
 from backstory.journal.upkeep import access
-from backstory.journal.upkeep.backups import Backups
 from backstory.journal.upkeep.maintenance import queue_missing
 from backstory.settings import is_postgres_url
 from backstory.store.access_tokens import Grant
+from backstory.store.backups import Backups
 
 # Time for a client to finish its handshake.
 _WARM_UP_DELAY = 1.0
@@ -52,8 +52,8 @@ class Host:
     def check_reachable(self) -> None:
         self._store.metadata.epoch()
 
-    def backups_folder(self) -> Path:
-        return Backups.of(self._context.personal).folder
+    def backups(self, source: str | None = None) -> Backups:
+        return self._context.volume(source).store.backups
 
     def files(self) -> list[Path]:
         """Those of the personal and team journals that are files."""

@@ -7,14 +7,14 @@ from pathlib import Path
 from backstory.errors import PermissionDenied
 from backstory.journal import Journal
 from backstory.journal.host import Host
-from backstory.journal.upkeep.backups import BACKUP_ENDINGS
+from backstory.store.backups import BACKUP_ENDINGS
 from backstory.store.files import files_of
 
 
 def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     """The path with its links resolved, so that what is used is what was checked."""
     path = real(given)
-    backups = real(Host(journal).backups_folder())
+    backups = real(Host(journal).backups().folder)
     allowed = [*map(real, roots), backups]
     if not any(path.is_relative_to(root) for root in allowed):
         raise PermissionDenied(

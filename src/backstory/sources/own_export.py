@@ -20,6 +20,8 @@ FORMAT = 1
 # What a journal keeps besides its entries. Each travels as a checkpoint that holds a list of text.
 ALIASES = "aliases"
 TOMBSTONES = "tombstones"
+# This one holds each rule with the name of the project that it stands for, or null.
+EXCLUSIONS = "exclusions"
 
 _UNSET: tuple[object, ...] = (None, "", [], {})
 
@@ -94,6 +96,10 @@ def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
 
 
 def _record(given: Mapping[str, Any]) -> Checkpoint:
+    if given["record"] == EXCLUSIONS:
+        rules = _typed(given, "rules", dict)
+        _NAMES_OR_DIGESTS.check([*rules, *filter(None, rules.values())])
+        return Checkpoint(EXCLUSIONS, {"rules": rules})
     if given["record"] not in (ALIASES, TOMBSTONES):
         raise InvalidInput("This kind of record is unknown.", "Upgrade Backstory.")
     items = _NAMES_OR_DIGESTS.check(given.get("items"))

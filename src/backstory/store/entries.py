@@ -131,11 +131,6 @@ class Entries(Table):
             self._tags.detach(entry_id)
             self._tags.attach({entry_id: changes["tags"]})
 
-    def remove(self, entry_id: int) -> None:
-        """For good; foreign keys take its links, versions and attachments along."""
-        self._tags.detach(entry_id)
-        self.db.run("DELETE FROM memory_journal WHERE id = ?", (entry_id,))
-
     def _identities(self, column: str, values: Sequence[str]) -> list[Identity]:
         sql = f"SELECT {', '.join(Identity._fields)} FROM memory_journal WHERE {column} IN ?"
         return [Identity(*row) for row in self.db.rows(sql, (values,))] if values else []

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from backstory.store.access_tokens import AccessTokens
+from backstory.store.backups import Backups
 from backstory.store.belongings import Attachments, Collections, Versions
 from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
 from backstory.store.entries import Entries
+from backstory.store.erasure import Erasure
 from backstory.store.index_check import IndexCheck
 from backstory.store.links import Links
 from backstory.store.metadata import Metadata, Sightings
@@ -24,8 +26,8 @@ class Store:
         self.db = db
         self.finder = finder
         self.maintenance = maintenance
-        # A copy in memory of a journal that was opened read-only.
-        self.is_stand_in = False
+        # Opened read-only, or without the right to write, even if `db` is a copy in memory.
+        self.is_protected = db.read_only
         self.tags = Tags(db)
         self.entries = Entries(db, self.tags)
         self.links = Links(db)
@@ -35,6 +37,7 @@ class Store:
         self.collections = Collections(db)
         self.projects = ProjectNames(db)
         self.sources = Sources(db)
+        self.erasure = Erasure(db)
         self.metadata = Metadata(db)
         self.vocabulary = Vocabulary(db)
         self.words = Words(db, self.vocabulary, self.attachments)
@@ -47,6 +50,10 @@ class Store:
         self.access_tokens = AccessTokens(db)
         self.index_check = IndexCheck(db)
 
+    @property
+    def backups(self) -> Backups:
+        return self.maintenance.backups()
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """A transaction whose entries can be found by keyword the moment it commits."""
@@ -56,7 +63,7 @@ class Store:
 
     def require_writable(self) -> None:
         """For work that goes round the database, such as replacing or deleting its files."""
-        if self.db.read_only or self.is_stand_in:
+        if self.is_protected:
             raise read_only_refusal()
 
     def close(self) -> None:

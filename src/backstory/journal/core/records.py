@@ -13,7 +13,6 @@ from typing import Any
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import VERSIONED_FIELDS, Draft, Entry, Fields, Version
 from backstory.store import Store
-from backstory.store.sources import tombstones_of
 from backstory.text.times import now
 
 _FIELDS = tuple(field.name for field in dataclasses.fields(Fields))
@@ -89,13 +88,19 @@ def revise(
     return entry
 
 
-def erase(store: Store, entry: Entry) -> None:
-    """For good, and so that it cannot return. What it superseded passes to its own successor."""
-    heir = store.entries.get(entry.superseded_by) if entry.superseded_by else None
-    for older in store.entries.superseded_by(entry.id):
-        set_successor(store, older, heir, older.superseded_at, now())
-    store.sources.bury(tombstones_of(entry))
-    store.entries.remove(entry.id)
+def erase(store: Store, *entries: Entry) -> None:
+    """For good, and so that none can return. What one superseded passes to its own successor."""
+    going = {entry.id: entry for entry in entries}
+    staying = [older for older in store.entries.predecessor_ids([*going]) if older not in going]
+    for older in store.entries.get_many(staying).values():
+        heir, passed = older.superseded_by, set()
+        while heir in going and heir not in passed:
+            passed.add(heir)
+            heir = going[heir].superseded_by
+        successor = store.entries.get(heir) if heir and heir not in going else None
+        set_successor(store, older, successor, older.superseded_at, now())
+    if entries:
+        store.erasure.remove(entries)
 
 
 def snapshot(entry: Entry) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.new_entry import signed
 from backstory.journal.entries.sharing import share, standing_copy
 from backstory.journal.staleness.marks import note_written
+from backstory.journal.upkeep import erasure
 from backstory.model import Entry, Fields, Reply, Version
 from backstory.replies import entry_reply
 from backstory.text.times import now
@@ -44,6 +45,7 @@ def update_entry(
         entry = records.revise(volume.store, before, changes, by=by)
     note_written(context, entry, before)
     reply = _changed(volume, entry) | cleaner.notice()
+    reply |= erasure.left_in_history(before, entry, source)
     return reply | share(context, entry) if share_with_team and not is_team else reply
 
 
@@ -65,13 +67,7 @@ def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | No
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
         records.erase(store, entry)
-    warning = "Backups, exports and any team copy made earlier still hold this entry."
-    try:
-        is_scrubbed = store.db.scrub()
-    except BackstoryError:
-        is_scrubbed = False
-    if not is_scrubbed:
-        warning += " Traces remain in the database's files until `backstory doctor --fix` is run."
+    warning = erasure.finish_one(store, entry)
     return {"success": True, "entryId": entry_id, "permanent": True, "warning": warning}
 
 

@@ -27,10 +27,11 @@ from backstory.model import (
     SourceItem,
     no_progress,
 )
-from backstory.sources.own_export import ALIASES, TOMBSTONES
+from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
 from backstory.store import Store
 from backstory.store.entries import Identity
-from backstory.store.sources import tombstones_of
+from backstory.store.lasting import add_exclusions
+from backstory.store.sources import tombstones_barring
 from backstory.text.times import now, seconds_of
 
 # Small enough to be written in under half a second, after which other writers get a turn.
@@ -187,9 +188,11 @@ class Importer:
         return True
 
     def _store_batch(self, drafts: list[Draft], origin: str) -> None:
-        known = Known(self._store, drafts, origin)
+        current = self._store.sources.without_erased_versions(drafts)
+        self.report.skipped += len(drafts) - len(current)
+        known = Known(self._store, current, origin)
         new: list[Draft] = []
-        for draft in drafts:
+        for draft in current:
             if known.is_pending(draft):
                 # It repeats a draft of this very batch, which must be stored to be compared.
                 self._insert(new, known)
@@ -207,6 +210,8 @@ class Importer:
             self._store.sources.bury(checkpoint.state["items"])
         elif checkpoint.name == ALIASES:
             self._store.projects.join(checkpoint.state["items"])
+        elif checkpoint.name == EXCLUSIONS:
+            add_exclusions(self._store.db, checkpoint.state["rules"])
         else:
             self._store.sources.save_checkpoint(origin, checkpoint)
 
@@ -273,7 +278,9 @@ class Known:
         self._by_number: dict[int, Entry] = store.entries.get_many(numbers) if numbers else {}
         self._buried: set[str] = set()
         if store.sources.has_tombstones():
-            self._buried = store.sources.buried([name for d in drafts for name in tombstones_of(d)])
+            self._buried = store.sources.buried(
+                [name for d in drafts for name in tombstones_barring(d)]
+            )
 
     def add(self, identity: Identity) -> None:
         self._by_uuid[identity.uuid] = identity
@@ -318,7 +325,7 @@ class Known:
         return None
 
     def is_buried(self, draft: Draft) -> bool:
-        return bool(self._buried) and not self._buried.isdisjoint(tombstones_of(draft))
+        return bool(self._buried) and not self._buried.isdisjoint(tombstones_barring(draft))
 
 
 _CONNECTION_BATCH = 2_000

@@ -15,7 +15,8 @@ from backstory.model import (
     Filter,
     Relationship,
 )
-from backstory.sources.own_export import ALIASES, TOMBSTONES
+from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
+from backstory.store.lasting import exclusions_of
 from backstory.store.store import Store
 from backstory.text.times import seconds_of
 
@@ -76,6 +77,8 @@ def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | Checkpoi
                     draft.attachments.append(attachment)
             yield draft
     if where == EVERYTHING:
+        if rules := exclusions_of(store.db):
+            yield Checkpoint(EXCLUSIONS, {"rules": rules})
         yield from (Checkpoint(ALIASES, {"items": names}) for names in store.projects.families())
         yield from (
             Checkpoint(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
