@@ -17,6 +17,7 @@ from backstory.journal.core.team import Team
 from backstory.store import open_store
 
 if TYPE_CHECKING:
+    from backstory.journal.staleness.landing import Tracker
     from backstory.journal.staleness.review import Review
 
 # What a reply may spend on comparing hits with the checkout for the first time.
@@ -36,6 +37,7 @@ class Context:
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
     # By the checkout's root. Every view of a journal shares them, for as long as it is open.
     checkouts: dict[Path, Checkout] = field(default_factory=dict)
+    trackers: "dict[Path, Tracker]" = field(default_factory=dict)
     reviews: "dict[Path, Review]" = field(default_factory=dict)
 
     @property

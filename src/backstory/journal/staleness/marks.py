@@ -10,6 +10,7 @@ from backstory.checkout.drift import Drift, Sighting
 from backstory.errors import BackstoryError
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
+from backstory.journal.staleness.landing import mark_landing
 from backstory.model import Entry, Reply
 from backstory.replies import without_nulls
 
@@ -20,10 +21,13 @@ _log = logging.getLogger(__name__)
 
 
 def mark_stale(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
-    """Add what is known to each entry's reply, in place."""
+    """Add `landing`, `stale` and `changed` to the replies of the entries that need them."""
+    mark_landing(context, hits)
+    # What was never in this checkout has not gone from it.
+    landed = [(entry, reply) for entry, reply in hits if "landing" not in reply]
     try:
         with suppress(Overdue):
-            _mark(context, hits, context.marking_seconds)
+            _mark(context, landed, context.marking_seconds)
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits are stale.", exc_info=True)

@@ -1,13 +1,16 @@
 """Reading a repository's commits into the journal, and following them through rebases."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.repository import Repository
 from backstory.errors import NotFound
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
+from backstory.journal.staleness.landing import branches_of, stored_ledger
 from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.transfer.source import Source
 from backstory.model import Fields, Reply, SourceItem, origin_of
@@ -18,7 +21,8 @@ from backstory.store.sources import tombstones_of
 
 
 class CommitSource(Source):
-    def __init__(self, context: Context, folder: Path) -> None:
+    def __init__(self, context: Context, folder: Path, time_limit: float | None = None) -> None:
+        self._deadline = Deadline(time_limit)
         repository = Repository.around(folder)
         project = repository and context.projects.of_folder(repository.root)
         if not repository or not project:
@@ -27,6 +31,7 @@ class CommitSource(Source):
                 "Give the folder of a checkout, and check that `git status` works there.",
             )
         self._store, self._project = context.personal.store, project.name
+        self._context, self._repository = context, repository
         self.origin = _origin_of_commits(self._store, project)
         self._commits: Commits | None = None
         if not Exclusions(context).cover(repository.root, project):
@@ -46,7 +51,17 @@ class CommitSource(Source):
             hint = "This project is excluded. `backstory ingest exclude` lists what is."
             return {"project": self._project, "more": False, "hint": hint}
         _supersede(self._store, self.origin, self._rewrites)
+        with suppress(Overdue):
+            self._follow_branches()
         return {"project": self._project, "more": self._commits.unread > 0}
+
+    def _follow_branches(self) -> None:
+        context, repository, deadline = self._context, self._repository, self._deadline
+        ledger = stored_ledger(self._store, repository)
+        # Commits that were read before there was a ledger may be of branches that have gone.
+        read = [] if ledger and ledger.is_seeded else self._store.commits.hashes(self.origin)
+        with branches_of(context, repository, deadline, read) as branches:
+            branches.settle(deadline)
 
 
 def _origin_of_commits(store: Store, project: Project) -> str:
