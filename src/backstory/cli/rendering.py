@@ -58,6 +58,12 @@ def marked(snippet: str) -> str:
 
 
 def staleness(entry: Reply) -> None:
+    if revert := entry.get("revertedBy"):
+        number = f" (#{revert['id']})" if "id" in revert else ""
+        click.echo(styled(f"  reverted by {revert['sourceId'][:10]}{number}", fg="red"))
+    elif landing := entry.get("landing"):
+        branch = f": branch {entry['branch']}" if "branch" in entry else ""
+        click.echo(styled(f"  {landing}{branch}", fg="red"))
     for name, colour in (("stale", "red"), ("changed", "yellow")):
         if note := entry.get(name):
             click.echo(styled(f"  {name}: {note['reason']}", fg=colour))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from backstory.store.access_tokens import AccessTokens
 from backstory.store.backups import Backups
 from backstory.store.belongings import Attachments, Collections, Versions
+from backstory.store.commits import Commits
 from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
 from backstory.store.entries import Entries
 from backstory.store.erasure import Erasure
@@ -31,6 +32,7 @@ class Store:
         self.tags = Tags(db)
         self.entries = Entries(db, self.tags)
         self.links = Links(db)
+        self.commits = Commits(db)
         self.threads = Threads(db)
         self.versions = Versions(db)
         self.attachments = Attachments(db)

@@ -10,6 +10,7 @@ from backstory.errors import BackstoryError
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.core.team import each_once, for_team
+from backstory.journal.staleness.landing import mark_landing
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
@@ -52,6 +53,10 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
             reply |= {"degraded": True, "hint": f"The team journal was left out. {error}"}
     title = f"# Briefing: {_name_of(context, reply['project'])}"
     candidates = _merged(found)
+    mark_landing(context, [item for items in candidates.values() for item in items])
+    for name in _HEADINGS.keys() - {"latest"}:
+        # What was decided on a branch that has not landed holds on that branch alone.
+        candidates[name] = [item for item in candidates[name] if "landing" not in item.reply]
     shown = _fitting(title, candidates, budget)
     # Old work is expected to be out of date; a standing claim is not.
     claims = [item for name in _HEADINGS if name != "latest" for item in shown[name]]
@@ -160,6 +165,7 @@ def _line(entry: Reply) -> str:
         "team" if entry["source"] == "team" else None,
         entry["timestamp"][:10],
         kind,
+        entry.get("landing"),
         f"blocked by #{entry['blockedBy']}" if "blockedBy" in entry else None,
     ]
     stale = f" [stale: {entry['stale']['reason']}]" if "stale" in entry else ""

@@ -28,7 +28,7 @@ class Ingest(JournalBase):
         from backstory.journal.transfer.commits import CommitSource
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
-        source = partial(CommitSource, self._context, folder)
+        source = partial(CommitSource, self._context, folder, time_limit)
         return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
 
     @takes(unchecked=("path",))
