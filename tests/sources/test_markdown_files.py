@@ -97,7 +97,7 @@ LAUGHS = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("---\nok: 1\ntitle: a: b\n---\nx", "on line 3"),
+        ("---\nok: 1\ntitle: [a\n---\nx", "on line 4"),
         ('---\n{"tags": [}\n---\nx', "Not valid JSON"),
         (f"---\n{LAUGHS}---\nx", "aliases"),
         ("---\na: &a [*a]\n---\nx", "nested"),

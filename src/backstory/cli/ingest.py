@@ -1,4 +1,4 @@
-"""Commands that read commits and conversations."""
+"""Commands that read commits, documents and conversations."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _no_wait = click.option("--no-wait", is_flag=True, help="Return before the entri
 
 @click.group(cls=Group)
 def ingest() -> None:
-    """Read commits and agents' conversations."""
+    """Read commits, documents and agents' conversations."""
 
 
 @ingest.command()
@@ -25,6 +25,16 @@ def git(repo: Path | None, no_wait: bool) -> None:
     with progress_bars() as progress:
         reply = open_journal().ingest_git(repo, wait=not no_wait, progress=progress)
     finish(reply, rendering.import_report)
+
+
+@ingest.command()
+@click.argument("repo", type=Path, required=False)
+@_no_wait
+def docs(repo: Path | None, no_wait: bool) -> None:
+    """Read a repository's README, manual, decision records and changelog."""
+    with progress_bars() as progress:
+        reply = open_journal().ingest_docs(repo, wait=not no_wait, progress=progress)
+    finish(reply, _docs_report)
 
 
 @ingest.command()
@@ -59,6 +69,14 @@ def exclude_(project: str | None, remove: bool) -> None:
     journal = open_journal()
     change = journal.include_project if remove else journal.exclude_project
     finish(journal.excluded_projects() if project is None else change(project), _exclusions_report)
+
+
+def _docs_report(reply: Reply) -> None:
+    rendering.import_report(reply)
+    if reply["restored"]:
+        say(f"Sections that are in the files again, restored: {reply['restored']:,}.")
+    if reply["withdrawn"]:
+        say(f"Sections that are no longer in the files, withdrawn: {reply['withdrawn']:,}.")
 
 
 def _transcripts_report(reply: Reply) -> None:

@@ -6,16 +6,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.limits import NESTING, too_deep
 from backstory.model import EDITABLE_FIELDS, Draft, Problem, SourceItem
 from backstory.sources import memory_journal
 from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text
+from backstory.sources.front_matter import split_front_matter
 from backstory.sources.json_text import parse_json
 from backstory.sources.rows import DistinctIds, digest_of, draft_from, plain_key
 from backstory.text.times import stamp
@@ -211,83 +210,3 @@ def _row(text: str) -> dict[str, Any]:
     if opening["details"]:
         return {**parse_json(opening["details"]), **row, "content": _ESCAPE.sub("", content)}
     return row | {"content": content}
-
-
-if TYPE_CHECKING:
-    from yaml import Node
-
-_FENCE = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
-_CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_JSON_START = re.compile(r'\s*\{\s*"')
-# YAML 1.1 would also turn the tags `no`, `1.10` and `2026-03-14` into something else.
-_TYPED_SCALAR = re.compile(r"true|false|null|0|-?[1-9][0-9]{0,17}")
-
-
-def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
-    """The front matter's values and the text after it."""
-    opening = _FENCE.match(text)
-    closing = opening and _CLOSING_FENCE.search(text, opening.end())
-    if not opening or not closing:
-        return {}, text
-    block = text[opening.end() : closing.start()]
-    values = parse_json(block) if _JSON_START.match(block) else _parse_yaml(block)
-    if not isinstance(values, dict) and block.strip():
-        return {}, text  # the fences were horizontal rules
-    return values or {}, text[closing.end() :]
-
-
-def _parse_yaml(block: str) -> Any:
-    import yaml
-
-    if len(block) > limits.YAML_CHARACTERS:
-        raise _too_large()
-    # The scanner's time grows with the square of this depth, so it is judged beforehand.
-    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", block))
-    if max(accumulate(steps), default=0) > NESTING:
-        raise too_deep()
-    try:
-        node = yaml.compose(block, yaml.BaseLoader)
-    except RecursionError:
-        raise too_deep() from None
-    except yaml.YAMLError as error:
-        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        mark = getattr(error, "problem_mark", None)
-        where = f" on line {mark.line + 2}" if mark else ""
-        raise InvalidInput(
-            f"The front matter is not valid YAML ({cause}{where}).",
-            "Correct it; a value that holds a colon needs quotes.",
-        ) from None
-    return node and _Expansion().value(node, 0)
-
-
-def _too_large() -> InvalidInput:
-    return InvalidInput(
-        f"The front matter, with its aliases expanded, is over {limits.YAML_CHARACTERS:,} "
-        "characters.",
-        "Shorten it.",
-    )
-
-
-class _Expansion:
-    """Turns YAML nodes into JSON values, charging an alias its full size each time."""
-
-    def __init__(self) -> None:
-        self._left = limits.YAML_CHARACTERS
-
-    def value(self, node: "Node", depth: int) -> Any:
-        self._left -= 1 + len(node.value)
-        if self._left < 0:
-            raise _too_large()
-        if depth > NESTING:
-            raise too_deep()
-        if isinstance(node.value, str):
-            return node.value if getattr(node, "style", None) else _unquoted(node.value)
-        if getattr(node, "id", None) == "sequence":
-            return [self.value(item, depth + 1) for item in node.value]
-        return {str(self.value(k, depth + 1)): self.value(v, depth + 1) for k, v in node.value}
-
-
-def _unquoted(text: str) -> Any:
-    if text in ("", "~"):
-        return None
-    return json.loads(text) if _TYPED_SCALAR.fullmatch(text) else text

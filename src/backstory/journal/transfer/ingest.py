@@ -1,4 +1,4 @@
-"""Reading commits and agents' conversations into the journal."""
+"""Reading commits, documents and agents' conversations into the journal."""
 
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,25 @@ class Ingest(JournalBase):
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
         source = partial(CommitSource, self._context, folder, time_limit)
+        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+
+    @takes(unchecked=("repo",))
+    def ingest_docs(
+        self,
+        repo: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Bring the journal into line with a repository's documents, section by section.
+
+        The arguments are as for `ingest_git`.
+        """
+        from backstory.journal.transfer.documents import DocumentSource
+
+        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        source = partial(DocumentSource, self._context, folder, time_limit)
         return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
 
     @takes(unchecked=("path",))

@@ -1,0 +1,53 @@
+"""What a project's own documents say that it is, and has decided."""
+
+from dataclasses import replace
+
+from backstory.journal.core.context import Context
+from backstory.journal.staleness.documents import missing_here
+from backstory.model import Entry, Filter
+
+# A README that has said nothing by then opens with something else, such as how to install.
+_OPENING_SECTIONS = 3
+
+
+def about(context: Context, where: Filter) -> Entry | None:
+    """The opening of the README, cut to its first paragraph."""
+    store = context.personal.store
+    # With no project chosen, the README would be any project's.
+    if not where.projects or not (ids := store.documents.of_readme(where)):
+        return None
+    from backstory.sources.sections import first_paragraph
+
+    sections = _that_hold(context, ids)
+    sections.sort(key=lambda entry: (entry.files, (entry.metadata or {}).get("line", 0)))
+    for entry in sections[:_OPENING_SECTIONS]:
+        if paragraph := first_paragraph(entry.content):
+            return replace(entry, title=None, content=paragraph)
+    return None
+
+
+def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
+    """The accepted records, newest first, each cut to the decision itself."""
+    if not (ids := context.personal.store.documents.decisions(where, most)):
+        return []
+    from backstory.sources.decisions import decision_in
+    from backstory.sources.sections import first_paragraph
+
+    return [
+        replace(entry, content=decision_in(entry.content) or first_paragraph(entry.content))
+        for entry in _that_hold(context, ids)
+        if entry.status in (None, "accepted")
+    ]
+
+
+def _that_hold(context: Context, ids: list[int]) -> list[Entry]:
+    """Without what another branch adds, or this one has taken out."""
+    found = context.personal.store.entries.get_many(ids)
+    entries = [found[entry_id] for entry_id in ids if entry_id in found]
+    missing, here = missing_here(context, entries), context.projects.current
+    return [
+        entry
+        for entry in entries
+        if entry.id not in missing
+        if "branch" not in (entry.metadata or {}) or (here and entry.project in here.names)
+    ]

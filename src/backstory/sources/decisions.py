@@ -1,0 +1,267 @@
+"""Decision records: their status, their date and what replaces what, in the common templates."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
+
+from backstory.errors import InvalidInput
+from backstory.sources.rows import plain_key
+from backstory.sources.sections import Section, first_paragraph, unmarked
+from backstory.text.times import parse_moment, stamp
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+_STATUS_WORDS = {
+    "accepted": "accepted approved adopted decided implemented active agreed final done amended",
+    "proposed": "proposed proposal draft pending open rfc wip review discussion deferred",
+    "rejected": "rejected declined withdrawn abandoned",
+    "deprecated": "deprecated obsolete retired reverted",
+    "superseded": "superseded superceded replaced",
+}
+_STATUS_OF = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+# Any page may be a draft, active or deprecated. These are said of decisions.
+_TELLING_WORDS = ("accepted", "proposed", "rejected", "superseded", "superceded")
+RECORD_PLACE = re.compile(r"(?<![a-z])(?:m?adrs?|decisions?|rfcs?)(?![a-z])", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:[a-z]{1,8}[-_ ]?)?#?0*(\d{1,9})(?![\d]|-\d\d-\d\d)", re.IGNORECASE)
+_DECISION_HEADING = re.compile(r"[\W\d]*(?:the )?decision(?: outcome)?\W*", re.IGNORECASE)
+_LABELS = {
+    **dict.fromkeys(("status", "state", "decisionstatus"), "status"),
+    **dict.fromkeys(("date", "decided", "decisiondate", "created", "revdate"), "date"),
+    **dict.fromkeys(("supersededby", "supercededby", "replacedby"), "superseded_by"),
+    **dict.fromkeys(("supersedes", "supercedes", "replaces"), "supersedes"),
+}
+_LABEL = re.compile(r"(?:^[^\w\n]{0,8}|[·|;.] +[*_]*)([a-z][a-z _-]{2,16}?)[*_]*::?[*_]* ", re.I)
+_RELATION = re.compile(r"(?:(super[sc]eded|replaced) by|super[sc]edes|replaces)\b", re.IGNORECASE)
+_IN_PART = re.compile(r"\b(?:part(?:s|ly|ial|ially)?|only|sections?)\b|§", re.IGNORECASE)
+_FILE = re.compile(r"(?<![\w%.-])([\w%.-]+)\.(?:mdx?|markdown|rst|adoc|asciidoc|html)\b")
+_DAY = re.compile(
+    r"\b(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    r"|\d\d?(?:st|nd|rd|th)?[ -][a-z]{3,9},?[ -]\d{4}"
+    r"|[a-z]{3,9} \d\d?(?:st|nd|rd|th)?,? \d{4})(?!\d)",
+    re.IGNORECASE,
+)
+# A status stands near the top. Further down, such a line is about something else.
+_HEAD_LINES = 30
+_LINE_CHARACTERS = 500
+
+
+class Record(NamedTuple):
+    status: str
+    date: str | None = None
+    # Other records, each by its number or by its file's name without the suffix.
+    superseded_by: tuple[str, ...] = ()
+    supersedes: tuple[str, ...] = ()
+
+    @property
+    def entry_type(self) -> str:
+        """What was never decided must not be taken for a decision by anything that lists them."""
+        return "project_decision" if self.status in ("accepted", "superseded") else "planning"
+
+
+def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section]) -> Record | None:
+    """None unless these sections, with their front matter's `values`, record a decision."""
+    fields: dict[str, list[str]] = defaultdict(list)
+    for label, value in (*_of_front_matter(values), *_of_sections(sections)):
+        fields[label].append(value)
+    title = next((one.headings[-1] for one in sections if one.headings), "")
+    decides = any(_DECISION_HEADING.fullmatch(one.headings[-1]) for one in sections if one.headings)
+    is_placed = bool(RECORD_PLACE.search(path) or title.upper().startswith("ADR"))
+    is_numbered = bool(_NUMBERED.match(PurePosixPath(path).name) or _NUMBERED.match(title))
+    word = _status_word(fields["status"])
+    successors = _references(fields["superseded_by"])
+    if word in _STATUS_OF:
+        is_record = word in _TELLING_WORDS or decides or (is_placed and is_numbered)
+    else:
+        is_record = is_placed and (decides or (is_numbered and bool(word or successors)))
+    is_index = PurePosixPath(path).stem.lower() in ("readme", "index") and not word
+    if not is_record or is_index or word == "?":
+        return None
+    # MADR and log4brains let an accepted record leave its status out.
+    status = "superseded" if successors else _STATUS_OF.get(word, word or "accepted")
+    dates = (*fields["date"], *fields["status"], PurePosixPath(path).name)
+    date = next(filter(None, map(day_in, dates)), None)
+    return Record(status, date, successors, _references(fields["supersedes"]))
+
+
+def is_log(groups: Sequence[Sequence[Section]]) -> bool:
+    """Whether these parts of one file are each a record, rather than the parts of one."""
+    stating = [
+        group[0]
+        for group in groups
+        if _status_word([value for label, value in _of_sections(group) if label == "status"])
+    ]
+    if len(stating) < 2 or not all(one.headings for one in stating):
+        return False
+    is_level = len({len(one.headings) for one in stating}) == 1
+    return is_level and not any(_label_of(one.headings[-1]) for one in stating)
+
+
+def day_in(text: str) -> str | None:
+    """The first date in a line, unless it is ambiguous."""
+    found = _DAY.search(text) or re.match(r"(?:19|20)\d\d[01]\d[0-3]\d(?=[-_])", text)
+    with suppress(InvalidInput):
+        return found and stamp(parse_moment(found[0]))
+    return None
+
+
+def _of_front_matter(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in values.items():
+        if label := _LABELS.get(plain_key(key[:100])):
+            for one in value if isinstance(value, list) else [value]:
+                if one is not None:
+                    yield from _field(label, str(one))
+
+
+def _of_sections(sections: Sequence[Section]) -> Iterator[tuple[str, str]]:
+    for index, section in enumerate(sections):
+        text = re.sub(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)", "", section.text)
+        lines = [line[:_LINE_CHARACTERS] for line in text.split("\n") if line.strip()]
+        heading = section.headings[-1] if section.headings else ""
+        label = _label_of(heading)
+        if label:
+            for line in lines[:_HEAD_LINES]:
+                yield from list(_of_line(line)) or _field(label, line)
+        elif index == 0 or (index == 1 and not sections[0].headings) or _is_about(heading):
+            yield from _of_head(lines[:_HEAD_LINES])
+        yield from _of_line(heading) if index else ()
+
+
+def _is_about(heading: str) -> bool:
+    return heading.lower() in ("links", "metadata", "meta", "more information")
+
+
+def _of_head(lines: list[str]) -> Iterator[tuple[str, str]]:
+    rows = [
+        [cell.strip() for cell in line.strip().strip("|").split("|")]
+        for line in lines
+        if line.lstrip().startswith("|") and re.search(r"\w", line)
+    ]
+    # A table of two rows has its labels above; a longer one with them there lists many records.
+    is_across = len(rows) == 2 and sum(map(bool, map(_label_of, rows[0]))) > (len(rows[0]) == 2)
+    for row in zip(*rows, strict=False) if is_across else rows:
+        if len(row) == 2 and (label := _label_of(row[0])):
+            yield from _field(label, row[1])
+    for line in lines:
+        yield from _of_line(line)
+
+
+def _label_of(cell: str) -> str | None:
+    return _LABELS.get(re.sub(r"[\W\d_]", "", cell).lower())
+
+
+def _of_line(line: str) -> Iterator[tuple[str, str]]:
+    """`Status: accepted`, however it is decorated, with any more labels on the same line."""
+    labels = [found for found in _LABEL.finditer(line) if _label_of(found[1])]
+    for found, following in zip(labels, [*labels[1:], None], strict=False):
+        value = line[found.end() : following and following.start()]
+        yield from _field(_label_of(found[1]) or "", value)
+    if not labels and _RELATION.match(words := re.sub(r"^[\W_]+", "", line)):
+        yield from _field("status", words)
+
+
+def _field(label: str, value: str) -> Iterator[tuple[str, str]]:
+    value = re.sub(r"~~.*?~~|<!--.*?-->", "", value)
+    relation = _RELATION.search(value) if label == "status" else None
+    if not relation:
+        yield label, value
+    # What is replaced only in part still stands.
+    elif not _IN_PART.search(re.sub(r"\[[^][]*\]|\([^ ()]*\)", "", value)) or (
+        relation[1] and not re.search(r"\w", value[: relation.start()])
+    ):
+        yield "status", relation[1] or value[: relation.start()]
+        yield "superseded_by" if relation[1] else "supersedes", value[relation.end() :]
+    else:
+        yield "status", "accepted" if relation[1] else value[: relation.start()]
+
+
+def _status_word(values: list[str]) -> str:
+    """The latest of those that open a line. "?" is a template's list of choices."""
+    known, unknown = "", ""
+    for value in values:
+        text = re.sub(r"^[\W\d_]*(?:(?:in|under) )?", "", unmarked(_DAY.sub("", value)).lower())
+        choices = [part.strip("{}[]<>*_ .\"'") for part in re.split(r"[|/,]| or ", text)]
+        if len({_STATUS_OF[one] for one in choices if one in _STATUS_OF}) > 1:
+            return "?"
+        word = re.split(r"[\W_]", text.rpartition("→")[2].rpartition("->")[2].strip())[0]
+        if word in _STATUS_OF and (not known or word in _TELLING_WORDS or _is_bare(text)):
+            known = word
+        elif _is_bare(text):
+            unknown = unknown or text.strip(" .*_")
+    return known or unknown
+
+
+def _is_bare(text: str) -> bool:
+    return 0 < len(text.split()) <= 2 and len(text) <= 30
+
+
+def _references(values: list[str]) -> tuple[str, ...]:
+    found: list[str] = []
+    for value in (re.sub(r"^[\s:*_]+", "", value) for value in values):
+        is_reference = value.startswith(("[", "`", "<<", "xref:", "link:", "doc:", "./", "../"))
+        if not (is_reference or _NUMBERED.match(value) or _FILE.match(value)):
+            continue
+        if _IN_PART.search(re.sub(r"\[[^][]*\]|\([^()]*\)", "", value)):
+            continue
+        # Only the opening list names records: the rest of the line may say anything.
+        opening = re.split(r" [—–(]|; |(?<=\))\. ", re.sub(r"\[[^][]*\](?=\([^#])", "", value))[0]
+        names = [unquote(name) for name in _FILE.findall(opening)]
+        parts = (re.sub(r"^(?:doc:)?[\W_]+", "", part) for part in re.split(r",| and ", value))
+        found += names or [number[1] for part in parts if (number := _NUMBERED.match(part))]
+    return tuple(dict.fromkeys(found))
+
+
+class Placed(NamedTuple):
+    path: str
+    title: str
+    record: Record
+
+
+def successors(records: Mapping[_Key, Placed]) -> dict[_Key, _Key | None]:
+    """Each superseded record, with the one that replaces it if that is among them."""
+    named: dict[str, list[_Key]] = defaultdict(list)
+    for key, (path, title, _) in records.items():
+        stem = PurePosixPath(path).stem
+        number = _NUMBERED.match(stem) or _NUMBERED.match(title)
+        for name in {stem, number[1] if number else stem}:
+            named[name].append(key)
+
+    def find(name: str, beside: _Key) -> list[_Key]:
+        """A link outlives a change of its target's title, since the number stays."""
+        number = _NUMBERED.match(name)
+        found = [key for key in named[name] or named[number[1] if number else ""] if key != beside]
+        folder = PurePosixPath(records[beside].path).parent
+        near = [key for key in found if PurePosixPath(records[key].path).parent == folder] or found
+        return near if len(near) == 1 else []
+
+    replaced: dict[_Key, _Key | None] = {}
+    for key, (_, _, record) in records.items():
+        if record.status == "superseded":
+            found = [other for name in record.superseded_by for other in find(name, key)]
+            replaced[key] = found[-1] if found else None
+    for key, (_, _, record) in records.items():
+        # A proposal replaces nothing until it is accepted.
+        for name in record.supersedes if record.status in ("accepted", "superseded") else ():
+            replaced |= {old: key for old in find(name, key) if replaced.get(old) is None}
+    return replaced
+
+
+def decision_in(text: str) -> str:
+    """What a record decides, in its own words; empty if no part of it is headed so."""
+    found = re.search(
+        r"^[^\w\n]{0,10}(?:\d\. )?(?:the )?decision(?: outcome)?[*_]*"
+        r"(?::[*_]*| *\n(?:[-=~^*#+]{3,}\n)?)",
+        text,
+        re.IGNORECASE | re.MULTILINE,
+    )
+    if not found:
+        return ""
+    body = re.split(
+        r"^(?:#+|=+) |^.*\n[-=~^*#+]{3,}$", text[found.end() :], maxsplit=1, flags=re.M
+    )[0]
+    # An opening such as "We will:" needs the list that follows it.
+    body = re.sub(r":\n\n(?!```)", ":\n", body.strip())
+    return first_paragraph(body) or unmarked(body.partition("\n\n")[0])
