@@ -27,6 +27,8 @@ NESTING = 64
 ROW_CHARACTERS = 2 * MB
 # A row of our own export also holds the entry's history and attachments.
 EXPORTED_ROW_CHARACTERS = 128 * MB
+# One of a repository's documents.
+DOCUMENT_BYTES = 2 * MB
 # Parsed, a value takes many times the memory of its text.
 ROW_VALUES = 1_000_000
 # Counted before and after aliases are expanded.

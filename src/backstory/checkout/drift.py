@@ -75,7 +75,9 @@ class Checkout:
     def claim_of(self, entry: Entry) -> Claim | None:
         # Tool output names much that it is not about.
         text = "" if entry.content_type in OUTPUT_TYPES else entry.text
-        paths, symbols = _names(text, tuple(map(str, entry.files)), self._root)
+        # A document's file is where it stands, not what it is about.
+        files = () if entry.content_type == "doc" else entry.files
+        paths, symbols = _names(text, tuple(map(str, files)), self._root)
         if not paths and not symbols:
             return None
         is_commit = entry.content_type == "commit"

@@ -23,7 +23,7 @@ from backstory.model import Reply
 _NAMES = "claude-code, claude-desktop, codex, cursor, vscode or gemini"
 _PARTS = {"server": "the MCP server", "hooks": "the hooks"}
 _VERBS = {"added": "add", "updated": "update", "removed": "remove"}
-_LATER = "To read your history later: `backstory ingest transcripts` and `backstory ingest git`."
+_LATER = "To read history later: `backstory ingest transcripts`, `ingest git` and `ingest docs`."
 
 
 def _agents_named(context: click.Context, parameter: click.Parameter, names: Any) -> list[Agent]:
@@ -94,7 +94,7 @@ def _reply(changes: list[Reply], dry_run: bool) -> Reply:
 def _wants_ingest() -> bool:
     if common("json") or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return False
-    question = "Read your past agent conversations and this repository's commits now?"
+    question = "Read your past agent conversations, and this repository's commits and docs, now?"
     return click.confirm(question, default=True)
 
 
@@ -104,6 +104,7 @@ def _ingest() -> Reply:
         replies = {"transcripts": journal.ingest_transcripts(progress=progress)}
         if Host(journal).is_in_repository():
             replies["commits"] = journal.ingest_git(progress=progress)
+            replies["documents"] = journal.ingest_docs(progress=progress)
     return replies
 
 

@@ -21,6 +21,8 @@ def heading(entry: Reply) -> str:
         day_of(entry.get("timestamp", "")),
         entry.get("entryType") if kind == "note" else kind,
         entry.get("sourceId", "")[:10] if kind == "commit" else None,
+        _place(entry) if kind == "doc" else None,
+        entry.get("status") if "supersededBy" not in entry else None,
         entry.get("author"),
         "team" if entry.get("source") == "team" else None,
         f"[{', '.join(entry['tags'])}]" if entry.get("tags") else None,
@@ -28,6 +30,11 @@ def heading(entry: Reply) -> str:
     ]
     number = styled(f"#{entry['id']}", fg="cyan", bold=True)
     return f"{number} {styled('  '.join(filter(None, details)), dim=True)}"
+
+
+def _place(section: Reply) -> str:
+    line = (section.get("metadata") or {}).get("line")
+    return ":".join(map(str, filter(None, [*section.get("files", ())[:1], line])))
 
 
 def preview(text: str) -> str:

@@ -147,11 +147,12 @@ class Hook:
                 self._say(framed(quoted(memories)))
 
     def _read(self, journal: "Journal", reserve: float) -> None:
-        """This conversation first, then commits, then whatever other agents have said."""
+        """This conversation first, then the repository, then what other agents have said."""
         own = self._event.transcript
         steps = [
             *([partial(journal.ingest_transcripts, own)] if own else []),
             partial(journal.ingest_git, None),
+            partial(journal.ingest_docs, None),
             partial(journal.ingest_transcripts, None),
         ]
         for step in steps:

@@ -8,6 +8,7 @@ from backstory.store.backups import Backups
 from backstory.store.belongings import Attachments, Collections, Versions
 from backstory.store.commits import Commits
 from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
+from backstory.store.documents import Documents
 from backstory.store.entries import Entries
 from backstory.store.erasure import Erasure
 from backstory.store.index_check import IndexCheck
@@ -40,6 +41,7 @@ class Store:
         self.projects = ProjectNames(db)
         self.sources = Sources(db)
         self.erasure = Erasure(db)
+        self.documents = Documents(db)
         self.metadata = Metadata(db)
         self.vocabulary = Vocabulary(db)
         self.words = Words(db, self.vocabulary, self.attachments)

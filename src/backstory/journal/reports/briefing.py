@@ -10,6 +10,7 @@ from backstory.errors import BackstoryError
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.core.team import each_once, for_team
+from backstory.journal.reports import documents
 from backstory.journal.staleness.landing import mark_landing
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
@@ -18,6 +19,7 @@ from backstory.store.entries import decoded
 from backstory.text.tokens import estimate_tokens
 
 _HEADINGS = {
+    "about": "What this is",
     "decisions": "Standing decisions",
     "blockers": "Open blockers",
     "facts": "Facts, patterns and mistakes",
@@ -44,7 +46,7 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
     where = Filter(projects=chosen.names if chosen else (), not_thread=not_thread)
     most = budget // _SHORTEST_LINE_TOKENS
     reply: Reply = {"success": True, "project": chosen and chosen.name}
-    found = [_gather(context.personal, where, most)]
+    found = [_gather(context.personal, where, most), _documented(context, where, most)]
     if context.team:
         try:
             theirs = for_team(context.personal.store, where)
@@ -60,6 +62,7 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
     shown = _fitting(title, candidates, budget)
     # Old work is expected to be out of date; a standing claim is not.
     claims = [item for name in _HEADINGS if name != "latest" for item in shown[name]]
+    claims = [item for item in claims if item.entry.content_type != "doc"]
     mark_stale(context, claims)
     for item in claims:
         item.reply.pop("changed", None)
@@ -99,6 +102,16 @@ def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
     }
 
 
+def _documented(context: Context, where: Filter, most: int) -> _Sections:
+    def item(entry: Entry) -> _Item:
+        place = {"files": list(entry.files), "truncated": True}
+        return _Item(entry, _summary(entry, context.personal.source, None) | place)
+
+    opening = documents.about(context, where)
+    decisions = documents.decisions(context, where, most)
+    return {"about": [item(opening)] if opening else [], "decisions": [*map(item, decisions)]}
+
+
 def _is_open(blocker: Entry) -> bool:
     """memory-journal-mcp marks a flag as resolved in its context."""
     return not (decoded(blocker.auto_context, dict) or {}).get("resolved")
@@ -119,6 +132,7 @@ def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
             "content": line,
             "truncated": line != whole or None,
             "source": source,
+            "status": entry.status,
             "blockedBy": blocked_by,
         }
     )
@@ -166,6 +180,8 @@ def _line(entry: Reply) -> str:
         entry["timestamp"][:10],
         kind,
         entry.get("landing"),
+        *entry.get("files", ()),
+        entry.get("status") if entry.get("status") != "accepted" else None,
         f"blocked by #{entry['blockedBy']}" if "blockedBy" in entry else None,
     ]
     stale = f" [stale: {entry['stale']['reason']}]" if "stale" in entry else ""

@@ -10,6 +10,7 @@ from backstory.checkout.drift import Drift, Sighting
 from backstory.errors import BackstoryError
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
+from backstory.journal.staleness.documents import missing_here
 from backstory.journal.staleness.landing import mark_landing
 from backstory.model import Entry, Reply
 from backstory.replies import without_nulls
@@ -111,7 +112,11 @@ def remark_on(drift: Drift) -> Reply:
 
 def _mark(context: Context, hits: Sequence[tuple[Entry, Reply]], seconds: float) -> None:
     ours = [(entry, reply) for entry, reply in hits if is_of_checkout(context, entry)]
-    if not ours:
+    missing = missing_here(context, (entry for entry, _ in ours))
+    for entry, reply in ours:
+        if entry.content_type == "doc" and entry.id in missing:
+            reply["stale"] = {"reason": missing[entry.id]}
+    if not (ours := [(entry, reply) for entry, reply in ours if "stale" not in reply]):
         return
     deadline = Deadline(seconds)
     with context.checkout.turn(deadline) as checkout:
