@@ -72,7 +72,7 @@ def _exchange_replies(candidates: list[Candidate]) -> dict[Candidate, Reply]:
             told = {
                 name: _turn_reply(turns[i], _EXCHANGE_CHARACTERS[name])
                 for name, i in parts[entry_id].items()
-                if i in turns and turns[i].timestamp < end
+                if i in turns and turns[i].timestamp < end and (name != "asked" or _asks(turns[i]))
             }
             reply = {"turn": kind_of_turn(candidate), "exchange": told or None}
             replies[candidate] = without_nulls(reply)
@@ -85,6 +85,10 @@ def _parts_of(turn: Candidate, neighbours: tuple[int | None, ...] | None) -> dic
     then = neighbours[2] if neighbours and closing and neighbours[2] != closing else None
     named = {"asked": prompt, "then": then, "ended": closing}
     return {name: i for name, i in named.items() if i and i != turn.profile.id}
+
+
+def _asks(turn: Entry) -> bool:
+    return turn.role == "user" or (turn.metadata or {}).get("turn") == "plan"
 
 
 def _turn_reply(turn: Entry, characters: int) -> Reply:

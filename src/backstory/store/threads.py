@@ -10,8 +10,9 @@ _SPOKEN = f"AND n.content_type NOT IN {OUTPUT}"
 
 
 class Exchange(NamedTuple):
-    """A prompt and all that follows it, up to the next. Both ids are None outside one."""
+    """A prompt and all that follows it, up to the next."""
 
+    # Before a thread's first prompt, its opening turn: an approved plan can start a session.
     prompt: int | None
     # Its last reply. Those before it are narration between tool calls.
     closing: int | None
@@ -39,8 +40,10 @@ _REPLY_BEFORE_NEXT_PROMPT = f"""{_SPOKEN} AND n.role = 'assistant'
     AND (n.timestamp, n.id) >= (e.timestamp, e.id)
     AND (following.id IS NULL OR (n.timestamp, n.id) < (following.timestamp, following.id))"""
 _EXCHANGES = f"""
-    SELECT e.id, ({_nearby(True, _PROMPT, itself=True)} LIMIT 1),
-                 ({_turns(_REPLY_BEFORE_NEXT_PROMPT, "DESC")} LIMIT 1)
+    SELECT e.id,
+           COALESCE(({_nearby(True, _PROMPT, itself=True)} LIMIT 1),
+                    ({_turns(_SPOKEN, "ASC")} LIMIT 1)),
+           ({_turns(_REPLY_BEFORE_NEXT_PROMPT, "DESC")} LIMIT 1)
     FROM memory_journal e
     LEFT JOIN memory_journal following ON following.id = ({_nearby(False, _PROMPT)} LIMIT 1)
     WHERE e.id IN ?"""
