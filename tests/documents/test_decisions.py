@@ -30,6 +30,7 @@ def read(text, path="docs/adr/0003-queue.md"):
         f"{TITLE}| Status | Date | Author |\n|:--|:--|:--|\n| `rejected` | {DAY} | us |",
         f"{TITLE}| Status | Date |\n|---|---|\n| Withdrawn | {DAY} |",
         f"{TITLE}## 1. Status\n\n- {DAY}: Proposed\n- 2021-04-01: Rejected",
+        f"{TITLE}**Statut** : Rejetée\n\n日期：{DAY}",
         f"{TITLE}## Status: Rejected\n\n## Date\n\n{DAY}",
         f"{TITLE}## Status\n\nProposed → Rejected, {DAY}\n\nOpen questions are listed below.",
     ],
@@ -71,7 +72,7 @@ def test_other_markup_and_a_status_left_out(suffix, text):
         ("Accepted\n\nAmended by [4](0004-log.md)", ("accepted", (), ())),
         ("In review", ("proposed", (), ())),
         ("Not accepted", ("not accepted", (), ())),
-        ("Aceptado", ("aceptado", (), ())),
+        ("Hyväksytty", ("hyväksytty", (), ())),
     ],
 )
 def test_what_replaces_what(status, expected):

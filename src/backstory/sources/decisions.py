@@ -15,26 +15,34 @@ from backstory.text.times import parse_moment, stamp
 
 _Key = TypeVar("_Key", bound=Hashable)
 
+# English first, then the words of translated templates.
 _STATUS_WORDS = {
-    "accepted": "accepted approved adopted decided implemented active agreed final done amended",
-    "proposed": "proposed proposal draft pending open rfc wip review discussion deferred",
-    "rejected": "rejected declined withdrawn abandoned",
-    "deprecated": "deprecated obsolete retired reverted",
-    "superseded": "superseded superceded replaced",
+    "accepted": "accepted approved adopted decided implemented active agreed final done amended "
+    "aceptado aceptada aceito aceita accepté acceptée akzeptiert angenommen принято "
+    "已接受 接受 通过 完成 承認 採用",
+    "proposed": "proposed proposal draft pending open rfc wip review discussion deferred "
+    "propuesto propuesta proposto proposta proposé proposée vorgeschlagen предложено 提议 提案",
+    "rejected": "rejected declined withdrawn abandoned "
+    "rechazado rechazada rejeitado rejeitada rejeté rejetée abgelehnt отклонено 已拒绝 拒绝 却下",
+    "deprecated": "deprecated obsolete retired reverted obsoleto obsolète veraltet 已弃用 非推奨",
+    "superseded": "superseded superceded replaced "
+    "reemplazado reemplazada substituído substituída remplacé remplacée ersetzt заменено 已取代",
 }
+_LABEL_WORDS = {
+    "status": "status state decisionstatus estado statut статус 状态 ステータス",
+    "date": "date decided decisiondate created revdate fecha data datum дата 日期 日付",
+    "superseded_by": "supersededby supercededby replacedby",
+    "supersedes": "supersedes supercedes replaces",
+}
+_DECISION = r"(?:(?:the )?d[eé]cisi[oó]n(?: outcome)?|decisão|entscheidung|решение|决策|决定|決定)"
 _STATUS_OF = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 # Any page may be a draft, active or deprecated. These are said of decisions.
 _TELLING_WORDS = ("accepted", "proposed", "rejected", "superseded", "superceded")
 RECORD_PLACE = re.compile(r"(?<![a-z])(?:m?adrs?|decisions?|rfcs?)(?![a-z])", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:[a-z]{1,8}[-_ ]?)?#?0*(\d{1,9})(?![\d]|-\d\d-\d\d)", re.IGNORECASE)
-_DECISION_HEADING = re.compile(r"[\W\d]*(?:the )?decision(?: outcome)?\W*", re.IGNORECASE)
-_LABELS = {
-    **dict.fromkeys(("status", "state", "decisionstatus"), "status"),
-    **dict.fromkeys(("date", "decided", "decisiondate", "created", "revdate"), "date"),
-    **dict.fromkeys(("supersededby", "supercededby", "replacedby"), "superseded_by"),
-    **dict.fromkeys(("supersedes", "supercedes", "replaces"), "supersedes"),
-}
-_LABEL = re.compile(r"(?:^[^\w\n]{0,8}|[·|;.] +[*_]*)([a-z][a-z _-]{2,16}?)[*_]*::?[*_]* ", re.I)
+_DECISION_HEADING = re.compile(rf"[\W\d]*{_DECISION}\W*", re.IGNORECASE)
+_LABELS = {word: label for label, words in _LABEL_WORDS.items() for word in words.split()}
+_LABEL = re.compile(r"(?:^[^\w\n]{0,8}|[·|;.] +[*_]*)(\w[\w -]{1,16}?)[*_]* ?(?::+[*_]* |：[*_]*)")
 _RELATION = re.compile(r"(?:(super[sc]eded|replaced) by|super[sc]edes|replaces)\b", re.IGNORECASE)
 _IN_PART = re.compile(r"\b(?:part(?:s|ly|ial|ially)?|only|sections?)\b|§", re.IGNORECASE)
 _FILE = re.compile(r"(?<![\w%.-])([\w%.-]+)\.(?:mdx?|markdown|rst|adoc|asciidoc|html)\b")
@@ -252,7 +260,7 @@ def successors(records: Mapping[_Key, Placed]) -> dict[_Key, _Key | None]:
 def decision_in(text: str) -> str:
     """What a record decides, in its own words; empty if no part of it is headed so."""
     found = re.search(
-        r"^[^\w\n]{0,10}(?:\d\. )?(?:the )?decision(?: outcome)?[*_]*"
+        rf"^[^\w\n]{{0,10}}(?:\d\. )?{_DECISION}[*_]*"
         r"(?::[*_]*| *\n(?:[-=~^*#+]{3,}\n)?)",
         text,
         re.IGNORECASE | re.MULTILINE,
@@ -263,5 +271,5 @@ def decision_in(text: str) -> str:
         r"^(?:#+|=+) |^.*\n[-=~^*#+]{3,}$", text[found.end() :], maxsplit=1, flags=re.M
     )[0]
     # An opening such as "We will:" needs the list that follows it.
-    body = re.sub(r":\n\n(?!```)", ":\n", body.strip())
+    body = re.sub(r"\n\n(?=[-*] |1\. )", "\n", body.strip())
     return first_paragraph(body) or unmarked(body.partition("\n\n")[0])

@@ -24,12 +24,12 @@ _FOREIGN_FOLDER = re.compile(
     r"(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[-_]?party|node_modules|bower_components"
     r"|site-packages|\.?venv|\.yarn|pods|_build|_site|dist|_?generated|versioned_docs|[^/]+\.egg-info"
     r"|_*fixtures_*|__snapshots__|test[-_]?data|licen[cs]es|issue_template|pull_request_template"
-    r"|_templates|\.backstory)/|^(?:deps|extern(?:als?)?|build)/[^/]+/"
+    r"|_?templates?|\.backstory)/|^(?:deps|extern(?:als?)?|build)/[^/]+/"
 )
 _FOREIGN_NAME = re.compile(
     r"(?:[\w.-]+[-_.])?licen[cs]es?(?:[-_.](?:mit|apache|bsd|[al]?gpl|mpl|cc|third|3rd|\d).*)?"
     r"|copying.*|copyright|unlicense|notices?|patents|third[-_]?party[-_]?notices?"
-    r"|(?:\d+[-_])?(?:m?adr[-_]|rfc[-_]|issue_|pull_request_)?(?:\d+[-_])?_?template"
+    r"|[\d_-]*template|[\d_-]*(?:m?adr|rfc|decision|issue|pull_request)[\d_-]*template.*"
 )
 # Of the languages that manuals are commonly translated into.
 _LANGUAGE = re.compile(
@@ -47,7 +47,7 @@ _GENERATED = re.compile(
     re.IGNORECASE,
 )
 _BANNER_LINES = 5
-_UNTITLED = (("Status",), ("Context",))
+_UNTITLED = (("Status",), ("Context",), ("Context and Problem Statement",))
 # A longer record, such as an RFC, is of more use section by section.
 _WHOLE_RECORD_CHARACTERS = 12_000
 

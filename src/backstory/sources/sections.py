@@ -71,12 +71,14 @@ _TAG = (
 )
 _PICTURE = re.compile(rf"\[{_IMAGE}\](?:\([^()]*\)|\[[^][]*\])|{_IMAGE}|{_TAG}|<!--[^<>]*-->")
 _LINK = re.compile(r"\[([^][]+)\](?:\([^()]*\)|\[[^][]*\])|`([^`<]+) <[^`<>]+>`_+")
+_NAMED_LINK = re.compile(r"(?<![\w`\]])\[(\w[\w .-]*)\](?![\w`])")
 _EMPHASIS = re.compile(r"\*\*|(?::[\w:]{1,20}:)?`+|\{#[\w-]+\}|\\(?=\W)")
 
 
 def unmarked(text: str) -> str:
     """One line of words, as a reader of the page sees them."""
     text = _LINK.sub(lambda link: link[1] or link[2], _PICTURE.sub("", text))
+    text = _NAMED_LINK.sub(r"\1", text)
     return " ".join(html.unescape(_EMPHASIS.sub("", text)).split())
 
 

@@ -1,5 +1,6 @@
 """What a project's own documents say that it is, and has decided."""
 
+import re
 from dataclasses import replace
 
 from backstory.journal.core.context import Context
@@ -8,6 +9,8 @@ from backstory.model import Entry, Filter
 
 # A README that has said nothing by then opens with something else, such as how to install.
 _OPENING_SECTIONS = 3
+# Of the section that stands for a long record.
+_OWN_HEADING = re.compile(r" > [^>]*decision[^>]*$", re.IGNORECASE)
 
 
 def about(context: Context, where: Filter) -> Entry | None:
@@ -34,7 +37,11 @@ def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
     from backstory.sources.sections import first_paragraph
 
     return [
-        replace(entry, content=decision_in(entry.content) or first_paragraph(entry.content))
+        replace(
+            entry,
+            title=entry.title and _OWN_HEADING.sub("", entry.title),
+            content=decision_in(entry.content) or first_paragraph(entry.content),
+        )
         for entry in _that_hold(context, ids)
         if entry.status in (None, "accepted")
     ]
