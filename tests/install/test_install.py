@@ -42,10 +42,10 @@ def saved(path, data):
 
 def servers(name):
     agent = agent_named(name)
-    text = agent.settings.config.read_text("utf-8-sig")
-    is_toml = agent.settings.syntax == "toml"
+    text = agent.settings().config.read_text("utf-8-sig")
+    is_toml = agent.settings().syntax == "toml"
     values = tomllib.loads(text) if is_toml else json_editing.parse(text, with_comments=True)
-    return values[agent.settings.servers_key]
+    return values[agent.settings().servers_key]
 
 
 def files_in(home):
@@ -111,7 +111,7 @@ def test_a_dry_run_shows_the_change_and_makes_none(home):
 )
 def test_files_come_back_byte_for_byte(name, text, line_end, mark):
     original = mark + text.replace("\n", line_end).encode()
-    config = saved(agent_named(name).settings.config, original)
+    config = saved(agent_named(name).settings().config, original)
     (change,) = run_cli("install", name, "--json").reply["changes"]
     assert "backstory" in servers(name)
     assert config.with_name(os.path.split(change["backup"])[1]).read_bytes() == original
@@ -134,7 +134,7 @@ def test_files_come_back_byte_for_byte(name, text, line_end, mark):
     ],
 )
 def test_unusual_layouts_are_wired(name, text):
-    saved(agent_named(name).settings.config, text)
+    saved(agent_named(name).settings().config, text)
     assert run_cli("install", name).exit_code == 0
     assert servers(name)["backstory"]["args"][-1] == "serve"
     assert run_cli("uninstall", name).exit_code == 0
@@ -157,7 +157,7 @@ def test_unusual_layouts_are_wired(name, text):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_file_that_cannot_be_used_is_left_alone_with_the_snippet(name, data, cause):
-    config = saved(agent_named(name).settings.config, data)
+    config = saved(agent_named(name).settings().config, data)
     result = run_cli("install", name, "gemini")
     assert result.exit_code == 1
     assert cause in result.stderr

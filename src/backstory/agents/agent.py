@@ -1,10 +1,9 @@
 """What is known of a coding agent: where it keeps things, and how to talk to it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-from platformdirs import user_config_path
 
 from backstory.agents.hook_events import HookDialect
 from backstory.agents.transcripts.events import Reader
@@ -28,9 +27,12 @@ class Settings(NamedTuple):
 class Agent(NamedTuple):
     name: str
     title: str
-    settings: Settings
+    # Asked for each time, since the environment decides where they are.
+    settings: Callable[[], Settings] | None = None
     dialect: HookDialect | None = None
     reader: type[Reader] | None = None
+    # The command that takes a conversation up again, with `{}` for its thread.
+    resume: str = ""
 
 
 def folder_in(variable: str) -> Path | None:
@@ -40,4 +42,6 @@ def folder_in(variable: str) -> Path | None:
 
 def app_folder(name: str) -> Path:
     """Under %APPDATA%, ~/Library/Application Support or $XDG_CONFIG_HOME."""
+    from platformdirs import user_config_path
+
     return user_config_path(name, appauthor=False, roaming=True)

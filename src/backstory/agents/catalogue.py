@@ -2,23 +2,50 @@
 
 import re
 
-from backstory.agents import claude, codex, copilot, cursor, gemini
 from backstory.agents.agent import Agent
+from backstory.agents.aider import AIDER
+from backstory.agents.claude import CLAUDE_CODE, CLAUDE_DESKTOP
+from backstory.agents.codex import CODEX
+from backstory.agents.copilot import COPILOT, VSCODE
+from backstory.agents.cursor import CURSOR
+from backstory.agents.gemini import GEMINI
 from backstory.agents.hook_events import HookDialect, HookInput
+from backstory.agents.opencode import OPENCODE
+from backstory.agents.qwen import QWEN
+from backstory.agents.specstory import SPECSTORY
 from backstory.agents.transcripts.events import Record, string
 from backstory.errors import InvalidInput
 
+# Claude Code is last, since others' payloads and transcripts resemble its own.
+AGENTS = (
+    AIDER,
+    SPECSTORY,
+    OPENCODE,
+    QWEN,
+    CURSOR,
+    GEMINI,
+    CODEX,
+    VSCODE,
+    COPILOT,
+    CLAUDE_DESKTOP,
+    CLAUDE_CODE,
+)
+
+_DIALECTS = {agent.name: agent.dialect for agent in AGENTS if agent.dialect}
+# Safe in any shell, and never taken for an option.
+_SESSION_ID = re.compile(r"\w[\w.-]*", re.ASCII)
+
 
 def known_agents() -> list[Agent]:
-    """Claude Code is last, since others' payloads and transcripts resemble its own."""
-    return [
-        cursor.cursor(),
-        gemini.gemini(),
-        codex.codex(),
-        copilot.vscode(),
-        claude.claude_desktop(),
-        claude.claude_code(),
-    ]
+    """Those that `install` can set up."""
+    return sorted((agent for agent in AGENTS if agent.settings), key=lambda agent: agent.name)
+
+
+def resume_command(thread: str, metadata: Record) -> str | None:
+    """Takes up a turn's conversation, or a subagent's parent, when run in the project's folder."""
+    thread = string(metadata.get("parent_thread")) or thread
+    resume = next((agent.resume for agent in AGENTS if agent.name == metadata.get("agent")), "")
+    return resume.format(thread) if resume and _SESSION_ID.fullmatch(thread) else None
 
 
 def hook_input(event: str, payload: Record) -> HookInput:
@@ -27,36 +54,31 @@ def hook_input(event: str, payload: Record) -> HookInput:
     Objects in the payload may be JSON text, as Claude Code passes them to a tool.
     """
     named = string(payload.get("hook_event_name"))
-    dialects = _dialects()
     moments = {
-        _letters(name): moment for one in dialects.values() for name, moment in one.events.items()
+        _letters(name): moment for one in _DIALECTS.values() for name, moment in one.events.items()
     }
     if (moment := moments.get(_letters(event or named))) is None:
         raise InvalidInput(
             f"There is nothing to do at {(event or named)[:80]!r}.",
             f"The events are {', '.join(HookDialect.events)}, and other agents' names for them.",
         )
-    senders = (name for name, dialect in dialects.items() if dialect.recognises(payload))
+    senders = (name for name, dialect in _DIALECTS.items() if dialect.recognises(payload))
     agent = string(payload.get("agent"))
-    agent = agent if agent in dialects else next(senders, "")
+    agent = agent if agent in _DIALECTS else next(senders, "")
     given = HookInput(moment, named or event, agent)
-    return dialects.get(agent, HookDialect()).read(given, payload)
+    return _DIALECTS.get(agent, HookDialect()).read(given, payload)
 
 
 def is_heard(given: HookInput) -> bool:
     """Whether an answer would reach the model. If not, a memory must not count as given."""
-    return given.moment in _dialects().get(given.agent, HookDialect()).heard_at
+    return given.moment in _DIALECTS.get(given.agent, HookDialect()).heard_at
 
 
 def hook_reply(given: HookInput, text: str) -> str:
     """What to print, or return from the tool, to tell the model `text`. Empty text is silence."""
     if given.agent:
-        return _dialects()[given.agent].reply(given, text)
+        return _DIALECTS[given.agent].reply(given, text)
     return text
-
-
-def _dialects() -> dict[str, HookDialect]:
-    return {agent.name: agent.dialect for agent in known_agents() if agent.dialect}
 
 
 def _letters(name: str) -> str:

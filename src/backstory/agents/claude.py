@@ -92,16 +92,14 @@ _HOUSEKEEPING_AGENTS = ("acompact", "aprompt_suggestion")
 _USERS_SHELL = "!"
 
 
-def claude_code() -> Agent:
+def _settings() -> Settings:
     config = (folder_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
-    settings = Settings(_home(), config, is_typed=True, hooks=_home() / "settings.json")
-    return Agent(ClaudeCode.agent, "Claude Code", settings, HookDialect(), ClaudeCode)
+    return Settings(_home(), config, is_typed=True, hooks=_home() / "settings.json")
 
 
-def claude_desktop() -> Agent:
+def _desktop_settings() -> Settings:
     home = app_folder("Claude")
-    settings = Settings(home, home / "claude_desktop_config.json")
-    return Agent("claude-desktop", "Claude Desktop", settings)
+    return Settings(home, home / "claude_desktop_config.json")
 
 
 def _home() -> Path:
@@ -117,7 +115,7 @@ class ClaudeCode(Reader):
         self._calls: dict[str, Called] = {}
 
     @staticmethod
-    def folders() -> list[Path]:
+    def places() -> list[Path]:
         return [_home() / "projects"]
 
     @staticmethod
@@ -126,18 +124,15 @@ class ClaudeCode(Reader):
             record.get("message")
         )
         marks = ("sessionId", "parentUuid", "leafUuid", "isSnapshotUpdate")
-        return is_turn or ("type" in record and any(mark in record for mark in marks))
+        is_known = string(record.get("type")) in {*_BOOKKEEPING, "attachment"}
+        return is_turn or (is_known and any(mark in record for mark in marks))
 
     def events(self, record: Record) -> Iterator[Event]:
         session, kind = self.session, string(record.get("type"))
-        if named := string(record.get("sessionId")):
-            # A subagent's records bear its parent's session.
-            subagent = string(record.get("agentId"))
-            if subagent or kind in ("user", "assistant"):
-                subagent = subagent or ("subagent" if record.get("isSidechain") is True else "")
-                session.parent = named if subagent else ""
-                session.thread = f"{named}/{subagent}" if subagent else named
-            session.thread = session.thread or named
+        if kind in ("user", "assistant") or not session.thread:
+            # Early versions kept a subagent's turns in its parent's file, with no id.
+            unnamed = "subagent" if record.get("isSidechain") is True else ""
+            self.note_thread(record.get("sessionId"), record.get("agentId") or unnamed)
         session.branch = string(record.get("gitBranch")) or session.branch
         session.folder = string(record.get("cwd")) or session.folder
         self.note_time(record.get("timestamp"))
@@ -155,7 +150,8 @@ class ClaudeCode(Reader):
 
     def _turn(self, record: Record, role: str) -> Iterator[Event]:
         message = mapping(record.get("message"))
-        content = message.get("content")
+        if (content := message.get("content")) is None:
+            yield Unknown(f"{role} with no content")
         is_generated = message.get("model") == "<synthetic>" or any(
             map(record.get, ("isMeta", "isCompactSummary", "isApiErrorMessage"))
         )
@@ -240,3 +236,9 @@ class ClaudeCode(Reader):
 
 def _inside(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
+
+
+CLAUDE_CODE = Agent(
+    ClaudeCode.agent, "Claude Code", _settings, HookDialect(), ClaudeCode, "claude --resume {}"
+)
+CLAUDE_DESKTOP = Agent("claude-desktop", "Claude Desktop", _desktop_settings)

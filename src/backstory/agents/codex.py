@@ -60,9 +60,8 @@ _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", 
 _SCRIPT_TOOL = "exec"
 
 
-def codex() -> Agent:
-    settings = Settings(_home(), _home() / "config.toml", "toml", "mcp_servers")
-    return Agent(Codex.agent, "Codex", settings, CodexHooks(), Codex)
+def _settings() -> Settings:
+    return Settings(_home(), _home() / "config.toml", "toml", "mcp_servers")
 
 
 def _home() -> Path:
@@ -83,7 +82,7 @@ class Codex(Reader):
     _last_reply = Said("", "", "")
 
     @staticmethod
-    def folders() -> list[Path]:
+    def places() -> list[Path]:
         return [_home() / "sessions", _home() / "archived_sessions"]
 
     @staticmethod
@@ -244,3 +243,6 @@ def _result_of(output: object) -> tuple[str, bool]:
         status = wrapper.get("exit_code") or mapping(wrapper.get("metadata")).get("exit_code")
         failed = failed or bool(status) or bool(outcome_in(text[:500], _EXIT_STATUS).failed)
     return text_of(texts), failed
+
+
+CODEX = Agent(Codex.agent, "Codex", _settings, CodexHooks(), Codex, "codex resume {}")

@@ -1,12 +1,26 @@
 """GitHub Copilot, in VS Code and on the command line. Both run the hooks in `~/.copilot`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import ClassVar
 
-from backstory.agents.agent import Agent, Settings, app_folder
+from backstory.agents.agent import Agent, Settings, app_folder, folder_in
 from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
-from backstory.agents.transcripts.events import Record, mapping, string, text_of
+from backstory.agents.transcripts.events import (
+    Called,
+    Event,
+    Reader,
+    Record,
+    Returned,
+    Said,
+    Unknown,
+    decoded,
+    key_of,
+    mapping,
+    string,
+    text_of,
+)
 
 _EXIT_STATUS = re.compile(r"(?:exited|completed) with (?:exit )?code (-?\d+)")
 _CAMEL_CASE = {
@@ -15,13 +29,31 @@ _CAMEL_CASE = {
     "toolName": "tool_name",
     "toolArgs": "tool_input",
     "toolResult": "tool_result",
+    "agentId": "agent_id",
 }
+# An event's type is one of these, a dot and a name.
+_SUBJECTS = (
+    "session",
+    "user",
+    "assistant",
+    "tool",
+    "subagent",
+    "hook",
+    "system",
+    "skill",
+    "permission",
+    "abort",
+)
+_FROM_HOOKS = re.compile(r'\n\nTool "[^"\n]+" \w+\. Additional guidance from ')
 
 
-def vscode() -> Agent:
+def _vscode_settings() -> Settings:
     home = app_folder("Code")
-    settings = Settings(home, home / "User" / "mcp.json", "jsonc", "servers", is_typed=True)
-    return Agent("vscode", "VS Code", settings, CopilotHooks())
+    return Settings(home, home / "User" / "mcp.json", "jsonc", "servers", is_typed=True)
+
+
+def _home() -> Path:
+    return folder_in("COPILOT_HOME") or Path.home() / ".copilot"
 
 
 class CopilotHooks(HookDialect):
@@ -30,13 +62,14 @@ class CopilotHooks(HookDialect):
         "userPromptSubmitted": Moment.PROMPT,
         "agentStop": Moment.STOP,
     }
-    heard_at = HookDialect.heard_at - {Moment.PROMPT}
 
     def recognises(self, payload: Record) -> bool:
         return "timestamp" in payload and ("hook_event_name" in payload or "sessionId" in payload)
 
     def standard(self, payload: Record) -> Record:
-        return {_CAMEL_CASE.get(name, name): value for name, value in payload.items()}
+        payload = {_CAMEL_CASE.get(name, name): value for name, value in payload.items()}
+        # Inside a subagent, the session is given as the subagent's.
+        return payload | {"session_id": payload.get("parent_agent_id") or payload.get("session_id")}
 
     def outcome(self, payload: Record) -> Outcome:
         result = mapping(payload.get("tool_result"))
@@ -46,3 +79,61 @@ class CopilotHooks(HookDialect):
     def answer(self, event: str, text: str) -> Record:
         # The command line reads the one, and VS Code the other.
         return {"additionalContext": text} | super().answer(event, text)
+
+
+class VSCodeHooks(CopilotHooks):
+    heard_at = HookDialect.heard_at - {Moment.PROMPT}
+
+    def recognises(self, payload: Record) -> bool:
+        transcript = string(payload.get("transcript_path"))
+        return super().recognises(payload) and "copilot-chat" in transcript.lower()
+
+
+class Copilot(Reader):
+    """A log of events, in which those of subagents are mixed with their parent's."""
+
+    agent = "copilot"
+
+    @staticmethod
+    def places() -> list[Path]:
+        sessions = _home() / "session-state"
+        return [*sessions.glob("*/events.jsonl"), *sessions.glob("*.jsonl")]
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        kinds = ("session.start", "user.message", "assistant.message")
+        return record.get("type") in kinds and isinstance(record.get("data"), dict)
+
+    def events(self, record: Record) -> Iterator[Event]:
+        kind, data, session = string(record.get("type")), mapping(record.get("data")), self.session
+        self.note_time(record.get("timestamp"))
+        if kind == "session.start":
+            session.marks["session"] = string(data.get("sessionId"))
+        if kind in ("session.start", "session.resume", "session.context_changed"):
+            context = mapping(data.get("context")) or data
+            session.folder = string(context.get("cwd")) or session.folder
+            session.branch = string(context.get("branch"))
+        subagent = record.get("agentId") or data.get("parentToolCallId")
+        self.note_thread(session.marks.get("session"), subagent)
+        key = key_of(record.get("id"), record.get("timestamp"), data)
+        call_id = string(data.get("toolCallId"))
+        if kind == "assistant.message":
+            yield Said(key, "assistant", string(data.get("content")))
+        elif kind == "user.message":
+            # What has a source is a notification or a skill's text, or else a subagent's task.
+            if subagent or data.get("source") in (None, "user"):
+                yield Said(key, "user", string(data.get("content")))
+        elif kind == "tool.execution_start":
+            yield Called(key, call_id, string(data.get("toolName")), decoded(data.get("arguments")))
+        elif kind == "tool.execution_complete":
+            result, error = mapping(data.get("result")), mapping(data.get("error"))
+            output = _FROM_HOOKS.split(text_of([result.get("content"), error.get("message")]))[0]
+            yield Returned(
+                key, call_id, output, bool(outcome_in(output[-100:], _EXIT_STATUS).failed)
+            )
+        elif kind.partition(".")[0] not in _SUBJECTS:
+            yield Unknown(kind)
+
+
+COPILOT = Agent(Copilot.agent, "Copilot CLI", None, CopilotHooks(), Copilot, "copilot --resume={}")
+VSCODE = Agent("vscode", "VS Code", _vscode_settings, VSCodeHooks())

@@ -1,17 +1,45 @@
-"""Cursor."""
+"""Cursor: a line for each message, with no ids, no folder and no tool results."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import ClassVar
 
 from backstory.agents.agent import Agent, Settings
 from backstory.agents.hook_events import HookDialect, Moment, Outcome
-from backstory.agents.transcripts.events import Record, decoded, mapping, text_of
+from backstory.agents.transcripts.events import (
+    Called,
+    Event,
+    Reader,
+    Record,
+    Returned,
+    Said,
+    Unknown,
+    contents,
+    decoded,
+    digest,
+    key_of,
+    mapping,
+    mappings,
+    string,
+    text_of,
+    without,
+)
+
+_TRANSCRIPTS = "agent-transcripts"
+_TIME = re.compile(
+    r"<timestamp>\w+, ([^<(]{1,40}) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>"
+)
+_ADDED = ("timestamp", "user_info", "system_notification", "system_reminder", "attached_files")
+# Stands for the model's reasoning.
+_WITHHELD = re.compile(r"^\[REDACTED\]$", re.MULTILINE)
 
 
-def cursor() -> Agent:
+def _settings() -> Settings:
     home = Path.home() / ".cursor"
-    return Agent("cursor", "Cursor", Settings(home, home / "mcp.json", "jsonc"), CursorHooks())
+    return Settings(home, home / "mcp.json", "jsonc")
 
 
 class CursorHooks(HookDialect):
@@ -45,3 +73,90 @@ class CursorHooks(HookDialect):
 
     def answer(self, event: str, text: str) -> Record:
         return {"additional_context": text}
+
+
+class Cursor(Reader):
+    agent = "cursor"
+
+    @staticmethod
+    def places() -> list[Path]:
+        return sorted(Path.home().glob(f".cursor/projects/*/{_TRANSCRIPTS}"))
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        is_turn = record.get("role") in ("user", "assistant") and "type" not in record
+        return is_turn and "content" in mapping(record.get("message"))
+
+    def events(self, record: Record) -> Iterator[Event]:
+        role, content = record.get("role"), mapping(record.get("message")).get("content")
+        if role not in ("user", "assistant"):
+            if record.get("type") != "turn_ended":
+                yield Unknown(string(record.get("type") or role))
+            return
+        if not self.session.thread:
+            self._begin(record)
+        # A turn is known by all that came before it.
+        marks, text = self.session.marks, text_of(content)
+        key = marks["last"] = digest(marks.get("last"), role, content)
+        if role == "user":
+            self._note_time_in(text)
+            _, opening, query = text.partition("<user_query>")
+            words = query.rpartition("</user_query>")[0] if opening else without(text, *_ADDED)
+            yield Said(key, role, "" if "<system_notification>" in text else words)
+            return
+        yield Said(key, role, _WITHHELD.sub("", text))
+        for number, block in enumerate(mappings(content)):
+            if block.get("type") == "tool_use":
+                call, tool, given = f"{key}#{number}", string(block.get("name")), block.get("input")
+                if tool == "CallMcpTool":
+                    server, name = (
+                        string(mapping(given).get(one)) for one in ("server", "toolName")
+                    )
+                    tool, given = f"mcp__{server}__{name}", mapping(given).get("arguments")
+                yield Called(call, call, tool, given)
+                yield Returned(call, call, "")
+
+    def _begin(self, first: Record) -> None:
+        session, folder = self.session, self.path.parent
+        session.thread = self.path.name.partition(".")[0]
+        session.parent = folder.parent.name if folder.name == "subagents" else ""
+        # Cursor names the file for the conversation's id, unless someone has renamed it.
+        is_id = key_of(session.thread) == session.thread
+        session.marks["last"] = digest(session.thread if is_id else first)
+        if project := next(
+            (up.parent for up in self.path.parents if up.name == _TRANSCRIPTS), None
+        ):
+            trusted = mapping(decoded(contents(project / ".workspace-trusted")))
+            found = string(trusted.get("workspacePath")) or _folder_called(project.name)
+            session.folder = found or project.name
+
+    def _note_time_in(self, text: str) -> None:
+        if found := _TIME.search(text):
+            offset = timedelta(hours=int(found[3] or 0), minutes=int(found[4] or 0))
+            with suppress(ValueError):
+                zone = timezone(-offset if found[2] == "-" else offset)
+                moment = datetime.strptime(found[1], "%b %d, %Y, %I:%M %p").replace(tzinfo=zone)
+                self.note_time(moment.isoformat())
+
+
+def _folder_called(slug: str, above: Path | None = None) -> str:
+    """A project is named for its path, with dashes in place of all but letters and digits."""
+    if above is None:
+        drive = Path(f"{slug[0]}:/")
+        return (
+            _folder_called(slug[2:], drive)
+            if drive.is_absolute()
+            else _folder_called(slug, Path("/"))
+        )
+    with suppress(OSError):
+        for folder in sorted(above.iterdir()):
+            name = re.sub(r"[^A-Za-z0-9]+", "-", folder.name).strip("-")
+            if name == slug and folder.is_dir():
+                return str(folder)
+            is_on_the_way = slug.startswith(f"{name}-")
+            if is_on_the_way and (found := _folder_called(slug[len(name) + 1 :], folder)):
+                return found
+    return ""
+
+
+CURSOR = Agent(Cursor.agent, "Cursor", _settings, CursorHooks(), Cursor, "cursor-agent --resume {}")

@@ -23,6 +23,7 @@ from backstory.agents.transcripts.events import (
     Session,
     Unknown,
     Withdrawn,
+    contents,
     decoded,
     digest,
     key_of,
@@ -37,7 +38,7 @@ _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
 _NOTICES = ("info", "error", "warning")
 _SUMMARY = "<state_snapshot>"
 # Files that the user names with @ are appended to the prompt after this line.
-_REFERENCED_FILES = "--- Content from referenced files ---"
+REFERENCED_FILES = "--- Content from referenced files ---"
 _ADDED = ("state_snapshot", "session_context", "hook_context", "loaded_context")
 _SCRIPTED = (
     "Got it. Thanks for the additional context!",
@@ -50,9 +51,8 @@ _EXIT_STATUS = re.compile(r"^Exit Code: (-?\d+)$", re.MULTILINE)
 _WRAPPER = re.compile(r"</?untrusted_context>\n?")
 
 
-def gemini() -> Agent:
-    settings = Settings(_home(), _home() / "settings.json", "jsonc")
-    return Agent(Gemini.agent, "Gemini CLI", settings, GeminiHooks(), Gemini)
+def _settings() -> Settings:
+    return Settings(_home(), _home() / "settings.json", "jsonc")
 
 
 def _home() -> Path:
@@ -80,7 +80,7 @@ class GeminiHooks(HookDialect):
 
     def outcome(self, payload: Record) -> Outcome:
         response = mapping(payload.get("tool_response"))
-        outcome = _outcome(text_of(response.get("llmContent")))
+        outcome = outcome_of(text_of(response.get("llmContent")))
         return outcome._replace(failed=outcome.failed or bool(response.get("error")))
 
 
@@ -97,13 +97,16 @@ class Gemini(Reader):
         return not self._since_summary
 
     @staticmethod
-    def folders() -> list[Path]:
+    def places() -> list[Path]:
         return sorted(_home().glob("tmp/*/chats"))
 
     @staticmethod
     def recognises(record: Record) -> bool:
         turns = mappings(record.get("history"))
-        is_header = "sessionId" in record and ("projectHash" in record or "startTime" in record)
+        # Other agents' files have a session and a start too, and keep their turns in other lists.
+        lists = {name for name, value in record.items() if isinstance(value, list)}
+        is_bare = "startTime" in record and lists <= {"messages", "history", "directories"}
+        is_header = "sessionId" in record and ("projectHash" in record or is_bare)
         return is_header or any("parts" in turn for turn in turns)
 
     def events(self, record: Record) -> Iterator[Event]:
@@ -155,7 +158,7 @@ class Gemini(Reader):
             self._since_summary.clear()
         elif self._since_summary or (kind == "user" and text.lstrip().startswith(_SUMMARY)):
             self._since_summary.append(key)
-        words = without(text, *_ADDED).partition(_REFERENCED_FILES)[0].strip()
+        words = without(text, *_ADDED).partition(REFERENCED_FILES)[0].strip()
         if words in _SCRIPTED or (text and not words):
             yield Dropped(key)
         else:
@@ -179,11 +182,11 @@ def _call(key: str, call: Record) -> Iterator[Event]:
     for part in mappings(call.get("result")):
         response = mapping(mapping(part.get("functionResponse")).get("response"))
         texts += [text_of(response.get(name)) for name in ("output", "content", "error")]
-    output, failed = _outcome(text_of(texts) or string(call.get("resultDisplay")))
+    output, failed = outcome_of(text_of(texts) or string(call.get("resultDisplay")))
     yield Returned(key, key, output, bool(failed))
 
 
-def _outcome(output: str) -> Outcome:
+def outcome_of(output: str) -> Outcome:
     return outcome_in(_PROCESS_GROUP.sub("", _WRAPPER.sub("", output)), _EXIT_STATUS)
 
 
@@ -192,9 +195,9 @@ def _project_root(transcript: Path, project_hash: object) -> str:
     project = next((above.parent for above in transcript.parents if above.name == "chats"), None)
     known: Record = {}
     if project:
-        if root := _contents(project / ".project_root").strip():
+        if root := contents(project / ".project_root"):
             return root
-        listed = decoded(_contents(project.parent.parent / "projects.json").strip())
+        listed = decoded(contents(project.parent.parent / "projects.json"))
         known = mapping(mapping(listed).get("projects"))
     here = Path.cwd()
     for root in (*known, *map(str, (here, *here.parents))):
@@ -204,8 +207,4 @@ def _project_root(transcript: Path, project_hash: object) -> str:
     return ""
 
 
-def _contents(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", "replace")
-    except OSError:
-        return ""
+GEMINI = Agent(Gemini.agent, "Gemini CLI", _settings, GeminiHooks(), Gemini, "gemini --resume {}")

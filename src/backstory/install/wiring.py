@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from backstory.agents.agent import Agent, Syntax
+from backstory.agents.agent import Agent, Settings, Syntax
 from backstory.agents.catalogue import known_agents
 from backstory.install.config_file import ConfigFile, UnusableConfig, snippet
 from backstory.model import Reply
@@ -38,10 +38,10 @@ class _Part(Protocol):
 class _Server:
     name = "server"
 
-    def __init__(self, agent: Agent) -> None:
-        self.path, self.syntax = agent.settings.config, agent.settings.syntax
-        self._place = (agent.settings.servers_key, SERVER_NAME)
-        self._kind = {"type": "stdio"} if agent.settings.is_typed else {}
+    def __init__(self, settings: Settings) -> None:
+        self.path, self.syntax = settings.config, settings.syntax
+        self._place = (settings.servers_key, SERVER_NAME)
+        self._kind = {"type": "stdio"} if settings.is_typed else {}
 
     def add(self, config: ConfigFile, options: Sequence[str]) -> None:
         existing = config.get(self._place)
@@ -118,11 +118,8 @@ def launcher() -> list[str]:
 
 
 def found_agents() -> list[Agent]:
-    return [
-        agent
-        for agent in known_agents()
-        if agent.settings.folder.is_dir() or agent.settings.config.exists()
-    ]
+    places = ((agent, agent.settings()) for agent in known_agents() if agent.settings)
+    return [agent for agent, at in places if at.folder.is_dir() or at.config.exists()]
 
 
 def wire(agents: Sequence[Agent], options: Sequence[str], *, dry_run: bool) -> list[Reply]:
@@ -173,10 +170,9 @@ def _state_of(part: _Part) -> Reply:
 
 def _parts(agents: Sequence[Agent]) -> Iterator[tuple[_Part, Reply]]:
     for agent in agents:
-        parts: list[_Part] = [
-            _Server(agent),
-            *([_Hooks(agent.settings.hooks)] if agent.settings.hooks else []),
-        ]
+        assert agent.settings
+        at = agent.settings()
+        parts: list[_Part] = [_Server(at), *([_Hooks(at.hooks)] if at.hooks else [])]
         for part in parts:
             yield part, {"agent": agent.name, "part": part.name, "path": str(part.path)}
 

@@ -5,7 +5,14 @@ import re
 
 from backstory.agents.transcripts.events import mapping, string
 
-_FILE_ARGUMENTS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename")
+_FILE_ARGUMENTS = (
+    "file_path",
+    "absolute_path",
+    "notebook_path",
+    "filePath",
+    "filename",
+    "target_file",
+)
 # A search tool's `path` is usually a folder.
 _FILE_LIKE = re.compile(r"[^/\\]\.\w{1,10}\Z")
 _PATCH = "*** Begin Patch"

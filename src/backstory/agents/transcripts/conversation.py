@@ -110,6 +110,10 @@ class Conversation:
     def stop_waiting(self) -> None:
         self._unanswered.clear()
 
+    def drop_all(self) -> None:
+        for key in [*self._turns]:
+            self._drop(Dropped(key))
+
     def take(self) -> Iterator[Draft]:
         turns, self._turns = self._turns, {}
         _mark_reports([turn for turn in turns.values() if turn.text or turn.output])
@@ -122,8 +126,13 @@ class Conversation:
     def _said(self, said: Said) -> None:
         text = _clean(without(said.text, MEMORY_TAG)).strip()
         if said.role == "user" and text:
-            # The user interrupted any call that is still open.
-            self.stop_waiting()
+            # The user interrupted any call that is still open. A subagent's task does not.
+            turns, thread = self._turns, _name(self._session.thread)
+            self._unanswered = {
+                call: key
+                for call, key in self._unanswered.items()
+                if self._session.parent and key in turns and turns[key].thread != thread
+            }
             self._session.touched = ()
         turn = self._hold(said.key, said.role, text, tuple(self._session.touched))
         if said.kind:
@@ -174,6 +183,9 @@ class Conversation:
         if result.kind and output:
             turn.role, turn.text, turn.files = "assistant", output, ()
             turn.metadata["turn"] = result.kind
+            if key not in (None, result.key):
+                # Release 0.1 stored it apart from its call if the subagent's turns came between.
+                self._drop(Dropped(result.key))
             return
         turn.output = shorten(output, FILE_OUTPUT_CHARACTERS if turn.files else OUTPUT_CHARACTERS)
         if result.failed and turn.is_command:

@@ -96,15 +96,19 @@ class Reader(ABC):
     """Reads one file. A record may hold anything, so values go through `string` and the like."""
 
     agent: ClassVar[str]
+    # Where it keeps transcripts in a project's own folder.
+    in_project: ClassVar[tuple[str, ...]] = ()
+    # Whether its transcripts are copies of other agents', under the same threads.
+    saves_copies: ClassVar[bool] = False
 
     def __init__(self, path: Path, session: Session) -> None:
         self.path = path
         self.session = session
 
     @staticmethod
-    @abstractmethod
-    def folders() -> list[Path]:
-        """Where the agent keeps its transcripts."""
+    def places() -> list[Path]:
+        """The folders and files where the agent keeps its transcripts."""
+        return []
 
     @staticmethod
     @abstractmethod
@@ -123,6 +127,12 @@ class Reader(ABC):
     def stand_in_for_header(self, first: object) -> str:
         """Tells a conversation that has no id from others, whatever its file is called."""
         return self.path.name if self.session.is_keyed_by_name else digest(first)
+
+    def note_thread(self, conversation: object, subagent: object) -> None:
+        """For agents whose subagents' records bear their parent's id."""
+        if named := string(conversation):
+            self.session.parent = named if string(subagent) else ""
+            self.session.thread = f"{named}/{subagent}" if string(subagent) else named
 
     def note_time(self, value: object) -> None:
         if isinstance(value, str | int | float) and value:
@@ -157,6 +167,14 @@ def text_of(content: object) -> str:
     if isinstance(content, dict):
         return "" if content.get("thought") else string(content.get("text"))
     return string(content)
+
+
+def contents(path: Path) -> str:
+    """Of a small file beside a transcript, which may well be missing."""
+    try:
+        return path.read_text("utf-8-sig", "replace").strip()
+    except OSError:
+        return ""
 
 
 def digest(*parts: object) -> str:

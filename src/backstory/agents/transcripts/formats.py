@@ -1,19 +1,24 @@
 """The agents whose transcripts can be read, and where their files are."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.agents.catalogue import known_agents
+from backstory.agents.catalogue import AGENTS
+from backstory.agents.transcripts.containers import DATABASE, MARKDOWN
 from backstory.agents.transcripts.events import Reader, Record
+from backstory.errors import BackstoryError
 from backstory.sources.files import unreadable
+from backstory.store.opencode import open_opencode
 
-READERS = {agent.name: agent.reader for agent in known_agents() if agent.reader}
+READERS = {agent.name: agent.reader for agent in AGENTS if agent.reader}
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.gz", ".jsonl.zst")
 # Claude Code keeps large tool outputs here, and one may be a copy of a transcript.
 _NOT_SEARCHED = {"tool-results", ".git", "node_modules"}
+_OPENING_BYTES = 256
 
 
 class Transcript(NamedTuple):
@@ -26,23 +31,41 @@ def recognise(record: Record) -> type[Reader] | None:
     return next((reader for reader in READERS.values() if reader.recognises(record)), None)
 
 
-def usual_folders() -> list[Path]:
-    return [folder for reader in READERS.values() for folder in reader.folders()]
+def find_transcripts(path: Path | None, project: Path | None = None) -> list[Transcript]:
+    """The files that may be transcripts, oldest first so that a parent comes before its forks.
 
-
-def find_transcripts(path: Path | None) -> list[Transcript]:
-    """The files that may be transcripts, oldest first so that a parent comes before its forks."""
+    With no path, those in the agents' usual places, some of which are in the `project`'s folder.
+    """
     if path is None:
-        return sorted(found for folder in usual_folders() for found in _under(folder.resolve()))
+        places = [place for reader in READERS.values() for place in reader.places()]
+        if project:
+            places += [project / name for reader in READERS.values() for name in reader.in_project]
+        return _in_order(found for place in places for found in _at(place.resolve()))
     try:
         path = path.resolve()
         given = _describe(str(path))
     except OSError as error:
         raise unreadable(path, error) from None
-    if path.is_dir():
-        return sorted(_under(path))
+    if path.is_dir() or path.suffix.lower() == DATABASE:
+        return _in_order(_at(path))
     # A session's subagents have files of their own.
-    return [given, *sorted(_under(path.parent / path.stem / "subagents"))]
+    folder, session = path.parent, path.stem
+    places = [folder / session / "subagents", folder.parent / "subagents" / session]
+    places += [folder / "subagents"] if folder.name == session else []
+    return [given, *_in_order(found for place in places for found in _under(place))]
+
+
+def _in_order(files: Iterable[Transcript]) -> list[Transcript]:
+    """Markdown may be a copy of another agent's transcript, so it comes last."""
+    return sorted(files, key=lambda file: (file.path.lower().endswith(MARKDOWN), file))
+
+
+def _at(place: Path) -> Iterator[Transcript]:
+    with suppress(OSError):
+        if place.is_dir():
+            yield from _under(place)
+        else:
+            yield from _in_file(str(place))
 
 
 def _under(folder: Path) -> Iterator[Transcript]:
@@ -50,12 +73,34 @@ def _under(folder: Path) -> Iterator[Transcript]:
         folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
         present = set(names)
         for name in names:
-            # Resuming an old Gemini session copies its .json to a .jsonl.
-            if name.lower().endswith(_SUFFIXES) and name + "l" not in present:
-                try:
-                    yield _describe(parent + os.sep + name)
-                except OSError:
-                    continue
+            path, lower = parent + os.sep + name, name.lower()
+            with suppress(OSError):
+                # Resuming an old Gemini session copies its .json to a .jsonl.
+                if (
+                    (lower.endswith(_SUFFIXES) and name + "l" not in present)
+                    or (lower.startswith("opencode") and lower.endswith(DATABASE))
+                    or (lower.endswith(MARKDOWN) and _opens_like_a_transcript(Path(path)))
+                ):
+                    yield from _in_file(path)
+
+
+def _opens_like_a_transcript(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(recognise({"markdown": file.read(_OPENING_BYTES).lstrip()}))
+
+
+def _in_file(path: str) -> list[Transcript]:
+    file = _describe(path)
+    if path.lower().endswith(DATABASE):
+        # If this fails, so will reading the file, which says why.
+        with suppress(BackstoryError), open_opencode(Path(path)) as database:
+            return [
+                Transcript(milliseconds * 1_000_000, path + os.sep + session, messages)
+                for session, milliseconds, messages in database.sessions()
+            ] or [file]
+    return [file]
 
 
 def _describe(path: str) -> Transcript:

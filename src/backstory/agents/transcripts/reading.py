@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from backstory.agents.transcripts.containers import open_records
 from backstory.agents.transcripts.conversation import Conversation
 from backstory.agents.transcripts.events import Dropped, Session
 from backstory.agents.transcripts.formats import READERS, Transcript, recognise
 from backstory.agents.transcripts.places import Locate
-from backstory.agents.transcripts.records import Line, Records, open_records
+from backstory.agents.transcripts.records import Line, Records
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.limits import MB
 from backstory.model import Checkpoint, Problem, SourceItem, origin_of
@@ -35,6 +36,8 @@ class TranscriptPass:
         self._checkpoints = checkpoints
         self._locate = locate
         self._exclusions = exclusions
+        # The threads that were read from an agent's own transcript.
+        self._originals = {_thread_in(one) for one in checkpoints.values() if not _is_copy(one)}
         self.files: Counter[str] = Counter()
         self.unknown: Counter[str] = Counter()
         self.own_calls = 0
@@ -47,7 +50,9 @@ class TranscriptPass:
         self.dropped: list[Dropped] = []
 
     def has_news(self, file: Transcript) -> bool:
-        return self._state(file).get("seen") != [file.size, file.modified]
+        state = self._state(file)
+        is_outdone = self._has_original(state) and not state.get("withdrawn")
+        return is_outdone or state.get("seen") != [file.size, file.modified]
 
     def is_transcript(self, file: Transcript) -> bool:
         return "agent" in self._state(file)
@@ -75,7 +80,12 @@ class TranscriptPass:
             "seen": [file.size, file.modified],
             "edition": _EDITION,
         }
+        if not _is_copy(state):
+            self._originals.add(_thread_in(state))
         yield Checkpoint(_name(file), self._checkpoints[_name(file)])
+
+    def _has_original(self, state: State) -> bool:
+        return _is_copy(state) and bool(thread := _thread_in(state)) and thread in self._originals
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
@@ -137,6 +147,11 @@ class TranscriptPass:
     def _drain(
         self, records: Records, conversation: Conversation, state: State
     ) -> Iterator[SourceItem]:
+        if conversation.reader.saves_copies:
+            state["session"] = conversation.reader.session.saved() | {"time": ""}
+            state["withdrawn"] = self._has_original(state)
+        if state.get("withdrawn"):
+            conversation.drop_all()
         yield from conversation.take()
         self.dropped += conversation.dropped
         conversation.dropped.clear()
@@ -155,6 +170,15 @@ def _opening_state(records: Records) -> State:
     if first and first.fault:
         return {"foreign": f"Line {first.number}: {first.fault.message}"}
     return {"foreign": "Its records are of another kind."} if first else {}
+
+
+def _is_copy(state: State) -> bool:
+    return state.get("agent") in READERS and READERS[state["agent"]].saves_copies
+
+
+def _thread_in(state: State) -> str:
+    session = state.get("session", {})
+    return str(session.get("parent") or session.get("thread") or "")
 
 
 def _name(file: Transcript) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 from backstory import limits
 from backstory.errors import InvalidInput, Misconfigured
@@ -37,17 +37,23 @@ class Line(NamedTuple):
     records: list[dict[str, Any]]
     # Why the rest of the line could not be read.
     fault: InvalidInput | None
-    # A document is rewritten whole, so there is no place in it to resume from.
+    # It may yet be rewritten, so reading cannot resume after it.
     is_document: bool
 
 
-class Records:
+class Records(Protocol):
+    def fingerprint(self, offset: int) -> int:
+        """Tells whether what came before the offset is still there."""
+
+    def lines(self, offset: int, number: int) -> Iterator[Line]: ...
+
+
+class JsonLines:
     def __init__(self, raw: IO[bytes], data: IO[bytes]) -> None:
         self._raw = raw
         self._data = data
 
     def fingerprint(self, offset: int) -> int:
-        """Tells whether what came before the offset is still there."""
         # Going back in compressed data means starting again, and nobody appends to it.
         if self._data is not self._raw:
             return os.fstat(self._raw.fileno()).st_size
@@ -133,7 +139,8 @@ def decode(text: str) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def open_records(path: Path) -> Iterator[Records]:
+def open_file(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file itself, and its data once decompressed."""
     damage: tuple[type[Exception], ...] = (EOFError, zlib.error, gzip.BadGzipFile)
     try:
         if not path.is_file():
@@ -144,7 +151,7 @@ def open_records(path: Path) -> Iterator[Records]:
                 codec = _zstd()
                 damage += (codec.ZstdError,)
             with codec.open(raw) if codec else raw as data:
-                yield Records(raw, data)
+                yield raw, data
     except damage as error:
         raise InvalidInput(
             f"The compressed data is damaged or cut short ({error}).", "Copy the file again."

@@ -8,6 +8,7 @@ from os.path import lexists, realpath
 from pathlib import Path
 
 from backstory import limits
+from backstory.agents.catalogue import AGENTS
 from backstory.agents.transcripts.conversation import ORIGIN
 from backstory.agents.transcripts.formats import Transcript, find_transcripts
 from backstory.agents.transcripts.places import Place
@@ -21,7 +22,8 @@ from backstory.journal.transfer.transcript_repairs import Repairs
 from backstory.model import Reply, SourceItem
 from backstory.parameters import storable
 
-_AGENTS = "Claude Code, Codex CLI or Gemini CLI"
+_AGENTS = ", ".join(sorted(agent.title for agent in AGENTS if agent.reader))
+_READ = f"Backstory reads those of {_AGENTS}."
 
 
 class TranscriptSource(Source):
@@ -36,7 +38,7 @@ class TranscriptSource(Source):
         )
         self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
         self._path = path
-        self._files = files = find_transcripts(path)
+        self._files = files = find_transcripts(path, _top_of(context.projects.folder))
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         self._size = sum(file.size for file in self._unread)
 
@@ -64,14 +66,14 @@ class TranscriptSource(Source):
         if self._repairs.count:
             reply["repaired"] = self._repairs.count
         if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
-            reply["hint"] = f"No transcripts of {_AGENTS} are in {path or 'their usual folders'}."
+            reply["hint"] = f"No transcripts are in {path or 'the usual folders'}. {_READ}"
         return reply
 
 
 def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:
     if reason := reading.why_foreign(file):
         raise InvalidInput(
-            f"{file.path} is not a transcript of {_AGENTS}. {reason}",
+            f"{file.path} is not a transcript. {reason} {_READ}",
             "Give a file as the agent wrote it. For a file of entries, use `backstory import`.",
         )
 
@@ -84,7 +86,7 @@ def _locate(context: Context, exclusions: Exclusions, named: str) -> Place:
     project = None
     if folder.is_absolute():
         # The folder may be gone while its repository remains.
-        root = next((one for one in (folder, *folder.parents) if _is_checkout(one)), folder)
+        root = _top_of(folder)
         project = context.projects.of_folder(root) if _is_checkout(root) else None
         if folder.parent.name == "worktrees":
             root = folder
@@ -93,6 +95,10 @@ def _locate(context: Context, exclusions: Exclusions, named: str) -> Place:
     name = (str(folder) if folder.is_absolute() else named)[-limits.NAME_CHARACTERS :]
     project = project or Project(name, (name,))
     return Place(project.name, str(root), exclusions.cover(folder, project))
+
+
+def _top_of(folder: Path) -> Path:
+    return next((one for one in (folder, *folder.parents) if _is_checkout(one)), folder)
 
 
 def _is_checkout(folder: Path) -> bool:

@@ -1,0 +1,90 @@
+"""OpenCode: messages made of parts, in a database or as `opencode export` gives them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from backstory.agents.agent import Agent, folder_in
+from backstory.agents.transcripts.events import (
+    Called,
+    Event,
+    Reader,
+    Record,
+    Returned,
+    Said,
+    Unknown,
+    digest,
+    mapping,
+    mappings,
+    string,
+    text_of,
+)
+
+_UNSPOKEN = (
+    "agent",
+    "compaction",
+    "file",
+    "patch",
+    "reasoning",
+    "retry",
+    "snapshot",
+    "step-finish",
+    "step-start",
+    "subtask",
+    "text",
+)
+
+
+class OpenCode(Reader):
+    agent = "opencode"
+
+    @staticmethod
+    def places() -> list[Path]:
+        # It follows XDG on every system, and names a database for each release channel.
+        data = folder_in("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+        return sorted(data.glob("opencode/opencode*.db"))
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        return "messages" in record and "directory" in mapping(record.get("info"))
+
+    def events(self, record: Record) -> Iterator[Event]:
+        about, session = mapping(record.get("info")), self.session
+        session.thread, session.parent = string(about.get("id")), string(about.get("parentID"))
+        session.folder = string(about.get("directory"))
+        for message in mappings(record.get("messages")):
+            info = mapping(message.get("info"))
+            self.note_time(mapping(info.get("time")).get("created"))
+            role = string(info.get("role"))
+            if role not in ("user", "assistant"):
+                yield Unknown(role)
+            # On a user's message, `summary` is a list of changes.
+            elif info.get("summary") is not True:
+                yield from _message(role, mapping(info.get("time")), mappings(message.get("parts")))
+
+
+def _message(role: str, times: Record, parts: list[Record]) -> Iterator[Event]:
+    """A fork copies messages under new ids, but with their times."""
+    created = times.get("created")
+    if role == "user":
+        text = text_of([part for part in parts if _is_spoken(part)])
+        yield Said(digest("opencode", created, text), role, text)
+        return
+    for number, part in enumerate(parts):
+        kind, state = string(part.get("type")), mapping(part.get("state"))
+        key = digest("opencode", created, number, part.get("callID") or part.get("text"))
+        has_arrived = "completed" in times or "time" not in part or "end" in mapping(part["time"])
+        if _is_spoken(part) and has_arrived:
+            yield Said(key, role, text_of(part))
+        elif kind == "tool" and state.get("status") != "pending":
+            yield Called(key, key, string(part.get("tool")), state.get("input"))
+            failed = bool(mapping(state.get("metadata")).get("exit"))
+            yield Returned(key, key, text_of([state.get("output"), state.get("error")]), failed)
+        elif kind != "tool" and kind not in _UNSPOKEN:
+            yield Unknown(kind)
+
+
+def _is_spoken(part: Record) -> bool:
+    return part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
+
+
+OPENCODE = Agent(OpenCode.agent, "OpenCode", reader=OpenCode, resume="opencode --session {}")

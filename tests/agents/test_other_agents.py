@@ -1,0 +1,328 @@
+"""The transcripts of Copilot CLI, Qwen Code, Cursor, OpenCode, Aider and SpecStory."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+from support.transcripts import Claude, Ingested, read, uuid_of, write
+
+from backstory.agents.catalogue import resume_command
+from backstory.errors import InvalidInput
+
+ASKED, ANSWER = "Why is the total wrong in the café?", "It rounds too early."
+ERROR, TIME = 'KeyError: "currency"', "2026-03-02T09:00:00.000Z"
+MILLISECONDS = 1_772_442_000_000
+SESSION = uuid_of("session")
+
+
+def copilot(shop, home, *more):
+    output = (
+        f"{ERROR}\n<shellId: 0 completed with exit code 3>\n\n"
+        'Tool "bash" succeeded. Additional guidance from postToolUse hooks:\nA memory'
+    )
+    events = [
+        ("session.start", {"sessionId": SESSION, "context": {"cwd": str(shop), "branch": "tax"}}),
+        ("user.message", {"content": ASKED, "transformedContent": f"{ASKED} A memory"}),
+        (
+            "tool.execution_start",
+            {"toolCallId": "a", "toolName": "bash", "arguments": {"command": "make"}},
+        ),
+        *more,
+        ("tool.execution_complete", {"toolCallId": "a", "result": {"content": output}}),
+        ("user.message", {"content": "A shell has finished", "source": "system"}),
+        ("assistant.message", {"content": ANSWER}),
+    ]
+    records = [
+        {
+            "type": kind,
+            "data": data,
+            "id": uuid_of(at),
+            "timestamp": TIME,
+            "agentId": data.get("by"),
+        }
+        for at, (kind, data) in enumerate(events)
+    ]
+    return write(home / ".copilot/session-state" / SESSION / "events.jsonl", records)
+
+
+def qwen(shop, home, tool="run_shell_command", given=None, response=None):
+    call = {"id": "a", "name": tool, "args": given or {"command": "make"}}
+    response = response or {"error": f"Output: {ERROR}\nError: (none)\nExit Code: 3"}
+    turns = [
+        ("user", None, [{"text": ASKED}, {"text": "\n--- Content from referenced files ---\nx"}]),
+        ("assistant", None, [{"text": "Hmm", "thought": True}, {"functionCall": call}]),
+        ("tool_result", None, [{"functionResponse": {"id": "a", "response": response}}]),
+        ("user", "notification", [{"text": "A task has finished"}]),
+        ("assistant", None, [{"text": ANSWER}]),
+    ]
+    envelope = {"sessionId": SESSION, "cwd": str(shop), "timestamp": TIME}
+    records = [
+        envelope
+        | {
+            "uuid": uuid_of(at),
+            "type": kind,
+            "subtype": subtype,
+            "message": {"role": "user", "parts": parts},
+        }
+        for at, (kind, subtype, parts) in enumerate(turns)
+    ]
+    return write(home / f".qwen/projects/shop/chats/{SESSION}.jsonl", records)
+
+
+def cursor(shop, home):
+    sent = "<timestamp>Monday, Mar 2, 2026, 2:30 PM (UTC+5:30)</timestamp>"
+    own = {"server": "user-backstory", "toolName": "why", "arguments": {"target": "a.py"}}
+    turns = [
+        ("user", {"type": "text", "text": f"{sent}\n<user_query>\n{ASKED}\n</user_query>"}),
+        ("assistant", {"type": "tool_use", "name": "Shell", "input": {"command": "make"}}),
+        ("assistant", {"type": "tool_use", "name": "CallMcpTool", "input": own}),
+        ("user", {"type": "text", "text": "<system_notification>Done</system_notification>"}),
+        ("assistant", {"type": "text", "text": f"{ANSWER}\n\n[REDACTED]"}),
+    ]
+    records = [{"role": role, "message": {"content": [block]}} for role, block in turns]
+    slug = "-".join("".join(c if c.isalnum() else " " for c in str(shop)).split())
+    file = home / ".cursor/projects" / slug / "agent-transcripts" / SESSION / f"{SESSION}.jsonl"
+    return write(file, [*records, {"type": "turn_ended", "status": "success"}])
+
+
+def opencode_messages():
+    state = {"status": "completed", "input": {"command": "make"}, "output": ERROR}
+    call = {
+        "type": "tool",
+        "tool": "bash",
+        "callID": "a",
+        "state": state | {"metadata": {"exit": 3}},
+    }
+    memory = {"type": "text", "text": "A memory", "synthetic": True}
+    messages = [
+        ({"role": "user", "summary": {"diffs": []}}, [{"type": "text", "text": ASKED}, memory]),
+        ({"role": "assistant"}, [{"type": "step-start"}, call]),
+        ({"role": "assistant", "summary": True}, [{"type": "text", "text": "So far: the total"}]),
+        ({"role": "assistant"}, [{"type": "text", "text": ANSWER}]),
+    ]
+    return [
+        {"info": info | {"time": {"created": MILLISECONDS + at, "completed": 1}}, "parts": parts}
+        for at, (info, parts) in enumerate(messages)
+    ]
+
+
+def opencode(shop, home, messages=None, session=SESSION, parent=None):
+    file = home / ".local/share/opencode/opencode.db"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    tables = {
+        "session": "parent_id, directory, time_updated",
+        "message": "session_id, time_created, time_updated, data",
+        "part": "message_id, data",
+    }
+    rows = [("session", session, parent, str(shop), MILLISECONDS)]
+    for at, message in enumerate(messages or opencode_messages()):
+        changed = MILLISECONDS + len(json.dumps(message))
+        rows.append(
+            ("message", f"{session}{at}", session, at, changed, json.dumps(message["info"]))
+        )
+        for number, part in enumerate(message["parts"]):
+            rows.append(("part", f"{session}{at}.{number}", f"{session}{at}", json.dumps(part)))
+    with closing(sqlite3.connect(file)) as database, database:
+        for table, columns in tables.items():
+            database.execute(f"CREATE TABLE IF NOT EXISTS {table} (id PRIMARY KEY, {columns})")
+        for table, *row in rows:
+            database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+    return file
+
+
+def opencode_export(shop, home):
+    export = {"info": {"id": SESSION, "directory": str(shop)}, "messages": opencode_messages()}
+    return saved(home / "export.json", json.dumps(export, indent=2))
+
+
+def aider(shop, home, answer=ANSWER):
+    lines = [
+        "\n# aider chat started at 2026-03-02 09:00:00\n",
+        "> Aider v0.86.2  \n",
+        f"#### /ask {ASKED}  \n",
+        f"#### {ASKED}  \n",
+        "#### /run make  ",
+        f"> {ERROR}  \n",
+        f"{answer}\n",
+        "> Tokens: 2.4k sent, 42 received.  \n",
+    ]
+    return saved(shop / ".aider.chat.history.md", "\n".join(lines))
+
+
+def specstory(shop, home, call=None):
+    call = call or (
+        '<tool-use data-tool-type="shell" data-tool-name="Bash"><details>\n'
+        f"<summary>Tool use: **Bash**</summary>\n\n`make`\n\n```text\n{ERROR}\n\n_**User**_\n```\n"
+        "</details></tool-use>"
+    )
+    blocks = [
+        "<!-- Generated by SpecStory, Markdown v2.1.0 -->",
+        f"<!-- Claude Code Session {SESSION} (2026-03-02 09:00:00Z) -->",
+        "_**User (2026-03-02 10:00:00+0100)**_",
+        ASKED,
+        "---",
+        "_**Agent (a-model 2026-03-02 09:00:05Z)**_",
+        "<think><details><summary>Thought Process</summary>\nHmm\n</details></think>",
+        call,
+        "---",
+        f"{ANSWER}\n\n---\n",
+    ]
+    return saved(shop / ".specstory/history/2026-03-02_09-00Z-total.md", "\n\n".join(blocks))
+
+
+def saved(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+WRITERS = (copilot, qwen, cursor, opencode, aider, specstory)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    folder = (tmp_path / "my.shop").resolve()
+    folder.mkdir()
+    return folder
+
+
+@pytest.mark.parametrize("writer", [*WRITERS, opencode_export])
+def test_each_format_is_read_as_what_it_is(writer, shop, home):
+    name = writer.__name__.partition("_")[0]
+    ingested = read(writer(shop, home))
+    asked, call, answer = drafts = ingested.drafts.values()
+    assert (ingested.last.files, ingested.last.unknown, ingested.problems) == ({name: 1}, {}, [])
+    assert [draft.role for draft in drafts] == ["user", "tool", "assistant"]
+    assert (asked.content, answer.content) == (ASKED, ANSWER)
+    assert ": make" in call.content
+    assert "memory" not in call.content
+    assert (ERROR in call.content) is (name != "cursor")
+    assert call.metadata.get("failed", False) is (name in ("copilot", "qwen", "opencode"))
+    assert {(d.project, d.metadata["agent"]) for d in drafts} == {(str(shop), name)}
+    assert name == "aider" or (asked.thread, asked.timestamp) == (SESSION, TIME)
+
+
+def test_all_are_found_in_their_usual_places_and_read_once(cli, shop, home, monkeypatch):
+    subprocess.run(["git", "init"], cwd=shop, check=True, capture_output=True)
+    (shop / "src").mkdir()
+    monkeypatch.chdir(shop / "src")
+    for writer in WRITERS:
+        writer(shop, home)
+    reply = cli("ingest", "transcripts", "--no-wait", "--json").reply
+    assert reply["transcripts"] == {writer.__name__: 1 for writer in WRITERS}
+    assert cli("ingest", "transcripts", "--no-wait", "--json").reply["transcripts"] == {}
+
+
+@pytest.mark.parametrize("writer", [copilot, qwen, cursor, aider, specstory])
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: b"\n\n" + data.rstrip(),
+        lambda data: data.replace(b"  \n", b"\n"),
+    ],
+    ids=["bom", "crlf", "blank lines", "trimmed"],
+)
+def test_a_resaved_file_adds_and_changes_nothing(writer, resave, shop, home):
+    file = writer(shop, home)
+    clean = {key: draft.content for key, draft in read(file).drafts.items()}
+    file.write_bytes(resave(file.read_bytes()))
+    assert {key: draft.content for key, draft in read(file).drafts.items()} == clean
+
+
+@pytest.mark.parametrize("writer", [copilot, qwen, cursor, aider])
+def test_a_file_read_as_it_grows_gives_what_one_reading_gives(writer, shop, home):
+    file, growing = writer(shop, home), Ingested()
+    data = file.read_bytes()
+    if writer is aider:
+        data += data.replace(b"09:00:00", b"10:00:00")
+    for count in range(data.count(b"\n") + 1):
+        file.write_bytes(b"".join(data.splitlines(keepends=True)[:count]))
+        growing.read(file)
+    assert (list(growing.drafts), growing.texts) == (list(read(file).drafts), read(file).texts)
+
+
+def test_opencode_is_read_from_where_it_was_left_and_a_fork_adds_nothing(shop, home):
+    *before, last = opencode_messages()
+    streaming = {"type": "text", "text": "It rou", "time": {"start": 1}}
+    unfinished = {"info": {"role": "assistant", "time": {}}, "parts": [streaming]}
+    ingested = read(opencode(shop, home, [*before, unfinished]))
+    assert len(ingested.drafts) == 2
+    news = ingested.read(opencode(shop, home)).news
+    assert [item.content for item in news if hasattr(item, "content")] == [ANSWER]
+    assert len(ingested.read(opencode(shop, home, session="fork")).drafts) == 3
+    last["info"]["time"]["created"] += 1
+    ingested.read(opencode(shop, home, [last], session="helper", parent=SESSION))
+    about = [*ingested.drafts.values()][-1].metadata
+    assert about == {"agent": "opencode", "parent_thread": SESSION, "turn": "report"}
+
+
+def test_a_copilot_subagent_does_not_interrupt_its_parents_call(shop, home):
+    task = ("user.message", {"content": "Audit it", "source": "agent-1", "by": "a1"})
+    report = ("assistant.message", {"content": "Half to even.", "by": "a1"})
+    _, call, task, report, _ = read(copilot(shop, home, task, report)).drafts.values()
+    assert ERROR in call.content
+    assert (task.thread, report.metadata["turn"]) == (f"{SESSION}/a1", "report")
+
+
+def test_a_plan_approved_in_qwen_is_prose(shop, home):
+    file = qwen(shop, home, "exit_plan_mode", {"plan": "Round last."}, {"output": "User approved."})
+    _, plan, _ = read(file).drafts.values()
+    assert (plan.content, plan.metadata["turn"]) == ("Round last.", "plan")
+
+
+def test_an_aider_reply_may_have_headings_and_quotes(shop, home):
+    answer = "It rounds.\n\n#### Why\n\n> Floats lose pennies"
+    file = aider(shop, home, f"{answer}\n\n> Applied edit to src/cart.py  ")
+    *_, reply, edit = read(file).drafts.values()
+    assert (reply.content, edit.files) == (answer, ("src/cart.py",))
+
+
+@pytest.mark.parametrize(
+    ("call", "files"),
+    [
+        ("Tool use: **Read** `./src/cart.py`\n\nResult:\n```\ntotal\n```", ("src/cart.py",)),
+        ("<details>\n<summary>Listed the folder</summary>\n</details>", ()),
+    ],
+)
+def test_earlier_specstory_calls_are_not_taken_for_prose(call, files, shop, home):
+    _, tool, answer = read(specstory(shop, home, call)).drafts.values()
+    assert (tool.role, tool.files, answer.content) == ("tool", files, ANSWER)
+
+
+@pytest.mark.parametrize("copy_first", [False, True])
+def test_specstorys_copy_gives_way_to_the_agents_own_transcript(copy_first, sqlite_journal, shop):
+    copy = specstory(shop, None)
+    if copy_first:
+        assert sqlite_journal.ingest_transcripts(copy, wait=False)["created"] == 3
+    Claude(SESSION, shop).user(ASKED).assistant(ANSWER).save(shop / "own.jsonl")
+    for _ in range(2):
+        sqlite_journal.ingest_transcripts(shop, wait=False)
+    found = sqlite_journal.search(content_type="message", project="all")["entries"]
+    assert sorted(entry["content"] for entry in found) == [ANSWER, ASKED]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", json.dumps({"sessionId": "a", "startTime": TIME, "chatMessages": [{}]})),
+        ("a.jsonl", json.dumps({"type": "message", "sessionId": "a", "text": "Hello"})),
+        ("a.md", "# Notes\n\n#### Why?\n"),
+        ("a.db", "no database"),
+    ],
+)
+def test_no_other_file_passes_for_a_transcript(name, text, sqlite_journal, home):
+    with pytest.raises(InvalidInput, match="not a transcript"):
+        sqlite_journal.ingest_transcripts(saved(home / name, text))
+
+
+def test_a_conversation_is_resumed_in_its_own_agent():
+    assert resume_command("a-1", {"agent": "codex"}) == "codex resume a-1"
+    subagent = {"agent": "claude-code", "parent_thread": "a-1"}
+    assert resume_command("a-1/b", subagent) == "claude --resume a-1"
+    assert resume_command("a-1", {"agent": "specstory"}) is None
+    for thread in ("a; rm -r .", "--yolo", "$(a)", ""):
+        assert resume_command(thread, {"agent": "gemini"}) is None
