@@ -18,11 +18,12 @@ from backstory.background import in_background
 from backstory.cli.command import command, common, journal_options
 from backstory.cli.old_flags import check_old_flags, old_flags
 from backstory.cli.serve_http import http_options, serve_http
+from backstory.hooks.served import ServedHooks
 from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.roots import real
-from backstory.mcp.service import Service
+from backstory.mcp.service import Caller, Service
 from backstory.mcp.tool_filter import select_tools
 from backstory.mcp.tools import TOOLS
 
@@ -124,6 +125,11 @@ def serve(
             from backstory.mcp.server import serve_stdio
 
             service.is_unplaced = not named and not _is_in_checkout(folder)
+            if profile:
+                service.hooks = ServedHooks(
+                    location,
+                    lambda given: service.journal_for(Caller(folder=folder / (given or ""))),
+                ).answer
             serve_stdio(service, folder)
 
 

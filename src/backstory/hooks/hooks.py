@@ -1,167 +1,216 @@
-"""What Backstory does at each of an agent's events."""
+"""What Backstory does at each of an agent's events, in a process of its own or in a server.
 
-import json
-import logging
+Nothing here imports the journal until there is something to look up.
+"""
+
+import os
+import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from functools import partial
-from io import BufferedIOBase
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from backstory import limits, settings
-from backstory.errors import BackstoryError, InvalidInput
+from backstory import settings
+from backstory.agents.catalogue import compaction_mark, hook_reply, is_heard
+from backstory.agents.hook_events import HookInput, Moment
+from backstory.errors import BackstoryError
+from backstory.hook_files import HookFiles, digest_of
 from backstory.hooks import prompts
-from backstory.hooks.framing import framed, quoted
-from backstory.hooks.injected import Injected, forget_old_sessions
-from backstory.parameters import storable
-
-_LARGEST = 20 * limits.MB
-
-
-class HookInput(NamedTuple):
-    session: str | None = None
-    transcript: Path | None = None
-    folder: Path | None = None
-    prompt: str = ""
-
-
-def read_input(stream: BufferedIOBase) -> HookInput:
-    """Stops at the end of the object, since the stream may never be closed."""
-    data = bytearray()
-    while len(data) <= _LARGEST and (chunk := stream.read1(limits.MB)):
-        data += chunk
-        if chunk.rstrip().endswith(b"}"):
-            with suppress(ValueError, RecursionError):
-                return _input_of(json.loads(data))
-    if data.strip():
-        raise InvalidInput(
-            f"The hook's input is not a JSON object of at most {_LARGEST // limits.MB} MB.",
-            "Send the event on stdin, as Claude Code does.",
-        )
-    return HookInput()
-
-
-def _input_of(event: dict[str, object]) -> HookInput:
-    texts = {name: storable(value) for name, value in event.items() if isinstance(value, str)}
-    transcript, folder = texts.get("transcript_path"), texts.get("cwd")
-    return HookInput(
-        session=texts.get("session_id", "")[: limits.NAME_CHARACTERS] or None,
-        transcript=Path(transcript).expanduser() if transcript else None,
-        folder=Path(folder) if folder else None,
-        prompt=texts.get("prompt", ""),
-    )
-
+from backstory.hooks.moments import FAILURE, FILE, PROMPT, START, turned_off
+from backstory.hooks.session import Session
 
 if TYPE_CHECKING:
     from backstory.journal import Journal
 
-# Seconds before the deadline by which each step must end, to leave time for those after it.
-_BRIEF_SECONDS = 0.9
-_SEARCH_SECONDS = 0.9
-_EMBEDDING_SECONDS = 0.7
-_CLOSING_SECONDS = 0.3
-_EXIT_SECONDS = 0.1
+SPOKE, SILENT, TIMED_OUT, FAILED = "spoke", "silent", "timed out", "failed"
+# Stands for the moment when it is reading history that goes wrong.
+READING = "reading"
+# What a session's file says of the brief. It is owed from a start or a compaction, until tried.
+BRIEFED, _OWED, _TRIED = "briefed", "brief owed", "brief tried"
 
-_log = logging.getLogger(__name__)
+# Shares of a hook's time that each step leaves for those after it.
+_FOR_ANSWERING = 0.5
+_FOR_EMBEDDING = 0.4
+_FOR_CLOSING = 0.17
+_FOR_EXIT = 0.06
+
+_STARTS = (Moment.START, Moment.SUBAGENT_START)
+_EMPTYING = ("compact", "clear")
+_PAUSES = (Moment.STOP, Moment.END, Moment.COMPACTION)
+
+
+class Opener(Protocol):
+    def __call__(self, *, read_only: bool) -> "AbstractContextManager[Journal]":
+        """The journal, as seen from the agent's folder."""
+
+
+class Answer(NamedTuple):
+    text: str = ""
+    # For `doctor`. It never quotes a prompt or an entry.
+    why: str = ""
+    # The entries that the text gives.
+    entries: Sequence[str] = ()
+    # What the session need not be told again.
+    settled: Sequence[str] = ()
 
 
 class Hook:
-    def __init__(
-        self,
-        event: HookInput,
-        options: Mapping[str, Any],
-        deadline: float,
-        say: Callable[[str], None],
-    ) -> None:
-        """`options` are the journal's. `say` hands the agent its context, at once."""
-        self._event = event
-        self._options = {**options, "folder": event.folder, "download": False}
-        self._location = str(options.get("db") or settings.default_journal())
+    def __init__(self, given: HookInput, location: str, deadline: float) -> None:
+        self._given = given
+        self._location = location
+        self._files = HookFiles(location)
+        self._session = Session(self._files, given)
         self._deadline = deadline
-        self._say = say
+        self._seconds = deadline - time.time()
+        self._moment = _moment_of(given)
+        self._off = turned_off()
+        self._note_compaction()
+        self._silence = self._reason_for_silence()
 
-    def run(self, name: str) -> None:
-        handlers = {
-            "sessionstart": self._start,
-            "userpromptsubmit": self._prompt,
-            "stop": self._stop,
-            "subagentstop": self._stop,
-            "precompact": self._stop,
-            "sessionend": self._stop,
+    @property
+    def is_idle(self) -> bool:
+        """Whether `run` can do without the journal."""
+        has_lookup = self._silence is None or self._owes_brief()
+        return not (has_lookup or self._given.moment in (Moment.START, *_PAUSES))
+
+    def run(
+        self, say: Callable[[str], None], opener: Opener | None, in_server: bool = False
+    ) -> None:
+        """`say` is called once, by the deadline, with the agent's reply."""
+        given, reading = self._given, None
+        self._note_start()
+        if opener and given.moment in (Moment.START, *_PAUSES):
+            reserve = _FOR_ANSWERING if given.moment is Moment.START else _FOR_EMBEDDING
+            reading = _started(partial(self._read, opener, reserve))
+            reading.join(self._left(_FOR_ANSWERING if given.moment is Moment.START else _FOR_EXIT))
+        self._answer(say, opener, in_server)
+        if reading and opener and not in_server:
+            reading.join(self._left(_FOR_EXIT))
+            if not reading.is_alive():
+                _started(partial(self._embed, opener, _FOR_CLOSING)).join(self._left(_FOR_EXIT))
+        if reading and reading.is_alive() and given.moment in _PAUSES:
+            self.record(TIMED_OUT, "History could not be read in time: the journal or git is busy.")
+
+    def record(self, outcome: str, why: str, entries: Sequence[str] = ()) -> None:
+        given = self._given
+        event = {
+            "at": self._deadline,
+            "moment": self._moment or READING,
+            "agent": given.agent,
+            "session": digest_of(given.session or ""),
+            "outcome": outcome,
+            "why": why,
         }
-        handler = handlers.get(name.lower().replace("-", "").replace("_", ""))
-        if handler is None:
-            raise InvalidInput(
-                f"There is nothing to do at {name!r}.",
-                "The events are SessionStart, UserPromptSubmit and Stop.",
+        self._files.record(event | {"entries": list(entries)} if entries else event)
+        if outcome == TIMED_OUT:
+            complain(why)
+
+    def _note_compaction(self) -> None:
+        """Some agents tell of one only in their transcript."""
+        mark = compaction_mark(self._given) if self._moment == PROMPT else None
+        if mark and (position := self._session.compaction_at(mark)):
+            self._session.start_over([_OWED], position)
+
+    def _note_start(self) -> None:
+        given = self._given
+        if given.moment is Moment.COMPACTION:
+            is_only_a_check = (
+                compaction_mark(given) and given.transcript and given.transcript.is_file()
             )
-        handler()
+            if not is_only_a_check:
+                self._session.start_over([_OWED])
+        elif given.moment is Moment.START and given.source in _EMPTYING:
+            self._session.start_over([_OWED])
+        elif given.moment is Moment.START and self._silence is None:
+            self._session.add([_OWED])
+            self._files.drop_old_sessions()
 
-    def _start(self) -> None:
-        with self._open() as journal:
-            reading = self._within(_BRIEF_SECONDS, partial(self._read, journal, _BRIEF_SECONDS))
-            self._brief()
-            forget_old_sessions()
-            reading.join(self._left(_CLOSING_SECONDS))
-            self._within(_EXIT_SECONDS, partial(self._embed, journal, _CLOSING_SECONDS))
+    def _owes_brief(self) -> bool:
+        """After a start that ran out of time, or a compaction that no start follows."""
+        is_owed = _OWED in self._session and _TRIED not in self._session
+        return (
+            is_owed and self._moment == PROMPT and START not in self._off and is_heard(self._given)
+        )
 
-    def _brief(self) -> None:
-        # Read-only, so that it goes out even if catching up is stuck behind a lock.
-        with self._open(read_only=True) as journal:
-            brief = journal.brief(not_thread=self._event.session)
-        if entries := [e for part in brief.values() if isinstance(part, list) for e in part]:
-            # What was cut short, or is only a conversation's opening, is still worth recalling.
-            self._injected().add(
-                e for e in entries if e["contentType"] != "message" and "truncated" not in e
+    def _reason_for_silence(self) -> str | None:
+        """None if there is something to look up. Empty if this is no moment to speak."""
+        given = self._given
+        if self._moment is None or self._moment in self._off or not is_heard(given):
+            return ""
+        if self._moment == START:
+            is_own = given.moment is Moment.START or given.subagent
+            is_new = not is_own or BRIEFED not in self._session or given.source in _EMPTYING
+            return None if is_new else "This session has had its brief."
+        if self._moment == PROMPT and not prompts.has_subject(given.prompt):
+            return "The prompt has no subject."
+        if self._moment == FAILURE and not prompts.error_of(given):
+            return (
+                "The output holds no error message." if given.moment is Moment.TOOL_FAILED else ""
             )
-            self._say(framed(brief["text"]))
+        is_there = os.path.isfile(os.path.expanduser(self._location))  # noqa: PTH111, PTH113
+        return None if is_there or settings.is_postgres_url(self._location) else ""
 
-    def _stop(self) -> None:
-        def catch_up() -> None:
-            self._read(journal, _EMBEDDING_SECONDS)
-            self._embed(journal, _CLOSING_SECONDS)
-
-        with self._open() as journal:
-            self._within(_EXIT_SECONDS, catch_up)
-
-    def _prompt(self) -> None:
-        text = prompts.own_words(self._event.prompt)
-        query = prompts.query_of(text)
-        is_remote = settings.is_postgres_url(self._location)
-        if not query or not (is_remote or Path(self._location).expanduser().is_file()):
+    def _answer(self, say: Callable[[str], None], opener: Opener | None, in_server: bool) -> None:
+        moments = [START] if self._owes_brief() else []
+        if self._moment and self._silence is None:
+            moments.append(self._moment)
+        if not (moments and opener):
+            say(hook_reply(self._given, ""))
+            if self._silence:
+                self.record(SILENT, self._silence)
             return
-        from backstory.hooks.recall import recall
+        results: list[Answer | Exception] = []
+
+        def look_up() -> None:
+            try:
+                results.append(self._look_up(opener, moments, in_server))
+            except Exception as error:
+                results.append(error)
+
+        _started(look_up).join(self._left(_FOR_EXIT))
+        # What comes later is never heard, so it must not count as given.
+        result = results[0] if results else None
+        say(hook_reply(self._given, result.text if isinstance(result, Answer) else ""))
+        if isinstance(result, Answer):
+            self._session.add([*result.settled, *[_TRIED] * (START in moments)])
+            self.record(SPOKE if result.text else SILENT, result.why, result.entries)
+        elif result is None:
+            self.record(TIMED_OUT, f"There was no answer within {self._seconds:.1f} s.")
+        else:
+            complain(str(result))
+            code = result.code if isinstance(result, BackstoryError) else type(result).__name__
+            self.record(FAILED, f"It failed with {code}.")
+
+    def _look_up(self, opener: Opener, moments: list[str], in_server: bool) -> Answer:
+        from backstory.hooks.recall import Recall
         from backstory.journal.host import Host
 
-        injected = self._injected()
-        # Read-only, so that the search neither waits for a lock nor embeds a backlog first.
-        with self._open(read_only=True) as journal:
-            if Host(journal).has_small_backlog():
-                self._within(_SEARCH_SECONDS - _EXIT_SECONDS, self._embed_before_searching)
-            memories = recall(journal, self._event, query, prompts.error_in(text), injected)
-            if memories:
-                injected.add(entry for memory in memories for entry in memory if entry)
-                self._say(framed(quoted(memories)))
+        # Read-only, so that it neither waits for a lock nor embeds a backlog first.
+        with opener(read_only=True) as journal:
+            if PROMPT in moments and not in_server and Host(journal).has_small_backlog():
+                embedding = _started(partial(self._embed, opener, _FOR_ANSWERING))
+                embedding.join(self._left(_FOR_ANSWERING - _FOR_EXIT))
+            return Recall(journal, self._given, self._session).answer(moments)
 
-    def _read(self, journal: "Journal", reserve: float) -> None:
-        """This conversation first, then the repository, then what other agents have said."""
-        own = self._event.transcript
-        steps = [
-            *([partial(journal.ingest_transcripts, own)] if own else []),
-            partial(journal.ingest_git, None),
-            partial(journal.ingest_docs, None),
-            partial(journal.ingest_transcripts, None),
-        ]
-        for step in steps:
-            # A new session has no transcript yet, and a folder need not be a repository.
-            with suppress(BackstoryError):
-                if seconds := self._left(reserve):
-                    step(wait=False, time_limit=seconds / 2)
+    def _read(self, opener: Opener, reserve: float) -> None:
+        """This conversation first, then the repository, then whatever other agents have said."""
+        own = self._given.transcript
+        with suppress(BackstoryError), opener(read_only=False) as journal:
+            steps = [
+                *([partial(journal.ingest_transcripts, own)] if own else []),
+                partial(journal.ingest_git, None),
+                partial(journal.ingest_docs, None),
+                partial(journal.ingest_transcripts, None),
+            ]
+            for step in steps:
+                # A new session has no transcript yet, and a folder need not be a repository.
+                with suppress(BackstoryError):
+                    if seconds := self._left(reserve):
+                        step(wait=False, time_limit=seconds / 2)
 
-    def _embed(self, journal: "Journal", reserve: float) -> None:
+    def _embed(self, opener: Opener, reserve: float) -> None:
         from backstory.journal.host import Host
 
         stop = threading.Event()
@@ -169,36 +218,36 @@ class Hook:
         timer.daemon = True
         timer.start()
         try:
-            if self._left(reserve):
-                Host(journal).embed_until(stop)
+            with suppress(BackstoryError), opener(read_only=False) as journal:
+                if self._left(reserve):
+                    Host(journal).embed_until(stop)
         finally:
             timer.cancel()
 
-    def _embed_before_searching(self) -> None:
-        with self._open() as journal:
-            self._embed(journal, _SEARCH_SECONDS)
-
-    def _within(self, reserve: float, work: Callable[[], None]) -> threading.Thread:
-        """Wait only until `reserve` seconds are left. A transaction cut short is undone."""
-
-        def attempt() -> None:
-            try:
-                work()
-            except BackstoryError as error:
-                _log.info("Catching up is on hold: %s", error)
-
-        thread = threading.Thread(target=attempt, daemon=True)
-        thread.start()
-        thread.join(self._left(reserve))
-        return thread
-
     def _left(self, reserve: float) -> float:
-        return max(0.0, self._deadline - reserve - time.time())
+        return max(0.0, self._deadline - reserve * self._seconds - time.time())
 
-    def _open(self, *, read_only: bool = False) -> "Journal":
-        from backstory.journal import Journal
 
-        return Journal(**self._options, read_only=read_only)
+def _moment_of(given: HookInput) -> str | None:
+    if given.moment in _STARTS:
+        return START
+    if given.moment is Moment.PROMPT:
+        return PROMPT
+    if given.moment is Moment.TOOL_FAILED:
+        # An edit that does not apply says nothing of the project.
+        return FAILURE if given.command or not given.files else None
+    if given.moment is Moment.TOOL_SUCCEEDED:
+        return FILE if given.files else FAILURE if given.may_have_failed else None
+    return None
 
-    def _injected(self) -> Injected:
-        return Injected(self._location, self._event.session)
+
+def _started(work: Callable[[], None]) -> threading.Thread:
+    """Nobody waits for it past the deadline. A transaction that is cut short is undone."""
+    thread = threading.Thread(target=work, name="hook", daemon=True)
+    thread.start()
+    return thread
+
+
+def complain(message: str) -> None:
+    with suppress(OSError):
+        print(f"backstory hook: {message}", file=sys.stderr, flush=True)

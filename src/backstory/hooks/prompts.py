@@ -1,8 +1,10 @@
-"""What, if anything, a prompt gives to look up."""
+"""What, if anything, a prompt or a command's output gives to look up."""
 
 import re
 
 from backstory import limits
+from backstory.agents.hook_events import HookInput, Moment
+from backstory.text.errors import error_lines
 from backstory.text.query import parse_query
 
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|![^\s\[]")
@@ -20,18 +22,22 @@ _LEAST_SUBJECT_WORDS = 2
 # The model reads about this much of a query.
 _QUERY_CHARACTERS = min(1_000, limits.QUERY_CHARACTERS)
 _READ_CHARACTERS = 20_000
-_ERROR_LABEL = re.compile(
-    r"\b(?:\w{1,60}(?:Error|Exception)|(?i:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?|E[A-Z]{4,}): "
+_RESUMING = re.compile(
+    r"""\bwhere\ (?:did\ |had\ )?(?:we|i|you)\ (?:(?:had\ )?(?:left|leave)\ (?:off|it|things)
+                                               |stop(?:ped)?\b|(?:got|get)\ to\b)
+      | \bwhere\ (?:were\ we|was\ i)\W*$
+      | \bwhat\ (?:were\ we|was\ i)\ (?:working\ on|doing)\b
+      | \b(?:continue|resume|pick\ up)\ (?:from\ |with\ )?(?:the\ |our\ )?
+        (?:yesterday|(?:last|previous)\ (?:time|session|conversation))""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_ERROR_WORD = re.compile(
-    r"\b(?:error|exception|failed|failure|fatal|denied|refused|cannot|could not|unable|not found"
-    r"|no such|timed out|invalid|unexpected|undefined|segmentation)\b",
-    re.IGNORECASE,
+# A longer prompt has a subject of its own.
+_RESUMING_WORDS = 16
+# What agents add to a command's output.
+_EXIT_STATUS = re.compile(
+    r"^\W*(?:error: )?exit (?:code|status):? -?\d+\W*$", re.IGNORECASE | re.MULTILINE
 )
-# Anything shorter, such as "error: build failed", says nothing about the cause.
-_LEAST_ERROR_WORDS = 4
-_LEAST_ERROR_CHARACTERS = 24
-_ERROR_CHARACTERS = 300
+_LAST_LINES = 8
 
 
 def own_words(prompt: str) -> str:
@@ -53,16 +59,30 @@ def query_of(text: str) -> str | None:
     return query if has_literal or len(subject) >= _LEAST_SUBJECT_WORDS else None
 
 
-def error_in(text: str) -> str | None:
-    """The line that best identifies a pasted error. A traceback ends with its cause."""
-    lines = text.splitlines()
-    labelled = [line[found.start() :] for line in lines if (found := _ERROR_LABEL.search(line))]
-    for line in reversed(labelled or [*filter(_ERROR_WORD.search, lines)]):
-        words = re.split("[“”]", line)[0][:_ERROR_CHARACTERS].strip("` \t").split()
-        error = " ".join(words[:-1] if len(line) > _ERROR_CHARACTERS else words)
-        if len(words) >= _LEAST_ERROR_WORDS and len(error) >= _LEAST_ERROR_CHARACTERS:
-            return error
-    return None
+def has_subject(prompt: str) -> bool:
+    text = own_words(prompt)
+    return asks_to_resume(text) or query_of(text) is not None
+
+
+def asks_to_resume(text: str) -> bool:
+    return len(text.split()) <= _RESUMING_WORDS and bool(_RESUMING.search(text))
+
+
+def pasted_error(text: str) -> str:
+    return text if any(line.is_evident for line in error_lines(text)) else ""
+
+
+def error_of(given: HookInput) -> str:
+    """Where the agent gives no exit status, output must end in an error to count as one."""
+    output = _EXIT_STATUS.sub("", _ends(given.output, _READ_CHARACTERS)).strip()
+    if given.moment is Moment.TOOL_FAILED:
+        return output if error_lines(output) else ""
+    return output if pasted_error("\n".join(output.splitlines()[-_LAST_LINES:])) else ""
+
+
+def gist_of(error: str) -> str:
+    """The same for every run that fails in the same way."""
+    return " ".join(word.text for line in error_lines(error) for word in line.words)
 
 
 def _ends(text: str, most: int) -> str:

@@ -10,7 +10,6 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import ServerRequestContext
 from mcp_types.version import is_version_at_least
-from pydantic import ValidationError
 
 # From this version on a server cannot send requests: it asks in a result, and is called again.
 _ASKS_IN_RESULTS = "2026-07-28"
@@ -43,7 +42,7 @@ class ClientFolder:
                 )
         except TimeoutError:
             self._is_silent = True
-        except (MCPError, ValidationError):
+        except (MCPError, ValueError):
             pass
         return None
 

@@ -53,6 +53,9 @@ def build_server(
     async def call_tool(
         context: RequestContext, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if params.name == "hook" and service.hooks:
+            said = await anyio.to_thread.run_sync(service.hooks, params.arguments or {})
+            return types.CallToolResult(content=[types.TextContent(type="text", text=said)])
         if not isinstance(caller := await callers.placed(context, params), Caller):
             return caller
         reply = await anyio.to_thread.run_sync(

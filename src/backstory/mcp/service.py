@@ -1,7 +1,7 @@
 """What a server offers and to whom, whatever the transport."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +50,8 @@ class Service:
         self.for_agent = for_agent
         # For a server on stdio whose own folder says nothing of where the client works.
         self.is_unplaced = False
+        # Answers the unlisted tool `hook`, whose payload names files on this machine.
+        self.hooks: Callable[[Mapping[str, Any]], str] | None = None
         self._journal = journal
         self._has_team = has_team
         self._roots = roots

@@ -12,10 +12,12 @@ from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.core.team import each_once, for_team
 from backstory.journal.reports import documents
 from backstory.journal.staleness.landing import mark_landing
+from backstory.journal.reports.ending import last_conversation, one_line
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.store.entries import decoded
+from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
 _HEADINGS = {
@@ -30,6 +32,7 @@ _LINE_CHARACTERS = 240
 _SHORTEST_LINE_TOKENS = 15
 # Of each kind: notes, commits and conversations. Older work is for search to find.
 _LATEST = 4
+_SHARE_FOR_LAST_CONVERSATION = 0.45
 _COMMIT_HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
@@ -41,7 +44,15 @@ class _Item(NamedTuple):
 _Sections = dict[str, list[_Item]]
 
 
-def brief(context: Context, project: str | None, budget: int, not_thread: str | None) -> Reply:
+def brief(
+    context: Context,
+    project: str | None,
+    budget: int,
+    not_thread: str | None,
+    *,
+    only_standing: bool = False,
+) -> Reply:
+    """`only_standing` leaves out the work that was done, which a subagent need not know."""
     chosen = context.projects.chosen(project)
     where = Filter(projects=chosen.names if chosen else (), not_thread=not_thread)
     most = budget // _SHORTEST_LINE_TOKENS
@@ -59,18 +70,31 @@ def brief(context: Context, project: str | None, budget: int, not_thread: str | 
     for name in _HEADINGS.keys() - {"latest"}:
         # What was decided on a branch that has not landed holds on that branch alone.
         candidates[name] = [item for item in candidates[name] if "landing" not in item.reply]
-    shown = _fitting(title, candidates, budget)
+    room = int(budget * _SHARE_FOR_LAST_CONVERSATION)
+    ending = None if only_standing else last_conversation(context, where, room)
+    if only_standing:
+        candidates["latest"] = []
+    top = f"{title}\n\n{ending.text}" if ending else title
+    shown = _fitting(top, candidates, budget)
     # Old work is expected to be out of date; a standing claim is not.
     claims = [item for name in _HEADINGS if name != "latest" for item in shown[name]]
     claims = [item for item in claims if item.entry.content_type != "doc"]
     mark_stale(context, claims)
     for item in claims:
         item.reply.pop("changed", None)
-    shown = _fitting(title, shown, budget)
-    text = _text(title, shown)
-    if not any(candidates.values()):
-        text += "\nNothing is recorded yet."
+    shown = _fitting(top, shown, budget)
     lists = {name: [item.reply for item in items] for name, items in shown.items()}
+    told = {turn["id"] for turn in ending.turns} if ending else set()
+    shown["latest"] = [
+        item
+        for item in shown["latest"]
+        if item.entry.id not in told or item.reply["source"] != context.personal.source
+    ]
+    text = _text(top, shown)
+    if not any(candidates.values()) and not ending:
+        text += "\nNothing is recorded yet."
+    if ending:
+        reply["lastConversation"] = {"turns": ending.turns, "leftToDo": ending.left}
     return without_nulls(reply) | {"text": text, "tokens": estimate_tokens(text), **lists}
 
 
@@ -78,7 +102,7 @@ def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
     store, outline = volume.store, volume.store.outline
 
     def entries(ids: list[int]) -> list[Entry]:
-        return list(store.entries.get_many(ids).values())
+        return list(filter(_holds, store.entries.get_many(ids).values()))
 
     def only(content_type: str) -> Filter:
         return replace(where, content_types=(content_type,))
@@ -89,11 +113,11 @@ def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
         "facts": entries(outline.of_types(_FACT_TYPES, where, most)),
     }
     listed = {entry.id for group in found.values() for entry in group}
-    notes = store.entries.newest(only("note"), _LATEST + len(listed))
+    notes = filter(_holds, store.entries.newest(only("note"), 2 * _LATEST + len(listed)))
     found["latest"] = [
         *[note for note in notes if note.id not in listed and note.entry_type != "flag"][:_LATEST],
         *store.entries.newest(only("commit"), _LATEST),
-        *entries(outline.openings(only("message"), _LATEST)),
+        *entries(store.recollections.openings(where, _LATEST)),
     ]
     causes = outline.blocked_by([entry.id for entry in found["blockers"]])
     return {
@@ -112,6 +136,11 @@ def _documented(context: Context, where: Filter, most: int) -> _Sections:
     return {"about": [item(opening)] if opening else [], "decisions": [*map(item, decisions)]}
 
 
+def _holds(entry: Entry) -> bool:
+    """A decision record that was rejected, or is only proposed, reads like one that stands."""
+    return entry.status in (None, "accepted")
+
+
 def _is_open(blocker: Entry) -> bool:
     """memory-journal-mcp marks a flag as resolved in its context."""
     return not (decoded(blocker.auto_context, dict) or {}).get("resolved")
@@ -119,10 +148,8 @@ def _is_open(blocker: Entry) -> bool:
 
 def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
     whole = " ".join(": ".join(filter(None, [entry.title, entry.content])).split())
-    line = entry.content.partition("\n")[0] if entry.content_type == "commit" else whole
-    if len(line) > _LINE_CHARACTERS:
-        cut = line[:_LINE_CHARACTERS]
-        line = f"{cut.rpartition(' ')[0] if ' ' in cut[-30:] else cut}…"
+    subject = entry.content.partition("\n")[0] if entry.content_type == "commit" else whole
+    line = one_line(subject, _LINE_CHARACTERS)
     return without_nulls(
         {
             "id": entry.id,
@@ -177,11 +204,10 @@ def _line(entry: Reply) -> str:
         kind = entry["entryType"]
     details = [
         "team" if entry["source"] == "team" else None,
-        entry["timestamp"][:10],
+        day_of(entry["timestamp"]),
         kind,
         entry.get("landing"),
         *entry.get("files", ()),
-        entry.get("status") if entry.get("status") != "accepted" else None,
         f"blocked by #{entry['blockedBy']}" if "blockedBy" in entry else None,
     ]
     stale = f" [stale: {entry['stale']['reason']}]" if "stale" in entry else ""
