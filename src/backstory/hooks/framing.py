@@ -78,8 +78,9 @@ def _memory(memory: Memory) -> str:
             lines.append(f"{quote.lead}{number}:")
         lines += _quotation(quote)
     if landing := hit.get("landing"):
-        branch = f" (branch {hit['branch']})" if "branch" in hit else ""
-        lines.append(_label(f"This work is {landing}{branch}, and is not in this checkout."))
+        branch = f", on the branch {hit['branch']}" if "branch" in hit else ""
+        revert = f", by #{by}" if (by := hit.get("revertedBy", {}).get("id")) else ""
+        lines.append(_label(f"Not in this checkout: {landing}{revert or branch}."))
     if "stale" in hit:
         lines.append(_label(f"Stale: {hit['stale']['reason']}"))
     return "\n".join(lines)
@@ -106,6 +107,8 @@ def _label(text: str) -> str:
 def _quotation(quote: Quote) -> list[str]:
     entry = quote.entry
     title = entry.get("title", "")[:_LABEL_CHARACTERS]
+    # Notes that were imported from Markdown often open with their title.
+    title = "" if title.strip() in entry["content"][: len(title) + 10] else title
     is_cut = entry.get("truncated") or len(entry["content"]) > quote.characters
     text = f"{title}\n{entry['content'][: quote.characters].rstrip()}{' …' * bool(is_cut)}"
     return [f"> {line}" for line in text.splitlines() if line.strip()]

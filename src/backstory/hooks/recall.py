@@ -1,9 +1,11 @@
 """Choosing the memories that are worth an agent's attention unasked."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from backstory.agents.hook_events import HookInput, Moment
+from backstory.agents.instructions import loaded_anyway
 from backstory.hook_files import digest_of
 from backstory.hooks import prompts
 from backstory.hooks.framing import PREAMBLE, Memory, Quote, framed, key_of, quoted
@@ -21,7 +23,7 @@ MOST_MEMORIES = 3
 # Some will have been given already, or be tool output.
 _CANDIDATES = 8
 _BRIEF_TOKENS, _SUBAGENT_TOKENS = 1000, 300
-_STALENESS_SECONDS = 0.12
+_MARKING_SECONDS = 0.25
 # A reply this long between two tool calls is a finding, and no longer narration.
 _FINDING_WORDS = 40
 _ASKED_CHARACTERS, _ERROR_CHARACTERS, _NOTE_CHARACTERS = 160, 200, 300
@@ -34,7 +36,7 @@ class Recall:
         self._session = session
         # Most hits are passed over, so only the chosen few are checked against the checkout.
         self._journal = Host(journal).marking_within(0)
-        self._marking = Host(journal).marking_within(_STALENESS_SECONDS)
+        self._marking = Host(journal).marking_within(_MARKING_SECONDS)
         self._recollection = Host(journal).recollection
         self._said: set[str] = set()
 
@@ -171,12 +173,18 @@ class Recall:
         session = self._given.session
         if session and hit.get("metadata", {}).get("parent_thread") == session:
             return False
+        if hit["contentType"] == "doc" and not self._loaded.isdisjoint(hit.get("files", ())):
+            return False
         # A rejected or proposed record reads like a decision.
         return bool(hit.get("status", "accepted") == "accepted")
 
+    @cached_property
+    def _loaded(self) -> set[str]:
+        return loaded_anyway(self._given.agent, self._given.folder or Path())
+
     def _marked(self, hit: Reply) -> Reply:
         entry = self._marking.get(hit["id"], include_relationships=False, source=hit["source"])
-        marks = ("stale", "landing", "branch")
+        marks = ("stale", "landing", "branch", "revertedBy")
         return hit | {name: mark for name, mark in entry["entry"].items() if name in marks}
 
 

@@ -11,8 +11,8 @@ from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import Context, JournalBase
 from backstory.journal.core.team import each_once, for_team
 from backstory.journal.reports import documents
-from backstory.journal.staleness.landing import mark_landing
 from backstory.journal.reports.ending import last_conversation, one_line
+from backstory.journal.staleness.landing import mark_landing
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
