@@ -90,3 +90,39 @@ def test_the_command_prints_the_text(cli):
     cli("add", "Use queues", "--type", "project_decision")
     assert cli("brief").stdout == cli("brief", "--json").reply["text"] + "\n"
     assert cli("brief", "--budget", "3").exit_code == 1
+
+
+def left_by(journal, talk, folder):
+    journal.ingest_transcripts(talk.save(folder / f"{talk.session}.jsonl"), wait=False)
+    return journal.brief()["lastConversation"]["leftToDo"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "left"),
+    [
+        ("Done. All tests pass, and no lint errors remain.", []),
+        (
+            "Done.\n\n**Next steps:**\n1. Index orders\n2. Ship\n\nBye.\n- x",
+            ["Index orders", "Ship"],
+        ),
+        ("- [x] Cache\n- [ ] Index orders", ["Index orders"]),
+        ("It is cached. The orders still need an index.", ["The orders still need an index."]),
+        ("```\n# TODO: x\n```\nCached. Shall I push?", ["an answer to “Shall I push?”"]),
+        (None, ["the last request, which got no answer"]),
+    ],
+)
+def test_it_says_what_the_last_reply_left_to_do(notes, shop, tmp_path, reply, left):
+    talk = Claude("earlier", shop.root).user("Speed up checkout")
+    assert left_by(notes, talk.assistant(reply) if reply else talk, tmp_path) == left
+
+
+def test_it_reads_the_agents_own_list_of_tasks(journal, shop, tmp_path):
+    talk = Claude("earlier", shop.root).user("Speed up checkout", gitBranch="main")
+    for number, task in enumerate(["Cache", "Index"], 1):
+        talk.tool("TaskCreate", {"subject": task}, f"Task #{number} created successfully: {task}")
+    talk.tool("TaskUpdate", {"taskId": "1", "status": "completed"}, "Updated task #1 status")
+    assert left_by(journal, talk.assistant("Cached."), tmp_path) == ["Index"]
+    todos = [{"content": "Index", "status": "completed"}, {"content": "Ship", "status": "pending"}]
+    talk.tool("TodoWrite", {"todos": todos}, "Todos have been modified")
+    assert left_by(journal, talk.assistant("Indexed."), tmp_path) == ["Ship"]
+    assert "lastConversation" not in journal.brief(not_thread="earlier")

@@ -14,7 +14,7 @@ from support.journals import add
 from support.running import COMMAND, run_process
 from support.transcripts import Claude
 
-from backstory.hooks.supervisor import DEADLINE_VARIABLE, needs_supervising
+from backstory.hooks.supervisor import DEADLINE_VARIABLE, SECONDS_VARIABLE, needs_supervising
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 HANGING = 20
@@ -93,6 +93,34 @@ def test_it_exits_0_and_explains_only_on_stderr(arguments, stdin):
 )
 def test_only_the_hook_command_has_its_failures_hidden(arguments, is_hook):
     assert needs_supervising(arguments.split()) is is_hook
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"hook_event_name": "UserPromptSubmit", "prompt": "yes, go on"},
+        {"hook_event_name": "PostToolUse", "tool_input": {"command": "ls"}},
+    ],
+)
+def test_with_nothing_to_look_up_it_loads_neither_journal_nor_commands(
+    sqlite_journal, path, details
+):
+    finished = run_process(
+        *("hook", details["hook_event_name"], "--db", path),
+        stdin=json.dumps(details),
+        env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1", SECONDS_VARIABLE: "60"},
+    )
+    assert finished.stdout == "{}\n"
+    assert "backstory.hooks.hooks" in finished.stderr
+    assert not any(name in finished.stderr for name in ("click", "apsw", "numpy"))
+
+
+def test_a_worker_that_is_stopped_is_counted(sqlite_journal, path, cli):
+    # No process starts this quickly.
+    hurried = os.environ | {SECONDS_VARIABLE: "0.001"}
+    finished = run_process("hook", "SessionStart", "--db", path, stdin="{}", env=hurried)
+    assert (finished.returncode, finished.stdout, "stopped" in finished.stderr) == (0, "", True)
+    assert cli("hooks", "--json").reply["hooks"]["timedOut"] == 1
 
 
 def test_it_ends_though_stdin_never_does():

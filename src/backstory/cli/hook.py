@@ -90,7 +90,7 @@ def hooks(off: tuple[str, ...], on: tuple[str, ...]) -> None:
     if off or on:
         moments.turn(on=on, off=off)
         now_off = moments.turned_off()
-        if unchanged := sorted(set(on) & now_off | set(off) - set(on) - now_off):
+        if unchanged := sorted(set(on) - set(off) & now_off | set(off) - now_off):
             raise Misconfigured(
                 f"{', '.join(unchanged)} could not be changed.",
                 f"Unset {moments.OFF_VARIABLE}, and check that {hooks_folder()} can be written.",

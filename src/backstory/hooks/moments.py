@@ -19,4 +19,4 @@ def turned_off() -> set[str]:
 def turn(*, on: Collection[str], off: Collection[str]) -> None:
     """For every agent and journal, from the next event on."""
     file = hooks_folder() / _OFF_FILE
-    write_lines(file, sorted({*read_lines(file), *off} - set(on)), "w")
+    write_lines(file, sorted(set(read_lines(file)) - set(on) | set(off)), "w")

@@ -27,6 +27,8 @@ _MARKING_SECONDS = 0.25
 # A reply this long between two tool calls is a finding, and no longer narration.
 _FINDING_WORDS = 40
 _ASKED_CHARACTERS, _ERROR_CHARACTERS, _NOTE_CHARACTERS = 160, 200, 300
+# A note about an error tells the symptom first, and the fix last.
+_FIX_CHARACTERS = 1200
 _FILES_AT_ONCE = 10
 
 
@@ -233,7 +235,7 @@ def _recalled(hit: Reply) -> Memory | None:
 def _sighting(hit: Reply) -> Memory:
     exchange = hit.get("exchange", {})
     if "thread" not in hit or hit.get("turn") not in (None, "prompt", "narration"):
-        return Memory(hit, [Quote(hit)])
+        return Memory(hit, [Quote(hit, characters=_FIX_CHARACTERS)])
     quotes = [Quote(hit, _PRINTED, _ERROR_CHARACTERS)]
     if then := exchange.get("then"):
         quotes.append(Quote(then, "The agent then said"))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SECONDS = 1.75
 SECONDS_VARIABLE = "BACKSTORY_HOOK_SECONDS"
 _MOST_SECONDS = 600
+_LEAST_WAIT_FOR_INPUT = 1.0
 # When the worker's time is up. Being set is what tells a process that it is the worker.
 DEADLINE_VARIABLE = "BACKSTORY_HOOK_DEADLINE"
 
@@ -110,7 +111,7 @@ def _payload_by(end: float) -> dict[str, Any]:
 
     threading.Thread(target=read, daemon=True).start()
     try:
-        result = results.get(timeout=max(0.0, end - time.time()))
+        result = results.get(timeout=max(_LEAST_WAIT_FOR_INPUT, end - time.time()))
     except queue.Empty:
         raise InvalidInput("No event came in time.", "Send it as JSON on stdin.") from None
     if isinstance(result, InvalidInput):

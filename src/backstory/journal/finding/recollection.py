@@ -18,8 +18,15 @@ from backstory.replies import entry_reply, without_nulls
 _ENDING_TOKENS = 500
 _ABOUT_A_FILE = 20
 _SIGHTINGS = 8
+_SHORT_NOTE = 2_000
 
 _Found = list[tuple[Entry, Reply]]
+
+
+def _from_the_start(entry: Entry) -> Reply:
+    """A short note is wanted whole, and not only where the error stands."""
+    is_short = len(entry.content) <= _SHORT_NOTE
+    return {"content": entry.content, "truncated": False} if is_short else {}
 
 
 class Recollection:
@@ -31,7 +38,7 @@ class Recollection:
     def project(self) -> str | None:
         """For a `project` argument. Without one, a folder in no project would see them all."""
         projects = self._context.projects
-        return None if projects.current else storable(str(projects.folder))[-400:]
+        return None if projects.chosen(None) else storable(str(projects.folder))[-400:]
 
     def brief(self, budget: int, not_thread: str | None, *, only_standing: bool) -> Reply:
         return brief(self._context, self.project, budget, not_thread, only_standing=only_standing)
@@ -46,6 +53,7 @@ class Recollection:
         from backstory.search.errors import find_sightings
         from backstory.search.hits import hit_replies
         from backstory.search.outcome import Hit, Outcome
+        from backstory.search.quoted_errors import find_quoting_notes
 
         where = self._where(not_thread)
 
@@ -53,7 +61,13 @@ class Recollection:
             corpus = Corpus([open_scope(volume, where, False, [])])
             found = find_sightings(corpus, error).same[:_SIGHTINGS]
             hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
-            return hit_replies(Outcome(hits))
+            hits += [
+                Hit(n.candidate, n.share, "partial", {}) for n in find_quoting_notes(corpus, error)
+            ]
+            return [
+                (entry, hit if entry.thread else hit | _from_the_start(entry))
+                for entry, hit in hit_replies(Outcome(hits))
+            ]
 
         return self._in_each_journal(find)
 
@@ -86,8 +100,8 @@ class Recollection:
         repository = self._context.projects.repository
         if repository is None or not path.endswith(f"/{named}"):
             return True
-        files = ask_git(repository.root, "ls-files", "-z", "--", named, f"*/{named}") or ""
-        return set(files.split("\0")) <= {path, ""}
+        files = (ask_git(repository.root, "ls-files", "-z") or "").split("\0")
+        return not any(f"/{file}".endswith(f"/{named}") and file != path for file in files)
 
     def _where(self, not_thread: str | None) -> Filter:
         project = self._context.projects.chosen(self.project)
