@@ -30,7 +30,7 @@ LAYERS = (
     "checkout",
     "store",
     "text",
-    "parameters replies listener",
+    "parameters replies listener hook_files",
     "limits",
     "model errors settings background replacing __version__",
 )

@@ -74,6 +74,10 @@ def is_heard(given: HookInput) -> bool:
     return given.moment in _DIALECTS.get(given.agent, HookDialect()).heard_at
 
 
+def compaction_mark(given: HookInput) -> bytes | None:
+    return _dialects().get(given.agent, HookDialect()).compaction_mark
+
+
 def hook_reply(given: HookInput, text: str) -> str:
     """What to print, or return from the tool, to tell the model `text`. Empty text is silence."""
     if given.agent:

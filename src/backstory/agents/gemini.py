@@ -69,6 +69,9 @@ class GeminiHooks(HookDialect):
         "SessionEnd": Moment.END,
     }
 
+    # PreCompress fires before every request, whether or not anything is then compressed.
+    compaction_mark = b"</state_snapshot>"
+
     def recognises(self, payload: Record) -> bool:
         event = string(payload.get("hook_event_name"))
         is_chat = "chats" in Path(string(payload.get("transcript_path"))).parts[-3:]

@@ -76,6 +76,9 @@ class HookDialect:
         Moment.COMPACTION,
     }
 
+    # What a compaction writes to the transcript, for an agent whose events do not tell of one.
+    compaction_mark: ClassVar[bytes | None] = None
+
     def recognises(self, payload: Record) -> bool:
         """Agents run hooks from one another's settings, so the payload must tell who sent it."""
         return "hook_event_name" in payload

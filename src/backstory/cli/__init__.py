@@ -17,7 +17,7 @@ _MODULES = {
     "insights": "stats insights graph merge-tags",
     "briefing": "brief stale",
     "agents": "install uninstall",
-    "hook": "hook",
+    "hook": "hook hooks",
     "serve": "serve",
     "ui": "ui",
     "token": "token",

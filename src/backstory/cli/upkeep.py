@@ -8,9 +8,11 @@ import click
 
 from backstory import settings
 from backstory.cli.command import command, common, finish, open_journal
+from backstory.cli.hook import show_activity
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, progress_bars, say, styled, table, warn
 from backstory.errors import NotFound
+from backstory.hooks.activity import hook_activity
 from backstory.install.wiring import describe_wiring
 from backstory.journal import Journal
 from backstory.journal.host import Host
@@ -87,7 +89,9 @@ def doctor(fix: bool | None, source: str | None) -> None:
     """
     try:
         with progress_bars() as progress:
-            reply = open_journal().doctor(fix=bool(fix), source=source, progress=progress)
+            journal = open_journal()
+            reply = journal.doctor(fix=bool(fix), source=source, progress=progress)
+        reply["hooks"] = hook_activity(journal)
     except Damaged as error:
         if not (file := _file(source)):
             raise
@@ -142,6 +146,8 @@ def _report(reply: Reply) -> None:
             say(f"{'':19} {check['suggestion']}")
     if reply.get("compacted"):
         say("Ran VACUUM and ANALYZE.")
+    if "hooks" in reply:
+        show_activity(reply["hooks"])
     for row in reply["agents"]:
         fault = f": {row['error']}" if "error" in row else ""
         say(f"{row['agent']} {row['part']}: {row['state']}{fault} ({row['path']})")

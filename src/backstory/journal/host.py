@@ -12,6 +12,7 @@ from backstory.errors import BackstoryError, Misconfigured
 from backstory.journal import Journal
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Projects
+from backstory.journal.finding.recollection import Recollection
 from backstory.journal.reports.conversation import Conversation
 from backstory.journal.reports.overview import Overview
 from backstory.journal.upkeep import access
@@ -34,11 +35,15 @@ class Host:
     def overview(self) -> Overview:
         return Overview(self._context)
 
+    @property
+    def recollection(self) -> Recollection:
+        return Recollection(self._context)
+
     def is_in_repository(self) -> bool:
         return self._context.projects.repository is not None
 
     def has_project(self) -> bool:
-        return self._context.projects.current is not None
+        return self._context.projects.chosen(None) is not None
 
     def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
         return Conversation(self._context.volume(source).store, entry_id)

@@ -103,8 +103,6 @@ _WAITING = f"""SELECT r.from_entry_id AS waiting, r.to_entry_id AS cause FROM re
                JOIN memory_journal b ON b.id = r.to_entry_id
                WHERE r.relationship_type = 'blocked_by' AND b.deleted_at IS NULL
                AND b.superseded_at IS NULL AND b.id NOT IN ({_RESOLVED})"""
-# How far back to look for the latest conversations.
-_RECENT_TURNS = 500
 
 
 class Outline(Table):
@@ -128,18 +126,6 @@ class Outline(Table):
 
     def blocked_by(self, ids: Sequence[int]) -> dict[int, int]:
         return dict(self.db.rows(f"{_WAITING} AND r.from_entry_id IN ?", (ids,)))
-
-    def openings(self, where: Filter, limit: int) -> list[int]:
-        """The user's first turn in each of the latest conversations; `where` selects messages."""
-        sql, parameters = where_sql(where)
-        threads = self.db.column(
-            f"SELECT e.thread FROM memory_journal e WHERE {sql} ORDER BY e.timestamp DESC LIMIT ?",
-            (*parameters, _RECENT_TURNS),
-        )
-        first = f"""SELECT e.id FROM memory_journal e WHERE e.thread = ? AND e.role = 'user'
-                    AND {sql} ORDER BY e.timestamp, e.id LIMIT 1"""
-        latest = [*dict.fromkeys(filter(None, threads))][:limit]
-        return [found for one in latest for found in self.db.column(first, (one, *parameters))]
 
     def notes_between(self, low: int, high: int, where: Filter) -> list[Entry]:
         """Those with an id above `low`, up to `high`, with only what tells what they name."""

@@ -15,6 +15,7 @@ from backstory.store.index_check import IndexCheck
 from backstory.store.links import Links
 from backstory.store.metadata import Metadata, Sightings
 from backstory.store.projects import ProjectNames
+from backstory.store.recollection import Recollections
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import Sources
 from backstory.store.tags import Tags
@@ -49,6 +50,7 @@ class Store:
         self.tallies = Tallies(db)
         self.browsing = Browsing(db)
         self.outline = Outline(db)
+        self.recollections = Recollections(db)
         self.kept_pairs = KeptPairs(db)
         self.sightings = Sightings(db)
         self.access_tokens = AccessTokens(db)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from backstory.errors import BackstoryError
+from backstory.hook_files import HookFiles
 from backstory.journal.core import records
 from backstory.model import Entry, Filter, Progress, Reply, no_progress
 from backstory.store import Store
@@ -70,6 +71,7 @@ def apply_tombstones(store: Store, tombstones: Sequence[str]) -> int:
 
 def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: bool) -> bool:
     """What follows an erasure from a journal in use. False if traces remain in its files."""
+    HookFiles(store.db.location).forget(ids, threads)
     # The journal holds the tombstones too, so a folder that cannot be written is no failure.
     with suppress(OSError):
         store.backups.keep_apart(Lasting.of(store.db))
