@@ -29,6 +29,20 @@ def test_past_a_small_backlog_search_says_so_until_a_server_catches_up(sqlite_jo
     assert not sqlite_journal.search("the walrus").get("degraded")
 
 
+def test_a_search_embeds_only_the_newest_of_many_long_notes_and_says_so(sqlite_journal):
+    notes = [f"Note {n}. " + "The walrus importer dropped some rows. " * 205 for n in range(150)]
+    fill(sqlite_journal, notes, wait=False)
+    found = sqlite_journal.search("why were rows dropped?")
+    assert (found["count"] > 0, found["degraded"]) == (True, True)
+    vectors = sqlite_journal._context.personal.store.vectors
+    assert sorted(vectors.of(list(range(1, 151)))) == [148, 149, 150]
+
+
+def test_a_note_too_long_for_one_search_is_still_embedded_by_it(sqlite_journal):
+    fill(sqlite_journal, ["The walrus importer dropped some rows. " * 700], wait=False)
+    assert not sqlite_journal.search("why were rows dropped?").get("degraded")
+
+
 def test_two_journals_on_one_store_share_a_backlog_without_repeating_it(location, monkeypatch):
     read, encode, both_at_work = [], VectorSpace.encode, threading.Barrier(2, timeout=60)
     first_texts, one_reading = {}, None

@@ -6,15 +6,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import accumulate, count
 
 from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Progress, no_progress
 from backstory.store.vectors import Encoded
 
-# A search first embeds a backlog this small; past it, the search answers and says so.
+# A search works on a backlog this small, for about this long. A larger one is left to a server or
+# `reindex`, or it would slow down every search for hours.
 SMALL_BACKLOG = 200
+_SEARCH_SECONDS = 0.5
+# What starting the model on a text costs, as a length of text.
+_BYTES_A_PASS = 100
 _BATCH = 128
 # Long entries could make one batch outlast its claim.
 _BATCH_SECONDS = 4.0
@@ -65,12 +69,17 @@ def _save(
 
 
 def embed_small_backlog(volume: EmbeddedStore, patience: float | None = None) -> bool:
-    """Embed all that is waiting, unless there is too much; True if nothing is left."""
+    """Embed as much of a small backlog as a search can wait for; True if nothing is left."""
     ids = volume.store.vectors.waiting(SMALL_BACKLOG + 1)
-    if ids and len(ids) <= SMALL_BACKLOG and not volume.store.db.read_only:
-        embed(volume, ids, workers=cores(), patience=patience)
-        return True
-    return not ids
+    if not ids or len(ids) > SMALL_BACKLOG or volume.store.db.read_only:
+        return not ids
+    # Counted in text and not by the clock, so that a busy machine gives the same answers.
+    room = _SEARCH_SECONDS * volume.space().embedder.record.bytes_a_second
+    texts = volume.store.vectors.texts(ids)
+    spent = accumulate(len(texts.get(i, "").encode()) + _BYTES_A_PASS for i in ids)
+    fitting = max(1, sum(total <= room for total in spent))
+    embed(volume, ids[:fitting], workers=cores(), patience=patience)
+    return fitting == len(ids)
 
 
 def embed_backlog(

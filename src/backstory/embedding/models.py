@@ -20,12 +20,12 @@ class ModelRecord:
     pooling: Literal["mean", "first"]
     # The most tokens read at once, without the opening and closing ones.
     window: int
+    # About how much text one core embeds in a second.
+    bytes_a_second: int
     # From this cosine up, two notes say the same: a conflict when written, duplicates afterwards.
     conflict_cosine: float
     # From this one up, a write mentions the other note.
     similar_cosine: float
-    # From this one up, an entry is about a query: the default `similarity_threshold`.
-    related_cosine: float
     # The least score in `blend` among few candidates, and among many.
     blend_floors: tuple[float, float]
 
@@ -36,9 +36,9 @@ ENGLISH = ModelRecord(
     pooling="mean",
     # Its published window. It accepts 512, but reads them badly.
     window=254,
+    bytes_a_second=50_000,
     conflict_cosine=0.85,
     similar_cosine=0.70,
-    related_cosine=0.25,
     # local-memory-mcp's, which uses the same model.
     blend_floors=(0.10, 0.40),
 )
@@ -51,9 +51,11 @@ MULTILINGUAL = ModelRecord(
     pooling="first",
     # It accepts far more, but this holds a passage in most scripts.
     window=510,
+    bytes_a_second=10_000,
+    # Centred, its cosines of close texts are within 0.05 of the English model's, and on both sides
+    # of them (benchmarks/model_thresholds.py), so the documented thresholds hold for both.
     conflict_cosine=0.85,
     similar_cosine=0.70,
-    related_cosine=0.25,
     blend_floors=(0.10, 0.40),
 )
 SHORT_NAMES = {"english": ENGLISH, "multilingual": MULTILINGUAL}

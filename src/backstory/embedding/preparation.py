@@ -1,9 +1,11 @@
 """Making a model's published weights ready to run, once on each machine."""
 
 import hashlib
+import json
 import os
 import random
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +45,7 @@ def prepare(source: Path, target: Path, record: ModelRecord, progress: Progress)
     except OSError as error:
         raise ModelUnavailable(
             f"The model cannot be prepared in {target.parent}: {error.strerror}.",
-            "Make room for 130 MB there, or set HF_ASSETS_CACHE to another folder.",
+            "Make room for 110 MB there, or set HF_ASSETS_CACHE to another folder.",
         ) from error
 
 
@@ -58,16 +60,39 @@ def _check(weights: Path, record: ModelRecord) -> None:
 
 def _convert(source: Path, draft: Path, record: ModelRecord, progress: Progress) -> None:
     files = prepared_in(draft, record)
-    shutil.copyfile(source / "tokenizer.json", files.tokenizer)
     with explaining_failure(source, but=OSError):
         from backstory.embedding.modernbert import write_network
 
         write_network(source, files.network, record.window + 2)
+        _write_tokenizer(source / "tokenizer.json", files.tokenizer)
         centres = _centres(Embedder(files._replace(centres=None)), progress)
     np.save(str(files.centres), centres)
     for path in draft.iterdir():
         with path.open("r+b") as file:
             os.fsync(file.fileno())
+
+
+def _write_tokenizer(published: Path, target: Path) -> None:
+    """Without the merges that never apply. It then loads in half the time, as a hook needs."""
+    tokenizer = json.loads(published.read_bytes())
+    model = tokenizer["model"]
+    ranks = {(left, right): rank for rank, (left, right) in enumerate(model.pop("merges"))}
+    # Every way to split a token is listed, but in any text it is put together in the same way.
+    used = {merge for token in model["vocab"] if (merge := _last_merge(token, ranks))}
+    model["merges"] = sorted(used, key=ranks.__getitem__)
+    target.write_bytes(json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def _last_merge(token: str, ranks: dict[tuple[str, str], int]) -> tuple[str, str] | None:
+    """The merge that completes a token in byte-pair encoding, if any does."""
+    parts = list(token)
+    while len(parts) > 2:
+        options = [(ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks]
+        if not options:
+            return None
+        _, at = min(options)
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return next((pair for pair in pairwise(parts) if pair in ranks), None)
 
 
 def _centres(embedder: Embedder, progress: Progress) -> Floats:
