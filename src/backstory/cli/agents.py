@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from backstory.agents.catalogue import known_agents
 from backstory.cli import rendering
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.terminal import progress_bars, say, warn
-from backstory.errors import NotFound
+from backstory.embedding.model_files import full_name
+from backstory.errors import BackstoryError, NotFound
 from backstory.install import wiring
 from backstory.journal.host import Host
 from backstory.model import Reply
@@ -59,6 +61,8 @@ def install(agents: list[Agent], dry_run: bool, yes: bool, no_ingest: bool) -> N
         reply["ingested"] = _ingest()
     elif not dry_run:
         reply["hint"] = _LATER
+    if not dry_run and (advice := _language_advice(reply)):
+        reply["warning"] = advice
     finish(reply, _after_install)
 
 
@@ -78,7 +82,7 @@ def _journal_options() -> list[str]:
     }
     options = [word for flag, place in places.items() if place for word in (flag, _absolute(place))]
     if model := common("model") or settings.default_model():
-        options += ["--model", _absolute(model) if Path(model).expanduser().is_dir() else model]
+        options += ["--model", full_name(model)]
     return options + (["--no-redact"] if common("no_redact") else [])
 
 
@@ -96,6 +100,15 @@ def _wants_ingest() -> bool:
         return False
     question = "Read your past agent conversations, and this repository's commits and docs, now?"
     return click.confirm(question, default=True)
+
+
+def _language_advice(reply: Reply) -> str | None:
+    """On the journal as it is; none is created, and no server asked, just for this."""
+    location = common("db") or settings.default_journal()
+    if "ingested" in reply or Path(location).expanduser().is_file():
+        with suppress(BackstoryError):
+            return Host(open_journal(read_only=True)).language_advice()
+    return None
 
 
 def _ingest() -> Reply:

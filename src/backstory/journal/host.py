@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
+from backstory.embedding.language import language_advice
 from backstory.errors import BackstoryError, Misconfigured
 from backstory.journal import Journal
 from backstory.journal.core.context import Context
@@ -98,6 +99,10 @@ class Host:
         context.personal.source = "team"
         projects = Projects(self._store, context.projects.folder, has_checkout=False)
         return self._view(replace(context, serves_team=True, projects=projects))
+
+    def language_advice(self) -> str | None:
+        advice = language_advice(self._context.personal)
+        return str(advice) if advice else None
 
     def has_small_backlog(self) -> bool:
         return 0 < len(self._store.vectors.waiting(SMALL_BACKLOG + 1)) <= SMALL_BACKLOG

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from backstory import limits
 from backstory.embedding.embedder import Floats
+from backstory.embedding.models import ENGLISH
 from backstory.search.auto import has_answer
 from backstory.search.corpus import Candidate, Corpus, measure_cosines
 from backstory.search.keywords import search_keywords
@@ -13,10 +14,9 @@ from backstory.search.signals import affinity_of, recency
 from backstory.search.terms import Matches
 
 RRF_K = 60  # Cormack, Clarke and Büttcher 2009
-# These three are local-memory-mcp's.
+# These two are local-memory-mcp's.
 BLEND_WEIGHTS = {"similarity": 0.40, "keyword": 0.30, "recency": 0.15, "affinity": 0.15}
 _FEW_CANDIDATES = 5
-_LENIENT_FLOOR, _STRICT_FLOOR = 0.10, 0.40
 _SMALLEST_LIST = 50
 
 
@@ -74,7 +74,8 @@ def search_blend(corpus: Corpus, request: Request) -> Outcome:
         for row, one in enumerate(pool)
     }
     hits = _ranked(parts, matched)
-    floor = _LENIENT_FLOOR if len(pool) <= _FEW_CANDIDATES else _STRICT_FLOOR
+    lenient, strict = (corpus.embedder.record if corpus.embedder else ENGLISH).blend_floors
+    floor = lenient if len(pool) <= _FEW_CANDIDATES else strict
     outcome.hits = _or_weak(corpus, request, [hit for hit in hits if hit.score >= floor], hits)
     return outcome
 

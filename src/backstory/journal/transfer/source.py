@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 
 from backstory.checkout.deadline import Deadline
+from backstory.embedding.language import language_advice
 from backstory.journal.core.context import Context
 from backstory.journal.transfer.importer import Importer
 from backstory.model import Checkpoint, Progress, Reply, SourceItem
@@ -44,7 +45,10 @@ def ingest(
     importer = Importer(context.personal, redact=context.redact, progress=show)
     importer.store(_until(deadline, source.items()), origin=source.origin)
     about = source.settle()
-    return importer.finish(wait=wait).reply() | about
+    reply = importer.finish(wait=wait).reply() | about
+    # A pass with a time limit is a hook's, which nobody reads.
+    advice = language_advice(context.personal) if time_limit is None else None
+    return {"warning": str(advice)} | reply if advice else reply
 
 
 def _until(deadline: Deadline, items: Iterable[SourceItem]) -> Iterator[SourceItem]:

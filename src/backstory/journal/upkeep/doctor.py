@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.language import language_advice
 from backstory.errors import BackstoryError, StorageError
 from backstory.journal.core import records
 from backstory.journal.transfer import snapshot
@@ -131,6 +132,11 @@ def _model(volume: EmbeddedStore) -> Check:
     return Check("model", "ok", f"{volume.model}, {embedder.dimensions} dimensions.")
 
 
+def _language(volume: EmbeddedStore) -> Check | None:
+    advice = language_advice(volume)
+    return Check("language", "warning", *advice) if advice else None
+
+
 def _backups(volume: EmbeddedStore) -> Check | None:
     """Ids never go back, so a backup with higher ones shows that the journal was made anew."""
     backups, last = volume.store.backups, volume.store.db.last_entry_id()
@@ -191,6 +197,7 @@ def _some(items: Sequence[object]) -> str:
 CHECKS: dict[str, Checker] = {
     "indexes": _indexes,
     "model": _model,
+    "language": _language,
     "backups": _backups,
     "erasures": _erasures,
     "secrets": _secrets,
