@@ -13,7 +13,8 @@ from support.transcripts import Claude
 
 from backstory.agents.catalogue import known_agents
 from backstory.install import json_editing
-from backstory.install.wiring import describe_wiring, launcher
+from backstory.install.launch import launcher
+from backstory.install.wiring import describe_wiring
 
 NAMES = [agent.name for agent in known_agents()]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="POSIX links and permissions")
@@ -60,20 +61,23 @@ def states():
 def test_install_is_idempotent_and_uninstall_undoes_it(name, home):
     assert run_cli("install", name).exit_code == 0
     entry = servers(name)["backstory"]
-    assert [entry["command"], *entry["args"]] == [*launcher(), "serve"]
+    command = entry["command"] if name == "opencode" else [entry["command"], *entry["args"]]
+    assert command == [*launcher(), "serve", "--profile", "agent"]
     assert set(states()) == {"installed"}
     written = files_in(home)
     assert "already has" in run_cli("install", name).stdout
     assert files_in(home) == written
     assert run_cli("uninstall").exit_code == 0
-    assert set(states()) == {"not installed"}
+    assert files_in(home).keys() == {path for path in files_in(home) if path.suffix == ".bak"}
 
 
 def test_only_agents_that_are_there_are_wired(home):
     assert "claude-code" in run_cli("install").stderr
     (home / ".cursor").mkdir()
     changes = run_cli("install", "--json").reply["changes"]
-    assert [change["path"] for change in changes] == [str(home / ".cursor" / "mcp.json")]
+    assert [change["path"] for change in changes] == [
+        str(home / ".cursor" / name) for name in ("mcp.json", "hooks.json")
+    ]
     assert run_cli("install", "emacs").exit_code == 2
     assert run_cli("install", "Gemini CLI", "VS-Code", "claude").exit_code == 0
 
@@ -82,7 +86,13 @@ def test_moved_settings_folders_are_followed(home, monkeypatch):
     for variable in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.setenv(variable, str(home / "moved"))
     run_cli("install", "claude-code", "codex", "gemini")
-    expected = (".claude.json", "settings.json", "config.toml", ".gemini/settings.json")
+    expected = (
+        ".claude.json",
+        "settings.json",
+        "config.toml",
+        "hooks.json",
+        ".gemini/settings.json",
+    )
     assert set(files_in(home)) == {home / "moved" / name for name in expected}
 
 
@@ -112,7 +122,7 @@ def test_a_dry_run_shows_the_change_and_makes_none(home):
 def test_files_come_back_byte_for_byte(name, text, line_end, mark):
     original = mark + text.replace("\n", line_end).encode()
     config = saved(agent_named(name).settings().config, original)
-    (change,) = run_cli("install", name, "--json").reply["changes"]
+    change, _ = run_cli("install", name, "--json").reply["changes"]
     assert "backstory" in servers(name)
     assert config.with_name(os.path.split(change["backup"])[1]).read_bytes() == original
     written = config.read_bytes()
@@ -136,9 +146,9 @@ def test_files_come_back_byte_for_byte(name, text, line_end, mark):
 def test_unusual_layouts_are_wired(name, text):
     saved(agent_named(name).settings().config, text)
     assert run_cli("install", name).exit_code == 0
-    assert servers(name)["backstory"]["args"][-1] == "serve"
+    assert servers(name)["backstory"]["args"][-1] == "agent"
     assert run_cli("uninstall", name).exit_code == 0
-    assert states() == ["not installed"]
+    assert set(states()) == {"not installed"}
 
 
 @pytest.mark.parametrize(
@@ -164,7 +174,7 @@ def test_a_file_that_cannot_be_used_is_left_alone_with_the_snippet(name, data, c
     assert '"serve"' in result.stdout
     assert "backstory" in servers("gemini")
     run_cli("uninstall", name)
-    assert files_in(config.parent) == {config: data}
+    assert files_in(config.parent)[config] == data
 
 
 def test_other_hooks_and_additions_to_our_entry_survive(home):
@@ -178,10 +188,13 @@ def test_other_hooks_and_additions_to_our_entry_survive(home):
     run_cli("--db", "my journal.db", "install", "--team-db", "postgresql://db.example/team")
     options = ["--db", str(home / "my journal.db"), "--team-db", "postgresql://db.example/team"]
     assert servers("claude-code")["backstory"]["args"][-4:] == options
-    assert servers("claude-code")["backstory"]["env"] == {"A": "1"}
+    assert servers("claude-code")["backstory"]["env"]["A"] == "1"
     first, ours = json.loads(settings.read_text())["hooks"]["Stop"]
     assert first["hooks"] == [theirs]
-    assert shlex.split(ours["hooks"][0]["command"]) == [*launcher(), "hook", "Stop", *options]
+    assert (ours["hooks"][0]["type"], ours["hooks"][0]["tool"]) == ("mcp_tool", "hook")
+    (start,) = json.loads(settings.read_text())["hooks"]["SessionStart"]
+    words = [*launcher(), "hook", "SessionStart", *options]
+    assert shlex.split(start["hooks"][0]["command"])[-len(words) :] == words
     run_cli("uninstall")
     assert settings.read_text() == json.dumps(original, indent=2)
 
@@ -240,3 +253,16 @@ def test_an_edit_changes_one_member_whatever_the_layout(members, name, value, ga
     assert json_editing.parse(text, with_comments=True) == members | {name: value}
     members.pop(name, None)
     assert json_editing.parse(json_editing.drop(text, [name]), with_comments=True) == members
+
+
+@given(
+    st.lists(_values, max_size=3),
+    st.lists(_values, max_size=3),
+    st.sampled_from(["", " ", "\n", " // x,]\n"]),
+)
+def test_a_list_becomes_any_other(old, new, gap):
+    items = f",{gap}".join(map(json.dumps, old))
+    text = f'{{"a": [{gap}{items}{gap}]}}'
+    for wanted in (new, [*old[1:], *new]):
+        edited = json_editing.put(text, ["a"], wanted)
+        assert json_editing.parse(edited, with_comments=True) == {"a": wanted}

@@ -1,14 +1,96 @@
 """What is known of a coding agent: where it keeps things, and how to talk to it."""
 
 import os
-from collections.abc import Callable
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from backstory.agents.hook_events import HookDialect
-from backstory.agents.transcripts.events import Reader
+from backstory.agents.transcripts.events import Reader, Record
 
 Syntax = Literal["json", "jsonc", "toml"]
+
+SERVER_NAME = "backstory"
+
+
+class Launch(NamedTuple):
+    """How an agent is to start Backstory."""
+
+    program: Sequence[str]
+    # Those that name the journal.
+    options: Sequence[str]
+    environment: Mapping[str, str]
+    # Variables that must come from the agent's own environment, such as passwords.
+    passed_on: Sequence[str]
+    # How long an agent is to wait for a hook, which gives up sooner by itself.
+    hook_seconds: int
+    # The tools that only read.
+    reading_tools: Sequence[str]
+
+    @property
+    def server(self) -> list[str]:
+        return [*self.program, "serve", "--profile", "agent", *self.options]
+
+    def hook_command(self, event: str, *, windows_shell: str = "powershell") -> str:
+        words = [*self.program, "hook", event, *self.options]
+        if sys.platform != "win32":
+            variables = [f"{name}={value}" for name, value in self.environment.items()]
+            words = ["env", *variables, *words] if variables else words
+        elif windows_shell == "powershell":
+            # Variables are set for the whole account there, so every agent has them.
+            return " ".join(["&", *("'" + word.replace("'", "''") + "'" for word in words)])
+        return shlex.join(words)
+
+    def hook_tool(self, agent: str, event: str, *fields: str) -> Record:
+        """A hook that the running server answers. The agent fills in the payload's fields."""
+        filled = {
+            name: f"${{{name}}}" for name in ("session_id", "transcript_path", "cwd", *fields)
+        }
+        return {
+            "type": "mcp_tool",
+            "server": SERVER_NAME,
+            "tool": "hook",
+            "input": {"agent": agent, "hook_event_name": event, **filled},
+            "timeout": self.hook_seconds,
+        }
+
+
+def plain_server(launch: Launch) -> Record:
+    program, *arguments = launch.server
+    return {"command": program, "args": arguments, "env": dict(launch.environment)}
+
+
+def typed_server(launch: Launch) -> Record:
+    return {"type": "stdio"} | plain_server(launch)
+
+
+def hook_group(hook: Record, matcher: str = "") -> Record:
+    return ({"matcher": matcher} if matcher else {}) | {"hooks": [hook]}
+
+
+class HookList(NamedTuple):
+    """Lists under `hooks`, by event, in a file that may hold other hooks too."""
+
+    path: Path
+    items: Callable[[Launch], dict[str, Record]]
+    syntax: Syntax = "json"
+    is_versioned: bool = False
+
+
+class AllowList(NamedTuple):
+    path: Path
+    place: tuple[str, ...]
+    # What a tool's name has before it.
+    prefix: str
+
+
+class OwnFile(NamedTuple):
+    """A file that holds nothing else."""
+
+    path: Path
+    text: Callable[[Launch], str]
 
 
 class Settings(NamedTuple):
@@ -19,9 +101,12 @@ class Settings(NamedTuple):
     config: Path
     syntax: Syntax = "json"
     servers_key: str = "mcpServers"
-    # Whether an entry must say that it is of type "stdio".
-    is_typed: bool = False
-    hooks: Path | None = None
+    server: Callable[[Launch], Record] = plain_server
+    hooks: HookList | OwnFile | None = None
+    # How to let the tools that only read run unasked, where the agent would ask.
+    permissions: AllowList | OwnFile | None = None
+    # What only the user can do.
+    step: str = ""
 
 
 class Agent(NamedTuple):

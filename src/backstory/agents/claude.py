@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import Agent, Settings, app_folder, folder_in
+from backstory.agents.agent import (
+    SERVER_NAME,
+    Agent,
+    AllowList,
+    HookList,
+    Launch,
+    Settings,
+    app_folder,
+    folder_in,
+    hook_group,
+    typed_server,
+)
 from backstory.agents.hook_events import HookDialect
 from backstory.agents.transcripts.events import (
     PLAN,
@@ -94,7 +105,31 @@ _USERS_SHELL = "!"
 
 def _settings() -> Settings:
     config = (folder_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
-    return Settings(_home(), config, is_typed=True, hooks=_home() / "settings.json")
+    file = _home() / "settings.json"
+    allowed = AllowList(file, ("permissions", "allow"), f"mcp__{SERVER_NAME}__")
+    return Settings(
+        _home(), config, server=typed_server, hooks=HookList(file, _hooks), permissions=allowed
+    )
+
+
+def _hooks(launch: Launch) -> dict[str, Record]:
+    def tool(event: str, *fields: str, matcher: str = "") -> dict[str, Record]:
+        hook = launch.hook_tool(ClaudeCode.agent, event, "agent_id", *fields)
+        return {event: hook_group(hook, matcher)}
+
+    # No server can be called yet when a session starts. On Windows, hooks run in Git Bash.
+    command = launch.hook_command("SessionStart", windows_shell="bash")
+    start = {"type": "command", "command": command, "timeout": launch.hook_seconds}
+    call = ("tool_name", "tool_input")
+    return {
+        "SessionStart": hook_group(start),
+        **tool("SubagentStart"),
+        **tool("UserPromptSubmit", "prompt"),
+        **tool("PostToolUse", *call, matcher="Read|Edit|MultiEdit|Write|NotebookEdit"),
+        **tool("PostToolUseFailure", *call, "error", "is_interrupt", matcher="Bash|PowerShell"),
+        **tool("PreCompact"),
+        **tool("Stop"),
+    }
 
 
 def _desktop_settings() -> Settings:

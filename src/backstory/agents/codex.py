@@ -9,7 +9,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import Agent, Settings, folder_in
+from backstory.agents.agent import (
+    Agent,
+    HookList,
+    Launch,
+    Settings,
+    folder_in,
+    hook_group,
+    plain_server,
+)
 from backstory.agents.hook_events import HookDialect, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
     Called,
@@ -61,7 +69,32 @@ _SCRIPT_TOOL = "exec"
 
 
 def _settings() -> Settings:
-    return Settings(_home(), _home() / "config.toml", "toml", "mcp_servers")
+    hooks = HookList(_home() / "hooks.json", _hooks)
+    step = "type /hooks and trust Backstory's hooks. Until then it skips them without a word."
+    config = _home() / "config.toml"
+    return Settings(_home(), config, "toml", "mcp_servers", _server, hooks, step=step)
+
+
+def _server(launch: Launch) -> Record:
+    """Codex passes on hardly any variable unless it is named."""
+    # A server that misses Codex's own ten seconds, as on a busy machine, is lost for the session.
+    more = {"env_vars": list(launch.passed_on), "startup_timeout_sec": 20 + launch.hook_seconds}
+    return plain_server(launch) | more
+
+
+def _hooks(launch: Launch) -> dict[str, Record]:
+    def tool(event: str, *fields: str, matcher: str = "") -> dict[str, Record]:
+        return {event: hook_group(launch.hook_tool(Codex.agent, event, *fields), matcher)}
+
+    call = ("tool_name", "tool_input", "tool_response")
+    return {
+        **tool("SessionStart", "source"),
+        **tool("SubagentStart", "agent_id"),
+        **tool("UserPromptSubmit", "prompt"),
+        **tool("PostToolUse", *call, matcher="Bash|apply_patch"),
+        **tool("PreCompact"),
+        **tool("Stop"),
+    }
 
 
 def _home() -> Path:

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from backstory.agents.agent import Agent, Settings, app_folder, folder_in
+from backstory.agents.agent import (
+    SERVER_NAME,
+    Agent,
+    HookList,
+    Launch,
+    Settings,
+    app_folder,
+    folder_in,
+    typed_server,
+)
 from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
     Called,
@@ -47,9 +56,37 @@ _SUBJECTS = (
 _FROM_HOOKS = re.compile(r'\n\nTool "[^"\n]+" \w+\. Additional guidance from ')
 
 
+def _settings() -> Settings:
+    return Settings(_home(), _home() / "mcp-config.json", server=_server, hooks=_hook_list())
+
+
 def _vscode_settings() -> Settings:
     home = app_folder("Code")
-    return Settings(home, home / "User" / "mcp.json", "jsonc", "servers", is_typed=True)
+    step = "trust the server when asked, the first time that it starts."
+    config = home / "User" / "mcp.json"
+    return Settings(home, config, "jsonc", "servers", typed_server, _hook_list(), step=step)
+
+
+def _server(launch: Launch) -> Record:
+    return typed_server(launch) | {"tools": ["*"]}
+
+
+def _hook_list() -> HookList:
+    return HookList(_home() / "hooks" / f"{SERVER_NAME}.json", _hooks, is_versioned=True)
+
+
+def _hooks(launch: Launch) -> dict[str, Record]:
+    """Under Claude Code's names, which both know. A failed command counts as a tool's success."""
+    events = (
+        "SessionStart",
+        "SubagentStart",
+        "UserPromptSubmit",
+        "PostToolUse",
+        "PreCompact",
+        "Stop",
+    )
+    hook = {"type": "command", "timeoutSec": launch.hook_seconds}
+    return {event: hook | {"command": launch.hook_command(event)} for event in events}
 
 
 def _home() -> Path:
@@ -135,5 +172,7 @@ class Copilot(Reader):
             yield Unknown(kind)
 
 
-COPILOT = Agent(Copilot.agent, "Copilot CLI", None, CopilotHooks(), Copilot, "copilot --resume={}")
+COPILOT = Agent(
+    Copilot.agent, "Copilot CLI", _settings, CopilotHooks(), Copilot, "copilot --resume={}"
+)
 VSCODE = Agent("vscode", "VS Code", _vscode_settings, VSCodeHooks())

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import ClassVar
 
-from backstory.agents.agent import Agent, Settings
+from backstory.agents.agent import Agent, HookList, Launch, Settings
 from backstory.agents.hook_events import HookDialect, Moment, Outcome
 from backstory.agents.transcripts.events import (
     Called,
@@ -39,7 +39,17 @@ _WITHHELD = re.compile(r"^\[REDACTED\]$", re.MULTILINE)
 
 def _settings() -> Settings:
     home = Path.home() / ".cursor"
-    return Settings(home, home / "mcp.json", "jsonc")
+    hooks = HookList(home / "hooks.json", _hooks, "jsonc", is_versioned=True)
+    return Settings(home, home / "mcp.json", "jsonc", hooks=hooks)
+
+
+def _hooks(launch: Launch) -> dict[str, Record]:
+    matchers = {"postToolUse": "Shell|Read|Write", "postToolUseFailure": "Shell"}
+    return {
+        event: {"command": launch.hook_command(event), "timeout": launch.hook_seconds}
+        | ({"matcher": matchers[event]} if event in matchers else {})
+        for event in ("sessionStart", *matchers, "preCompact", "stop")
+    }
 
 
 class CursorHooks(HookDialect):
@@ -115,6 +125,8 @@ class Cursor(Reader):
                     tool, given = f"mcp__{server}__{name}", mapping(given).get("arguments")
                 yield Called(call, call, tool, given)
                 yield Returned(call, call, "")
+            elif block.get("type") not in ("text", "thinking"):
+                yield Unknown(string(block.get("type")))
 
     def _begin(self, first: Record) -> None:
         session, folder = self.session, self.path.parent

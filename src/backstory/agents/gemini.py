@@ -3,13 +3,25 @@
 Older versions wrote one JSON document, with the messages inside the header.
 """
 
+import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 from typing import ClassVar
 
-from backstory.agents.agent import Agent, Settings, folder_in
+from backstory.agents.agent import (
+    SERVER_NAME,
+    Agent,
+    HookList,
+    Launch,
+    OwnFile,
+    Settings,
+    folder_in,
+    hook_group,
+    plain_server,
+)
 from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
 from backstory.agents.transcripts.events import (
     REPORT,
@@ -52,7 +64,41 @@ _WRAPPER = re.compile(r"</?untrusted_context>\n?")
 
 
 def _settings() -> Settings:
-    return Settings(_home(), _home() / "settings.json", "jsonc")
+    file = _home() / "settings.json"
+    return Settings(
+        _home(),
+        file,
+        "jsonc",
+        server=_server,
+        hooks=HookList(file, _hooks, "jsonc"),
+        permissions=OwnFile(_home() / "policies" / f"{SERVER_NAME}.toml", _policy),
+        step="trust each project's folder when asked. It starts no server in any other.",
+    )
+
+
+def _server(launch: Launch) -> Record:
+    """Gemini CLI withholds any variable whose name suggests a secret, unless it is named."""
+    named = {name: f"${name}" for name in launch.passed_on if os.environ.get(name)}
+    return plain_server(launch._replace(environment={**launch.environment, **named}))
+
+
+def _hooks(launch: Launch) -> dict[str, Record]:
+    tools = "read_file|replace|write_file|run_shell_command"
+    hook = {"name": SERVER_NAME, "type": "command", "timeout": 1000 * launch.hook_seconds}
+    return {
+        event: hook_group(
+            hook | {"command": launch.hook_command(event)}, tools if event == "AfterTool" else ""
+        )
+        for event in ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent")
+    }
+
+
+def _policy(launch: Launch) -> str:
+    return (
+        "# Written by `backstory install`: these tools only read.\n"
+        f'[[rule]]\nmcpName = "{SERVER_NAME}"\ntoolName = {json.dumps(launch.reading_tools)}\n'
+        'decision = "allow"\npriority = 100\n'
+    )
 
 
 def _home() -> Path:

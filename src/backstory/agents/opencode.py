@@ -1,9 +1,11 @@
 """OpenCode: messages made of parts, in a database or as `opencode export` gives them."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import Agent, folder_in
+from backstory.agents.agent import SERVER_NAME, Agent, Launch, OwnFile, Settings, folder_in
+from backstory.agents.hook_events import HookDialect
 from backstory.agents.transcripts.events import (
     Called,
     Event,
@@ -32,6 +34,30 @@ _UNSPOKEN = (
     "subtask",
     "text",
 )
+
+
+def _settings() -> Settings:
+    home = (folder_in("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    config = home / "opencode.jsonc"
+    plugin = OwnFile(home / "plugins" / f"{SERVER_NAME}.js", _plugin)
+    config = config if config.exists() else config.with_suffix(".json")
+    return Settings(home, config, "jsonc", "mcp", _server, plugin)
+
+
+def _server(launch: Launch) -> Record:
+    return {"type": "local", "command": launch.server, "environment": dict(launch.environment)}
+
+
+def _plugin(launch: Launch) -> str:
+    how = {"program": launch.program, "options": launch.options, "env": launch.environment}
+    source = Path(__file__).with_suffix(".js").read_text("utf-8")
+    return source.replace("LAUNCH", json.dumps(how | {"seconds": launch.hook_seconds}))
+
+
+class OpenCodeHooks(HookDialect):
+    def recognises(self, payload: Record) -> bool:
+        """The plugin speaks as Claude Code does, and names its agent."""
+        return False
 
 
 class OpenCode(Reader):
@@ -87,4 +113,6 @@ def _is_spoken(part: Record) -> bool:
     return part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
 
 
-OPENCODE = Agent(OpenCode.agent, "OpenCode", reader=OpenCode, resume="opencode --session {}")
+OPENCODE = Agent(
+    OpenCode.agent, "OpenCode", _settings, OpenCodeHooks(), OpenCode, "opencode --session {}"
+)

@@ -22,9 +22,15 @@ from backstory.install import wiring
 from backstory.journal.host import Host
 from backstory.model import Reply
 
-_NAMES = "claude-code, claude-desktop, codex, cursor, vscode or gemini"
-_PARTS = {"server": "the MCP server", "hooks": "the hooks"}
+_NAMES = "claude-code, claude-desktop, codex, copilot, cursor, gemini, opencode or vscode"
+_PARTS = {
+    "server": "the MCP server",
+    "hooks": "the hooks",
+    "plugin": "the plugin",
+    "permissions": "the permission to search",
+}
 _VERBS = {"added": "add", "updated": "update", "removed": "remove"}
+_READ_NOW = "Read your past agent conversations, and this repository's commits and docs, now?"
 _LATER = "To read history later: `backstory ingest transcripts`, `ingest git` and `ingest docs`."
 
 
@@ -33,7 +39,7 @@ def _agents_named(context: click.Context, parameter: click.Parameter, names: Any
         return re.sub(r"[\W_]|cli$", "", name.lower())
 
     known = {letters(agent.name): agent for agent in known_agents()}
-    known["claude"] = known["claudecode"]
+    known |= {"claude": known["claudecode"], "githubcopilot": known["copilot"]}
     if unknown := [name for name in names if letters(name) not in known]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {_NAMES}.")
     return list(dict.fromkeys(known[letters(name)] for name in names))
@@ -47,17 +53,39 @@ def _choosing_agents(function: Callable[..., None]) -> Callable[..., None]:
 
 @command(epilog=f"AGENT is {_NAMES}. Without one, every agent found.")
 @_choosing_agents
-@click.option("--yes", "-y", is_flag=True, help="Read existing history without asking.")
+@click.option("--yes", "-y", is_flag=True, help="Say yes to what it would ask.")
+@click.option(
+    "--allow-reading/--no-allow-reading",
+    default=None,
+    help="Let agents use the tools that only read without asking you.",
+)
 @click.option("--no-ingest", is_flag=True, help="Do not offer to read existing history.")
-def install(agents: list[Agent], dry_run: bool, yes: bool, no_ingest: bool) -> None:
+def install(
+    agents: list[Agent], dry_run: bool, yes: bool, allow_reading: bool | None, no_ingest: bool
+) -> None:
     """Add Backstory to your coding agents."""
+    from backstory.mcp.profile import AGENT_TOOLS
+
     agents = agents or wiring.found_agents()
     if not agents:
         raise NotFound("No coding agent was found.", f"Name one: {_NAMES}.")
-    reply = _reply(wiring.wire(agents, _journal_options(), dry_run=dry_run), dry_run)
+    asking = ", ".join(agent.title for agent in wiring.would_ask(agents))
+    was_declined = allow_reading is False
+    if allow_reading is None:
+        question = f"Let {asking} search and read the journal without asking you each time?"
+        allow_reading = yes or bool(asking and not dry_run and _agrees(question))
+    reading_tools = [tool.name for tool in AGENT_TOOLS if not tool.writes]
+    changes = wiring.wire(
+        agents, _journal_options(), reading_tools, allow_reading=allow_reading, dry_run=dry_run
+    )
+    reply = _reply(changes, dry_run) | {"steps": wiring.steps_for(agents, changes)}
+    if asking and not (allow_reading or was_declined):
+        reply["steps"].append(
+            f"{asking}: to search without being asked, run `backstory install --allow-reading`."
+        )
     if not common("json"):
         _report(reply, "already has")
-    if not (dry_run or no_ingest) and (yes or _wants_ingest()):
+    if not (dry_run or no_ingest) and (yes or _agrees(_READ_NOW)):
         reply["ingested"] = _ingest()
     elif not dry_run:
         reply["hint"] = _LATER
@@ -95,10 +123,9 @@ def _reply(changes: list[Reply], dry_run: bool) -> Reply:
     return {"success": success, "dryRun": dry_run, "changes": changes}
 
 
-def _wants_ingest() -> bool:
+def _agrees(question: str) -> bool:
     if common("json") or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return False
-    question = "Read your past agent conversations, and this repository's commits and docs, now?"
     return click.confirm(question, default=True)
 
 
@@ -147,3 +174,6 @@ def _after_install(reply: Reply) -> None:
         rendering.import_report(ingested)
     if not reply["dryRun"] and any(change["state"] in _VERBS for change in reply["changes"]):
         say("Restart any agent that is running.")
+    if reply["steps"]:
+        say("Left for you:")
+        rendering.indented("\n".join(reply["steps"]))

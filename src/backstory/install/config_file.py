@@ -14,7 +14,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from backstory import limits
-from backstory.agents.agent import Syntax
+from backstory.agents.agent import SERVER_NAME, Syntax
 from backstory.install import json_editing, toml_editing
 from backstory.replacing import replacing
 
@@ -26,22 +26,65 @@ class UnusableConfig(Exception):
     """Says what is wrong with a file that must be left alone."""
 
 
-class ConfigFile:
-    def __init__(self, path: Path, syntax: Syntax) -> None:
+class SettingsFile:
+    """`text` may be changed, and then saved. It is empty if there is no file."""
+
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self._syntax = syntax
-        self._original = self._read()
+        self._original = _read(path)
         try:
             text = (self._original or b"").decode("utf-8-sig")
         except UnicodeDecodeError:
             raise UnusableConfig("it is not saved as UTF-8") from None
         self._is_crlf = 0 < text.count("\r\n") == text.count("\n")
-        self._text = self._unchanged = text.replace("\r\n", "\n") if self._is_crlf else text
-        self._values = self._parsed(self._text)
+        self.text = self._unchanged = text.replace("\r\n", "\n") if self._is_crlf else text
 
     @property
     def is_changed(self) -> bool:
-        return self._text != self._unchanged
+        return self.text != self._unchanged
+
+    @property
+    def was_made_by_us(self) -> bool:
+        """A file that was there before the first install has a backup from before it."""
+        first = _read(_backup_of(self.path, 1))
+        return not self.path.is_symlink() and (first is None or SERVER_NAME.encode() in first)
+
+    def save(self, *, back_up: bool) -> Path | None:
+        """Returns the backup, if one was made. A file of ours with nothing left in it goes."""
+        # A dotfile manager's link must stay a link.
+        target = Path(os.path.realpath(self.path))
+        if self._original is not None and not os.access(target, os.W_OK):
+            raise UnusableConfig("it is read-only")
+        text = self.text.replace("\n", "\r\n") if self._is_crlf else self.text
+        mark = codecs.BOM_UTF8 if (self._original or b"").startswith(codecs.BOM_UTF8) else b""
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            backup = _back_up(self.path, self._original) if back_up else None
+            if text.strip() in ("", "{}") and self.was_made_by_us:
+                target.unlink()
+            else:
+                self._replace(target, mark + text.encode())
+        except OSError as error:
+            raise UnusableConfig(f"it cannot be written ({error.strerror})") from None
+        return backup
+
+    def _replace(self, target: Path, data: bytes) -> None:
+        with replacing(target) as partial:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if _read(self.path) != self._original:
+                raise UnusableConfig("another program has just changed it")
+            if self._original is not None:
+                shutil.copymode(target, partial)
+
+
+class ConfigFile(SettingsFile):
+    def __init__(self, path: Path, syntax: Syntax) -> None:
+        super().__init__(path)
+        self._syntax = syntax
+        self._values = self._parsed(self.text)
 
     def get(self, path: Sequence[str]) -> Any:
         value = self._values
@@ -56,52 +99,27 @@ class ConfigFile:
     def put(self, path: Sequence[str], value: Any) -> None:
         if self.get(path) != value:
             edit = toml_editing.put if self._syntax == "toml" else json_editing.put
-            self._take(lambda: edit(self._text, path, value), path, value)
+            self._take(lambda: edit(self.text, path, value), path, value)
 
     def drop(self, path: Sequence[str]) -> None:
         """Remove a member, and the object around it if that leaves it empty."""
         if self.get(path) is not None:
             edit = toml_editing.drop if self._syntax == "toml" else json_editing.drop
-            self._take(lambda: edit(self._text, path), path, None)
+            self._take(lambda: edit(self.text, path), path, None)
             if path[:-1] and self.get(path[:-1]) == {}:
                 self.drop(path[:-1])
 
-    def save(self) -> Path | None:
-        """Returns the backup, if there was a file to back up."""
-        # A dotfile manager's link must stay a link.
-        target = Path(os.path.realpath(self.path))
-        if self._original is not None and not os.access(target, os.W_OK):
-            raise UnusableConfig("it is read-only")
-        text = self._text.replace("\n", "\r\n") if self._is_crlf else self._text
-        mark = codecs.BOM_UTF8 if (self._original or b"").startswith(codecs.BOM_UTF8) else b""
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            backup = None if self._original is None else _back_up(self.path, self._original)
-            self._replace(target, mark + text.encode())
-        except OSError as error:
-            raise UnusableConfig(f"it cannot be written ({error.strerror})") from None
-        return backup
+    def get_list(self, path: Sequence[str]) -> list[Any]:
+        items = self.get(path)
+        if items is not None and not isinstance(items, list):
+            raise UnusableConfig(f"{'.'.join(path)} is not a list")
+        return items or []
 
-    def _replace(self, target: Path, data: bytes) -> None:
-        with replacing(target) as partial:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if self._read() != self._original:
-                raise UnusableConfig("another program has just changed it")
-            if self._original is not None:
-                shutil.copymode(target, partial)
-
-    def _read(self) -> bytes | None:
-        try:
-            if self.path.stat().st_size > _LARGEST:
-                raise UnusableConfig(f"it is larger than {_LARGEST // limits.MB} MB")
-            return self.path.read_bytes()
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise UnusableConfig(f"it cannot be read ({error.strerror})") from None
+    def put_list(self, path: Sequence[str], items: list[Any]) -> None:
+        if items:
+            self.put(path, items)
+        else:
+            self.drop(path)
 
     def _parsed(self, text: str) -> Any:
         try:
@@ -121,7 +139,7 @@ class ConfigFile:
             raise UnusableConfig(_UNSAFE) from None
         if self.get(path) != value or _without(before, path) != _without(self._values, path):
             raise UnusableConfig(_UNSAFE)
-        self._text = text
+        self.text = text
 
 
 def snippet(syntax: Syntax, values: dict[str, Any]) -> str:
@@ -136,9 +154,26 @@ def _without(values: dict[str, Any], path: Sequence[str]) -> dict[str, Any]:
     return rest | ({path[0]: inner} if inner else {})
 
 
-def _back_up(path: Path, data: bytes) -> Path:
+def _read(path: Path) -> bytes | None:
+    try:
+        if path.stat().st_size > _LARGEST:
+            raise UnusableConfig(f"it is larger than {_LARGEST // limits.MB} MB")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise UnusableConfig(f"it cannot be read ({error.strerror})") from None
+
+
+def _backup_of(path: Path, number: int) -> Path:
+    return path.with_name(f"{path.name}.backstory-{number}.bak")
+
+
+def _back_up(path: Path, data: bytes | None) -> Path | None:
     """Never over an earlier backup, and private, since these files hold tokens."""
-    names = (path.with_name(f"{path.name}.backstory-{number}.bak") for number in count(1))
+    if data is None:
+        return None
+    names = (_backup_of(path, number) for number in count(1))
     backup = next(name for name in names if not os.path.lexists(name))
     backup.touch(mode=0o600, exist_ok=False)
     backup.write_bytes(data)

@@ -14,8 +14,12 @@ _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 _decode = json.JSONDecoder().raw_decode
 
 
+# The names of members, and the positions of items in lists.
+Route = Sequence[str | int]
+
+
 class _Member(NamedTuple):
-    name: str
+    name: str | int
     start: int
     value: int
     end: int
@@ -27,7 +31,7 @@ def parse(text: str, *, with_comments: bool) -> Any:
     return json.loads(strict) if strict.strip() else {}
 
 
-def put(text: str, path: Sequence[str], value: Any) -> str:
+def put(text: str, path: Route, value: Any) -> str:
     """Set a member, making the objects that lead to it if need be."""
     if not _strict(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip("\n")
@@ -36,6 +40,16 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     for name in reversed(path[depth + 1 :]):
         value = {name: value}
     members, closing = _members(strict, opening)
+    if member and isinstance(value, list) and strict[member.value] == "[":
+        old = _decode(strict, member.value)[0]
+        kept = [item for item in old if item in value]
+        # Items come and go one at a time, so that the others keep their layout.
+        if kept and kept == value[: len(kept)]:
+            for position in range(len(kept), len(value)):
+                text = put(text, [*path, len(old) + position - len(kept)], value[position])
+            for position in reversed(range(len(old))):
+                text = text if old[position] in value else drop(text, [*path, position])
+            return text
     step = found.group() if (found := _INDENT.search(strict)) else "  "
     is_one_line = bool(members) and "\n" not in text[opening:closing]
     margin = _margin(text, members[-1].start) if members else _margin(text, opening) + step
@@ -43,7 +57,8 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     written = written.replace("\n", f"\n{margin}")
     if member:
         return text[: member.value] + written + text[member.end :]
-    added = (" " if is_one_line else f"\n{margin}") + f"{json.dumps(path[depth])}: {written}"
+    label = f"{json.dumps(path[depth])}: " if strict[opening] == "{" else ""
+    added = (" " if is_one_line else f"\n{margin}") + label + written
     place = len(text[:closing].rstrip())
     if not members:
         return f"{text[:place]}{added}\n{_margin(text, opening)}{text[closing:]}"
@@ -53,7 +68,7 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     return f"{text[:end]},{text[end:place]}{added}{text[place:]}"
 
 
-def drop(text: str, path: Sequence[str]) -> str:
+def drop(text: str, path: Route) -> str:
     """Remove a member that is there."""
     strict = _strict(text)
     opening, _, member = _descend(strict, path)
@@ -76,7 +91,7 @@ def drop(text: str, path: Sequence[str]) -> str:
     return before.rstrip() + after
 
 
-def _descend(strict: str, path: Sequence[str]) -> tuple[int, int, _Member | None]:
+def _descend(strict: str, path: Route) -> tuple[int, int, _Member | None]:
     """The deepest object on the path, its depth, and its next member on the path if it has one."""
     opening, depth = strict.index("{"), 0
     while True:
@@ -88,9 +103,10 @@ def _descend(strict: str, path: Sequence[str]) -> tuple[int, int, _Member | None
 
 
 def _members(strict: str, opening: int) -> tuple[list[_Member], int]:
-    members, position = [], _after_gap(strict, opening + 1)
-    while strict[position] != "}":
-        name, name_end = _decode(strict, position)
+    members: list[_Member] = []
+    position, is_list = _after_gap(strict, opening + 1), strict[opening] == "["
+    while strict[position] not in "}]":
+        name, name_end = (len(members), position) if is_list else _decode(strict, position)
         value = _after_gap(strict, name_end)
         members.append(_Member(name, position, value, _decode(strict, value)[1]))
         position = _after_gap(strict, members[-1].end)

@@ -1,222 +1,118 @@
 """Adding Backstory to coding agents' settings, taking it out, and saying how things stand."""
 
-import re
-import shlex
 import shutil
-import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
 
-from backstory.agents.agent import Agent, Settings, Syntax
+from backstory.agents.agent import Agent, Settings
 from backstory.agents.catalogue import known_agents
-from backstory.install.config_file import ConfigFile, UnusableConfig, snippet
+from backstory.install.config_file import SettingsFile, UnusableConfig
+from backstory.install.launch import launch_with
+from backstory.install.parts import Part, Permissions, Server, parts_of
 from backstory.model import Reply
-
-SERVER_NAME = "backstory"
-HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
-# The hook gives up well before this; Claude Code's own default is minutes.
-_HOOK_TIMEOUT_SECONDS = 5
-_OWN_HOOK = re.compile(r"""(?:^|[\s/\\'"])backstory(?:\.exe)?['"]?\s(?:.*\s)?hook\b""")
-
-
-class _Part(Protocol):
-    """Something of ours in one file. `options` are those that name the journal."""
-
-    name: str
-    path: Path
-    syntax: Syntax
-
-    def add(self, config: ConfigFile, options: Sequence[str]) -> None: ...
-    def remove(self, config: ConfigFile) -> None: ...
-    def programs(self, config: ConfigFile) -> list[str]: ...
-    def settings(self, options: Sequence[str]) -> dict[str, Any]: ...
-
-
-class _Server:
-    name = "server"
-
-    def __init__(self, settings: Settings) -> None:
-        self.path, self.syntax = settings.config, settings.syntax
-        self._place = (settings.servers_key, SERVER_NAME)
-        self._kind = {"type": "stdio"} if settings.is_typed else {}
-
-    def add(self, config: ConfigFile, options: Sequence[str]) -> None:
-        existing = config.get(self._place)
-        if existing is None:
-            config.put(self._place, self._entry(options))
-        elif config.get((*self._place, "command")) is None:
-            raise UnusableConfig(f"it already has a remote server named {SERVER_NAME}")
-        else:
-            # One at a time, to keep what the user added, such as `env`.
-            for name, value in self._entry(options).items():
-                config.put((*self._place, name), value)
-
-    def remove(self, config: ConfigFile) -> None:
-        if self.programs(config):
-            config.drop(self._place)
-
-    def programs(self, config: ConfigFile) -> list[str]:
-        command = config.get((*self._place, "command"))
-        return [] if command is None else [str(command)]
-
-    def settings(self, options: Sequence[str]) -> dict[str, Any]:
-        return {self._place[0]: {SERVER_NAME: self._entry(options)}}
-
-    def _entry(self, options: Sequence[str]) -> dict[str, Any]:
-        program, *arguments = launcher()
-        return self._kind | {"command": program, "args": [*arguments, "serve", *options]}
-
-
-class _Hooks:
-    name = "hooks"
-    syntax: Syntax = "json"
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def add(self, config: ConfigFile, options: Sequence[str]) -> None:
-        for event, (group,) in self.settings(options)["hooks"].items():
-            groups = _groups(config, event)
-            if _own_commands(groups) != _own_commands([group]):
-                config.put(("hooks", event), [*_others(groups), group])
-
-    def remove(self, config: ConfigFile) -> None:
-        config.get(("hooks", "Stop"))  # refuses a `hooks` that is not an object
-        for event in config.get(("hooks",)) or {}:
-            groups = config.get(("hooks", event))
-            if not isinstance(groups, list) or not _own_commands(groups):
-                continue
-            if others := _others(groups):
-                config.put(("hooks", event), others)
-            else:
-                config.drop(("hooks", event))
-
-    def programs(self, config: ConfigFile) -> list[str]:
-        commands = [one for event in HOOK_EVENTS for one in _own_commands(_groups(config, event))]
-        return [_program_of(command) for command in commands]
-
-    def settings(self, options: Sequence[str]) -> dict[str, Any]:
-        def group(event: str) -> dict[str, Any]:
-            # Claude Code runs hooks in a POSIX shell, which on Windows is Git Bash.
-            command = shlex.join([*launcher(), "hook", event, *options])
-            hook = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}
-            return {"hooks": [hook]}
-
-        return {"hooks": {event: [group(event)] for event in HOOK_EVENTS}}
-
-
-def launcher() -> list[str]:
-    """Starts this very installation, with no help from PATH, which desktop programs lack."""
-    script = shutil.which("backstory", path=sysconfig.get_path("scripts"))
-    if script and Path(script).is_absolute():
-        return [Path(script).as_posix()]
-    # Without -P, a project's own modules could stand in for ours.
-    return [Path(sys.executable).as_posix(), "-P", "-m", "backstory"]
 
 
 def found_agents() -> list[Agent]:
-    places = ((agent, agent.settings()) for agent in known_agents() if agent.settings)
-    return [agent for agent, at in places if at.folder.is_dir() or at.config.exists()]
+    return [agent for agent in known_agents() if _is_there(_settings_of(agent))]
 
 
-def wire(agents: Sequence[Agent], options: Sequence[str], *, dry_run: bool) -> list[Reply]:
-    changes = []
-    for part, change in _parts(agents):
+def would_ask(agents: Sequence[Agent]) -> list[Agent]:
+    """Those that ask before each search, and could be told not to."""
+    return [
+        agent
+        for agent, part, _ in _parts(agents)
+        if part.name == Permissions.name and _state_of(part)["state"] == "not installed"
+    ]
+
+
+def wire(
+    agents: Sequence[Agent],
+    options: Sequence[str],
+    reading_tools: Sequence[str],
+    *,
+    allow_reading: bool,
+    dry_run: bool,
+) -> list[Reply]:
+    """`options` are those that name the journal."""
+    changes, touched = [], set[Path]()
+    for agent, part, change in _parts(agents):
+        if part.name == Permissions.name and not allow_reading:
+            continue
+        launch = launch_with(options, reading_tools, Server(_settings_of(agent)).entry())
         try:
-            config = ConfigFile(part.path, part.syntax)
-            was_there = part.programs(config)
-            part.add(config, options)
-            change |= _saved(config, "updated" if was_there else "added", dry_run)
+            state = "added" if part.programs() is None else "updated"
+            change |= _saved(part.added(launch), state, touched, dry_run)
         except UnusableConfig as fault:
             change |= {"state": "failed", "error": str(fault)}
         if change["state"] == "failed" or (dry_run and change["state"] != "unchanged"):
-            change["snippet"] = snippet(part.syntax, part.settings(options))
+            change["snippet"] = part.snippet(launch)
         changes.append(change)
     return changes
 
 
 def unwire(agents: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
-    changes = []
-    for part, change in _parts(agents):
+    staying = [a for a in known_agents() if a not in agents and Server(_settings_of(a)).entry()]
+    shared = {part.path for _, part, _ in _parts(staying)}
+    changes, touched = [], set[Path]()
+    for _, part, change in _parts(agents):
         try:
-            config = ConfigFile(part.path, part.syntax)
-            part.remove(config)
-            changes.append(change | _saved(config, "removed", dry_run))
+            if part.path not in shared and (part.name != Permissions.name or part.programs() == []):
+                changes.append(change | _saved(part.removed(), "removed", touched, dry_run))
         except UnusableConfig as fault:
             changes.append(change | {"state": "failed", "error": str(fault)})
     return changes
 
 
+def steps_for(agents: Sequence[Agent], changes: Sequence[Reply]) -> list[str]:
+    """What the user must do before these changes take effect."""
+    changed = {change["agent"] for change in changes if change["state"] in ("added", "updated")}
+    steps = ((agent, _settings_of(agent).step) for agent in agents if agent.name in changed)
+    return [f"{agent.title}: {step}" for agent, step in steps if step]
+
+
 def describe_wiring() -> list[Reply]:
     """A row for each settings file of each agent found, with `agent`, `part`, `path` and `state`.
 
-    The state is `installed`, `not installed`, `broken` or `unreadable`; the last two have `error`.
+    The state is `installed`, `not installed`, `broken` or `unreadable`. `error` says what is amiss.
     """
-    return [row | _state_of(part) for part, row in _parts(found_agents())]
+    parts = _parts(found_agents())
+    return [row | _state_of(part) for _, part, row in parts if part.name != Permissions.name]
 
 
-def _state_of(part: _Part) -> Reply:
+def _state_of(part: Part) -> Reply:
     try:
-        programs = part.programs(ConfigFile(part.path, part.syntax))
+        programs = part.programs()
     except UnusableConfig as fault:
         return {"state": "unreadable", "error": str(fault)}
+    if programs is None:
+        return {"state": "not installed"}
     if missing := [program for program in programs if not shutil.which(program)]:
         return {"state": "broken", "error": f"{missing[0]} is gone; run `backstory install`"}
-    return {"state": "installed" if programs else "not installed"}
+    if isinstance(part, Server) and "--profile" not in str(part.entry()):
+        return {"state": "installed", "error": "with every tool; `backstory install` upgrades it"}
+    return {"state": "installed"}
 
 
-def _parts(agents: Sequence[Agent]) -> Iterator[tuple[_Part, Reply]]:
+def _settings_of(agent: Agent) -> Settings:
+    assert agent.settings
+    return agent.settings()
+
+
+def _is_there(settings: Settings) -> bool:
+    # The hooks that VS Code shares with Copilot CLI make the folder of the one that is not there.
+    names = [path.name for path in settings.folder.glob("*")]
+    return settings.config.exists() or (settings.folder.is_dir() and names != ["hooks"])
+
+
+def _parts(agents: Sequence[Agent]) -> Iterator[tuple[Agent, Part, Reply]]:
     for agent in agents:
-        assert agent.settings
-        at = agent.settings()
-        parts: list[_Part] = [_Server(at), *([_Hooks(at.hooks)] if at.hooks else [])]
-        for part in parts:
-            yield part, {"agent": agent.name, "part": part.name, "path": str(part.path)}
+        for part in parts_of(_settings_of(agent)):
+            yield agent, part, {"agent": agent.name, "part": part.name, "path": str(part.path)}
 
 
-def _saved(config: ConfigFile, state: str, dry_run: bool) -> Reply:
-    if not config.is_changed:
+def _saved(file: SettingsFile, state: str, touched: set[Path], dry_run: bool) -> Reply:
+    if not file.is_changed:
         return {"state": "unchanged"}
-    backup = None if dry_run else config.save()
+    backup = None if dry_run else file.save(back_up=file.path not in touched)
+    touched.add(file.path)
     return {"state": state, **({"backup": str(backup)} if backup else {})}
-
-
-def _groups(config: ConfigFile, event: str) -> list[Any]:
-    groups = config.get(("hooks", event))
-    if groups is not None and not isinstance(groups, list):
-        raise UnusableConfig(f"hooks.{event} is not a list")
-    return groups or []
-
-
-def _hooks_in(group: Any) -> list[Any]:
-    hooks = group.get("hooks") if isinstance(group, dict) else None
-    return hooks if isinstance(hooks, list) else []
-
-
-def _is_own(hook: Any) -> bool:
-    return isinstance(hook, dict) and bool(_OWN_HOOK.search(str(hook.get("command"))))
-
-
-def _own_commands(groups: list[Any]) -> list[str]:
-    return [hook["command"] for group in groups for hook in _hooks_in(group) if _is_own(hook)]
-
-
-def _others(groups: list[Any]) -> list[Any]:
-    """The groups less our hooks, one of which the user may have moved in with their own."""
-    kept = []
-    for group in groups:
-        theirs = [hook for hook in _hooks_in(group) if not _is_own(hook)]
-        if theirs == _hooks_in(group):
-            kept.append(group)
-        elif theirs:
-            kept.append(group | {"hooks": theirs})
-    return kept
-
-
-def _program_of(command: str) -> str:
-    with suppress(ValueError):
-        return shlex.split(command)[0]
-    return command
