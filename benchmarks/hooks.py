@@ -15,20 +15,24 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
 import apsw
 
 from backstory import Journal
+from backstory.hooks.served import ServedHooks
 from backstory.journal.finding import results
 
 TARGET_PROMPT_SECONDS = 1.0
+TARGET_IDLE_SECONDS = 0.005
 TARGET_STALENESS_SHARE = 0.25
 TARGET_REVIEW_SECONDS = 0.2
 SUBJECTS = ("retry", "cache", "invoice", "session", "upload", "queue", "export", "login")
 NOTES_PER_COMMIT = 8
 COMMITS = 10
+BACKSTORY = (sys.executable, "-m", "backstory")
 
 
 def git(root: Path, *arguments: str) -> None:
@@ -120,24 +124,59 @@ def measure_review(journal: Journal, runs: int) -> bool:
     return report("stale notes, warm", warm, TARGET_REVIEW_SECONDS)
 
 
+def measure_served(journal: Journal, db: Path, root: Path, prompts: list[str], runs: int) -> bool:
+    """As the `hook` tool answers, without the transport, which a search pays for too."""
+    hooks = ServedHooks(str(db), lambda _: journal)
+    sessions = count()
+
+    def times(event: str, *payloads: dict[str, object]) -> list[float]:
+        common = {"hook_event_name": event, "cwd": str(root)}
+        return [
+            seconds_of(partial(hooks.answer, common | one | {"session_id": str(next(sessions))}))
+            for one in payloads * runs
+        ]
+
+    searches = [seconds_of(partial(journal.search, prompt)) for prompt in prompts * runs]
+    report("search", searches)
+    twice = 2 * statistics.median(searches)
+    asked = times("UserPromptSubmit", *({"prompt": prompt} for prompt in prompts))
+    errors = (f"TimeoutError: the {subject} worker did not answer in 30 s" for subject in SUBJECTS)
+    failed = times("PostToolUseFailure", *({"error": error} for error in errors))
+    idle = times("UserPromptSubmit", {"prompt": "yes, go on"})
+    touched = times("PostToolUse", {"tool_input": {"file_path": str(root / "src/new.py")}})
+    return all(
+        [
+            report("served prompt", asked, twice),
+            report("served failure", failed, twice),
+            report("served prompt, no subject", idle, TARGET_IDLE_SECONDS),
+            report("served file, no notes", touched, TARGET_IDLE_SECONDS),
+        ]
+    )
+
+
 def measure_hooks(db: Path, root: Path, prompts: list[str]) -> bool:
     outputs = []
 
     def fire(event: str, prompt: str = "") -> None:
         details = {"session_id": str(len(outputs)), "cwd": str(root), "prompt": prompt}
-        command = [sys.executable, "-m", "backstory", "--db", db, "hook", event]
+        command = [*BACKSTORY, "--db", db, "hook", event]
         sent = json.dumps(details).encode()
         outputs.append(subprocess.run(command, input=sent, stdout=subprocess.PIPE).stdout)
 
     for event in ("SessionStart", "Stop"):
         report(f"hook {event}", (seconds_of(partial(fire, event)) for _ in range(3)))
     ask = partial(fire, "UserPromptSubmit")
-    report("hook UserPromptSubmit, 'yes'", (seconds_of(partial(ask, "yes")) for _ in range(3)))
+    version = partial(subprocess.run, [*BACKSTORY, "--version"], stdout=subprocess.DEVNULL)
+    starts, idle = zip(
+        *((seconds_of(version), seconds_of(partial(ask, "yes"))) for _ in range(9)), strict=True
+    )
+    report("--version", starts)
+    is_free = report("hook UserPromptSubmit, 'yes'", idle, 2 * statistics.median(starts))
     times = [seconds_of(partial(ask, prompt)) for prompt in prompts]
     answered = sum(map(bool, outputs[-len(prompts) :]))
     is_quick = report("hook UserPromptSubmit", times, TARGET_PROMPT_SECONDS)
     print(f"{answered} of {len(prompts)} prompts were given memories.")
-    return is_quick and answered > 0
+    return is_free and is_quick and answered > 0
 
 
 def use_scratch_home(home: Path) -> None:
@@ -161,8 +200,8 @@ def main() -> int:
             source.execute("VACUUM INTO ?", (str(db),))
         with closing(apsw.Connection(str(db))) as copy:
             copy.pragma("journal_mode", "wal")
-            count = copy.execute("SELECT count(*) FROM memory_journal").get
-        print(f"{count:,} entries, {options.files:,} files")
+            entries = copy.execute("SELECT count(*) FROM memory_journal").get
+        print(f"{entries:,} entries, {options.files:,} files")
         use_scratch_home(Path(scratch))
         make_repository(root, options.files)
         with Journal(db, folder=root) as journal:
@@ -170,6 +209,7 @@ def main() -> int:
             met = [
                 measure_staleness(journal, queries, options.runs),
                 measure_review(journal, options.runs),
+                measure_served(journal, db, root, queries, options.runs),
             ]
         met.append(measure_hooks(db, root, queries))
     return 0 if all(met) else 1

@@ -239,7 +239,7 @@ def test_doctor_counts_hooks_and_forget_leaves_no_trace(notes, cli, ask, monkeyp
         sent = json.dumps({"session_id": "now", "cwd": str(shop.root), "prompt": QUESTION})
         late = cli("hook", "UserPromptSubmit", stdin=sent)
     release.set()
-    assert (late.stdout, "no answer within" in late.stderr) == ("", True)
+    assert (late.stdout, "out of time" in late.stderr) == ("", True)
     assert BUG in ask(QUESTION)
     counts = cli("doctor", "--json").reply["hooks"]
     assert (counts["spoke"], counts["silent"], counts["timedOut"]) == (1, 2, 1)

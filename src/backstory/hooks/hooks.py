@@ -91,7 +91,7 @@ class Hook:
             if not reading.is_alive():
                 _started(partial(self._embed, opener, _FOR_CLOSING)).join(self._left(_FOR_EXIT))
         if reading and reading.is_alive() and given.moment in _PAUSES:
-            self.record(TIMED_OUT, "History could not be read in time: the journal or git is busy.")
+            self.record(TIMED_OUT, "It ran out of time reading history, and will go on next time.")
 
     def record(self, outcome: str, why: str, entries: Sequence[str] = ()) -> None:
         given = self._given
@@ -177,7 +177,7 @@ class Hook:
             self._session.add([*result.settled, *[_TRIED] * (START in moments)])
             self.record(SPOKE if result.text else SILENT, result.why, result.entries)
         elif result is None:
-            self.record(TIMED_OUT, f"There was no answer within {self._seconds:.1f} s.")
+            self.record(TIMED_OUT, "It ran out of time.")
         else:
             complain(str(result))
             code = result.code if isinstance(result, BackstoryError) else type(result).__name__

@@ -86,7 +86,7 @@ def _answer(arguments: Sequence[str], end: float) -> bytes:
         return f"{said[0]}\n".encode() if said[0] else b""
     output, is_late = _run(arguments, json.dumps(payload).encode(), end)
     if hook and is_late and not output:
-        hook.record(TIMED_OUT, f"It was stopped after {seconds():.1f} s.")
+        hook.record(TIMED_OUT, "It ran out of time, and was stopped.")
     return output
 
 

@@ -32,12 +32,12 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+(.+)")
 _UNCHECKED = re.compile(r"\s*[-*]\s+\[ \]\s+(.+)")
 _LEFT = re.compile(
-    r"""\b(?: next\ steps? | to-?dos?: | to\ do: | left\ to\ do | follow-ups? | outstanding
+    r"""\b(?: next\ steps? | to-?dos?: | to\ do: | left\ to\ do | what['’]s\ left
            | remaining(?:\ work|\ steps|\ tasks|\ items|:) | remains?\ to | what\ remains
-           | still\ (?:to\ do|to\ be|needs?|needed|open|missing|left|have\ to|has\ to)
-           | not\ yet | (?:have|has|did)(?:\ not|n['’]t)\ (?:\w+\ ){1,6}yet | what['’]s\ left
+           | still\ (?:to\ do|to\ be|needs?|needed|open|missing|left|outstanding|ha(?:ve|s)\ to)
+           | (?:is|are|have|has)\ not\ yet | (?:is|are|have|has)(?:\ not|n['’]t)\ (?:\w+\ ){1,6}yet
            | (?:you|we)(?:['’]ll|\ will)\ need\ to )(?!\w)
-      | ^\W*(?:next|to-?do|remaining)\W*(?:[:,]|$)""",
+      | ^\W*(?:next|to-?do|remaining|follow-ups?|outstanding|not\ (?:yet\ )?done)\W*(?:[:,]|$)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
