@@ -75,7 +75,7 @@ def is_heard(given: HookInput) -> bool:
 
 
 def compaction_mark(given: HookInput) -> bytes | None:
-    return _dialects().get(given.agent, HookDialect()).compaction_mark
+    return _DIALECTS.get(given.agent, HookDialect()).compaction_mark
 
 
 def hook_reply(given: HookInput, text: str) -> str:
