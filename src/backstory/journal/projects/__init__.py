@@ -1,0 +1,1 @@
+"""Listing projects, and moving their entries."""
