@@ -167,19 +167,21 @@ class ProjectNames(Table):
         left = self.db.value("SELECT moved_from FROM memory_journal WHERE id = ?", (entry_id,))
         return f"\n{project}\n" in f"\n{left or ''}"
 
-    def plain_copies(self, ids: Sequence[int], origin: str) -> list[int]:
-        """Those that `origin` holds too, and that nobody has changed or added to."""
-        return self.db.column(
-            """SELECT e.id FROM memory_journal e JOIN memory_journal t
-                   ON t.source_id = e.source_id AND t.origin = ? AND t.id <> e.id
+    def drop_copies(self, ids: Sequence[int], origin: str) -> None:
+        """Those that `origin` holds too, unless somebody has changed them or added to them."""
+        self.db.run(
+            """DELETE FROM memory_journal AS e
                WHERE e.id IN ? AND e.version = 1 AND e.superseded_by IS NULL
-                 AND NOT EXISTS (SELECT 1 FROM memory_journal WHERE superseded_by = e.id)
+                 AND EXISTS (SELECT 1 FROM memory_journal t
+                             WHERE t.source_id = e.source_id AND t.origin = ? AND t.id <> e.id)
+                 AND NOT EXISTS (SELECT 1 FROM memory_journal t WHERE t.superseded_by = e.id)
                  AND e.id NOT IN (
                    SELECT from_entry_id FROM relationships
                    UNION SELECT to_entry_id FROM relationships
+                   UNION SELECT entry_id FROM entry_tags
                    UNION SELECT entry_id FROM backstory_attachments
                    UNION SELECT entry_id FROM backstory_collections)""",
-            (origin, ids),
+            (ids, origin),
         )
 
     def read_again(self, origins: Sequence[str]) -> None:

@@ -29,6 +29,10 @@ def living(git_folder: str, record: CheckoutRecord) -> bool:
     )
 
 
+def _is_local(origin: str) -> bool:
+    return Path(origin).is_absolute()
+
+
 def _same_time(birth: str, other: str) -> bool:
     # Some file systems number their files afresh each time they are mounted.
     return birth.partition(":")[0] == other.partition(":")[0]
@@ -48,7 +52,7 @@ class Identity:
         family = self._registry.family(record.project, *record.former)
         for git_folder, other in list(self._records.items()):
             is_kin = other.project in family or other.root_commit == (record.root_commit or "")
-            if is_kin and other.id != record.id:
+            if other.id != record.id and (is_kin or (other.id and not _is_local(other.origin))):
                 self._refresh(git_folder)
         return self._records[path_name(repository.git_folder)]
 
@@ -61,7 +65,7 @@ class Identity:
         if not record or not living(git_folder, record):
             return
         is_unchanged = record.settings == settings_stamp(Path(git_folder))
-        if is_unchanged and not Path(record.origin).is_absolute():
+        if is_unchanged and not _is_local(record.origin):
             return
         if repository := self._open_at(Path(git_folder)):
             self._see(repository, ())
@@ -119,7 +123,7 @@ class Identity:
         before: CheckoutRecord | None,
         clones: tuple[CheckoutRecord, ...],
     ) -> str:
-        if now.origin and not Path(now.origin).is_absolute():
+        if now.origin and not _is_local(now.origin):
             return now.origin
         if now.origin and (name := self._name_of_origin(repository, now, clones)):
             return name
@@ -231,8 +235,7 @@ def _is_same_clone(repository: Repository, record: CheckoutRecord, origin: str) 
     is_new_clone = bool(origin) and origin == repository.cloned_from != record.origin
     # Format 1 may have spelled the same remote in another way.
     is_respelled = origin.rpartition("/")[2] == record.project.rpartition("/")[2]
-    is_local = Path(origin).is_absolute()
-    if is_new_clone and not is_respelled and not is_local:
+    if is_new_clone and not is_respelled and not _is_local(origin):
         return False
     return _continues(repository, record.root_commit, repository.root_commit)
 

@@ -111,8 +111,7 @@ class Registry:
                 continue
             projects.refile(ids, new)
             if old.origin and new.origin and new.origin != old.origin:
-                for copy in projects.plain_copies(ids, new.origin):
-                    self.store.entries.remove(copy)
+                projects.drop_copies(ids, new.origin)
                 # Another clone may have the same commits, and must now get its own entries.
                 projects.read_again([old.origin])
 
