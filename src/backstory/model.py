@@ -139,6 +139,8 @@ class Fields:
     source_id: str | None = None
     # Of the row as its source last gave it, so that a re-import does not undo a later edit.
     source_digest: str | None = None
+    # The clone that it was written in or read from, as this journal knows it. Never exported.
+    checkout: str | None = None
 
     @property
     def text(self) -> str:

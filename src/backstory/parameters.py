@@ -163,6 +163,8 @@ _TABLE = (
     Parameter("is_personal", "boolean", "Personal, rather than about the project."),
     Parameter("significance_type", "string", "Why it stands out.", model.SIGNIFICANCE_TYPES),
     Parameter("project", "string", "Default: this repository. A name, URL, path or 'all'."),
+    Parameter("from_project", "string", "The project to move."),
+    Parameter("to_project", "string", "A new name, or the project to merge it into."),
     Parameter("thread", "string", "The conversation."),
     Parameter("author", "string", "Who wrote it."),
     Parameter("role", "string", "The speaker's part in a conversation."),

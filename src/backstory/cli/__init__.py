@@ -14,6 +14,7 @@ _MODULES = {
     "organising": "link unlink tags collect collections attach attachment detach",
     "transfer": "import export",
     "ingest": "ingest",
+    "projects": "projects",
     "insights": "stats insights graph merge-tags",
     "briefing": "brief stale",
     "agents": "install uninstall",

@@ -3,6 +3,7 @@
 from backstory.journal.entries.entries import Entries
 from backstory.journal.entries.organisation import Organising
 from backstory.journal.finding.search import Search
+from backstory.journal.projects.moves import ProjectMoves
 from backstory.journal.reports.briefing import Briefing
 from backstory.journal.reports.insights import Insights
 from backstory.journal.staleness.review import Staleness
@@ -13,7 +14,17 @@ from backstory.journal.upkeep.maintenance import Upkeep
 
 
 class Journal(
-    Entries, Search, Organising, Transfer, Ingest, Insights, Briefing, Staleness, Upkeep, Access
+    Entries,
+    Search,
+    Organising,
+    Transfer,
+    Ingest,
+    Insights,
+    Briefing,
+    Staleness,
+    Upkeep,
+    Access,
+    ProjectMoves,
 ):
     """A project's memory.
 

@@ -81,7 +81,8 @@ class Host:
 
     def working_in(self, folder: Path, *, own_project: bool = False) -> Journal:
         """A view from another folder. `own_project` makes a project of one that has no git."""
-        return self._view(replace(self._context, projects=Projects(self._store, folder)))
+        projects = Projects(self._store, folder, folder_is_project=own_project)
+        return self._view(replace(self._context, projects=projects))
 
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""

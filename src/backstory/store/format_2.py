@@ -25,10 +25,19 @@ CREATE INDEX backstory_spoken ON memory_journal (thread, timestamp, id, role, pr
     WHERE thread IS NOT NULL AND deleted_at IS NULL AND content_type NOT IN ('tool');
 """
 
+_PROJECTS = """
+ALTER TABLE memory_journal ADD COLUMN checkout {text};
+ALTER TABLE memory_journal ADD COLUMN moved_from {text};
+ALTER TABLE backstory_checkouts ADD COLUMN details {text};
+ALTER TABLE backstory_aliases ADD COLUMN moved_to {text};
+CREATE TABLE backstory_moves (number {integer} PRIMARY KEY, undo {text} NOT NULL);
+"""
+
 
 def create_format_2(db: Database, types: ColumnTypes) -> None:
     for statements in (
         _VERSIONS,
+        _PROJECTS,
         _SPOKEN_TURNS,
     ):
         db.run(statements.format(**types._asdict()))

@@ -29,6 +29,7 @@ def add_entry(
     cleaner = Cleaner(context.redact)
     project = context.projects.chosen(fields.get("project"))
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
+    draft.checkout = project and project.checkout
     cleaner.draft(draft)
     volume = context.personal
     likeness = Likeness(volume, draft, project)
@@ -57,6 +58,8 @@ def add_entry(
         reply |= share(context, entry)
     elif supersedes is not None and (old := volume.store.entries.get(supersedes)):
         reply |= standing_copy(context, old, entry.id)
+    if not fields.get("project") and (warning := context.projects.warning()):
+        reply = {"warning": warning} | reply
     return reply | cleaner.notice()
 
 

@@ -1,6 +1,5 @@
 """What someone starting work on a project should know, within a budget of tokens."""
 
-import re
 from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
@@ -33,7 +32,6 @@ _SHORTEST_LINE_TOKENS = 15
 # Of each kind: notes, commits and conversations. Older work is for search to find.
 _LATEST = 4
 _SHARE_FOR_LAST_CONVERSATION = 0.45
-_COMMIT_HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
 class _Item(NamedTuple):
@@ -215,10 +213,7 @@ def _line(entry: Reply) -> str:
 
 
 def _name_of(context: Context, project: str | None) -> str:
-    here, repository = context.projects.current, context.projects.repository
-    if here and repository and project == here.name and _COMMIT_HASH.fullmatch(project):
-        project = repository.root.name
-    return (project or "all projects")[-60:]
+    return (context.projects.label(project) if project else "all projects")[-60:]
 
 
 class Briefing(JournalBase):

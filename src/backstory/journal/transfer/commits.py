@@ -32,6 +32,7 @@ class CommitSource(Source):
             )
         self._store, self._project = context.personal.store, project.name
         self._context, self._repository = context, repository
+        self.checkout = project.checkout
         self.origin = _origin_of_commits(self._store, project)
         self._commits: Commits | None = None
         if not Exclusions(context).cover(repository.root, project):

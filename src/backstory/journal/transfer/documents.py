@@ -41,6 +41,7 @@ class DocumentSource(Source):
                 "Give the folder of a checkout. For any other folder, use `backstory import`.",
             )
         self._store, self._project = context.personal.store, project.name
+        self.checkout = project.checkout
         self._root, self._deadline = repository.root, Deadline(time_limit)
         # Named for the project as it was first called, so a new or renamed remote changes nothing.
         origins = [origin_of("docs", name) for name in (project.name, *project.names)]

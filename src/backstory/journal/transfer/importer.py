@@ -243,7 +243,8 @@ class Importer:
     def _revise(self, entry: Entry, draft: Draft) -> bool:
         changes = {name: getattr(draft, name) for name in EDITABLE_FIELDS}
         changes["timestamp"] = draft.timestamp or entry.timestamp
-        changes["project"] = draft.project or entry.project
+        if not draft.project or self._store.projects.has_left(entry.id, draft.project):
+            changes["project"] = entry.project
         return (
             records.revise(self._store, entry, changes, "import", self._by).version != entry.version
         )

@@ -7,7 +7,7 @@ from backstory.checkout.deadline import Deadline
 from backstory.embedding.language import language_advice
 from backstory.journal.core.context import Context
 from backstory.journal.transfer.importer import Importer
-from backstory.model import Checkpoint, Progress, Reply, SourceItem
+from backstory.model import Checkpoint, Draft, Progress, Reply, SourceItem
 
 
 class Source(ABC):
@@ -15,6 +15,8 @@ class Source(ABC):
 
     # What its checkpoints are filed under.
     origin: str
+    # The clone that it reads, if it reads one.
+    checkout: str | None = None
 
     @abstractmethod
     def items(self) -> Iterable[SourceItem]:
@@ -43,7 +45,7 @@ def ingest(
         progress(*source.position(done) if step == "Reading" else (step, done, total))
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
-    importer.store(_until(deadline, source.items()), origin=source.origin)
+    importer.store(_until(deadline, source), origin=source.origin)
     about = source.settle()
     reply = importer.finish(wait=wait).reply() | about
     # A pass with a time limit is a hook's, which nobody reads.
@@ -51,9 +53,11 @@ def ingest(
     return {"warning": str(advice)} | reply if advice else reply
 
 
-def _until(deadline: Deadline, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+def _until(deadline: Deadline, source: Source) -> Iterator[SourceItem]:
     """Stops only at a checkpoint, so every pass gets somewhere however little time it has."""
-    for item in items:
+    for item in source.items():
+        if source.checkout and isinstance(item, Draft):
+            item.checkout = source.checkout
         yield item
         if isinstance(item, Checkpoint) and deadline.has_passed:
             return

@@ -10,6 +10,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.language import language_advice
 from backstory.errors import BackstoryError, StorageError
 from backstory.journal.core import records
+from backstory.journal.projects.moves import joined_wrongly
 from backstory.journal.transfer import snapshot
 from backstory.journal.upkeep import erasure
 from backstory.model import Draft, Progress, Reply
@@ -159,6 +160,11 @@ def _erasures(volume: EmbeddedStore) -> Check | None:
     return None
 
 
+def _projects(volume: EmbeddedStore) -> Check | None:
+    doubt = joined_wrongly(volume.store)
+    return doubt and Check("projects", "warning", *doubt)
+
+
 def _secrets(volume: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
     store, found = volume.store, []
@@ -200,5 +206,6 @@ CHECKS: dict[str, Checker] = {
     "language": _language,
     "backups": _backups,
     "erasures": _erasures,
+    "projects": _projects,
     "secrets": _secrets,
 }

@@ -75,6 +75,7 @@ _CONTENTS = (
     "tags",
     "backstory_aliases",
     "backstory_checkouts",
+    "backstory_moves",
     "backstory_checkpoints",
     "backstory_tombstones",
     "backstory_words",
