@@ -44,12 +44,12 @@ def _path_from_git(folder: Path, option: str) -> Path | None:
 
 
 def file_stamp(path: Path) -> str:
-    """Changes when the file is written or replaced, and not when it is moved. Empty if none."""
+    """Changes when the file is written or copied, but not when its folder moves. Empty if none."""
     try:
         status = path.stat()
     except (OSError, ValueError):
         return ""
-    return f"{status.st_mtime_ns}:{status.st_ino}"
+    return f"{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 @dataclass(frozen=True)

@@ -1,54 +1,43 @@
-"""Secrets known only by the name they are given, told from the prose and code that look alike."""
+"""What a value looks like: generated, chosen as a password, or code and prose that are alike."""
 
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
-_VALUE = (
-    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>(?:(?!\\?(?P=quote))[^\n])++)\\?(?P=quote)"
-    r"|[\"']?(?P<bare>[^\s\"'`,;&\\]++))"
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+# What words avoid: five consonants in a row, and the rare letters beside other consonants.
+_UNSPEAKABLE = re.compile(
+    r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]|[jvz][^aeiouysz]|[^aeiouybdnr]j|[^aeiouynt][xz]|x[^aeiouyctph]"
+    r"|[^aeiouycns]q|[bcdfgkp]v|[cfjpq]w|uu|ii|yy"
 )
-_ASSIGNED = re.compile(
-    rf"(?:\\?[\"']\]?)?(?P<sign>[ \t]{{0,20}}(?::=|=>|=|:)[ \t]{{0,20}}){_VALUE}"
+# Enough to judge by, and a bound on the time that a long value takes.
+_SAMPLE = 120
+_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Z]{2}[a-z]|[A-Za-z]\d|\d[A-Za-z]|[^ ][!#$%^&*+?|~][^ ])")
+_NAME = r"(?:[A-Z][A-Z_\d]*|[a-z_][a-z_\d]*|[a-z]{2,}(?:[A-Z][a-z]+)+)"
+_REFERENCE = re.compile(
+    rf"\$(?:{_NAME}|\{{[\w.]+(?::?[-?=][^}}]*)?\}}\S*|\([\w./-]+\)?|env:\w+|\{{?\{{[\w. ]*\}}*)"
+    rf"|%{_NAME}%|%\(\w+\)s|#?\{{\{{?[\w. ]*\}}*|<[\w .'/-]*>?|\[[\w ]*\]?|(.)\1*"
 )
-_ARGUMENT = re.compile(rf"(?P<sign> ){_VALUE}")
-# How the name of a variable, field or option ends, and the kind of secret it then holds.
-_NAME_ENDINGS = {
-    "pass": (re.compile(r"pass(?:word|wd|phrase)|(?<=_)pass"), "password"),
-    "pwd": (re.compile(r"(?<=[_;])pwd"), "password"),
-    "secret": (re.compile(r"secret(?:[_-]?key(?:_base)?)?"), "secret"),
-    "token": (re.compile(r"token"), "token"),
-    "key": (
-        re.compile(
-            "key(?:"
-            + "|".join(
-                f"(?<={word}key)|(?<={word}[_ -]key)"
-                for word in ("api", "access", "account", "private", "encryption", "signing", "auth")
-            )
-            + ")"
-        ),
-        "api_key",
-    ),
-}
-_PLACEHOLDER = re.compile(
-    r"(?:\$(?:[({]|[A-Z_]+\d?$|[a-z_]+$)|%[(s]|%\w+%$|[<{\[(]|\.\.|…|your|~/|\./|\w+://).*|(.)\1*"
-    r"|(?:(?:my|the|new|old|some|user|db)[_-]?)?"
-    r"(?:pass(?:word|wd|phrase)?|pwd|secret(?:_key_base)?|token|(?:api)?[_-]?key|value)"
-    r"|none|null|nil|true|false|undefined|string\??|boolean|required|optional|redacted|hidden|example",
+_STAND_IN = re.compile(
+    r"(?:%[sdvq]|\.\.|…|your|insert|replace|enter[_ -]|~/|\./|\$[({]|\{\{|<[%?]|\w+://).*"
+    r"|.*(?:\.\.\.|…|xxx|\*\*\*|[_ -]here|example|placeholder|change[_-]?(?:me|this)).*"
+    r"|(?:(?:my|the|new|old|some|user|db|test|fake|dummy|sample)[_ -]?)*"
+    r"(?:pass(?:word|wd|phrase)?|pwd?|secret(?:[_-]key(?:_base)?)?|token|(?:api)?[_ -]?key|value)"
+    r"|none|null|nil|true|false|undefined|string\??|boolean|required|optional|redacted|hidden"
+    r"|(?:argon2\w*|[bs]crypt|pbkdf2|scram|hmac|sha|md|base|utf|oauth|aes|rsa|[ehr]s|ed|x)[\d-]*"
+    r"(?:-?(?:sha-?\d+|gcm|cbc|url))?",
     re.IGNORECASE,
 )
 # A call, a subscript, a member, a path or a name of several words.
 _CODE = re.compile(
-    r"[*&!@]?[A-Za-z_][\w.:>-]*[(\[<].*|[*&]?[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)+"
-    r"|[A-Za-z]*\d{0,3}(?:_+[A-Za-z]+\d{0,3})+|[=:].*|(?:/[a-z._-]+)+"
+    r"[*&!@(]*[A-Za-z_][\w.:>?!-]*[(\[<{].*|[*&@]?[A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+[!?]?"
+    r"|[*&@]?[A-Za-z]*\d{0,3}(?:_+[A-Za-z]+\d{0,3})+|[=:].*|[a-z._~-]*(?:/[\w.@*{}$-]+)+/?"
 )
-_EXPRESSION = re.compile(r"[\w.]+[(\[]|[=/]|(?:self|args|config|settings|process|os)\.")
 _TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{1,8}\d{1,5}(?:[A-Z][a-z]{2,})+")
-_NAME_BEFORE = re.compile(r"[\w-]*")
-_LONGEST_NAME = 60
-# A harmless value may hold another assignment, but searching long ones again would be quadratic.
-_SEARCHED_AGAIN = 200
-_CLOSING_PUNCTUATION = ".)]}>:"
+_DIGEST = re.compile(r"[0-9a-f]+|[0-9A-F]+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_NUMBERS = re.compile(r"(?:0x[0-9a-fA-F]{1,16}|v?[\d\W_TZ]+[a-z]{0,2})")
+# A mark of ours, or an object's address in memory.
+_SHOWN = re.compile(r"\[REDACTED|0x000|0x7f")
+_CHOSEN = re.compile(r"[\w@$!#%^&*?+=.-]+")
 
 
 class Secret(NamedTuple):
@@ -60,85 +49,63 @@ class Secret(NamedTuple):
     context: int
 
 
-def assigned_secrets(text: str, lower: str) -> Iterator[Secret]:
-    """`lower` is the text in lower case, character for character."""
-    for cue, (ending, kind) in _NAME_ENDINGS.items():
-        end = 0
-        while (start := lower.find(cue, end)) >= 0:
-            end = start + len(cue)
-            name = ending.match(lower, start)
-            given = name and (
-                _ASSIGNED.match(text, name.end()) or _ARGUMENT.match(text, name.end())
-            )
-            if not given:
-                continue
-            if secret := _secret_given(text, start, given, kind):
-                end = secret.end
-                yield secret
-            elif given.end() - end > _SEARCHED_AGAIN:
-                end = given.end()
+def is_word(piece: str) -> bool:
+    return len(piece) > 2 and piece.isalpha() and not _UNSPEAKABLE.search(piece.lower())
 
 
-def _secret_given(text: str, start: int, found: re.Match[str], kind: str) -> Secret | None:
-    """The value that was found, if it is a secret. The telling part of its name is at `start`."""
-    end = found.start()
-    before = _NAME_BEFORE.match(text[max(0, start - _LONGEST_NAME) : start][::-1])
-    name = (before[0][::-1] if before else "") + text[start:end]
-    if found["sign"] == " " and not name.startswith("--"):
-        return None
-    context, sign = end - len(name), found["sign"]
-    ends_line = text[found.end() : found.end() + 1] in "\r\n"
-    # In a shell or config file a bare word is a value; elsewhere it is likely to be code or prose.
-    is_setting = (name.isupper() or name.startswith("--")) and (
-        sign == "=" or (sign == ": " and ends_line)
-    )
-    if found["quoted"]:
-        value, value_start = found["quoted"], found.start("quoted")
-        is_secret = _is_quoted_secret(value, kind)
-    else:
-        value, value_start = found["bare"].rstrip(_CLOSING_PUNCTUATION), found.start("bare")
-        # As in a connection string, or nested in YAML; not a keyword argument.
-        is_field = (sign == "=" and not text.startswith((",", ")"), value_start + len(value))) or (
-            sign == ": " and ends_line and text.endswith("  ", 0, context) and value.islower()
-        )
-        is_secret = _is_setting(value, kind) if is_setting else _is_bare(value, kind, is_field)
-    if not is_secret or is_placeholder(value):
-        return None
-    return Secret(value_start, value_start + len(value), kind, context)
+def wordiness(value: str) -> float:
+    """The share of its letters and digits that are in words. Names have over half."""
+    pieces = _PIECE.findall(value[:_SAMPLE])
+    return sum(map(len, filter(is_word, pieces))) / max(1, sum(map(len, pieces)))
 
 
-def _is_quoted_secret(value: str, kind: str) -> bool:
-    if kind == "password":
-        # A label or a prompt, or the gap between two strings, as in `"password: " + name + "."`.
-        is_wording = " " in value and ("pass" in value.lower() or not value[0].isalnum())
-        return len(value) >= 4 and not is_wording
-    # A parser's tokens are words too, and so are the names of variables that hold keys.
-    is_phrase = kind != "token" and len(value) >= 12 and " " not in value and not value.isupper()
-    return is_phrase or looks_generated(value)
-
-
-def _is_setting(value: str, kind: str) -> bool:
-    is_long_enough = len(value) >= 4 if kind == "password" else len(value) >= 8
-    return is_long_enough and not _EXPRESSION.match(value)
-
-
-def _is_bare(value: str, kind: str, is_field: bool) -> bool:
-    if kind != "password":
-        return len(value) >= 12 and looks_generated(value)
-    is_word = not is_field and re.fullmatch(r"[A-Za-z/-]+[?!*]?", value)
-    return len(value) >= 6 and not is_word and not _CODE.fullmatch(value)
-
-
-def looks_generated(value: str) -> bool:
-    if len(value) < 8 or " " in value or not value.isascii() or _TYPE_NAME.fullmatch(value):
+def looks_generated(value: str, shortest: int = 8) -> bool:
+    if len(value) < shortest or not value.isascii() or value.count(" ") * 8 > len(value):
         return False
-    if _CODE.fullmatch(value):
-        return len(re.findall(r"\d+", value)) >= 4 and not re.search(r"[(\[<]", value)
-    has_digit = any(map(str.isdigit, value))
-    # Names in camel case change case once a word; random letters do so all the time.
-    changes = len(re.findall(r"[a-z][A-Z]|[A-Z]{2}(?=[a-z])", value))
-    return (has_digit and any(map(str.isalpha, value))) or changes * 4 >= max(len(value), 16)
+    if _NUMBERS.fullmatch(value) or _TYPE_NAME.fullmatch(value) or _SHOWN.search(value):
+        return False
+    if is_digest(value):
+        return len(set(value)) > 4
+    sample = value[:_SAMPLE]
+    # Names change case or turn to digits once a word; random characters do so all the time.
+    changes = len(_CHANGE.findall(sample))
+    if not changes:
+        return value.isalpha() and len(value) >= 16 and not wordiness(value) and len(set(value)) > 8
+    is_mixed = changes * 8 >= len(sample) or changes >= 6
+    return is_mixed and changes > 1 and wordiness(value) < min(0.75, 0.3 + changes / 20)
+
+
+def looks_chosen(value: str, *, surely: bool = False) -> bool:
+    """Like a password that a person made up. `surely` leaves out what may be a name or a word."""
+    if len(value) < (8 if surely else 6) or not _CHOSEN.fullmatch(value) or not value.isascii():
+        return False
+    if is_code(value) or _NUMBERS.fullmatch(value) or _TYPE_NAME.fullmatch(value):
+        return False
+    has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
+    has_symbol = bool(re.search(r"[@$!#%^&*?+]", value[1:] if has_digit else value[1:-1]))
+    if not surely:
+        return has_letter and (has_digit or has_symbol)
+    is_mixed = not value.islower() and not value.isupper()
+    ends_in_number = re.fullmatch(r"[A-Z][A-Za-z\d]{4,}\d\d", value)
+    return has_digit and has_letter and is_mixed and bool(has_symbol or ends_in_number)
+
+
+def is_digest(value: str) -> bool:
+    """Hashes and UUIDs look generated, and most of them are no secret."""
+    return bool(_DIGEST.fullmatch(value))
+
+
+def is_code(value: str) -> bool:
+    """A generated value may have the form of a call or a path, but does not read like one."""
+    if not _CODE.fullmatch(value):
+        return False
+    if looks_generated(value):
+        return wordiness(value) > 0.6
+    return len(value) < 14 or value.islower() or wordiness(value) > 0.4
 
 
 def is_placeholder(value: str) -> bool:
-    return "[REDACTED" in value or bool(_PLACEHOLDER.fullmatch(value))
+    if "[REDACTED" in value:
+        return True
+    is_alike = _REFERENCE.fullmatch(value) or _STAND_IN.fullmatch(value)
+    return bool(is_alike) and (wordiness(value) > 0.5 or not looks_generated(value, 12))

@@ -8,7 +8,9 @@ import re
 import string
 from collections.abc import Iterator
 
-from backstory.text.secret_values import Secret, assigned_secrets, is_placeholder, looks_generated
+from backstory.text.secret_places import placed_secrets
+from backstory.text.secret_settings import named_secrets
+from backstory.text.secret_values import Secret
 
 _MARK = "[REDACTED:"
 _ROUNDS = 8
@@ -34,6 +36,7 @@ _TOKENS = {
     "vault_token": r"hv[sb]\.[\w-]{24,}",
     "age_key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
     "api_key": r"(?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|sbp_|glsa_)[A-Za-z0-9]{32}\w*",
+    "telegram_token": r"(?<=\d:)AA[\w-]{33}(?![\w-])",
     "jwt": r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*(?:\.[\w-]{16,})*",
 }
 # A token starts a word, or follows an escape such as the `\n` of a JSON string or `%3D`.
@@ -55,18 +58,6 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?!-----).){0,14000}+-----END[A-Z0-9 ]{0,50}-----"
     rf"|(?:(?>{_KEY_LINE_GAP}){{0,40}}?[A-Za-z0-9+/=]{{16,}}+)++)",
     re.DOTALL,
-)
-_URL_PASSWORD = re.compile(r"://[^\s:/\[\"'<>]{0,128}+:(?P<value>[^\s/\"'<>]{1,256})@(?=[\w\[$])")
-_WEBHOOK = re.compile(
-    r"://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/-]{24,})"
-)
-
-_HEADER = re.compile(
-    r"(?:\\?[\"'])?(?:[:=] ?\\?[\"']?(?:basic|token))? (?P<value>[\w.~+/-]{12,}+=*)", re.I | re.A
-)
-_LOGIN_OPTION = re.compile(
-    r"(?:curl\b[^\n]{0,200}? (?:-u ?|--user[ =])[\"']?[^\s:\"']{1,64}:"
-    r"|mysql(?:dump|admin)? [^\n|;&]{0,200}?(?<= )-p[\"']?)(?P<value>[^\s\"'`]{4,256}+)"
 )
 
 
@@ -93,9 +84,20 @@ def find_secrets(text: str) -> list[Secret]:
     lower = plain.lower().decode()
     mask = plain.translate(_RUN_MASK)
     found = [*_tokens(text, mask + b" ")] if _RUN in mask else []
+    if " PRIVATE KEY" in text:
+        found += (
+            Secret(*key.span(), "private_key", key.start()) for key in _PRIVATE_KEY.finditer(text)
+        )
     # Whatever else gives a secret away has one of these in it.
-    if " " in text or "=" in text or ":" in text:
-        found += [*_in_known_places(text, lower), *assigned_secrets(text, lower)]
+    if (
+        " " in text
+        or "=" in text
+        or ":" in text
+        or ">" in text
+        or "(" in text
+        or not text.isascii()
+    ):
+        found += [*placed_secrets(text, lower), *named_secrets(text, lower)]
     if len(found) < 2:
         return found
     merged: list[Secret] = []
@@ -115,28 +117,3 @@ def _tokens(text: str, mask: bytes) -> Iterator[Secret]:
         end = mask.find(b" ", start)
         for found in _TOKEN.finditer(text, start, end):
             yield Secret(*found.span(), str(found.lastgroup), found.start())
-
-
-def _in_known_places(text: str, lower: str) -> Iterator[Secret]:
-    if " PRIVATE KEY" in text:
-        for found in _PRIVATE_KEY.finditer(text):
-            yield Secret(*found.span(), "private_key", found.start())
-    if "://" in text:
-        yield from _values(_URL_PASSWORD, text, "password")
-        yield from _values(_WEBHOOK, text, "webhook")
-    if ("curl" in text and "-u" in text) or "mysql" in text:
-        yield from _values(_LOGIN_OPTION, text, "password")
-    for cue in ("bearer", "authorization"):
-        end = 0
-        while (start := lower.find(cue, end)) >= 0:
-            end = start + len(cue)
-            header = _HEADER.match(text, end)
-            if header and looks_generated(header["value"]):
-                end = header.end()
-                yield Secret(*header.span("value"), "token", start)
-
-
-def _values(pattern: re.Pattern[str], text: str, kind: str) -> Iterator[Secret]:
-    for found in pattern.finditer(text):
-        if not is_placeholder(found["value"]):
-            yield Secret(*found.span("value"), kind, found.start())

@@ -34,7 +34,7 @@ def _is_local(origin: str) -> bool:
 
 
 def _same_time(birth: str, other: str) -> bool:
-    # Some file systems number their files afresh each time they are mounted.
+    # The rest of a stamp also changes with the file's owner or permissions.
     return birth.partition(":")[0] == other.partition(":")[0]
 
 
@@ -84,8 +84,8 @@ class Identity:
         now = CheckoutRecord(
             was.project,
             root or (clones[-1].root_commit if clones else None),
-            was.id or origin_of("clone", f"{key}\n{repository.birth.partition(':')[0]}"),
-            was.birth or repository.birth,
+            was.id or origin_of("clone", f"{key}\n{repository.birth or root}"),
+            repository.birth,
             origin,
             settings_stamp(repository.git_folder),
             was.former,
@@ -112,7 +112,7 @@ class Identity:
             # Its claim to its project's name stays.
             self._records[f"{key}\n{here.id or here.project}"] = self._records.pop(key)
         for git_folder, other in self._records.items():
-            if birth and other.birth == birth and not living(git_folder, other):
+            if birth and other.birth == birth != file_stamp(Path(git_folder, "description")):
                 return self._records.pop(git_folder), None
         return None, here if here and here.root_commit == repository.root_commit else None
 
@@ -229,7 +229,8 @@ class Identity:
 
 def _is_same_clone(repository: Repository, record: CheckoutRecord, origin: str) -> bool:
     if record.birth and repository.birth:
-        return _same_time(record.birth, repository.birth)
+        is_alike = _same_time(record.birth, repository.birth) and origin == record.origin
+        return is_alike or record.birth == repository.birth
     if origin == record.project:
         return True
     is_new_clone = bool(origin) and origin == repository.cloned_from != record.origin

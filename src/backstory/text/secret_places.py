@@ -1,0 +1,174 @@
+"""Secrets that have no name, but a known place: in a URL, after an option, in a file's layout."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from backstory.text.secret_names import names_something_else
+from backstory.text.secret_settings import value_at
+from backstory.text.secret_values import (
+    Secret,
+    is_code,
+    is_digest,
+    is_placeholder,
+    looks_chosen,
+    looks_generated,
+    wordiness,
+)
+
+_USER = re.compile(r"://(?P<user>[\w.~%+@$-]{0,128}+)(?::(?P<rest>(?:(?!://)[^\s\"'`]){1,512}+))?")
+_HOST = re.compile(r"@(?P<host>[\w.-]+|\[[\w:]+\]|[${<][\w{}<>.-]+)?(?P<port>:\d+)?(?![^/?,;:\\)])")
+_PORT = re.compile(r"\d{1,5}(?:[/?#]|$)")
+_BARE_LOGIN = re.compile(r"(?<![^\s\"'=(])[\w.-]{1,64}[:/](?P<value>[^\s\"']{6,128})$")
+_BARE_HOST = re.compile(r"@(?:tcp\(|unix\(|(?://)?[a-z][\w.-]*:\d)")
+_WEBHOOK = re.compile(
+    r"://(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks"
+    r"|[\w.-]{1,80}\.webhook\.office\.com/\w+|[\w.-]{1,40}\.(?:infura\.io|alchemy\.com)/v\d)"
+    r"/(?P<value>[\w/@-]{20,})"
+)
+
+_OPTION = re.compile(r"-(?<= -)(?:[upPaw]|-(?:proxy-)?user)(?P<gap>[ =]?)(?=[^\s-]|-\S{16})")
+# Programs, and the short option that takes their password.
+_PROGRAMS = {
+    "-u": re.compile(r"\bcurl\b"),
+    "-p": re.compile(r"\b(?:sshpass|mongo\w*|login)\s"),
+    "-a": re.compile(r"\b(?:redis|valkey)-cli\s"),
+    "-P": re.compile(r"\b(?:sqlcmd|bcp|mosquitto_\w+|zip|unzip)\s"),
+    "-w": re.compile(r"\bldap\w+\s"),
+}
+_MYSQL = re.compile(r"\b(?:mysql|mariadb)[a-z-]*\s")
+_COMMAND_START = re.compile(r"(?s).*(?:(?<!\\)(?<!\\\r)\n|[|;]\s|&&)")
+_LONGEST_COMMAND = 600
+
+# Each has a word that the text must hold. Any value in the place is taken.
+_LAYOUTS = (
+    ("identified ", re.compile(r"(?i)identified(?: with \w+)? (?:by|as) (?=['\"]|\S+;)")),
+    ("passwd -", re.compile(r"htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: \S+){1,2} (?=\S+$)", re.M)),
+    ("chpasswd", re.compile(r"echo [\"']?[\w-]+:(?=\S+ ?\| ?(?:sudo )?chpasswd)")),
+    (":5432:", re.compile(r":5432:[\w*-]+:[\w*-]+:")),
+)
+_LOGIN_PAIR = re.compile(
+    r"(?:[Aa]uth|[Ll]ogin|[Cc]redentials?)\w{0,20} ?[=:]? ?[(\[]"
+    r"\s*[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])"
+)
+_COOKIES = re.compile(r"(?i)cookie[\"']?[: ] ?[\"']?(?P<all>[\w.-]+=[^\n\"']{1,4000})")
+_COOKIE = re.compile(r"(?P<name>[\w.-]+)=(?P<value>[^\s;]+)")
+_SECRET_DATA = re.compile(r"^( *)(?:data|stringData):\r?\n(?P<all>(?:\1 +[^\n]*\n?){1,200})", re.M)
+_DATUM = re.compile(r"^ +[\w.-]+: +", re.M)
+_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z\d_]{2,60}$")
+_VARIABLES = {
+    sign: re.compile(rf"{sign}(?<=[A-Z\d]{sign})(?=[\"']?[\w+/-]{{20}})") for sign in ("=", ": ")
+}
+
+
+def placed_secrets(text: str, lower: str) -> Iterator[Secret]:
+    """`lower` is the text in lower case, character for character."""
+    if "://" in text:
+        for found in _WEBHOOK.finditer(text):
+            yield Secret(*found.span("value"), "webhook", found.start())
+    if "@" in text:
+        yield from _in_addresses(text)
+    if " -" in text:
+        yield from _after_options(text)
+    for word, layout in _LAYOUTS:
+        if word in lower:
+            yield from _values_after(layout, text)
+    if "(" in text and ("auth" in lower or "login" in lower or "credential" in lower):
+        yield from _values_after(_LOGIN_PAIR, text, _is_no_word)
+    for sign, variable in _VARIABLES.items():
+        if sign in text:
+            yield from _in_any_variable(text, variable)
+    if "cookie" in lower:
+        yield from _in_cookies(text)
+    if "kind: Secret" in text:
+        for data in _SECRET_DATA.finditer(text):
+            for secret in _values_after(_DATUM, data["all"]):
+                at = data.start("all")
+                yield Secret(at + secret.start, at + secret.end, "secret", data.start())
+
+
+def _in_any_variable(text: str, given: re.Pattern[str]) -> Iterator[Secret]:
+    """A long run of random characters in the environment is a secret, whatever it is called."""
+    for found in given.finditer(text):
+        name = _VARIABLE.search(text, max(0, found.start() - 62), found.start())
+        value = name and not names_something_else(name[0]) and value_at(text, found.end())
+        if name and value and not value.text.islower() and not value.text.isupper():
+            is_random = looks_generated(value.text, 20) and wordiness(value.text) < 0.45
+            if is_random and not is_code(value.text):
+                yield Secret(value.start, value.end, "secret", name.start())
+
+
+def _is_no_word(value: str) -> bool:
+    return looks_generated(value) or looks_chosen(value)
+
+
+def _values_after(
+    place: re.Pattern[str], text: str, fits: Callable[[str], bool] = bool
+) -> Iterator[Secret]:
+    for found in place.finditer(text):
+        value = value_at(text, found.end())
+        if value and len(value.text) >= 4 and fits(value.text) and not is_placeholder(value.text):
+            yield Secret(value.start, value.end, "password", found.start())
+
+
+def _in_addresses(text: str) -> Iterator[Secret]:
+    for found in _USER.finditer(text):
+        user = found["user"].partition("@")[0]
+        if found["rest"] and (length := _password_length(found["rest"])):
+            start = found.start("rest")
+            yield Secret(start, start + length, "password", found.start())
+        is_login = "@" in found[0] and not re.search(r"[.%]", user)
+        if is_login and looks_generated(user, 20):
+            yield Secret(
+                found.start("user"), found.start("user") + len(user), "token", found.start()
+            )
+    for host in _BARE_HOST.finditer(text):
+        login = _BARE_LOGIN.search(text, max(0, host.start() - 200), host.start())
+        if login and not login["value"].startswith("//") and "@sha" not in host[0]:
+            value = login["value"]
+            if _is_no_word(value) and not is_placeholder(value):
+                yield Secret(*login.span("value"), "password", login.start())
+
+
+def _password_length(rest: str) -> int:
+    """Given all after `user:`. People leave `/`, `#` and `@` in passwords unescaped."""
+    hosts = [host for host in _HOST.finditer(rest) if host.start()]
+    likely = (one for one in hosts if one["port"] or "." in one[0] or wordiness(one[0]) > 0.9)
+    host = next((one for one in likely if one["host"] and one["host"].islower()), None)
+    password = rest[: (host or hosts[-1]).start()] if hosts else ""
+    is_path = _PORT.match(password) and not password.isdigit() and not looks_generated(password)
+    return 0 if is_path or is_placeholder(password) else len(password)
+
+
+def _after_options(text: str) -> Iterator[Secret]:
+    for found in _OPTION.finditer(text):
+        option = "-u" if found[0].startswith("--") else found[0][:2]
+        if not (value := value_at(text, found.end())):
+            continue
+        start, given = value.start, value.text
+        if option == "-u" or (option == "-a" and re.match(r"[\w.@-]+:", given)):
+            user, _, given = given.partition(":")
+            if not given and looks_generated(user, 20) and text.startswith(":", start + len(user)):
+                yield Secret(start, start + len(user), "token", found.start())
+            start += len(user) + 1
+        if (
+            len(given) < 4
+            or is_placeholder(given)
+            or re.fullmatch(r"[\d.]+:[\d:]+(?:/\w+)?", given)
+        ):
+            continue
+        behind = max(0, found.start() - _LONGEST_COMMAND)
+        command = _COMMAND_START.match(text, behind, found.start())
+        first = command.end() if command else behind
+        program = _MYSQL if option == "-p" and not found["gap"] else _PROGRAMS[option]
+        is_known = program.search(text, first, found.start()) and not given.isdigit()
+        stands_out = looks_generated(given, 12) or looks_chosen(given, surely=True)
+        is_plain = given.islower() or given.isupper() or is_digest(given) or is_code(given)
+        if (is_known and (found["gap"] or option in "-p-u")) or (stands_out and not is_plain):
+            yield Secret(start, value.end, "password", first)
+
+
+def _in_cookies(text: str) -> Iterator[Secret]:
+    for header in _COOKIES.finditer(text):
+        for cookie in _COOKIE.finditer(text, *header.span("all")):
+            if looks_generated(cookie["value"], 16):
+                yield Secret(*cookie.span("value"), "token", header.start())
