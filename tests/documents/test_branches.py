@@ -40,7 +40,9 @@ def test_a_hit_says_when_this_checkout_reads_otherwise(journal, shop):
     assert stale("ninety") == f"{CACHE} reads otherwise in this checkout."
     assert "changed" not in hit(journal, "nightly")
     shop.git("checkout", "-q", "main")
-    assert (stale("ninety"), stale("orders")) == (None, "queue.md is not in this checkout.")
+    assert (stale("ninety"), hit(journal, "orders")["landing"]) == (None, "unmerged")
+    shop.write({CACHE: None})
+    assert stale("ninety") == f"{CACHE} is not in this checkout."
 
 
 @pytest.mark.usefixtures("trial")

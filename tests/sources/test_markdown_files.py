@@ -103,7 +103,6 @@ LAUGHS = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("---\na: &a [*a]\n---\nx", "nested"),
         ("---\na: " + "[" * 2000 + "\n---\nx", "nested"),
         ("---\n" + "a: b\n" * 20_000 + "---\nx", "front matter"),
-        ("---\ntitle: only\n---\n", "content is missing"),
         ("x" * 3_000_000, "longer than"),
         ("café".encode("cp1252"), "not UTF-8"),
         ("note".encode("utf-16-le"), "not UTF-8"),
@@ -182,3 +181,27 @@ def test_a_document_of_entries_is_split_into_them(tmp_path, saved):
         ("2026-01-02", "bug_fix", "First\n\n---\n\n## 2 more\n\ntext"),
         ("2026-01-01", "learning", "Second"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Fix for PR #456", "Fix for PR #456"),
+        ("#1 of 3", "#1 of 3"),
+        ("Plan: step one", "Plan: step one"),
+        ("`make` is slow", "`make` is slow"),
+        ("*Very* slow", "*Very* slow"),
+        ("[WIP] Cache", "[WIP] Cache"),
+        ('"Fast" is relative', '"Fast" is relative'),
+        ('"Quoted: #1"', "Quoted: #1"),
+        ("Cache  # a remark: this", "Cache"),
+        ("|-\n  a: b #c", "a: b #c"),
+    ],
+)
+def test_a_value_is_read_as_it_was_meant(read, typed, meant):
+    assert read({"a.md": f"---\ntitle: {typed}\ntags: [a]\n---\nx"})[0].title == meant
+
+
+def test_a_note_of_properties_alone_holds_them_as_text(read):
+    (draft,) = read({"Ada.md": "---\ncity: Oslo\ntags: [a, b]\nphone:\n---\n"})
+    assert (draft.title, draft.content) == ("Ada", "city: Oslo\ntags: a, b")

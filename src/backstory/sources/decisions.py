@@ -15,6 +15,8 @@ from backstory.text.times import parse_moment, stamp
 
 _Key = TypeVar("_Key", bound=Hashable)
 
+# The entry type of a section that is no decision.
+SECTION_TYPE = "technical_note"
 # English first, then the words of translated templates.
 _STATUS_WORDS = {
     "accepted": "accepted approved adopted decided implemented active agreed final done amended "
@@ -64,10 +66,18 @@ class Record(NamedTuple):
     superseded_by: tuple[str, ...] = ()
     supersedes: tuple[str, ...] = ()
 
-    @property
-    def entry_type(self) -> str:
-        """What was never decided must not be taken for a decision by anything that lists them."""
+    def entry_type(self, *, is_decision: bool) -> str:
+        """What was never decided must not be taken for a decision by anything that lists them.
+
+        Of a long record's sections, one stands for the decision and the rest share its status.
+        """
+        if not is_decision:
+            return SECTION_TYPE
         return "project_decision" if self.status in ("accepted", "superseded") else "planning"
+
+    def metadata(self, *, is_decision: bool) -> dict[str, Any]:
+        named = {"superseded_by": self.superseded_by, "supersedes": self.supersedes}
+        return {"status": self.status} | {k: list(v) for k, v in named.items() if v and is_decision}
 
 
 def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section]) -> Record | None:

@@ -13,6 +13,7 @@ from backstory.sources.json_files import is_json_document, read_json_document, r
 from backstory.sources.local_memory import read_local_memory
 from backstory.sources.markdown import is_document, read_document
 from backstory.sources.memory_journal import oldest_first, read_memory_journal, tolerate_types
+from backstory.sources.memory_servers import is_graph, read_graph
 from backstory.sources.rows import DistinctIds
 
 _HEAD_CHARACTERS = 8192
@@ -20,7 +21,8 @@ _SQLITE_MAGIC = "SQLite format 3\0"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n")
 _FORMATS = (
     "Import JSON Lines, JSON, Markdown, a folder of Markdown notes, "
-    "or a database of Backstory, memory-journal-mcp or local-memory-mcp."
+    "or a database of Backstory, memory-journal-mcp or local-memory-mcp. "
+    "`backstory ingest` reads transcripts, and a repository's documents."
 )
 
 
@@ -66,8 +68,10 @@ def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[Sour
         raise not_utf8()
     if is_document(head):
         return oldest_first(read_document(path, DistinctIds()))
+    if is_graph(head):
+        return read_graph(path)
     if is_json_document(head):
-        return oldest_first(read_json_document(path))
+        return oldest_first(read_json_document(path, head))
     if _FRONT_MATTER.match(head) or (
         path.suffix.lower() in markdown.SUFFIXES and not head.lstrip().startswith('{"')
     ):

@@ -117,7 +117,6 @@ class Part(NamedTuple):
     # Only if the text itself gives one.
     date: str | None = None
     record: Record | None = None
-    # Whether it stands for its record; the rest of a long record only shares the status.
     is_decision: bool = False
 
     @property
@@ -150,18 +149,21 @@ def parts_of(path: str, text: str) -> list[Part]:
     except InvalidInput:
         # A site generator's templates, say. The page is still worth reading.
         values, body = {}, find_front_matter(text)[1]
-    is_changelog = bool(re.search(_CHANGELOG, path.lower()))
-    if not is_changelog and _is_generated(text, body):
+    if not _is_changelog(path) and _is_generated(text, body):
         return []
     first_line = 1 + text.count("\n", 0, len(text) - len(body))
     named = {plain_key(key[:100]): value for key, value in values.items()}
     sections = _titled(sections_of(path, body, first_line), named.get("title"))
     date = day_in(str(named.get("date")))
     return [
-        piece._replace(date=part.date or (_released(part) if is_changelog else None) or date)
-        for part in _parts(path, named, sections)
+        piece._replace(date=part.date or date)
+        for part in parts_in(path, named, sections)
         for piece in _pieces(part)
     ]
+
+
+def _is_changelog(path: str) -> bool:
+    return bool(re.search(_CHANGELOG, path.lower()))
 
 
 def _is_generated(text: str, body: str) -> bool:
@@ -180,8 +182,8 @@ def _titled(sections: list[Section], title: Any) -> list[Section]:
     return [one._replace(headings=(top, *one.headings)) for one in sections]
 
 
-def _parts(path: str, values: Mapping[str, Any], sections: list[Section]) -> Iterator[Part]:
-    groups = list(_subtrees(sections))
+def parts_in(path: str, values: Mapping[str, Any], sections: list[Section]) -> Iterator[Part]:
+    groups = list(subtrees(sections))
     has_many = "status" not in values and is_log(groups)
     for group in groups if has_many else [sections]:
         record = record_of(path, {} if has_many else values, group)
@@ -195,11 +197,11 @@ def _parts(path: str, values: Mapping[str, Any], sections: list[Section]) -> Ite
         chief = next((one for one in said if "decision" in str(one.headings[-1:]).lower()), None)
         for one in said:
             is_decision = record is not None and one is (chief or said[0])
-            date = record.date if record else None
+            date = record.date if record else _released(one) if _is_changelog(path) else None
             yield Part(path, one.line, one.headings, one.text, date, record, is_decision)
 
 
-def _subtrees(sections: list[Section]) -> Iterator[list[Section]]:
+def subtrees(sections: list[Section]) -> Iterator[list[Section]]:
     """Each section at the first depth that has several, with its subsections."""
     tops = {one.headings[0] for one in sections if one.headings}
     depth = 1 if len(tops) > 1 else 2
@@ -215,9 +217,9 @@ def _says_something(text: str) -> bool:
     return bool(re.search(r"\w", _ONLY_A_LINK.sub("", text)))
 
 
-def _released(part: Part) -> str | None:
+def _released(section: Section) -> str | None:
     """A changelog dates a release in its heading, or on the line under it."""
-    places = (*reversed(part.headings), part.text.partition("\n")[0][:40])
+    places = (*reversed(section.headings), section.text.partition("\n")[0][:40])
     return next(filter(None, map(day_in, places)), None)
 
 

@@ -19,10 +19,12 @@ _JSON_START = re.compile(r'\s*\{\s*"')
 # YAML 1.1 would also turn the tags `no`, `1.10` and `2026-03-14` into something else.
 _TYPED_SCALAR = re.compile(r"true|false|null|0|-?[1-9][0-9]{0,17}")
 
-# A key with one line of text that is neither quoted nor a list.
-_PLAIN_LINE = re.compile(r"^(\w[\w -]*:[ \t]+)([^\s\"'\[{|>&!].*)$(?!\n[ \t]+\S)", re.MULTILINE)
+# A key whose value is all on its line.
+_PLAIN_LINE = re.compile(r"^(\w[\w -]*:[ \t]+)([^\s{|>&!].*)$(?!\n[ \t]+\S)", re.MULTILINE)
 # YAML would refuse such text, or take its end for a comment.
 _NEEDS_QUOTES = re.compile(r":(?:\s|$)|(?:^|\s)#\S|^[@`%]|^\*(?![\w-]+$)|^- ")
+# Text that only opens as a list or a quotation does, such as `[WIP] Cache`.
+_FALSE_START = re.compile(r"""(?:\[[^][]*\]|"[^"\\]*"|'[^']*') *[^\s#',\]]""")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s|$)")
 _WIKILINKS = re.compile(r"^(\w[\w -]*:[ \t]+|[ \t]*- +)(\[\[[^][\n]+\]\](?!\]).*)$", re.MULTILINE)
 
@@ -54,6 +56,8 @@ def _quoted(block: str) -> str:
         return line[1] + json.dumps(line[2].rstrip(), ensure_ascii=False)
 
     def quote_if_needed(line: re.Match[str]) -> str:
+        if line[2][0] in "[\"'":
+            return quote(line) if _FALSE_START.match(line[2]) else line[0]
         before_comment = _COMMENT.split(line[2], maxsplit=1)[0]
         return quote(line) if _NEEDS_QUOTES.search(before_comment) else line[0]
 

@@ -1,29 +1,25 @@
-"""Markdown: notes of one entry a file, their front matter, and documents of many entries."""
+"""Markdown: folders of notes, and the exports that hold one entry a file or many."""
 
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
 from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.model import EDITABLE_FIELDS, Draft, Problem, SourceItem
+from backstory.model import Draft, Problem, SourceItem
 from backstory.sources import memory_journal
 from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.json_text import parse_json
-from backstory.sources.rows import DistinctIds, digest_of, draft_from, plain_key
-from backstory.text.times import stamp
+from backstory.sources.notes import Notes
+from backstory.sources.rows import DistinctIds, draft_from, plain_key
 
 SUFFIXES = (".md", ".markdown")
 OWN_SOURCE = "backstory"
 _EXPORTERS = (OWN_SOURCE, "memory-journal-mcp")
-_HEADING = re.compile(r"# +(\S.{0,200})$", re.MULTILINE)
-_DAY = re.compile(r"(?<!\d)(\d{4})[-_.](\d\d)[-_.](\d\d)(?!\d)")
 
 
 def find_notes(folder: Path) -> list[Path]:
@@ -45,6 +41,9 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
     root = folder.resolve()
     targets: set[Path] = set()
     foreign: list[Draft] = []
+    notes = Notes(folder, ids)
+    # Held, since a note may link to a later one.
+    items: list[SourceItem] = []
     for path in paths:
         name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
         try:
@@ -55,15 +54,16 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
                 )
             if target not in targets:
                 targets.add(target)
-                yield from _read_note(path, name, ids, foreign)
+                items += _read_note(path, name, ids, notes, foreign)
         except BackstoryError as error:
-            yield Problem(name, str(error))
+            items.append(Problem(name, str(error)))
+    notes.link()
     memory_journal.drop_mirrored_links(foreign)
-    yield from foreign
+    yield from (*items, *foreign)
 
 
 def _read_note(
-    path: Path, name: str, ids: DistinctIds, foreign: list[Draft]
+    path: Path, name: str, ids: DistinctIds, notes: Notes, foreign: list[Draft]
 ) -> Iterator[SourceItem]:
     """memory-journal-mcp's notes go to `foreign`, since their links need all of them."""
     if not path.is_file():
@@ -76,21 +76,26 @@ def _read_note(
         yield from read_document(path, ids, f"{name}, ")
         return
     _check_text(text)
-    values, body = split_front_matter(text)
-    if not values and not body.strip():
-        return
+    try:
+        values, body = split_front_matter(text)
+    except InvalidInput:
+        if not notes.is_vault:
+            raise
+        values, body = {}, text  # as Obsidian shows it
     source = values.pop("source") if values.get("source") in _EXPORTERS else None
+    if not source and "mjid" not in map(plain_key, values):
+        if values or body.strip() or notes.is_vault:
+            yield from notes.read(path, name, values, body)
+        return
     row = {f"front_matter_{k}" if plain_key(k) == "content" else k: v for k, v in values.items()}
-    row["content"] = _without_padding(body, exact=source is not None)
-    draft = ids.assign(draft_from(row, name, default_id=name), row)
+    # An exporter adds one line break at each end; any others are the entry's own.
+    exact = body.removeprefix("\n").removesuffix("\n")
+    row["content"] = exact if source else body.rstrip().lstrip("\n")
+    draft = memory_journal.adopt(ids.assign(draft_from(row, name, default_id=name), row))
     if source == OWN_SOURCE:
-        yield memory_journal.adopt(draft)
-    elif source or "mjid" in map(plain_key, values):
-        foreign.append(memory_journal.adopt(draft))
+        yield draft
     else:
-        # Taken now, so that a copy or a checkout, which changes the file's time, changes nothing.
-        draft.source_digest = digest_of({name: getattr(draft, name) for name in EDITABLE_FIELDS})
-        yield _with_defaults(draft, path, name)
+        foreign.append(draft)
 
 
 def _check_text(text: str) -> None:
@@ -101,24 +106,6 @@ def _check_text(text: str) -> None:
     check_utf8(text)
     if "\0" in text:
         raise not_utf8()
-
-
-def _without_padding(body: str, exact: bool) -> str:
-    """An exporter adds one line break at each end; any others are the entry's own."""
-    if exact:
-        return body.removeprefix("\n").removesuffix("\n")
-    return body.rstrip().lstrip("\n")
-
-
-def _with_defaults(draft: Draft, path: Path, name: str) -> Draft:
-    heading = _HEADING.match(draft.content) if isinstance(draft.content, str) else None
-    draft.title = draft.title or (heading[1].strip() if heading else Path(name).stem)
-    if not draft.timestamp and (day := _DAY.search(Path(name).name)):
-        with suppress(ValueError):
-            draft.timestamp = date(*map(int, day.groups())).isoformat()
-    if not draft.timestamp:
-        draft.timestamp = stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
-    return draft
 
 
 def note_text(row: Mapping[str, Any]) -> str:

@@ -31,6 +31,10 @@ def _truth(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith('["'):
+        # A list that went through a spreadsheet or a database column.
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
     if isinstance(value, list):
         return tuple(_text(name) for name in value if name is not None and name != "")
     if isinstance(value := _text(value), str):

@@ -1,20 +1,28 @@
 """Importing a file or folder that the user names."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from backstory.agents.transcripts.formats import recognise
+from backstory.agents.transcripts.records import open_records
+from backstory.checkout.repository import Repository
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.journal.core.context import Context
 from backstory.journal.transfer import snapshot
 from backstory.journal.transfer.importer import Importer, Report
+from backstory.journal.transfer.note_folders import NoteFolder
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.json_files import read_jsonl
 from backstory.store import open_store
 from backstory.store.files import is_open
+
+_TRIAL_LINES = 10
 
 
 class _Rehearsed(Exception):
@@ -28,8 +36,9 @@ def import_path(
     if is_open(path):
         items = from_file(path, _read_open_journal(path))
     else:
+        _refuse_transcript(path)
         items = read_path(path, _read_journal)
-    reply = _import(context, path, items, project, dry_run, wait, progress).reply()
+    reply = _import(context, path, items, project, dry_run, wait, progress)
     return reply | {"dry_run": True} if dry_run else reply
 
 
@@ -40,11 +49,11 @@ def import_markdown(
         raise InvalidInput(f"source_dir {folder} is not a folder.", "Check the path.")
     notes = markdown.find_notes(folder)
     items = from_file(folder, markdown.read_notes(folder, notes[:limit]))
-    report = _import(context, folder, items, project, dry_run, True, no_progress)
-    reply = report.reply() | {
+    reply = _import(context, folder, items, project, dry_run, True, no_progress)
+    reply |= {
         # Bad files are listed in a reply that stands; a tool's failure means nothing was done.
         "success": True,
-        "errors": [{"file": place, "error": message} for place, message in report.problems],
+        "errors": [{"file": one["place"], "error": one["error"]} for one in reply["errors"]],
         "dry_run": dry_run,
         "truncated": len(notes) > (limit or len(notes)),
     }
@@ -78,6 +87,23 @@ def _refuse_own(context: Context, path: Path) -> None:
         )
 
 
+def _refuse_transcript(path: Path) -> None:
+    """Some of a transcript's records have a `content`, and some entries have a session's id."""
+    if not path.is_file():
+        return
+    records: list[dict[str, Any]] = []
+    with suppress(BackstoryError), open_records(path) as file:
+        for line in islice(file.lines(0, 0), _TRIAL_LINES):
+            records += line.records
+    others = [one for one in records if "content" not in map(str.lower, one)]
+    is_telling = others and (others[0] is records[0] or 2 * len(others) > len(records))
+    if is_telling and any(map(recognise, others)):
+        raise InvalidInput(
+            f"{path} is an agent's transcript, not a file of entries.",
+            "Read it with `backstory ingest transcripts PATH`.",
+        )
+
+
 def _is_file_of(volume: EmbeddedStore, path: Path) -> bool:
     try:
         return path.samefile(volume.store.db.location)
@@ -93,24 +119,50 @@ def _import(
     dry_run: bool,
     wait: bool,
     progress: Progress,
-) -> Report:
+) -> Reply:
     chosen = context.projects.chosen(project) if project else None
     importer = Importer(
         context.personal, redact=context.redact, progress=progress, by=context.writer()
     )
     if context.serves_team:
         items = _signed(items, context.signature())
+    store, origin = context.personal.store, origin_of_path(path)
+    is_markdown = path.is_dir() or path.suffix.lower() in markdown.SUFFIXES
+    notes = NoteFolder(store, path if path.is_dir() else path.resolve().parent, origin)
+    lacks_project = False
 
-    def store() -> None:
-        importer.store(items, origin=origin_of_path(path), project=chosen and chosen.name)
+    def watched(items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+        nonlocal lacks_project
+        for item in items:
+            lacks_project |= isinstance(item, Draft) and not (chosen or item.project or item.uuid)
+            yield item
 
-    if not dry_run:
-        store()
-        return importer.finish(wait=wait)
-    with suppress(_Rehearsed), context.personal.store.db.writing():
-        store()
-        raise _Rehearsed
-    return importer.report
+    with suppress(_Rehearsed), store.db.writing() if dry_run else nullcontext():
+        given = notes.following_renames(items) if is_markdown else items
+        importer.store(watched(given), origin=origin, project=chosen and chosen.name)
+        notes.settle()
+        if dry_run:
+            raise _Rehearsed
+    report = importer.report if dry_run else importer.finish(wait=wait)
+    reply = report.reply()
+    if lacks_project and report.created and (hint := _where_they_went(context, path, is_markdown)):
+        reply["hint"] = " ".join(filter(None, [reply.get("hint"), hint]))
+    return reply
+
+
+def _where_they_went(context: Context, path: Path, is_markdown: bool) -> str | None:
+    """Someone who is in a repository is likely to think that the entries are its own."""
+    if context.serves_team:
+        return None
+    holder = is_markdown and Repository.around(path if path.is_dir() else path.parent)
+    if not holder and not context.projects.repository:
+        return None
+    hint = (
+        "The entries belong to no project, so every project's searches and briefs include them. "
+        "To move them into one, import again with `--project .` from its folder."
+    )
+    better = " For a repository's own documents, `backstory ingest docs` also follows their edits."
+    return hint + better if holder else hint
 
 
 def _signed(items: Iterable[SourceItem], author: str) -> Iterator[SourceItem]:

@@ -4,34 +4,31 @@ An entry's source id is a digest of its section's text, so that a section is kno
 moves, and one that was erased stays so. An edited section takes its entry to the new id.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import count
 from typing import Any
 
-from backstory.errors import InvalidInput
 from backstory.journal.core import records
-from backstory.model import Draft, Entry, Fields
-from backstory.sources.decisions import Placed, Record, successors
+from backstory.journal.transfer.decisions import settle_records
+from backstory.journal.transfer.pairs import Pairs
+from backstory.model import Draft, Entry, Fields, titled
+from backstory.sources.decisions import SECTION_TYPE
 from backstory.sources.documents import Part
 from backstory.store import Store
 from backstory.store.documents import StoredSection
 from backstory.store.sources import tombstones_of
 from backstory.text.times import now, stamp
-from backstory.text.words import words_of
 
 # As an entry's source digest, it tells a withdrawal from a delete, which is not to be undone.
 _WITHDRAWN = "withdrawn"
 # The share of their words that two sections have in common if one is an edit of the other.
 _ALIKE = 0.5
-_MOST_COMPARISONS = 250_000
 # An erased section is looked for under the ids of this many copies.
 _COPIES = 4
-# The entry type of all but decisions.
-_SECTION = "technical_note"
 
 
 def digest(*values: object) -> str:
@@ -75,7 +72,7 @@ class Sections:
         parts = self._not_erased(parts)
         own = [one for one in self._of(branch) if one.path in paths]
         entries = self._store.entries.get_many([one.id for one in own])
-        pairs = _Pairs(parts, own)
+        pairs = Pairs(parts, {one.id: one for one in own if one.id in entries})
         pairs.by(
             lambda part: (part.path, part.headings, key_of(part)),
             lambda one: (one.path, one.headings, _key(one)),
@@ -83,7 +80,11 @@ class Sections:
         pairs.by(lambda part: (part.path, key_of(part)), lambda one: (one.path, _key(one)))
         pairs.by(key_of, _key)
         pairs.by(lambda part: (part.path, part.headings), lambda one: (one.path, one.headings))
-        pairs.by_likeness(entries)
+        pairs.by_likeness(
+            lambda part: titled(part.title, part.text),
+            lambda one: entries[one.id].text,
+            least=_ALIKE,
+        )
         gone = list(pairs.free)
         # What was removed may return, and what a branch added may have been merged.
         pairs.free = {
@@ -116,32 +117,8 @@ class Sections:
             )
 
     def settle_decisions(self) -> None:
-        """Supersede the records that say so, and reinstate those that no longer do."""
         ids = [one.id for one in self._stored.values() if one.status and not one.is_deleted]
-        with self._store.writing():
-            entries = self._store.entries.get_many(ids)
-            chiefs = {i: entry for i, entry in entries.items() if entry.entry_type != _SECTION}
-            replaced = successors({i: _placed(entry) for i, entry in chiefs.items()})
-            for entry in entries.values():
-                chief = chiefs.get(entry.id) or _chief_of(entry, chiefs.values())
-                # A note that someone put in its place is their word, not the file's.
-                if not (entry.superseded_at and entry.superseded_by not in (None, *self._stored)):
-                    successor = entries.get(replaced.get(chief.id) or 0)
-                    self._set_successor(entry, chief.id in replaced, successor)
-
-    def _set_successor(self, entry: Entry, is_replaced: bool, successor: Entry | None) -> None:
-        if bool(entry.superseded_at) == is_replaced and (
-            not is_replaced or entry.superseded_by == (successor and successor.id)
-        ):
-            return
-        with suppress(InvalidInput):  # two records that each claim to replace the other
-            if successor:
-                moment = max(entry.timestamp, successor.timestamp)
-                records.supersede(self._store, entry, successor, moment)
-            elif is_replaced:
-                records.retire(self._store, entry)
-            else:
-                records.reinstate(self._store, entry)
+        settle_records(self._store, ids, self._stored)
 
     def _present(self) -> Iterator[StoredSection]:
         return (one for one in self._stored.values() if one.source_digest != _WITHDRAWN)
@@ -181,12 +158,10 @@ class Sections:
         self._ids.add(source_id)
         about: dict[str, Any] = {"headings": list(part.headings)}
         if record:
-            named = {"superseded_by": record.superseded_by, "supersedes": record.supersedes}
-            about["status"] = record.status
-            about |= {name: list(v) for name, v in named.items() if v and part.is_decision}
+            about |= record.metadata(is_decision=part.is_decision)
         if branch:
             about["branch"] = branch
-        entry_type = record.entry_type if record and part.is_decision else _SECTION
+        entry_type = record.entry_type(is_decision=part.is_decision) if record else SECTION_TYPE
         return Draft(
             content=part.text,
             title=part.title,
@@ -227,65 +202,7 @@ class Sections:
                 self._counts["withdrawn"] += 1
 
 
-class _Pairs:
-    """Which stored section each part is, the surest evidence first."""
-
-    def __init__(self, parts: Sequence[Part], stored: Iterable[StoredSection]) -> None:
-        self._waiting = dict(enumerate(parts))
-        self.free = {one.id: one for one in stored}
-        # By the part's index.
-        self.found: dict[int, StoredSection] = {}
-
-    def by(
-        self, of_part: Callable[[Part], Hashable], of_stored: Callable[[StoredSection], Hashable]
-    ) -> None:
-        known: dict[Hashable, list[int]] = defaultdict(list)
-        for one in self.free.values():
-            known[of_stored(one)].append(one.id)
-        for index, part in list(self._waiting.items()):
-            if ids := known.get(of_part(part)):
-                self._pair(index, ids.pop(0))
-
-    def by_likeness(self, entries: dict[int, Entry]) -> None:
-        """For a section that was edited as it was moved or retitled."""
-        if not 0 < len(self._waiting) * len(self.free) <= _MOST_COMPARISONS:
-            return
-        old = {i: set(words_of(entries[i].text)) for i in self.free if i in entries}
-        new = {i: set(words_of(f"{p.title}\n{p.text}")) for i, p in self._waiting.items()}
-        scores = [
-            (score, index, entry_id)
-            for index, words in new.items()
-            for entry_id, its in old.items()
-            if (score := 2 * len(words & its) / (len(words) + len(its) or 1)) > _ALIKE
-        ]
-        for _, index, entry_id in sorted(scores, reverse=True):
-            if index in self._waiting and entry_id in self.free:
-                self._pair(index, entry_id)
-
-    def _pair(self, index: int, entry_id: int) -> None:
-        del self._waiting[index]
-        self.found[index] = self.free.pop(entry_id)
-
-
 def _stamp(seconds: float | None) -> str | None:
     with suppress(ValueError, OverflowError, OSError):
         return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None
     return None
-
-
-def _placed(entry: Entry) -> Placed:
-    about = entry.metadata or {}
-    # What a branch decides replaces nothing until it is merged.
-    supersedes = () if "branch" in about else tuple(about.get("supersedes", ()))
-    record = Record(about["status"], None, tuple(about.get("superseded_by", ())), supersedes)
-    return Placed(entry.files[0] if entry.files else "", entry.title or "", record)
-
-
-def _chief_of(section: Entry, chiefs: Iterable[Entry]) -> Entry:
-    """The entry that stands for the long record of which this is a section."""
-
-    def nearness(chief: Entry) -> int:
-        trails = ((one.metadata or {}).get("headings", ()) for one in (chief, section))
-        return sum(mine == its for mine, its in zip(*trails, strict=False))
-
-    return max((one for one in chiefs if one.files == section.files), key=nearness, default=section)
