@@ -22,7 +22,7 @@ def read(text, path="docs/adr/0003-queue.md"):
         f"{TITLE}Date: {DAY}\n\n## Status\n\nRejected",
         f"---\nstatus: rejected\ndate: {DAY}\n---\n{TITLE}",
         f'---\ntitle: Queue orders\nStatus: "Rejected"\ncreated: {DAY}\n---\n',
-        f"{TITLE}* Status: rejected <!-- optional -->\n* Deciders: us\n* Date: {DAY}",
+        f"{TITLE}* Status:\xa0rejected <!-- optional -->\n* Deciders: us\n* Date: {DAY}",
         f"{TITLE}- **Status:** Declined (too costly)\n- **Date:** 4 March 2021",
         f"{TITLE}**Date**: March 4th, 2021 · **Status**: ❌ REJECTED",
         f"{TITLE}> Status: ~~Accepted~~ Rejected. Date: 2021/03/04",

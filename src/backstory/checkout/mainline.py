@@ -1,39 +1,39 @@
 """The default branch's files, the same from every worktree, and what this branch makes of them."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from backstory.checkout.git import ask_git, read_git
+from backstory.checkout.refs import read_refs
 from backstory.checkout.trees import Tree, tree_of_commit, tree_of_folder
 
-_USUAL_NAMES = ("main", "master", "trunk")
-_LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
+_WORKTREE = re.compile(r"^worktree (.+)\nHEAD \w+\nbranch refs/heads/(.+)", re.MULTILINE)
 
 
 class Mainline:
     def __init__(self, root: Path, last_name: str | None, is_wanted: Callable[[str], bool]) -> None:
         """`last_name` is what an earlier look took for the default branch."""
         self._root, self._is_wanted = root, is_wanted
-        layout = "--format=%(refname)%00%(objectname)%00%(symref)%00%(worktreepath)%00"
-        listing = read_git(root, "for-each-ref", layout, _LOCAL, _REMOTE, errors="surrogateescape")
-        rows = [row.split("\0") for row in listing.split("\0\n")[:-1]]
-        self._tips = {ref: commit for ref, commit, _, _ in rows}
-        self._folders = {ref: Path(folder) for ref, _, _, folder in rows if folder}
-        here = ask_git(root, "branch", "--show-current", errors="surrogateescape") or None
-        stated = [target.removeprefix(_REMOTE) for _, _, target, _ in rows if target]
-        names = filter(self._exists, (*stated, *_USUAL_NAMES, last_name))
-        self.name = next(names, here)
+        refs = read_refs(root)
+        self._tips = refs.local
+        listing = read_git(root, "worktree", "list", "--porcelain")
+        self._folders = {name: Path(folder) for folder, name in _WORKTREE.findall(listing)}
+        here = ask_git(root, "branch", "--show-current") or None
+        known = [last_name] if last_name and refs.tips_of([last_name]) else []
+        names = [name for name in known if name in refs.defaults] or refs.defaults or known
+        self.name = names[0] if names else here
         # None on the default branch, and while HEAD is detached or has no commit.
-        self.branch = here if here != self.name and f"{_LOCAL}{here}" in self._tips else None
-        self._upstream = self._tips.get(f"{_REMOTE}{self.name}")
-        self._folder = root if here == self.name else self._folders.get(f"{_LOCAL}{self.name}")
-        self.commit = self._tips.get(f"{_LOCAL}{self.name}") or self._upstream
+        self.branch = here if here != self.name and here in self._tips else None
+        self._folder = root if here == self.name else self._folders.get(self.name or "")
+        self._published = refs.remote.get(self.name or "", [])
+        self.commit = self._tips.get(self.name or "") or next(iter(self._published), None)
         if not self.name:
             self.commit = ask_git(root, "rev-parse", "--verify", "--quiet", "HEAD")
-        if self.branch and self.commit and self._upstream not in (None, self.commit):
-            # People branch from the remote's tip, and leave their own copy of it behind.
-            fork = self._fork(self._upstream)
-            if fork and fork != self.commit and self._holds(fork, self.commit):
+        for tip in self._published if self.branch else ():
+            # People branch from a remote's tip, and leave their own copy of it behind.
+            fork = self._fork(tip) if tip != self.commit else None
+            if fork and self.commit and fork != self.commit and self._holds(fork, self.commit):
                 self.commit, self._folder = fork, None
 
     def tree(self) -> Tree:
@@ -44,7 +44,7 @@ class Mainline:
 
     def branch_trees(self) -> tuple[Tree, Tree]:
         """This branch as it is, and as it was when it last had nothing of its own."""
-        tip = self._tips[f"{_LOCAL}{self.branch}"]
+        tip = self._tips[self.branch or ""]
         fork = self._fork(self.commit)
         before = tree_of_commit(self._root, fork, self._is_wanted) if fork else None
         return tree_of_folder(self._root, tip, self._is_wanted), before or Tree(
@@ -62,24 +62,17 @@ class Mainline:
             return False
         if ask_git(self._root, "cat-file", "-e", commit) is None:
             return not of_this_clone and self.seconds() <= seconds
-        is_published = bool(self._upstream and self._holds(self._upstream, commit))
+        is_published = any(self._holds(tip, commit) for tip in self._published)
         return (is_published or not of_this_clone) and self._holds(commit, self.commit)
 
     def ended(self, branches: Iterable[str]) -> set[str]:
         """Those that are gone, or merged and checked out nowhere."""
-        refs = {f"{_LOCAL}{name}": name for name in branches}
-        idle = [ref for ref in refs if ref in self._tips and ref not in self._folders]
-        merged = ""
+        names, merged = set(branches), ""
+        idle = [f"refs/heads/{name}" for name in names & (self._tips.keys() - self._folders.keys())]
         if idle and self.commit:
-            options = ("--format=%(refname)", f"--merged={self.commit}")
-            merged = read_git(self._root, "for-each-ref", *options, *idle, errors="surrogateescape")
-        over = {*(refs.keys() - self._tips.keys()), *merged.split("\n"), f"{_LOCAL}{self.name}"}
-        return {name for ref, name in refs.items() if ref in over}
-
-    def _exists(self, name: str | None) -> bool:
-        return bool(name) and not self._tips.keys().isdisjoint(
-            (f"{_LOCAL}{name}", f"{_REMOTE}{name}")
-        )
+            options = ("--format=%(refname:lstrip=2)", f"--merged={self.commit}")
+            merged = read_git(self._root, "for-each-ref", *options, *idle)
+        return (names - self._tips.keys()) | (names & {*merged.split("\n"), self.name})
 
     def _fork(self, commit: str | None) -> str | None:
         return commit and ask_git(self._root, "merge-base", "HEAD", commit)

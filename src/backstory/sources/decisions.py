@@ -137,7 +137,9 @@ def _of_front_matter(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _of_sections(sections: Sequence[Section]) -> Iterator[tuple[str, str]]:
     for index, section in enumerate(sections):
         text = re.sub(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)", "", section.text)
-        lines = [line[:_LINE_CHARACTERS] for line in text.split("\n") if line.strip()]
+        # Split and joined for the sake of tabs and no-break spaces.
+        lines = [" ".join(line[:_LINE_CHARACTERS].split()) for line in text.split("\n")]
+        lines = list(filter(None, lines))
         heading = section.headings[-1] if section.headings else ""
         label = _label_of(heading)
         if label:

@@ -68,13 +68,12 @@ def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[Sour
         raise not_utf8()
     if is_document(head):
         return oldest_first(read_document(path, DistinctIds()))
-    if is_graph(head):
+    is_note = path.suffix.lower() in markdown.SUFFIXES and not head.lstrip().startswith('{"')
+    if is_graph(head) and not is_note:
         return read_graph(path)
     if is_json_document(head):
         return oldest_first(read_json_document(path, head))
-    if _FRONT_MATTER.match(head) or (
-        path.suffix.lower() in markdown.SUFFIXES and not head.lstrip().startswith('{"')
-    ):
+    if is_note or _FRONT_MATTER.match(head):
         return markdown.read_notes(path.resolve().parent, [path.resolve()])
     if head.strip() and "{" not in head and path.suffix.lower() not in (".jsonl", ".ndjson", ".gz"):
         raise InvalidInput(f"{path} is in no format that Backstory reads.", _FORMATS)

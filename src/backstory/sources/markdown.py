@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput
@@ -14,8 +14,10 @@ from backstory.sources import memory_journal
 from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.json_text import parse_json
-from backstory.sources.notes import Notes
 from backstory.sources.rows import DistinctIds, draft_from, plain_key
+
+if TYPE_CHECKING:
+    from backstory.sources.notes import Notes
 
 SUFFIXES = (".md", ".markdown")
 OWN_SOURCE = "backstory"
@@ -37,6 +39,8 @@ def find_notes(folder: Path) -> list[Path]:
 
 
 def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
+    from backstory.sources.notes import Notes  # slow to load, and a restore has no use for it
+
     ids = DistinctIds()
     root = folder.resolve()
     targets: set[Path] = set()
@@ -63,7 +67,7 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
 
 
 def _read_note(
-    path: Path, name: str, ids: DistinctIds, notes: Notes, foreign: list[Draft]
+    path: Path, name: str, ids: DistinctIds, notes: "Notes", foreign: list[Draft]
 ) -> Iterator[SourceItem]:
     """memory-journal-mcp's notes go to `foreign`, since their links need all of them."""
     if not path.is_file():

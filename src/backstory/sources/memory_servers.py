@@ -24,8 +24,10 @@ Row = dict[str, Any]
 
 
 def is_graph(head: str) -> bool:
-    first = head.lstrip().partition("\n")[0]
-    return bool(_GRAPH_ROW.search(first) and _GRAPH_KEY.search(first)) and '"content"' not in first
+    rows = [line for line in head.split("\n") if line.lstrip().startswith("{")]
+    return '"content"' not in head and any(
+        _GRAPH_ROW.search(r) and _GRAPH_KEY.search(r) for r in rows
+    )
 
 
 def read_graph(path: Path) -> Iterator[SourceItem]:

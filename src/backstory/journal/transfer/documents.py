@@ -19,7 +19,6 @@ from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.transfer.sections import Sections, digest, key_of
 from backstory.journal.transfer.source import Source
 from backstory.model import Checkpoint, Problem, Reply, SourceItem, origin_of
-from backstory.parameters import storable
 from backstory.sources import documents
 from backstory.sources.decisions import RECORD_PLACE
 from backstory.sources.documents import Part
@@ -88,7 +87,7 @@ class DocumentSource(Source):
             return reply | {"hint": hint}
         if self._seen != self._before:
             sections = self._sections()
-            sections.end_branches({storable(name) for name in self._ended})
+            sections.end_branches(self._ended)
             sections.settle_decisions()
             with self._store.writing():
                 for checkpoint in self._last_checkpoints:
@@ -102,7 +101,9 @@ class DocumentSource(Source):
 
     def _is_behind(self, mainline: Mainline) -> bool:
         last = self._state.get(_MAINLINE)
-        return last is not None and mainline.is_behind(
+        if not last:
+            return False
+        return mainline.is_behind(
             last["commit"], last["seconds"], of_this_clone=last["clone"] == self._clone
         )
 
@@ -139,17 +140,17 @@ class DocumentSource(Source):
         seen = digest(sorted(differing.items())) if differing or branch in self._seen else None
         if seen is None or seen == self._seen.get(branch):
             return
-        self._seen[branch], label = seen, storable(branch)
+        self._seen[branch] = seen
         changed = sorted(differing.keys() & _own(tree).keys())
         parts, _, problems = _read(tree, changed)
         earlier = [path for path, _ in fork.blobs.items() - tree.blobs.items()]
         sections = self._sections()
-        sections.end_branches({storable(name) for name in self._ended})
-        known = {*map(key_of, _read(fork, earlier)[0]), *sections.keys_outside(label)}
+        sections.end_branches(self._ended)
+        known = {*map(key_of, _read(fork, earlier)[0]), *sections.keys_outside(branch)}
         new = [part for part in parts if key_of(part) not in known]
         dates = Dates(tree, changed, self._deadline)
         yield from problems
-        yield from sections.drafts(new, sections.paths(label), label, dates.of)
+        yield from sections.drafts(new, sections.paths(branch), branch, dates.of)
 
 
 def _is_wanted(path: str) -> bool:

@@ -6,15 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from backstory.agents.transcripts.formats import recognise
-from backstory.agents.transcripts.records import open_records
 from backstory.checkout.repository import Repository
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.journal.core.context import Context
 from backstory.journal.transfer import snapshot
 from backstory.journal.transfer.importer import Importer, Report
-from backstory.journal.transfer.note_folders import NoteFolder
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
@@ -89,7 +86,10 @@ def _refuse_own(context: Context, path: Path) -> None:
 
 def _refuse_transcript(path: Path) -> None:
     """Some of a transcript's records have a `content`, and some entries have a session's id."""
-    if not path.is_file():
+    from backstory.agents.transcripts.containers import DATABASE, MARKDOWN, open_records
+    from backstory.agents.transcripts.formats import recognise
+
+    if not path.is_file() or path.suffix.lower() in (MARKDOWN, DATABASE):
         return
     records: list[dict[str, Any]] = []
     with suppress(BackstoryError), open_records(path) as file:
@@ -120,6 +120,8 @@ def _import(
     wait: bool,
     progress: Progress,
 ) -> Reply:
+    from backstory.journal.transfer.note_folders import NoteFolder
+
     chosen = context.projects.chosen(project) if project else None
     importer = Importer(
         context.personal, redact=context.redact, progress=progress, by=context.writer()
