@@ -10,7 +10,7 @@ from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.limits import NESTING, check_nesting, too_deep
 from backstory.model import Problem, SourceItem
-from backstory.sources import markdown, memory_journal, own_export
+from backstory.sources import markdown, memory_journal, memory_servers, own_export
 from backstory.sources.files import bounded_lines, open_text
 from backstory.sources.json_text import STRING, parse_json
 from backstory.sources.rows import DistinctIds, draft_from
@@ -20,8 +20,9 @@ _TRIAL_LINES = 100
 
 
 class JsonRows:
-    def __init__(self, *, trusted: bool = False) -> None:
+    def __init__(self, *, trusted: bool = False, of_service: bool = False) -> None:
         self._trusted = trusted
+        self._of_service = of_service
         self._ids = DistinctIds()
 
     def read(self, row: Any, place: str) -> Iterator[SourceItem]:
@@ -36,6 +37,7 @@ class JsonRows:
         ):
             yield from markdown.read_sections(io.StringIO(content), self._ids, f"{place}, content ")
         else:
+            row = memory_servers.service_row(row) if self._of_service else row
             draft = self._ids.assign(draft_from(row, place), row)
             yield memory_journal.adopt(draft) if memory_journal.is_exported_entry(row) else draft
 
@@ -72,9 +74,10 @@ def _read_line(line: str, place: str, rows: JsonRows) -> Iterator[SourceItem]:
         yield Problem(place, str(error))
 
 
-_FLAT_VALUE = rf"{STRING}|[\w.+-]+|[\[{{][^][{{}}]*+[\]}}]"
-_OTHER_KEY = rf'\s*(?!"content"|"entries"){STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
-_ENVELOPE = re.compile(rf'\s*\{{(?:{_OTHER_KEY},)*+\s*"entries"\s*:\s*\[', re.IGNORECASE)
+_FLAT_VALUE = rf"{STRING}|[\w.+-]+|[\[{{](?:[^][{{}}]++|\[[^][{{}}]*+\])*+[\]}}]"
+_OTHER_KEY = rf'\s*(?!"content"|"entries"|"memories"){STRING}\s*:\s*(?:{_FLAT_VALUE})\s*'
+_LIST_KEY = r'(?:"entries"\s*:\s*\[|(?P<memories>"memories")\s*:\s*\[(?=\s*[{\]]))'
+_ENVELOPE = re.compile(rf"\s*\{{(?:{_OTHER_KEY},)*+\s*{_LIST_KEY}", re.IGNORECASE)
 _ARRAY = re.compile(r"\s*\[(?=\s*(?:\{|\]\s*\Z))")
 _INDENTED_OBJECT = re.compile(r'\s*(?=\{\s*\n\s*")')
 _ROW_THEN_ROW = re.compile(r"\s*+[^\n]*[\]}][ \t]*\n\s*\{")
@@ -92,8 +95,9 @@ def _opening(head: str) -> re.Match[str] | None:
     return _ENVELOPE.match(head) or _ARRAY.match(head) or _INDENTED_OBJECT.match(head)
 
 
-def read_json_document(path: Path) -> Iterator[SourceItem]:
-    rows = JsonRows()
+def read_json_document(path: Path, head: str) -> Iterator[SourceItem]:
+    envelope = _ENVELOPE.match(head)
+    rows = JsonRows(of_service=bool(envelope and envelope["memories"]))
     number = 0
     try:
         with open_text(path) as file:

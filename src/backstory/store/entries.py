@@ -103,6 +103,9 @@ class Entries(Table):
     def with_uuids(self, uuids: Sequence[str]) -> list[Identity]:
         return self._identities("uuid", uuids)
 
+    def with_origin(self, origin: str) -> list[Identity]:
+        return self._identities("origin", [origin])
+
     def with_source_ids(self, source_ids: Sequence[str]) -> list[Identity]:
         """From any origin."""
         return self._identities("source_id", source_ids)

@@ -19,6 +19,9 @@ def tombstones_of(entry: Fields) -> list[str]:
     if entry.source_id and entry.source_digest:
         # The same row in a file that was moved or copied.
         names.append(f"\n{entry.source_id}\n{entry.source_digest}")
+        if entry.source_id.partition("#")[0].lower().endswith((".md", ".markdown")):
+            # The same note under a new name.
+            names.append(f"{entry.origin}\n\n{entry.source_digest}")
     return list(map(_digest, names))
 
 

@@ -118,7 +118,7 @@ class Importer:
         report = self.report
         for drafts, checkpoints in self._batches(items, project):
             with self._store.writing():
-                self._store_batch(drafts, origin)
+                self._store_batch(drafts, origin, project)
                 for checkpoint in checkpoints:
                     self._save(checkpoint, origin)
             done = report.created + report.updated + report.skipped + report.failed
@@ -187,7 +187,7 @@ class Importer:
             self.report.redacted.update(cleaner.redacted)
         return True
 
-    def _store_batch(self, drafts: list[Draft], origin: str) -> None:
+    def _store_batch(self, drafts: list[Draft], origin: str, project: str | None) -> None:
         current = self._store.sources.without_erased_versions(drafts)
         self.report.skipped += len(drafts) - len(current)
         known = Known(self._store, current, origin)
@@ -197,7 +197,7 @@ class Importer:
                 # It repeats a draft of this very batch, which must be stored to be compared.
                 self._insert(new, known)
             if stored := known.find(draft):
-                self._update(stored, draft, known)
+                self._update(stored, draft, known, project)
             elif known.is_buried(draft):
                 self.report.skipped += 1
             else:
@@ -222,7 +222,7 @@ class Importer:
         self.report.created += len(drafts)
         drafts.clear()
 
-    def _update(self, stored: Identity, draft: Draft, known: "Known") -> None:
+    def _update(self, stored: Identity, draft: Draft, known: "Known", project: str | None) -> None:
         same_source = (stored.origin, stored.source_id) == (draft.origin, draft.source_id)
         if not same_source or draft.uuid not in ("", stored.uuid):
             self._connections.stand_in(stored.id, draft)
@@ -236,6 +236,12 @@ class Importer:
             # An export that is merely out of date must not undo later edits.
             entry = records.require(self._store, stored.id)
             revised = not was_ever(self._store, entry, draft) and self._revise(entry, draft)
+        if same_source and project == draft.project != stored.project and project:
+            # Naming a project for rows that are already here moves them.
+            entry = records.require(self._store, stored.id, deleted_too=True)
+            if not entry.deleted_at and entry.project != project:
+                records.revise(self._store, entry, {"project": project}, "import", self._by)
+                revised = True
         self.report.updated += revised
         self.report.skipped += not revised
         self._connections.keep(stored.id, draft, written=revised)
