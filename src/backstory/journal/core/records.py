@@ -19,6 +19,8 @@ _FIELDS = tuple(field.name for field in dataclasses.fields(Fields))
 _values_of = attrgetter(*_FIELDS)
 # Leaves room for every entry that could follow an imported number.
 _HIGHEST_KEPT_NUMBER = 2**48
+# The one change that makes a version even if it alters nothing: choosing between two edits.
+SETTLE = "settle"
 
 
 def fields_of(source: Fields) -> dict[str, Any]:
@@ -76,7 +78,7 @@ def revise(
 ) -> Entry:
     """Apply changes as a new version, keeping the old one. Changing nothing makes no version."""
     changes = {name: value for name, value in changes.items() if getattr(entry, name) != value}
-    if not changes:
+    if not changes and change != SETTLE:
         return entry
     moment = changes.get("deleted_at") or now()
     store.versions.add(entry.id, Version(entry.version, moment, change, snapshot(entry), by))

@@ -13,6 +13,7 @@ from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.new_entry import signed
 from backstory.journal.entries.sharing import share, standing_copy
 from backstory.journal.staleness.marks import note_written
+from backstory.journal.sync.clashes import rivals_in
 from backstory.journal.upkeep import erasure
 from backstory.model import Entry, Fields, Reply, Version
 from backstory.replies import entry_reply
@@ -106,6 +107,26 @@ def undo_change(
         values = records.restored(targets[-1])
         entry = records.revise(store, entry, values, "undo" if version is None else "revert", by)
     return _changed(volume, entry)
+
+
+def settle_clash(
+    context: Context, entry_id: int, version: int | None, expected_version: int | None
+) -> Reply:
+    store = context.personal.store
+    with store.writing():
+        entry = records.require(store, entry_id)
+        _check_version(entry, expected_version)
+        rivals = rivals_in(store.versions.of([entry_id]).get(entry_id, []))
+        choices = {old.version: records.restored(old) for old in rivals}
+        choices[entry.version] = {}
+        if not rivals or (version or entry.version) not in choices:
+            raise NotFound(
+                f"Entry {entry_id} has no clash{f' with a version {version}' if version else ''}.",
+                "`backstory clashes` lists them.",
+            )
+        chosen = choices[version or entry.version] | {"deleted_at": None}
+        entry = records.revise(store, entry, chosen, records.SETTLE, context.writer())
+    return _changed(context.personal, entry)
 
 
 def set_successor(

@@ -1,4 +1,4 @@
-"""Copying an entry to the team journal, which only ever happens on request."""
+"""Copying an entry to the team journal, and marking it for the team's folder, on request."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -10,17 +10,23 @@ from backstory.errors import BackstoryError, NotFound
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.team import WRITE_SECONDS
+from backstory.journal.sync.agreed import marked_for_sharing
 from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter, Reply
 from backstory.store.sources import tombstones_of
 
 # Another member's journal may hold the same commit or file under another UUID.
 _PERSONAL_ONLY: dict[str, Any] = dict.fromkeys(
-    ("origin", "source_digest", "superseded_at", "supersession_changed_at", "updated_at")
+    ("origin", "source_digest", "sharing", "superseded_at", "supersession_changed_at", "updated_at")
 )
+_UNSENT = "It is kept in your own journal, and marked for sharing."
 
 
 def share(context: Context, entry: Entry) -> Reply:
     """Add or update the team's copy. A failure is reported, never raised: the entry is kept."""
+    is_marked = _mark_for_folder(context, entry)
+    if is_marked and not context.team:
+        hint = "`backstory sync` writes it to .backstory/ in the repository, for you to commit."
+        return {"sharedWithTeam": False, "markedForSync": True, "teamError": f"{_UNSENT} {hint}"}
     try:
         author = context.signature()
         replaced = [old.uuid for old in records.predecessors(context.personal.store, entry)]
@@ -33,6 +39,17 @@ def share(context: Context, entry: Entry) -> Reply:
         )
         return {"sharedWithTeam": False, "teamError": f"{error} {retry}"}
     return {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
+
+
+def _mark_for_folder(context: Context, entry: Entry) -> bool:
+    if not entry.project or entry.content_type != "note":
+        return False
+    store = context.personal.store
+    with suppress(BackstoryError), store.writing():
+        marked = marked_for_sharing(records.require(store, entry.id))
+        store.entries.update(entry.id, {"sharing": marked})
+        return True
+    return False
 
 
 def standing_copy(context: Context, entry: Entry, successor_id: int | None = None) -> Reply:

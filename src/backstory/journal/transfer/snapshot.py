@@ -62,20 +62,24 @@ def with_links(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
         yield Exported(entry, draft, links)
 
 
+def with_belongings(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
+    attached = store.attachments.of([entry.id for entry in entries])
+    for entry, draft, links in with_links(store, entries):
+        # One entry at a time, since either can be large.
+        if entry.version > 1:
+            draft.history = store.versions.of([entry.id]).get(entry.id, [])
+        for name in sorted(info.name for info in attached.get(entry.id, ())):
+            if attachment := store.attachments.get(entry.id, name):
+                draft.attachments.append(attachment)
+        yield Exported(entry, draft, links)
+
+
 def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | Checkpoint]:
     """Drafts with their history and attachments; for the whole journal, its records too."""
     last = -(2**63)
     while page := store.entries.after(last, where, _PAGE):
         last = page[-1].id
-        attached = store.attachments.of([entry.id for entry in page])
-        for entry, draft, _ in with_links(store, page):
-            # One entry at a time, since either can be large.
-            if entry.version > 1:
-                draft.history = store.versions.of([entry.id]).get(entry.id, [])
-            for name in sorted(info.name for info in attached.get(entry.id, ())):
-                if attachment := store.attachments.get(entry.id, name):
-                    draft.attachments.append(attachment)
-            yield draft
+        yield from (item.draft for item in with_belongings(store, page))
     if where == EVERYTHING:
         if rules := exclusions_of(store.db):
             yield Checkpoint(EXCLUSIONS, {"rules": rules})

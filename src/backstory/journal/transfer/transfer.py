@@ -32,7 +32,7 @@ class Transfer(JournalBase):
         """Read a file or folder of any known format. With `wait`, return once all is embedded."""
         from backstory.journal.transfer.import_files import import_path
 
-        return import_path(self._context, _path(path, "path"), project, dry_run, wait, progress)
+        return import_path(self._context, path_of(path, "path"), project, dry_run, wait, progress)
 
     @takes(unchecked=("source_dir",))
     def import_markdown(
@@ -46,7 +46,7 @@ class Transfer(JournalBase):
         """Read a folder of Markdown files, or only the first `limit` of them."""
         from backstory.journal.transfer.import_files import import_markdown
 
-        folder = _path(source_dir, "source_dir")
+        folder = path_of(source_dir, "source_dir")
         return import_markdown(self._context, folder, project, dry_run, limit)
 
     @takes(*_FILTERS, unchecked=("to",))
@@ -65,7 +65,7 @@ class Transfer(JournalBase):
         """
         from backstory.journal.transfer import export
 
-        target = to if callable(to) else _path(to, "to").resolve()
+        target = to if callable(to) else path_of(to, "to").resolve()
         path = target if isinstance(target, Path) else None
         format = format or export.format_of(path)
         where = self._exported({"project": "all"} | filters, deleted_too=format == "jsonl")
@@ -89,7 +89,7 @@ class Transfer(JournalBase):
         from backstory.journal.transfer.export import export_folder
 
         folder, where = (
-            _path(output_dir, "output_dir").resolve(),
+            path_of(output_dir, "output_dir").resolve(),
             self._exported(filters, notes=True),
         )
         return export_folder(self._indexed(), folder, where, limit)
@@ -108,7 +108,7 @@ class Transfer(JournalBase):
         return store
 
 
-def _path(given: object, name: str) -> Path:
+def path_of(given: object, name: str) -> Path:
     text = os.fspath(given) if isinstance(given, os.PathLike) else given
     if not isinstance(text, str) or not text.strip() or "\0" in text:
         raise InvalidInput(f"{name} must be a path.", "Name a file or folder.", field=name)

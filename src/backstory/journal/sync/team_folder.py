@@ -1,0 +1,302 @@
+"""Keeping a project's shared notes in step with a team's folder.
+
+The journal is one and checkouts are many, so a note follows a file only when that file changes in
+the checkout being read, and git is asked whether a file is missing or merely out of date.
+"""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from backstory.checkout.folder_history import FolderHistory
+from backstory.errors import InvalidInput
+from backstory.journal.core import records
+from backstory.journal.core.cleaner import Cleaner
+from backstory.journal.core.context import Context
+from backstory.journal.core.projects import Project
+from backstory.journal.sync import note_files
+from backstory.journal.sync.agreed import Agreed
+from backstory.journal.sync.lineage import digest_of
+from backstory.journal.sync.note_files import ERASED, NOTHING, Note, NoteFolder, erasure_mark
+from backstory.journal.sync.shared_notes import SharedNotes, is_private, uuid_tombstone
+from backstory.model import Checkpoint, Entry, Problem, origin_of
+from backstory.sources.markdown import SUFFIXES
+from backstory.text.times import now
+
+_GONE = "gone"
+
+
+@dataclass
+class Received:
+    created: set[int] = field(default_factory=set)
+    updated: set[int] = field(default_factory=set)
+    deleted: set[int] = field(default_factory=set)
+    erased: set[int] = field(default_factory=set)
+
+
+@dataclass
+class Plan:
+    """What the folder lacks."""
+
+    notes: dict[int, Note] = field(default_factory=dict)
+    # Files of notes that were deleted, with their entries, and of those that were erased.
+    deleted: dict[str, int] = field(default_factory=dict)
+    erased: list[str] = field(default_factory=list)
+    marks: set[str] = field(default_factory=set)
+    # Changes that this checkout is not the place for.
+    waiting: list[Problem] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.notes or self.deleted or self.erased or self.marks)
+
+
+class TeamFolder:
+    def __init__(self, context: Context, project: Project, root: Path | None, path: Path) -> None:
+        """`root` is that of the checkout which `path` is in, if any."""
+        if path.resolve() != path:
+            raise InvalidInput(f"{path} is a link, which is not followed.", "Make it a folder.")
+        self._context, self._store, self._project = context, context.personal.store, project
+        self._root, self.path = root, path
+        self._origin = origin_of("shared", f"{project.name}\n{os.fspath(path)}")
+        self._key = path.relative_to(root).as_posix() if root else origin_of("folder", str(path))
+        self.files = NoteFolder(path)
+        self.received = Received()
+        self.cleaner = Cleaner(redacting=True)
+        # By each note's erasure mark: what its file last said here, and the entry's tombstone.
+        self._seen: dict[str, Any] = {}
+        self._notes: dict[str, Note] = {}
+
+    @cached_property
+    def history(self) -> FolderHistory:
+        return FolderHistory(self._root, self.path)
+
+    def state(self, name: str) -> dict[str, Any]:
+        return self._store.sources.checkpoints(self._origin).get(name, {})
+
+    def remember(self, name: str, state: dict[str, Any]) -> None:
+        self._store.sources.save_checkpoint(self._origin, Checkpoint(name, state))
+
+    def has_changed(self) -> bool:
+        read = self.state("read")
+        return read.get("signature") != self.files.signature() if read else self.path.is_dir()
+
+    def read(self) -> None:
+        notes = self.files.notes(Cleaner(self._context.redact))
+        outdated = self.history.outdated
+        with self._store.writing():
+            self._seen, shared = self.state("seen"), self._shared()
+            held_back = self._erase(shared)
+            self._notes = {note.id: note for note in notes}
+            current = [n for n in notes if erasure_mark(n.id) not in self.files.marks]
+            unchanged = {
+                entry_id
+                for entry_id, agreed in shared.agreed.items()
+                if shared.successor(shared.entry(entry_id)) == agreed.own_successor
+            }
+            taken = [(self._take(shared, note, outdated.get(note.file)), note) for note in current]
+            self._take_deletions(shared, current)
+            for entry_id, note in taken:
+                if entry_id and self._take_successor(shared, entry_id, note):
+                    unchanged.add(entry_id)
+            # What stands may have changed with a successor's file, which is no news to write back.
+            for entry_id in unchanged:
+                if agreed := shared.agreed.get(entry_id):
+                    own = shared.successor(shared.entry(entry_id))
+                    shared.agree(entry_id, agreed._replace(own_successor=own))
+            self._save(shared, None if held_back else self.files.signature())
+
+    def plan(self) -> Plan:
+        """Call after `read`."""
+        shared, plan = self._shared(), Plan()
+        skipped = {problem.place for problem in self.files.problems}
+        for entry in shared.unwritten():
+            text, _ = shared.texts(entry)
+            # Not yet recorded, but its predecessor's file must be able to name it.
+            shared.agreed[entry.id] = Agreed(entry.uuid, note_files.file_name(entry.uuid, text))
+        for entry_id, agreed in shared.agreed.items():
+            entry, note = shared.entry(entry_id), self._notes.get(agreed.id)
+            file = note.file if note else agreed.file
+            is_new = not agreed.file_text or agreed.is_removed
+            is_asked = is_new or (agreed.is_wanted and not note)
+            if entry.deleted_at:
+                if note and not agreed.is_removed and file not in self.history.outdated:
+                    plan.deleted[file] = entry_id
+            elif (
+                is_private(entry) or file in skipped or erasure_mark(agreed.id) in self.files.marks
+            ):
+                continue
+            elif is_asked or self._is_ahead(shared, entry, agreed):
+                if file in self.history.outdated:
+                    why = "The default branch has a later version. Merge it, then sync again."
+                    plan.waiting.append(Problem(file, why))
+                elif not (note or is_asked):
+                    why = f"It is on another branch. Sync there, or `edit {entry_id} --share`."
+                    plan.waiting.append(Problem(file, why))
+                else:
+                    plan.notes[entry_id] = self._note_of(shared, entry, agreed._replace(file=file))
+        self._plan_erasures(shared, plan)
+        return plan
+
+    def write(self) -> Plan:
+        with self._store.writing():
+            plan, shared = self.plan(), self._shared()
+            for mark in sorted(plan.marks):
+                self.files.write(f"{ERASED}/{mark}", "")
+            for file in (*plan.erased, *plan.deleted):
+                self.files.remove(file)
+            for entry_id in plan.deleted.values():
+                shared.agree(entry_id, shared.agreed[entry_id]._replace(is_removed=True))
+                self._see(shared.agreed[entry_id].id, _GONE)
+            for entry_id, note in plan.notes.items():
+                contents = note_files.contents_of(note)
+                if contents != self.files.contents.get(note.file):
+                    self.files.write(note.file, contents)
+                entry = shared.entry(entry_id)
+                entry = records.revise(self._store, entry, _signature_for(entry, note), "sign")
+                # As the next reading will find it.
+                filed = note_files.parse(Cleaner(self._context.redact), note.file, contents)
+                named = None if note.successor == NOTHING else note.successor
+                own = digest_of(shared.texts(entry))
+                shared.agree(entry_id, Agreed(note.id, note.file, filed.digest, named, own, named))
+                self._see(note.id, digest_of([filed.digest, named]))
+            self._save(shared, None if plan else self.state("read").get("signature"))
+        return plan
+
+    def _shared(self) -> SharedNotes:
+        return SharedNotes(self._store, self._project, self._key)
+
+    def _see(self, note_id: str, digest: str | None) -> None:
+        self._seen.setdefault(erasure_mark(note_id), {})["file"] = digest
+
+    def _last_seen(self, note_id: str) -> str | None:
+        digest: str | None = self._seen.get(erasure_mark(note_id), {}).get("file")
+        return digest
+
+    def _save(self, shared: SharedNotes, signature: str | None) -> None:
+        # Once a note is erased, only this tells that the folder had it.
+        for entry in self._store.entries.get_many([*shared.agreed]).values():
+            mark = erasure_mark(shared.agreed[entry.id].id)
+            self._seen.setdefault(mark, {})["tombstone"] = uuid_tombstone(entry.uuid)
+        self.remember("seen", self._seen)
+        self.remember("read", {"signature": signature, "at": now()})
+
+    def _erase(self, shared: SharedNotes) -> bool:
+        """True if an erasure is held back: a branch that is merely looked at only hides a note."""
+        is_held_back = False
+        for entry_id, agreed in [*shared.agreed.items()]:
+            if (mark := erasure_mark(agreed.id)) not in self.files.marks:
+                continue
+            if f"{ERASED}/{mark}" in self.history.unmerged:
+                is_held_back = True
+            else:
+                shared.agree(entry_id, None)
+                records.erase(self._store, shared.entry(entry_id))
+                self.received.erased.add(entry_id)
+        return is_held_back
+
+    def _take(self, shared: SharedNotes, note: Note, later: str | None) -> int | None:
+        """Returns the note's entry, unless this checkout has nothing new to say of it."""
+        entry_id = shared.by_id.get(note.id) or shared.adopt(note)
+        if entry_id is None:
+            if later == "D" or shared.is_erased(note) or not (entry_id := shared.add(note)):
+                return None
+            self.received.created.add(entry_id)
+        elif later in ("M", "D"):
+            return None
+        agreed, entry = shared.agreed[entry_id], shared.entry(entry_id)
+        digest = digest_of([note.digest, note.successor])
+        is_changed = self._last_seen(note.id) != digest
+        self._see(note.id, digest)
+        if is_changed and agreed.is_removed:
+            entry = records.revise(self._store, entry, {"deleted_at": None}, "undelete")
+            agreed = agreed._replace(is_removed=False)
+            self.received.updated.add(entry_id)
+        shared.agree(entry_id, agreed._replace(file=note.file, is_wanted=False))
+        is_astray = digest_of(shared.texts(entry)) != agreed.own_text
+        if (is_changed and note.digest != agreed.file_text) or (
+            is_astray and not shared.is_edited(entry, agreed)
+        ):
+            shared.take_text(entry, note)
+            if shared.entry(entry_id).version != entry.version:
+                self.received.updated.add(entry_id)
+        # A successor's file may come later than the file that names it.
+        is_unresolved = note.successor == agreed.file_successor and not agreed.own_successor
+        return entry_id if is_changed or (note.successor and is_unresolved) else None
+
+    def _take_successor(self, shared: SharedNotes, entry_id: int, note: Note) -> bool:
+        agreed, entry = shared.agreed[entry_id], shared.entry(entry_id)
+        is_unresolved = note.successor and not (agreed.own_successor or entry.superseded_by)
+        if note.successor == agreed.file_successor and not is_unresolved:
+            return False
+        shared.take_successor(entry, note.successor)
+        shared.agree(entry_id, agreed._replace(file_successor=note.successor))
+        if shared.entry(entry_id).superseded_at != entry.superseded_at:
+            self.received.updated.add(entry_id)
+        return True
+
+    def _take_deletions(self, shared: SharedNotes, notes: list[Note]) -> None:
+        present = {note.id for note in notes}
+        skipped = {problem.place for problem in self.files.problems}
+        missing = {
+            entry_id: agreed
+            for entry_id, agreed in shared.agreed.items()
+            if agreed.id not in present and self._last_seen(agreed.id) != _GONE
+            if agreed.file not in skipped and agreed.file not in self.history.outdated
+        }
+        deleted = self.history.deleted({agreed.file for agreed in missing.values()})
+        for entry_id, agreed in missing.items():
+            was_here = self._last_seen(agreed.id) is not None
+            self._see(agreed.id, None)
+            if agreed.file not in deleted:
+                if not was_here or agreed.file in self.history.committed:
+                    continue
+                if not self.path.is_dir():
+                    # Such as by `git clean`, before the first commit: the notes are written again.
+                    shared.agree(entry_id, None)
+                    continue
+            self._see(agreed.id, _GONE)
+            entry = shared.entry(entry_id)
+            if not agreed.is_removed and not entry.deleted_at:
+                records.revise(self._store, entry, {"deleted_at": now()}, "delete")
+                self.received.deleted.add(entry_id)
+            shared.agree(entry_id, agreed._replace(is_removed=True, is_wanted=False))
+
+    def _is_ahead(self, shared: SharedNotes, entry: Entry, agreed: Agreed) -> bool:
+        return shared.is_edited(entry, agreed) or shared.successor(entry) != agreed.own_successor
+
+    def _note_of(self, shared: SharedNotes, entry: Entry, agreed: Agreed) -> Note:
+        text, rivals = shared.texts(entry, self.cleaner)
+        was = self._notes.get(agreed.id) or Note(agreed.file, {})
+        editor = was.edited_by
+        if not entry.author and not was.text:
+            text = note_files.text_of(Cleaner(redacting=False), text | {"author": self._signature})
+        elif was.text and shared.is_edited(entry, agreed) and not rivals:
+            editor = None if self._signature == entry.author else self._signature
+        # Another file may claim to supersede it.
+        is_claimed = any(agreed.file in note.supersedes for note in self._notes.values())
+        successor = shared.successor(entry) or (NOTHING if is_claimed else None)
+        uuid = "" if agreed.id.lower().endswith(SUFFIXES) else agreed.id
+        return Note(agreed.file, text, uuid, successor, was.supersedes, editor, rivals)
+
+    def _plan_erasures(self, shared: SharedNotes, plan: Plan) -> None:
+        marks = {one["tombstone"]: mark for mark, one in self._seen.items() if "tombstone" in one}
+        plan.marks = {marks[buried] for buried in self._store.sources.buried([*marks])}
+        for note in self._notes.values():
+            mark = erasure_mark(note.id)
+            if mark in self.files.marks and not note.uuid:
+                why = "A note of this name was erased. Rename the file if it is a new one."
+                plan.waiting.append(Problem(note.file, why))
+            elif mark in self.files.marks or shared.is_erased(note):
+                plan.erased.append(note.file)
+                plan.marks.add(mark)
+        plan.marks -= self.files.marks
+
+    @cached_property
+    def _signature(self) -> str:
+        return self._context.signature()
+
+
+def _signature_for(entry: Entry, note: Note) -> dict[str, Any]:
+    return {} if entry.author else {"author": note.text.get("author")}

@@ -1,0 +1,109 @@
+"""What sync remembers: each entry's lineage, and which file of the folder holds it as it is now."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from backstory.store.database import Table, insert_rows
+
+# Every machine reads these from its own checkout.
+_TRAVELS = "e.content_type <> 'doc'"
+
+
+class Synced(NamedTuple):
+    entry_id: int
+    # What every journal calls the entry.
+    name: str
+    # As JSON.
+    lineage: str
+    # None until the folder is known to hold all that the lineage says.
+    file: str | None = None
+    # Whether it points to an entry that has yet to arrive.
+    waiting: int = 0
+    # Set by triggers, so that a change is noticed whichever program makes it.
+    changed: int = 0
+
+
+_COLUMNS = ", ".join(Synced._fields)
+
+
+class SyncState(Table):
+    def of(self, ids: Sequence[int]) -> dict[int, Synced]:
+        return {one.entry_id: one for one in self._select("entry_id IN ?", ids)}
+
+    def named(self, names: Sequence[str]) -> dict[str, Synced]:
+        return {one.name: one for one in self._select("name IN ?", names)}
+
+    def add(self, rows: Sequence[Synced]) -> None:
+        insert_rows(self.db, "backstory_synced", Synced._fields, rows)
+
+    def save(self, rows: Iterable[Synced]) -> None:
+        self.db.run_many(
+            """UPDATE backstory_synced SET lineage = ?, file = ?, waiting = ?, changed = ?
+               WHERE entry_id = ?""",
+            [(*one[2:], one.entry_id) for one in rows],
+        )
+
+    def unrecorded(self) -> list[int]:
+        """The entries that are new or changed since their lineage was last brought up to date."""
+        new = self.db.column(
+            f"""SELECT e.id FROM memory_journal e WHERE {_TRAVELS}
+                AND NOT EXISTS (SELECT 1 FROM backstory_synced s WHERE s.entry_id = e.id)"""
+        )
+        return sorted([*new, *self._ids("changed = 1")])
+
+    def waiting(self) -> list[int]:
+        return self._ids("waiting = 1")
+
+    def unwritten(self) -> list[int]:
+        return self._ids("file IS NULL")
+
+    def unwritten_tombstones(self, limit: int) -> list[str]:
+        sql = "SELECT digest FROM backstory_tombstones WHERE sync_file IS NULL LIMIT ?"
+        return self.db.column(sql, (limit,))
+
+    def file_entries(self, file: str, ids: Sequence[int]) -> None:
+        self.db.run("UPDATE backstory_synced SET file = ? WHERE entry_id IN ?", (file, ids))
+
+    def file_tombstones(self, file: str, tombstones: Sequence[str]) -> None:
+        sql = "UPDATE backstory_tombstones SET sync_file = ? WHERE digest IN ?"
+        self.db.run(sql, (file, tombstones))
+
+    def release(self, file: str) -> None:
+        """Forget what a file held. What is not found there again is written anew."""
+        self.db.run("UPDATE backstory_synced SET file = NULL WHERE file = ?", (file,))
+        self.db.run("UPDATE backstory_tombstones SET sync_file = NULL WHERE sync_file = ?", (file,))
+
+    def forget_checkpoint(self, origin: str, name: str) -> None:
+        sql = "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?"
+        self.db.run(sql, (origin, name))
+
+    def counts(self) -> list[tuple[str | None, str, int]]:
+        """Of all that travels, by project and content type."""
+        return self.db.rows(
+            f"""SELECT e.project, e.content_type, count(*) FROM memory_journal e WHERE {_TRAVELS}
+                GROUP BY e.project, e.content_type"""
+        )
+
+    def shared(self, projects: Sequence[str]) -> list[int]:
+        """The notes of a project that are in a team's folder, or marked to go there."""
+        return self.db.column(
+            """SELECT id FROM memory_journal WHERE sharing IS NOT NULL
+               AND project || '' IN ? AND content_type || '' = 'note' ORDER BY id""",
+            (projects,),
+        )
+
+    def has_team_folder(self) -> bool:
+        sql = """SELECT 1 FROM backstory_checkpoints
+                 WHERE origin > 'shared:' AND origin < 'shared;' LIMIT 1"""
+        return bool(self.db.rows(sql))
+
+    def once_clashing(self) -> list[int]:
+        sql = "SELECT DISTINCT entry_id FROM backstory_versions WHERE change = 'clash'"
+        return self.db.column(sql)
+
+    def _ids(self, condition: str) -> list[int]:
+        return sorted(self.db.column(f"SELECT entry_id FROM backstory_synced WHERE {condition}"))
+
+    def _select(self, condition: str, values: Sequence[int] | Sequence[str]) -> list[Synced]:
+        sql = f"SELECT {_COLUMNS} FROM backstory_synced WHERE {condition}"
+        return [Synced(*row) for row in self.db.rows(sql, (values,))] if values else []
