@@ -72,6 +72,8 @@ def test_the_first_write_is_shown_and_asked_for(laptop, sqlite_journal, folder, 
     assert laptop.sync(everything=True, wait=False)["sent"] == 1
     assert sqlite_journal.sync(folder, everything=True, wait=False)["created"] == 2
     assert sqlite_journal.sync(folder, everything=True)["needsConsent"]
+    assert laptop.sync(stop=True)["stopped"] == str(folder)
+    assert laptop.sync(folder, everything=True)["needsConsent"]
 
 
 def test_the_two_kinds_of_folder_are_not_mixed(one, folder, sync):

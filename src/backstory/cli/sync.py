@@ -19,7 +19,7 @@ from backstory.model import CONTENT_TYPES, Reply
 @options_of(Journal.sync, without=("confirm",))
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before the first write to a folder.")
 @click.option("--no-wait", is_flag=True, help="Return before the entries are embedded.")
-def sync(folder: Path | None, everything: bool | None, yes: bool, no_wait: bool) -> None:
+def sync(folder: Path | None, yes: bool, no_wait: bool, **options: Any) -> None:
     """Share this project's decisions through git, or carry the journal between machines.
 
     FOLDER is .backstory/ in the repository by default. With --everything it is a private folder
@@ -30,11 +30,7 @@ def sync(folder: Path | None, everything: bool | None, yes: bool, no_wait: bool)
     def run(confirm: bool) -> Reply:
         with progress_bars() as progress:
             return journal.sync(
-                folder,
-                everything=everything or False,
-                confirm=confirm,
-                wait=not no_wait,
-                progress=progress,
+                folder, confirm=confirm, wait=not no_wait, progress=progress, **options
             )
 
     reply = run(yes)
@@ -45,7 +41,7 @@ def sync(folder: Path | None, everything: bool | None, yes: bool, no_wait: bool)
             raise click.exceptions.Exit(1)
         click.confirm("Write this?", abort=True, err=True)
         reply = run(True)
-    finish(reply, _report)
+    finish(reply, _stopped if options["stop"] else _report)
 
 
 @command()
@@ -79,6 +75,11 @@ def _preview(reply: Reply) -> None:
     projects = (f"{one['project'] or 'none'} ({one['count']:,})" for one in reply["projects"])
     say(f"Projects: {', '.join(projects)}.")
     say("Versions, links and attachments go too. Secrets are redacted.")
+
+
+def _stopped(reply: Reply) -> None:
+    folder = reply["stopped"]
+    say(f"{folder} is no longer kept in step." if folder else "No folder was being kept in step.")
 
 
 def _report(reply: Reply) -> None:

@@ -17,6 +17,7 @@ class Sync(JournalBase):
         folder: Location | None = None,
         *,
         everything: bool = False,
+        stop: bool = False,
         confirm: bool = False,
         wait: bool = True,
         progress: Progress = no_progress,
@@ -31,6 +32,8 @@ class Sync(JournalBase):
         if self._context.serves_team:
             raise InvalidInput("A shared server does not sync.", "Run it on your own journal.")
         self._context.personal.store.require_writable()
+        if stop:
+            return sync.stop(self._context)
         run = sync.sync_everything if everything else sync.sync_with_team
         given = None if folder is None else path_of(folder, "folder")
         return run(self._context, given, confirm, wait, progress)

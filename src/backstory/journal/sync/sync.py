@@ -174,6 +174,14 @@ def sync_everything(
     return reply
 
 
+def stop(context: Context) -> Reply:
+    store = context.personal.store
+    with store.writing():
+        folder = remembered(store).get("folder")
+        store.metadata.set(KEY, "{}")
+    return {"success": True, "stopped": folder}
+
+
 def _own_folder(context: Context, given: Path | None, known: str | None) -> Path:
     if not given and not known:
         raise InvalidInput(
