@@ -33,6 +33,8 @@ DOCUMENT_BYTES = 2 * MB
 ROW_VALUES = 1_000_000
 # Counted before and after aliases are expanded.
 YAML_CHARACTERS = 50_000
+# In a team's folder, which every hook reads.
+SHARED_FILES = 10_000
 # Journals compress about five to one, and decompression bombs a thousand to one.
 EXPANSION = 200
 EXPANSION_EXEMPT_BYTES = 8 * MB

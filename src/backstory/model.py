@@ -141,6 +141,8 @@ class Fields:
     source_digest: str | None = None
     # The clone that it was written in or read from, as this journal knows it. Never exported.
     checkout: str | None = None
+    # Set on a note that is in a team's folder, or marked to go there. It is JSON.
+    sharing: str | None = None
 
     @property
     def text(self) -> str:

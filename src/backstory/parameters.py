@@ -205,7 +205,7 @@ _TABLE = (
     Parameter("auto_context", "boolean", "Record the repository, branch and commit."),
     Parameter("supersedes", "integer", "Id of the entry this replaces.", explained=True),
     Parameter("on_conflict", "string", "What to do with a near-duplicate.", ("refuse", "keep")),
-    Parameter("share_with_team", "boolean", "Also put a copy in the team journal."),
+    Parameter("share_with_team", "boolean", "Also share it with the team."),
     Parameter("include_relationships", "boolean", "Include the entry's links."),
     Parameter(
         "context", "integer", "Turns of the conversation to add on each side.", least=0, most=50
@@ -255,6 +255,8 @@ _TABLE = (
     Parameter("holder", "string", "A token's id, or a person to take every token from."),
     Parameter("start_over", "boolean", "Embed every entry again, not only what is missing."),
     Parameter("filename", "string", "The backup's file name.", most=255),
+    Parameter("everything", "boolean", "The whole journal, not the shared notes."),
+    Parameter("stop", "boolean", "Forget the folder that hooks keep in step. Its files stay."),
     Parameter("confirm", "boolean", "Must be true."),
     Parameter("other_journal", "boolean", "Allow a backup of another journal in the same folder."),
     Parameter("containing", "string", "Only what holds this text.", most=limits.QUERY_CHARACTERS),

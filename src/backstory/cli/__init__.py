@@ -13,6 +13,7 @@ _MODULES = {
     "search": "search recent",
     "organising": "link unlink tags collect collections attach attachment detach",
     "transfer": "import export",
+    "sync": "sync clashes",
     "ingest": "ingest",
     "projects": "projects",
     "insights": "stats insights graph merge-tags",

@@ -91,3 +91,16 @@ def import_report(reply: Reply) -> None:
         f"{reply[key]:,} {label}" for label, key in counts.items() if reply[key] or key == "created"
     ]
     say(f"{', '.join(parts)}.")
+    if "sharedNotes" in reply:
+        folder_report(reply["sharedNotes"])
+
+
+def folder_report(reply: Reply) -> bool:
+    """What came from a folder that is synced. Returns whether anything did."""
+    for problem in reply["errors"]:
+        warn(f"{problem['file']}: {problem['error']}")
+    labels = {"created": "added", "updated": "updated", "deleted": "deleted", "erased": "erased"}
+    counts = [f"{reply[key]:,} {label}" for key, label in labels.items() if reply.get(key)]
+    if counts:
+        say(f"From {reply['folder']}: {', '.join(counts)}.")
+    return bool(counts)

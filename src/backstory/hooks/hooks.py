@@ -196,11 +196,14 @@ class Hook:
 
     def _read(self, opener: Opener, reserve: float) -> None:
         """This conversation first, then the repository, then whatever other agents have said."""
+        from backstory.journal.host import Host
+
         own = self._given.transcript
         with suppress(BackstoryError), opener(read_only=False) as journal:
-            steps = [
+            steps: list[Callable[..., object]] = [
                 *([partial(journal.ingest_transcripts, own)] if own else []),
                 partial(journal.ingest_git, None),
+                partial(Host(journal).sync_remembered),
                 partial(journal.ingest_docs, None),
                 partial(journal.ingest_transcripts, None),
             ]

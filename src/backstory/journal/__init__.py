@@ -7,6 +7,7 @@ from backstory.journal.projects.moves import ProjectMoves
 from backstory.journal.reports.briefing import Briefing
 from backstory.journal.reports.insights import Insights
 from backstory.journal.staleness.review import Staleness
+from backstory.journal.sync.methods import Sync
 from backstory.journal.transfer.ingest import Ingest
 from backstory.journal.transfer.transfer import Transfer
 from backstory.journal.upkeep.access import Access
@@ -18,6 +19,7 @@ class Journal(
     Search,
     Organising,
     Transfer,
+    Sync,
     Ingest,
     Insights,
     Briefing,

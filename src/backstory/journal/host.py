@@ -16,8 +16,10 @@ from backstory.journal.core.projects import Projects
 from backstory.journal.finding.recollection import Recollection
 from backstory.journal.reports.conversation import Conversation
 from backstory.journal.reports.overview import Overview
+from backstory.journal.sync.remembered import remembered
 from backstory.journal.upkeep import access
 from backstory.journal.upkeep.maintenance import queue_missing
+from backstory.model import no_progress
 from backstory.settings import is_postgres_url
 from backstory.store.access_tokens import Grant
 from backstory.store.backups import Backups
@@ -104,6 +106,13 @@ class Host:
     def language_advice(self) -> str | None:
         advice = language_advice(self._context.personal)
         return str(advice) if advice else None
+
+    def sync_remembered(self, *, wait: bool, time_limit: float) -> None:
+        """For hooks: keep in step the folder, if any, that carries the whole journal."""
+        if remembered(self._store):
+            from backstory.journal.sync.sync import sync_everything
+
+            sync_everything(self._context, None, False, wait, no_progress, time_limit)
 
     def has_small_backlog(self) -> bool:
         return 0 < len(self._store.vectors.waiting(SMALL_BACKLOG + 1)) <= SMALL_BACKLOG

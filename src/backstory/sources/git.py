@@ -115,7 +115,7 @@ class Commits:
                     is_personal=False,
                     timestamp=timestamp,
                     author=author[: limits.NAME_CHARACTERS] or None,
-                    files=tuple(files.get(commit, ())[: limits.FILES]),
+                    files=_without_shared_notes(files.get(commit, []))[: limits.FILES],
                     project=project,
                     origin=origin,
                     source_id=commit if number == 1 else f"{commit}+{number}",
@@ -137,3 +137,8 @@ class Commits:
             elif len(path := next(words)) <= limits.PATH_CHARACTERS:
                 current.append(path)
         return files
+
+
+def _without_shared_notes(paths: list[str]) -> tuple[str, ...]:
+    """A note's file is named for its first words, which must not outlast the note's erasure."""
+    return tuple(path for path in paths if not path.startswith(".backstory/"))

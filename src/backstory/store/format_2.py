@@ -7,11 +7,13 @@ from backstory.store.words import Vocabulary
 
 
 class ColumnTypes(NamedTuple):
-    """What a database calls the types that the two spell differently."""
+    """How a database spells what the two spell differently."""
 
     text: str
     integer: str
     blob: str
+    # For each row, with a `name`, an `event` and an `action`.
+    trigger: str
 
 
 _VERSIONS = """
@@ -32,6 +34,40 @@ ALTER TABLE backstory_checkouts ADD COLUMN details {text};
 ALTER TABLE backstory_aliases ADD COLUMN moved_to {text};
 CREATE TABLE backstory_moves (number {integer} PRIMARY KEY, undo {text} NOT NULL);
 """
+_SYNC = """
+ALTER TABLE memory_journal ADD COLUMN sharing {text};
+CREATE INDEX backstory_shared ON memory_journal (id) WHERE sharing IS NOT NULL;
+CREATE INDEX backstory_clashes ON backstory_versions (entry_id) WHERE change = 'clash';
+ALTER TABLE backstory_tombstones ADD COLUMN sync_file {text};
+CREATE INDEX backstory_tombstones_by_file ON backstory_tombstones (sync_file);
+CREATE TABLE backstory_synced (
+    entry_id {integer} PRIMARY KEY REFERENCES memory_journal(id) ON DELETE CASCADE,
+    name {text} NOT NULL UNIQUE,
+    lineage {text} NOT NULL,
+    file {text},
+    waiting INTEGER NOT NULL,
+    changed INTEGER NOT NULL
+);
+CREATE INDEX backstory_synced_by_file ON backstory_synced (file);
+CREATE INDEX backstory_synced_waiting ON backstory_synced (entry_id) WHERE waiting = 1;
+CREATE INDEX backstory_synced_changed ON backstory_synced (entry_id) WHERE changed = 1;
+"""
+_NOTICE = "UPDATE backstory_synced SET changed = 1 WHERE entry_id = {} AND changed = 0;"
+_SYNC_TRIGGERS = {
+    "UPDATE ON memory_journal": _NOTICE.format("new.id"),
+    # The sqlite3 shell leaves foreign keys off.
+    "DELETE ON memory_journal": "DELETE FROM backstory_synced WHERE entry_id = old.id;",
+    "DELETE ON backstory_versions": _NOTICE.format("old.entry_id"),
+    **{
+        f"{event} ON {table}": _NOTICE.format(f"{row}.{column}")
+        for event, row in (("INSERT", "new"), ("DELETE", "old"))
+        for table, column in (
+            ("relationships", "from_entry_id"),
+            ("backstory_attachments", "entry_id"),
+            ("backstory_collections", "entry_id"),
+        )
+    },
+}
 
 
 def create_format_2(db: Database, types: ColumnTypes) -> None:
@@ -39,6 +75,10 @@ def create_format_2(db: Database, types: ColumnTypes) -> None:
         _VERSIONS,
         _PROJECTS,
         _SPOKEN_TURNS,
+        _SYNC,
     ):
         db.run(statements.format(**types._asdict()))
+    for event, action in _SYNC_TRIGGERS.items():
+        name = f"backstory_sync_{event.lower().replace(' ', '_')}"
+        db.run(types.trigger.format(name=name, event=event, action=action))
     Vocabulary(db).stem_cyrillic()

@@ -18,6 +18,7 @@ from backstory.store.projects import ProjectNames
 from backstory.store.recollection import Recollections
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import Sources
+from backstory.store.sync import SyncState
 from backstory.store.tags import Tags
 from backstory.store.threads import Threads
 from backstory.store.vectors import Vectors
@@ -43,6 +44,7 @@ class Store:
         self.sources = Sources(db)
         self.erasure = Erasure(db)
         self.documents = Documents(db)
+        self.sync = SyncState(db)
         self.metadata = Metadata(db)
         self.vocabulary = Vocabulary(db)
         self.words = Words(db, self.vocabulary, self.attachments)

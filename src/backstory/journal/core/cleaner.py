@@ -22,6 +22,7 @@ _RULES = {
     "source_id": Parameter("id", "string", ""),
     "origin": Parameter("origin", "string", ""),
     "source_digest": Parameter("source_digest", "string", ""),
+    "sharing": Parameter("sharing", "string", "", most=limits.METADATA_CHARACTERS),
     "collections": Parameter(
         "collections", "strings", "", most=limits.TAG_CHARACTERS, most_items=999
     ),
@@ -35,7 +36,7 @@ _FREE_TEXT = frozenset(
     name
     for name, rule in _RULES.items()
     if rule.kind in ("string", "strings", "object") and not rule.choices
-) - {"source_id", "origin", "source_digest"}
+) - {"source_id", "origin", "source_digest", "sharing"}
 
 
 class Cleaner:
@@ -104,6 +105,10 @@ class Cleaner:
             storable(given.media_type or "") or mimetypes.guess_type(name)[0],
             stamp(parse_moment(given.created_at)) if given.created_at else now(),
         )
+
+    def scrub(self, value: Any) -> Any:
+        """Redact without judging, for what is stored already and may predate today's rules."""
+        return self._scrub(value)
 
     def _scrub(self, value: Any, key: str = "") -> Any:
         if not self._redacting:

@@ -1,6 +1,7 @@
 """Telling the reader when a hit is of work that did not land, or was taken back."""
 
 import logging
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,11 +10,13 @@ from threading import Lock
 
 from backstory.checkout.branches import Branches, Fate
 from backstory.checkout.deadline import Deadline, Overdue
+from backstory.checkout.folder_history import fate_of_file
 from backstory.checkout.ledger import Ledger
 from backstory.checkout.refs import RefWatch
 from backstory.checkout.repository import Repository
 from backstory.errors import BackstoryError
 from backstory.journal.core.context import Context
+from backstory.journal.sync.agreed import FOLDER, agreed_in
 from backstory.model import Checkpoint, Entry, Reply, origin_of
 from backstory.replies import without_nulls
 from backstory.store import Store
@@ -39,6 +42,8 @@ class Tracker:
     watch: RefWatch
     branches: Branches | None = None
     state: str = ""
+    # Of the shared notes' files, until a branch moves.
+    files: dict[str, Fate | None] = field(default_factory=dict)
     lock: Lock = field(default_factory=Lock)
 
 
@@ -48,7 +53,11 @@ def mark_landing(context: Context, hits: Hits) -> None:
     ours = [
         (entry, reply)
         for entry, reply in hits
-        if here and (commit_of(entry) or (entry.project in here.names and branch_of(entry)))
+        if here
+        and (
+            commit_of(entry)
+            or (entry.project in here.names and (entry.sharing or branch_of(entry)))
+        )
     ]
     if not ours or not repository:
         return
@@ -57,7 +66,8 @@ def mark_landing(context: Context, hits: Hits) -> None:
         with suppress(Overdue), branches_of(context, repository, deadline) as branches:
             for entry, reply in ours:
                 with suppress(Overdue):
-                    reply |= _remark(context, _fate_of(entry, branches, deadline))
+                    fate = _fate_of_shared(context, repository, entry, branches, deadline)
+                    reply |= _remark(context, fate or _fate_of(entry, branches, deadline))
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits have landed.", exc_info=True)
@@ -111,6 +121,7 @@ def branches_of(
             # Another process may have learned more, unless the journal cannot be written.
             known = tracker.branches.ledger if tracker.branches and store.db.read_only else stored
             tracker.branches, tracker.state = Branches(repository, known or Ledger()), ""
+            tracker.files.clear()
             tracker.branches.catch_up(state, deadline, also)
             tracker.state = state
         yield tracker.branches
@@ -136,6 +147,20 @@ def _save(store: Store, repository: Repository, branches: Branches) -> None:
 
 def _origin_of(repository: Repository) -> str:
     return origin_of("branches", str(repository.git_folder))
+
+
+def _fate_of_shared(
+    context: Context, repository: Repository, entry: Entry, branches: Branches, deadline: Deadline
+) -> Fate | None:
+    """A note in the team's folder has landed where its file has, whatever branch it was made on."""
+    if not (agreed := agreed_in(entry, FOLDER)):
+        return None
+    path, known = f"{FOLDER}/{agreed.file}", context.trackers[repository.root].files
+    if os.path.lexists(repository.root / path):
+        return Fate()
+    if path not in known:
+        known[path] = fate_of_file(repository.root, path, branches.ledger.default_tips, deadline)
+    return known[path]
 
 
 def _fate_of(entry: Entry, branches: Branches, deadline: Deadline) -> Fate:

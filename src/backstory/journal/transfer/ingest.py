@@ -1,12 +1,13 @@
 """Reading commits, documents and agents' conversations into the journal."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
 from backstory.journal.transfer.exclusions import Exclusions
-from backstory.journal.transfer.source import ingest
+from backstory.journal.transfer.source import Source, ingest
 from backstory.model import Progress, Reply, no_progress
 
 
@@ -29,7 +30,7 @@ class Ingest(JournalBase):
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
         source = partial(CommitSource, self._context, folder, time_limit)
-        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        return self._from_checkout(folder, source, wait, progress, time_limit)
 
     @takes(unchecked=("repo",))
     def ingest_docs(
@@ -48,7 +49,7 @@ class Ingest(JournalBase):
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
         source = partial(DocumentSource, self._context, folder, time_limit)
-        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        return self._from_checkout(folder, source, wait, progress, time_limit)
 
     @takes(unchecked=("path",))
     def ingest_transcripts(
@@ -86,3 +87,18 @@ class Ingest(JournalBase):
     def excluded_projects(self) -> Reply:
         """The projects and folders whose history is not read."""
         return Exclusions(self._context).reply()
+
+    def _from_checkout(
+        self,
+        folder: Path,
+        source: Callable[[], Source],
+        wait: bool,
+        progress: Progress,
+        time_limit: float | None,
+    ) -> Reply:
+        """The team's notes come first: they are few, and matter most."""
+        from backstory.journal.sync.sync import read_team_notes
+
+        notes = read_team_notes(self._context, folder)
+        reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        return reply | notes

@@ -11,6 +11,7 @@ from backstory.embedding.language import language_advice
 from backstory.errors import BackstoryError, StorageError
 from backstory.journal.core import records
 from backstory.journal.projects.moves import joined_wrongly
+from backstory.journal.sync.remembered import standing
 from backstory.journal.transfer import snapshot
 from backstory.journal.upkeep import erasure
 from backstory.model import Draft, Progress, Reply
@@ -200,6 +201,11 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_LISTED])) + more
 
 
+def _sync(volume: EmbeddedStore) -> Check | None:
+    detail, suggestion = standing(volume.store)
+    return Check("sync", "warning" if suggestion else "ok", detail, suggestion) if detail else None
+
+
 CHECKS: dict[str, Checker] = {
     "indexes": _indexes,
     "model": _model,
@@ -207,5 +213,6 @@ CHECKS: dict[str, Checker] = {
     "backups": _backups,
     "erasures": _erasures,
     "projects": _projects,
+    "sync": _sync,
     "secrets": _secrets,
 }

@@ -8,6 +8,7 @@ from contextlib import suppress
 from backstory.errors import BackstoryError
 from backstory.hook_files import HookFiles
 from backstory.journal.core import records
+from backstory.journal.sync.remembered import erasure_advice
 from backstory.model import Entry, Filter, Progress, Reply, no_progress
 from backstory.store import Store
 from backstory.store.lasting import Lasting
@@ -87,6 +88,7 @@ def finish_one(store: Store, entry: Entry) -> str:
         "Backups, exports and any team copy made earlier still hold this entry. "
         f"`backstory forget --entry-id {entry.id} --clean-backups` erases it from the backups."
     )
+    warning = " ".join([warning, *erasure_advice(store)])
     is_scrubbed = finish(store, [entry.id], set(), thorough=False)
     return warning if is_scrubbed else f"{warning} {TRACES_REMAIN}"
 

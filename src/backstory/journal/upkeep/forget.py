@@ -10,6 +10,7 @@ from backstory.agents.transcripts.conversation import ORIGIN
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
+from backstory.journal.sync.remembered import erasure_advice
 from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.upkeep import backups, erasure
 from backstory.journal.upkeep.selection import Found, Selection, folded
@@ -184,7 +185,7 @@ class Forgetting:
             self._store.sources.bury(name for entry in entries for name in tombstones_of(entry))
 
     def _advice(self, reply: Reply) -> Reply:
-        warnings = []
+        warnings = erasure_advice(self._store)
         if not reply["scrubbed"]:
             warnings.append(erasure.TRACES_REMAIN)
         if held := len(reply["backups"]):

@@ -10,7 +10,14 @@ from backstory.store.postgres.format_1 import create_format_1
 from backstory.store.postgres.maintenance import OWN_TABLES
 
 # Text is compared byte by byte, as SQLite does.
-_TYPES = ColumnTypes(text='TEXT COLLATE "C"', integer="BIGINT", blob="BYTEA")
+_TYPES = ColumnTypes(
+    text='TEXT COLLATE "C"',
+    integer="BIGINT",
+    blob="BYTEA",
+    trigger="""CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
+        SET search_path FROM CURRENT AS $$ BEGIN {action} RETURN NULL; END $$;
+        CREATE TRIGGER {name} AFTER {event} FOR EACH ROW EXECUTE FUNCTION {name}()""",
+)
 # Migration n turns format n - 1 into format n. A released one never changes.
 MIGRATIONS: tuple[Callable[[PostgresDatabase], None], ...] = (
     create_format_1,

@@ -14,7 +14,12 @@ from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_columns import refuse_unfillable
 
 APPLICATION_ID = int.from_bytes(b"Bkst")
-_TYPES = ColumnTypes(text="TEXT", integer="INTEGER", blob="BLOB")
+_TYPES = ColumnTypes(
+    text="TEXT",
+    integer="INTEGER",
+    blob="BLOB",
+    trigger="CREATE TRIGGER {name} AFTER {event} BEGIN {action} END",
+)
 # Migration n turns format n - 1 into format n. A released one never changes.
 MIGRATIONS: tuple[Callable[[SqliteDatabase], None], ...] = (
     create_format_1,
