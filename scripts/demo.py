@@ -15,6 +15,8 @@ SEARCHES = {
     "A typo": "decompresion bomb",
     "A question that this history cannot answer": "best flour for sourdough bread",
 }
+# Its file has moved since it was written.
+SYMBOL = "normalise_remote"
 
 
 def main() -> None:
@@ -25,6 +27,14 @@ def main() -> None:
         show(journal, "Read the commits. A first run downloads the model, 23 MB", "ingest", "git")
         for point, query in SEARCHES.items():
             show(journal, point, "search", query, "--limit", "1")
+        show(
+            journal,
+            "Why a function is there, through moves and renames",
+            "why",
+            SYMBOL,
+            "--limit",
+            "2",
+        )
     print("\nThe scratch journal is gone. README.md says how to start one of your own.")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.ledger import LIVE, LOST, SHORT_HASH, TAGGED, Bookkeeper, Ledger
+from backstory.checkout.refs import cut_off_commits
 from backstory.checkout.repository import Repository
 
 UNMERGED, ABANDONED, REVERTED = "unmerged", "abandoned", "reverted"
@@ -30,7 +31,7 @@ class Branches:
     def __init__(self, repository: Repository, ledger: Ledger) -> None:
         self.keeper = Bookkeeper(repository.root, ledger)
         # Commits beyond the cut would seem to be on no branch.
-        self._is_shallow = (repository.git_folder / "shallow").exists()
+        self._is_shallow = bool(cut_off_commits(repository.git_folder))
         self._looked_for: set[tuple[str, str | None]] = set()
         self._branch, self._here = "", set[str]()
         self._by_branch: dict[str, list[tuple[int, str]]] = {}
@@ -77,15 +78,20 @@ class Branches:
         return fate
 
     def settle(self, deadline: Deadline) -> None:
-        """Look for the copies of deleted branches, while git still has their commits."""
+        """Look for copies of recent branches, and of deleted ones while git still has them."""
         ledger = self.ledger
-        tips = {tip for place, tip in ledger.outside.values() if place == LOST}
-        for made_at, tip in sorted(((ledger.made[tip][1], tip) for tip in tips), reverse=True):
-            is_recent = made_at > time.time() - _WATCHED_SECONDS and tip not in ledger.copies
-            if is_recent or ledger.compared.get(tip, [""])[0] != LOST:
+        tips = {tip for _, tip in ledger.outside.values() if tip in ledger.outside}
+        order = sorted(
+            ((ledger.outside[t][0] == LOST, ledger.made[t][1], t) for t in tips), reverse=True
+        )
+        for is_lost, made_at, tip in order:
+            is_recent = made_at > time.time() - _WATCHED_SECONDS
+            is_found = any(copy not in ledger.outside for copy in ledger.copies.get(tip, ()))
+            is_due = is_lost and ledger.compared.get(tip, [""])[0] != LOST
+            if is_due or (is_recent and not is_found and tip not in self._here):
                 self.keeper.compare(tip, deadline)
 
-    def originals(self, commit: str) -> list[str]:
+    def _originals(self, commit: str) -> list[str]:
         """The commits that this one is known to be a rebase or a squash of."""
         return _reached(commit, _inverted(self.ledger.copies))
 
@@ -113,7 +119,7 @@ class Branches:
         """A revert that has landed, and was not itself reverted."""
         names = [commit, *self.copies(commit)]
         if commit in self.ledger.made:
-            names += [old for old in self.originals(commit) if self._is_twin(old, commit)]
+            names += [old for old in self._originals(commit) if self._is_twin(old, commit)]
         for name in names if depth < _REVERTS_OF_REVERTS else ():
             for named, revert in self.ledger.reverts.get(name[:SHORT_HASH], ()):
                 if (

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.history import History, Tracked
 from backstory.checkout.mentions import paths_named, symbols_named
-from backstory.checkout.renames import Renames
+from backstory.checkout.renames import FormerPaths, Renames
 from backstory.checkout.worktree import Worktree
 from backstory.model import OUTPUT_TYPES, Entry
 from backstory.text.times import seconds_of
@@ -59,6 +59,7 @@ class Checkout:
     def __init__(self, root: Path) -> None:
         self._lock = threading.Lock()
         self.worktree = Worktree(root)
+        self.former_paths = FormerPaths(root)
         self._root = root.as_posix()
         self._history = History(root)
         self._renames = Renames(self.worktree)

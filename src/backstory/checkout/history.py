@@ -10,14 +10,13 @@ from typing import NamedTuple
 from backstory.checkout.code import is_code, symbols_in
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import ask_git
+from backstory.checkout.patches import if_few
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
-# Windows allows a command 32,767.
-_ARGUMENT_CHARACTERS = 16_000
-_GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
+GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
 
 
 class Tracked(NamedTuple):
@@ -86,9 +85,8 @@ class History:
         if changed == "" and not unread:
             return {}
         paths = [] if changed is None else [*changed.split("\0")[:-1], *unread]
-        paths = paths if sum(map(len, paths)) + len(paths) < _ARGUMENT_CHARACTERS else []
         patterns = (f"-e{symbol}" for symbol in symbols)
-        command = (*_GREP, *patterns, commit, "--", *paths)
+        command = (*GREP, *patterns, commit, "--", *if_few(paths))
         lines = ask_git(self._root, *command, deadline=deadline) or ""
         found: dict[str, dict[str, None]] = {}
         for line in lines.split("\n"):

@@ -46,14 +46,18 @@ class Hunk:
 
 
 def read_commits(
-    root: Path, revisions: Iterable[str], *options: str, deadline: Deadline | None = None
+    root: Path,
+    revisions: Iterable[str],
+    *options: str,
+    paths: Sequence[str] = (),
+    deadline: Deadline | None = None,
 ) -> list[Commit]:
     """Those of the `revisions` that are not in this clone are passed over."""
     given = list(revisions)
     if not given:
         return []
     form = "--format=" + "%x00".join(_FIELDS)
-    command = (*LOG, form, "--ignore-missing", *options, "--stdin", "--")
+    command = (*LOG, form, "--ignore-missing", *options, "--stdin", "--", *paths)
     values = iter(read_git(root, *command, given=given, deadline=deadline).split("\0"))
     return [
         Commit(name, tuple(parents.split()), int(seconds or 0), author, message.strip())

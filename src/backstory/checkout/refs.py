@@ -60,6 +60,12 @@ def read_refs(root: Path, deadline: Deadline | None = None) -> Refs:
     return refs
 
 
+def cut_off_commits(git_folder: Path) -> list[str]:
+    """Those whose parents a shallow clone lacks."""
+    shallow = git_folder / "shallow"
+    return sorted(shallow.read_text("ascii").split()) if shallow.exists() else []
+
+
 def commits_made(root: Path, deadline: Deadline) -> Iterator[tuple[str, str, int]]:
     """From the reflogs: a commit, its branch if that is known, and its time of authorship.
 

@@ -1,12 +1,18 @@
-"""Where a file that is gone from its old path went."""
+"""Where a file that is gone from its old path went, and where one came from."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
 
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import ask_git
 from backstory.checkout.history import Tracked
+from backstory.checkout.patches import LOG
 from backstory.checkout.worktree import Worktree
 
 _RENAMES = ("-M", "--diff-filter=R", "--name-status", "-z")
 _UNTRACKED_COMPARED = 100
+_REMEMBERED = 1_000
 
 
 class Renames:
@@ -54,3 +60,56 @@ class Renames:
             words = [word for word in (answer or "").split("\0") if word.strip()]
             self._listed[key] = list(zip(words[1::3], words[2::3], strict=False))
         return self._listed[key]
+
+
+class FormerPaths:
+    """What a file was called before. Any thread may ask."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._committed: dict[tuple[str, str], list[tuple[str, str, int]]] = {}
+
+    def of(self, name: str, deadline: Deadline) -> Iterator[tuple[str, float | None]]:
+        """Newest first, each with the time of the rename if another file has had the path since."""
+        listed = self._words(deadline, "ls-files", "-z")
+        if inside := [path for path in listed if path.startswith(f"{name}/")]:
+            # A folder is taken to have come from where its first file did, if that is gone.
+            rest = inside[0].removeprefix(name)
+            olds = (old for old, _ in self.of(inside[0], deadline) if old.endswith(rest))
+            folders = (old.removesuffix(rest) for old in olds)
+            yield from ((old, None) for old in folders if not os.path.lexists(self._root / old))
+            return
+        fits = [path for path in listed if path.endswith(f"/{name}") and name not in listed]
+        path = fits[0] if len(fits) == 1 else name
+        if old := self._uncommitted(path, path in listed, deadline):
+            path = old
+            yield old, None
+        for new, old, seconds in self._renames(path, deadline):
+            if new == path:
+                path = old
+                yield old, seconds + 1 if old in listed else None
+
+    def _uncommitted(self, path: str, is_tracked: bool, deadline: Deadline) -> str | None:
+        if is_tracked:
+            words = self._words(deadline, "diff-index", "--cached", *_RENAMES, "HEAD", "--")
+            return dict(zip(words[2::3], words[1::3], strict=False)).get(path)
+        # git does not pair a deleted file with one that it has not been told about.
+        words = self._words(deadline, "diff-files", "--diff-filter=D", "-z")
+        blob = words and ask_git(self._root, "hash-object", "--", path, deadline=deadline)
+        pairs = zip(words[::2], words[1::2], strict=False)
+        return next((old for record, old in pairs if record.split()[2] == blob), None)
+
+    def _renames(self, path: str, deadline: Deadline) -> list[tuple[str, str, int]]:
+        head = ask_git(self._root, "rev-parse", "-q", "--verify", "HEAD", deadline=deadline)
+        if head and (head, path) not in self._committed:
+            if len(self._committed) > _REMEMBERED:
+                self._committed.clear()
+            log = (*LOG, "--follow", "--format=%ct", *_RENAMES, head, "--", path)
+            words = self._words(deadline, *log)
+            found = zip(words[3::4], words[2::4], map(int, words[::4]), strict=False)
+            self._committed[head, path] = list(found)
+        return self._committed.get((head or "", path), [])
+
+    def _words(self, deadline: Deadline, *arguments: str) -> list[str]:
+        answer = ask_git(self._root, *arguments, deadline=deadline) or ""
+        return [word for word in answer.split("\0") if word.strip()]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from backstory import limits
 from backstory.checkout.git import read_git
+from backstory.checkout.patches import Commit, read_commits
+from backstory.checkout.refs import cut_off_commits
 from backstory.checkout.repository import Repository
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Draft, Problem, SourceItem, origin_of
@@ -15,9 +17,6 @@ from backstory.text.times import stamp
 _BATCH = 500
 # HEAD is missing until the first commit, and is on no branch while it is detached.
 _TIPS = ("--ignore-missing", "--branches", "HEAD", "--")
-# Settings of the user's that would change what `git log` prints are overridden.
-_LOG = ("log", "--no-walk=unsorted", "--no-show-signature", "--no-notes", "--encoding=UTF-8", "-z")
-_FIELDS = ("%H", "%at", "%aN", "%B")
 
 
 class Rewrite(NamedTuple):
@@ -33,8 +32,7 @@ class Commits:
         self._root = repository.root
         # Clones share their entries, but each has branches of its own to keep track of.
         self._name = origin_of("clone", str(repository.git_folder))
-        shallow = repository.git_folder / "shallow"
-        self._cut_off = sorted(shallow.read_text("ascii").split()) if shallow.exists() else []
+        self._cut_off = cut_off_commits(repository.git_folder)
         state = checkpoints.get(self._name, {})
         # Deepening a clone brings in commits older than the ones already read.
         self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
@@ -70,9 +68,9 @@ class Commits:
                     found.append(Rewrite(commit, min(candidates.values()), is_reworded=True))
         return found
 
-    def _by_authorship(self, commits: list[str]) -> dict[tuple[str, str], dict[str, str]]:
-        found: dict[tuple[str, str], dict[str, str]] = {}
-        for commit, seconds, author, message in self._log(commits):
+    def _by_authorship(self, commits: list[str]) -> dict[tuple[str, int], dict[str, str]]:
+        found: dict[tuple[str, int], dict[str, str]] = {}
+        for commit, _, seconds, author, message in self._log(commits):
             found.setdefault((author, seconds), {})[message] = commit
         return found
 
@@ -88,21 +86,16 @@ class Commits:
         walk = ("rev-list", "--ignore-missing", *order, "--stdin")
         return read_git(self._root, *walk, given=given).splitlines()
 
-    def _log(self, commits: list[str]) -> Iterator[list[str]]:
-        text = read_git(
-            self._root, *_LOG, "--stdin", "--format=" + "%x00".join(_FIELDS), given=commits
-        )
-        values = text.split("\0")[:-1]
-        for start in range(0, len(values), len(_FIELDS)):
-            yield values[start : start + len(_FIELDS)]
+    def _log(self, commits: list[str]) -> list[Commit]:
+        return read_commits(self._root, commits, "--no-walk=unsorted")
 
     def _drafts(self, commits: list[str], origin: str, project: str | None) -> Iterator[SourceItem]:
         # The first commit of a shallow clone would seem to have added every file.
         files = self._files([commit for commit in commits if commit not in self._cut_off])
-        for commit, seconds, author, message in self._log(commits):
+        for commit, _, seconds, author, message in self._log(commits):
             place = f"commit {commit[:10]}"
             try:
-                timestamp = stamp(datetime.fromtimestamp(int(seconds), UTC))
+                timestamp = stamp(datetime.fromtimestamp(seconds, UTC))
             except (ValueError, OverflowError, OSError):
                 yield Problem(place, "Its date cannot be read.")
                 continue

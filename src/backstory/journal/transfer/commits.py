@@ -102,3 +102,13 @@ def _supersede(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
                 found = store.entries.get_many([old, new])
                 records.reinstate(store, found[new])
                 records.supersede(store, found[old], records.require(store, new, deleted_too=True))
+
+
+def is_erased(context: Context, commit: str) -> bool:
+    """Whether the journal was told to forget a commit of this checkout."""
+    store, project = context.personal.store, context.projects.current
+    assert project
+    origin = _origin_of_commits(store, project)
+    names = tombstones_of(Fields(content="", origin=origin, source_id=commit))
+    stored = store.entries.with_source_ids([commit])
+    return bool(store.sources.buried(names)) or any(one.deleted_at for one in stored)
