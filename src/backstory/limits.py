@@ -18,6 +18,8 @@ ATTACHMENT_BYTES = 10 * MB
 # An export holds an entry's attachments, in base64, on the entry's line.
 ATTACHMENT_BYTES_PER_ENTRY = 40 * MB
 LARGEST_INTEGER = 2**63 - 1
+# A file whose lines `why` follows.
+FOLLOWED_BYTES = 4 * MB
 # One MCP message.
 MESSAGE_BYTES = 16 * MB
 NESTING = 64

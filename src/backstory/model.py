@@ -319,6 +319,8 @@ class Filter:
     not_thread: str | None = None
     not_uuids: tuple[str, ...] = ()
     file: str | None = None
+    # Paths that it had before, each with the time from which that meant another file.
+    former_files: tuple[tuple[str, str | None], ...] = ()
     collection: str | None = None
     include_superseded: bool = False
     include_deleted: bool = False

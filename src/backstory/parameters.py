@@ -220,6 +220,12 @@ _TABLE = (
     Parameter("remove", "boolean", "Take them out instead."),
     Parameter("file_path", "string", "The file to attach.", most=limits.PATH_CHARACTERS),
     Parameter("query", "string", "What to look for.", most=limits.QUERY_CHARACTERS),
+    Parameter(
+        "target",
+        "string",
+        "PATH, PATH:LINE, PATH:LINE-LINE or a symbol.",
+        most=limits.PATH_CHARACTERS,
+    ),
     Parameter("mode", "string", "How to rank.", model.MODES),
     Parameter("match", "string", "Whether every term must match.", ("strict", "relaxed")),
     Parameter("similarity_threshold", "number", "The least cosine.", least=0, most=1),

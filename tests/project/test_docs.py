@@ -67,6 +67,8 @@ def test_the_demo_shows_what_it_says_it_shows(path):
         journal.ingest_git()
         queries = script("demo").SEARCHES.values()
         hits = [journal.search(query)["entries"][0] for query in queries]
+        origin = journal.why(script("demo").SYMBOL)["entries"][0]
+    assert origin["path"].endswith("workspace/repository.py")
     assert re.search("redact|secret|credential", hits[0]["content"], re.I)
     assert hits[0]["match"] != "weak"
     assert [hit["match"] for hit in hits[1:]] == ["strict", "typo", "weak"]

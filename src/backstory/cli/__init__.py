@@ -11,6 +11,7 @@ from backstory.cli.command import common_options
 _MODULES = {
     "entries": "add show edit delete undelete undo history supersede reinstate",
     "search": "search recent",
+    "why": "why",
     "organising": "link unlink tags collect collections attach attachment detach",
     "transfer": "import export",
     "sync": "sync clashes",

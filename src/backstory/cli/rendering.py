@@ -28,8 +28,9 @@ def heading(entry: Reply) -> str:
         f"[{', '.join(entry['tags'])}]" if entry.get("tags") else None,
         f"superseded by #{entry['supersededBy']}" if "supersededBy" in entry else None,
     ]
-    number = styled(f"#{entry['id']}", fg="cyan", bold=True)
-    return f"{number} {styled('  '.join(filter(None, details)), dim=True)}"
+    # `why` also tells of commits that the journal has not read.
+    number = styled(f"#{entry['id']} ", fg="cyan", bold=True) if "id" in entry else ""
+    return number + styled("  ".join(filter(None, details)), dim=True)
 
 
 def _place(section: Reply) -> str:

@@ -19,7 +19,7 @@ from backstory.journal.reports.overview import Overview
 from backstory.journal.sync.remembered import remembered
 from backstory.journal.upkeep import access
 from backstory.journal.upkeep.maintenance import queue_missing
-from backstory.model import no_progress
+from backstory.model import Reply, no_progress
 from backstory.settings import is_postgres_url
 from backstory.store.access_tokens import Grant
 from backstory.store.backups import Backups
@@ -50,6 +50,12 @@ class Host:
 
     def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
         return Conversation(self._context.volume(source).store, entry_id)
+
+    def commits_of(self, thread: str) -> list[Reply]:
+        """The stored commits that a conversation produced, oldest first, each with `evidence`."""
+        from backstory.journal.finding.ties import commits_of
+
+        return commits_of(self._context, thread)
 
     def has_team(self) -> bool:
         return self._context.team is not None or self._context.serves_team

@@ -116,7 +116,7 @@ def _each_turn_once(hits: list[Reply]) -> list[Reply]:
     result = []
     for hit in hits:
         source, exchange = hit.get("source"), hit.get("exchange", {})
-        shown.add((source, hit["id"]))
+        shown.add((source, hit.get("id", 0)))
         ends = {
             name: {"id": turn["id"]} if (source, turn["id"]) in shown else turn
             for name, turn in exchange.items()

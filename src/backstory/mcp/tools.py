@@ -28,6 +28,14 @@ TOOLS = (
         unlisted=("not_thread", "similarity_threshold", "author", "thread", "explain"),
     ),
     Tool(
+        "why",
+        "history",
+        Journal.why,
+        "Why is this code here? Give PATH:LINE, PATH:LINE-LINE, PATH or a symbol. Returns the "
+        "commit that introduced it, seen through moves and reformatting, later changes, and the "
+        "conversations and notes behind it. Ask before changing code that looks odd.",
+    ),
+    Tool(
         "search_by_date_range",
         "search",
         Journal.between,

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from backstory.model import OUTPUT_TYPES, Filter
 
-_EQUAL_FIELDS = ("project_number", "issue_number", "pr_number", "pr_status", "workflow_run_id")
+_EQUAL_FIELDS = ("project_number", "issue_number", "pr_status", "workflow_run_id")
 _TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
                       WHERE t.name IN ?)"""
 # Each nests the SQL one call deeper. No alphabet needs as many for one name.
@@ -48,6 +48,8 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
     for field in (*_EQUAL_FIELDS, "thread"):
         if (value := getattr(where, field)) is not None:
             yield Clause(f"e.{field} = ?", (value,))
+    if where.pr_number is not None:
+        yield _pull_request(where.pr_number)
     if where.author is not None:
         yield _author(where.author)
     if where.not_thread is not None:
@@ -55,7 +57,7 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
     if where.not_uuids:
         yield Clause("e.uuid IS NOT NULL AND e.uuid IN ?", (where.not_uuids,), excludes=True)
     if where.file is not None:
-        yield _file(where.file)
+        yield _any_file([(where.file, None), *where.former_files])
     if where.collection is not None:
         members = "SELECT entry_id FROM backstory_collections WHERE name = ?"
         yield Clause(f"e.id IN ({members})", (where.collection,))
@@ -146,6 +148,23 @@ def _author(name: str) -> Clause:
     for spelling, letter in pairs:
         name = name.replace(spelling, letter)
     return Clause(f"e.author IS NOT NULL AND lower({column}) = lower(?)", (*chain(*pairs), name))
+
+
+def _pull_request(number: int) -> Clause:
+    """Hosts put the number in the subject of the commit that merges it."""
+    # Both databases trim any of a set of characters, which here leaves all but the first line.
+    body = "ltrim(e.content, replace(e.content, ?, ''))"
+    subject = f"substr(e.content, 1, length(e.content) - length({body}))"
+    return Clause(
+        f"""COALESCE(e.pr_number, 0) = ? OR (e.content_type = 'commit' AND e.content LIKE ?
+            AND (e.content LIKE ? OR rtrim({subject}) LIKE ?))""",
+        (number, f"%#{number}%", f"Merge pull request #{number} %", "\n", f"%(#{number})"),
+    )
+
+
+def _any_file(paths: Iterable[tuple[str, str | None]]) -> Clause:
+    tests = [joined([_file(path), *([_period(None, end)] if end else [])]) for path, end in paths]
+    return Clause(" OR ".join(sql for sql, _ in tests), tuple(chain(*(v for _, v in tests))))
 
 
 def _file(path: str) -> Clause:

@@ -11,6 +11,7 @@ from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.team import each_once, for_team
 from backstory.journal.finding.listing import as_it_stood
+from backstory.journal.finding.pointer import pointer_to_why
 from backstory.journal.staleness.landing import landed_first, mark_landing
 from backstory.journal.staleness.marks import mark_stale
 from backstory.model import Entry, Filter, Reply
@@ -23,7 +24,8 @@ from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.typos import corrections_of
 
 Ranking = Callable[[Sequence[Scope]], Outcome]
-_OFF_THE_PAGE = 5
+# What answers as well as an unlanded hit may be just off a short page.
+_FEWEST_COMPARED = 5
 
 
 class Display(NamedTuple):
@@ -40,24 +42,18 @@ class Found(NamedTuple):
 def search(
     context: Context, request: Request, where: Filter, display: Display, include_team: bool
 ) -> Reply:
-    def find(limit: int) -> Found:
-        asked = replace(request, limit=limit)
-        found = _find(
-            context, asked, where, display, include_team, lambda s: engine.run(s, asked, _once)
-        )
-        if request.mode != "auto" or request.sort_by != "relevance":
-            return found
+    demotes = request.mode == "auto" and request.sort_by == "relevance"
+    is_short = demotes and context.projects.repository and request.limit < _FEWEST_COMPARED
+    asked = replace(request, limit=_FEWEST_COMPARED) if is_short else request
+    found = _find(
+        context, asked, where, display, include_team, lambda s: engine.run(s, asked, _once)
+    )
+    if demotes:
         mark_landing(context, found.hits)
-        return found._replace(
-            hits=landed_first(found.hits, request.query.literals)[: request.limit]
-        )
-
-    found = find(request.limit)
-    if len(found.hits) == request.limit and "landing" in found.hits[-1][1]:
-        # What answers as well may be just off the page.
-        found = find(request.limit + _OFF_THE_PAGE)
+        found.hits[:] = landed_first(found.hits, request.query.literals)[: request.limit]
     outcome = found.outcome
-    reply = _reply(context, found, _hint(request, found, where))
+    hints = [_hint(request, found, where), pointer_to_why(context, request.query, found.hits)]
+    reply = _reply(context, found, " ".join(filter(None, hints)))
     reply["searchMode"] = request.mode
     if corrections := corrections_of(outcome.terms):
         reply["corrections"] = corrections

@@ -95,6 +95,18 @@ class Search(JournalBase):
             hint_on_empty,
         )
 
+    @takes()
+    def why(
+        self, target: str, *, limit: int = 10, full: bool = False, time_limit: float = 10.0
+    ) -> Reply:
+        """The commits, conversations and notes behind `PATH`, `PATH:LINE[-LINE]` or a symbol.
+
+        After `time_limit` seconds the reply is `degraded`, and has what was found by then.
+        """
+        from backstory.journal.finding.why import explain
+
+        return explain(self._context, target, limit, full, time_limit)
+
     @takes(*_UNDATED_FILTERS)
     def between(
         self,
