@@ -3,7 +3,7 @@
 A write that was cut short may or may not have happened, but never twice or in part. One that was
 acknowledged is in the journal, under the id and version given, with two exceptions:
 
-- A permanent delete takes its entry's writes with it.
+- A permanent delete, or `forget`, takes its entries' writes with it. No restore undoes either.
 - A restore takes back the writes made between its backup's moment and its own, and no others.
   Each of those is then in a backup that a restore made of the journal before replacing it.
 """
@@ -39,7 +39,14 @@ class Contents:
         self.places: dict[str, dict[int, int]] = defaultdict(dict)
         versions = [(*row[:2], json.loads(row[2])["content"]) for row in earlier]
         for entry_id, version, text in sorted(versions + [row[:3] for row in now]):
-            self.places[text.split()[0]].setdefault(entry_id, version)
+            if text.startswith("mark"):
+                self.places[text.split()[0]].setdefault(entry_id, version)
+
+    def keeps(self, forget: Step) -> bool:
+        """Unless a restore had just taken some of its entries away, and another put them back."""
+        ids = forget.facts["ids"]
+        is_due = forget.facts.get("count", len(ids)) == len(ids)
+        return is_due and not self.is_deleted.keys().isdisjoint(ids)
 
     def shows(self, write: Step) -> bool:
         facts = write.facts
@@ -59,9 +66,14 @@ def audit(path: Path, steps: list[Step], first_marks: list[str], tally: Counter)
     with Journal(path, folder=path.parent, download=False) as journal:
         # It embeds the small backlog that killed workers leave, which is no fault.
         journal.index_stats()
-        checks = journal.doctor()["checks"]
+        # Until it is repeated, an erasure that was cut short is rightly warned of.
+        checks = [check for check in journal.doctor()["checks"] if check["name"] != "erasures"]
         yield from (f"doctor: {check['detail']}" for check in checks if check["status"] != "ok")
+        for step in steps:
+            if step.kind == "forget" and step.outcome == "killed":
+                journal.forget(containing=step.facts["text"], confirm=True)
     final = Contents(path)
+    yield from (f"Not forgotten: {s}" for s in steps if s.kind == "forget" and final.keeps(s))
     yield from (f"{m} was lost in migration." for m in first_marks if not final.places.get(m))
     yield from (f"{m} is in entries {[*ids]}." for m, ids in final.places.items() if len(ids) > 1)
     given = Counter(s.facts["id"] for s in steps if s.kind == "add" and s.is_acknowledged)
@@ -86,6 +98,7 @@ def _faulty_writes(path: Path, final: Contents, steps: list[Step], tally: Counte
     backups = {step.facts["name"]: step for step in steps if step.kind == "backup"}
     restores = [(backups[step.facts["name"]], step) for step in steps if step.kind == "restore"]
     purged = {s.facts["id"] for s in steps if s.kind == "purge" and s.outcome != "refused"}
+    purged |= {one for step in steps if step.kind == "forget" for one in step.facts["ids"]}
     for write in steps:
         if write.kind not in WRITES or not write.is_acknowledged:
             continue
@@ -95,6 +108,8 @@ def _faulty_writes(path: Path, final: Contents, steps: list[Step], tally: Counte
                 yield f"A restore left in place: {write}"
         elif write.kind != "purge" and write.facts.get("id") in purged:
             tally["of which deleted for good"] += 1
+        elif write.kind == "purge":
+            yield f"Brought back: {write}"
         elif _may_be_taken_back(write, restores) and any(one.shows(write) for one in kept):
             tally["of which taken back by a restore"] += 1
         else:

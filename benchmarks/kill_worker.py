@@ -1,14 +1,17 @@
 """One of the processes that use the journal until they are killed."""
 
 import json
+import os
 import random
+import signal
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+import apsw
 from kill_ledger import Ledger
 
 from backstory import Journal
@@ -51,6 +54,7 @@ class Worker:
             self._backfill: 4,
             self._back_up: 3,
             self._purge: 1.5,
+            self._forget: 1.5,
             self._restore: 2.5,
         }
 
@@ -58,6 +62,19 @@ class Worker:
         with self._step("open"):
             self._journal = Journal(self._path, folder=self._path.parent, download=False)
         return self._journal
+
+    def die_while_opening(self, statements: int) -> None:
+        """At that SQL statement, or once the journal is open if that takes fewer."""
+        counted = count(1)
+
+        def trace(*_: object) -> bool:
+            if next(counted) == statements:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return True
+
+        apsw.connection_hooks.append(lambda connection: connection.set_exec_trace(trace))
+        self.open()
+        os.kill(os.getpid(), signal.SIGKILL)
 
     def work(self) -> None:
         self.open()
@@ -107,6 +124,16 @@ class Worker:
     def _purge(self) -> None:
         with self._step("purge", id=(target := self._target())):
             self._journal.delete(target, permanent=True)
+
+    def _forget(self) -> None:
+        """Of entries that no other worker touches."""
+        text, ids = f"({next(self._marks)})", []
+        for mark in islice(self._marks, 3):
+            with self._step("add", mark=mark) as told:
+                ids.append(self._journal.add(f"{mark} {text}")["entry"]["id"])
+                told |= {"id": ids[-1], "version": 1}
+        with self._step("forget", text=text, ids=ids) as told:
+            told["count"] = self._journal.forget(containing=text, confirm=True)["count"]
 
     def _search(self) -> None:
         mode = self._chance.choice(("auto", "fts", "semantic", "hybrid", "blend"))

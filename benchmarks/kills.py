@@ -1,12 +1,14 @@
 """Kills eight processes at random while they share one journal, then looks for anything lost.
 
-Each round starts from a memory-journal-mcp file, so that kills also land in its migration. The
-seed fixes what workers do and who is killed; where a kill lands is up to the scheduler.
+Rounds start in turn from a memory-journal-mcp file and a format 1 journal, and the first kills land
+in the migration. The seed fixes those, what workers do and who is killed; where a later kill lands
+is up to the scheduler.
 kill_audit.py says what counts as a fault. Needs fork, and so does not run on Windows.
 """
 
 import argparse
 import gc
+import gzip
 import json
 import logging
 import os
@@ -20,19 +22,24 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import apsw
 from kill_audit import audit
 from kill_ledger import Ledger
 from kill_worker import Worker, write_imports
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.old_files import old_file
+from backstory import Journal
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.old_files import old_file, sql
+
+TESTS = Path(__file__).parents[1] / "tests"
+STARTS = ("memory-journal-mcp's file", "format 1")
 WORKERS = 8
 FIRST_MARKS = [f"mark-old-{row}" for row in range(30)]
 # Some places are killed seldom, so that long jobs also get to finish.
 _RISKS = (12, 8, 6, 4, 3, 2, 1, 1)
 # A share of the kills is aimed at these, which take up too little of the time to be hit often.
-_RARE_JOBS = ("import", "backup", "restore", "purge")
+_RARE_JOBS = ("import", "backup", "restore", "purge", "forget")
 _AIMED_SHARE = 0.35
 _STUCK_SECONDS = 60
 
@@ -47,19 +54,24 @@ class Crew:
         self.kills = 0
         self.faults: list[str] = []
 
-    def start(self, place: int) -> None:
+    def start(self, place: int, statements: int | None = None) -> None:
+        """With `statements`, the worker only opens the journal, and dies at that one."""
         number = next(self._numbers)
         if pid := os.fork():
             self.running[place] = (pid, number)
             return
         try:
-            Worker(number, self._path, self._ledger, f"{self._seed}-{number}").work()
+            worker = Worker(number, self._path, self._ledger, f"{self._seed}-{number}")
+            worker.die_while_opening(statements) if statements else worker.work()
         finally:
             os._exit(1)
 
     def kill(self, place: int) -> None:
+        os.kill(self.running[place][0], signal.SIGKILL)
+        self.bury(place)
+
+    def bury(self, place: int) -> None:
         pid, number = self.running.pop(place)
-        os.kill(pid, signal.SIGKILL)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         if status != -signal.SIGKILL:
             self.faults.append(f"Worker {number} ended by itself, with status {status}.")
@@ -71,17 +83,35 @@ class Crew:
             self.kill(place)
 
 
-def prepare(folder: Path) -> Path:
+def prepare(folder: Path, start: str) -> Path:
     folder.mkdir()
     write_imports(folder)
     rows = ", ".join(f"('research', '{mark}')" for mark in FIRST_MARKS)
     insert = f"INSERT INTO memory_journal (entry_type, content) VALUES {rows}"
-    return old_file(folder / "journal.db", then=insert)
+    path = folder / "journal.db"
+    if start == STARTS[0]:
+        return old_file(path, then=insert)
+    path.write_bytes(gzip.decompress((TESTS / "formats" / "format-1.db.gz").read_bytes()))
+    sql(path, insert)
+    return path
+
+
+def statements_to_open(folder: Path, start: str) -> int:
+    path, statements = prepare(folder, start), []
+
+    def trace(*statement: object) -> bool:
+        statements.append(statement)
+        return True
+
+    apsw.connection_hooks.append(lambda connection: connection.set_exec_trace(trace))
+    Journal(path, folder=folder, download=False).close()
+    apsw.connection_hooks.pop()
+    return len(statements)
 
 
 def warm_up(folder: Path) -> None:
     """Do everything once, so that no worker spends its short life on imports."""
-    path = prepare(folder)
+    path = prepare(folder, STARTS[0])
     with closing(Ledger(folder / "ledger")) as ledger:
         worker = Worker(0, path, ledger, "")
         with worker.open():
@@ -90,13 +120,17 @@ def warm_up(folder: Path) -> None:
     gc.freeze()
 
 
-def kill_migrations(crew: Crew, ledger: Ledger, chance: random.Random, most: int) -> None:
-    """Two at a time and a little later each time, until one gets through."""
-    delay = 0.015
-    while crew.kills < most and not any(step.is_acknowledged for step in ledger.steps()):
-        crew.start(0)
-        crew.start(1)
-        time.sleep(delay := delay * chance.uniform(1.1, 1.7))
+def kill_migrations(
+    crew: Crew, ledger: Ledger, chance: random.Random, most: int, statements: int
+) -> None:
+    """Later and later in it. After the first few, a rival is killed wherever it has got to."""
+    for turn, statement in enumerate(sorted(chance.sample(range(1, statements), most))):
+        if crew.kills >= most or any(step.is_acknowledged for step in ledger.steps()):
+            return
+        crew.start(0, statement)
+        if turn >= most // 2:
+            crew.start(1)
+        crew.bury(0)
         crew.close()
 
 
@@ -126,18 +160,23 @@ def choose_victim(crew: Crew, ledger: Ledger, chance: random.Random) -> int:
     return min((at for at, (_, number) in crew.running.items() if number in busy), default=place)
 
 
-def run_round(folder: Path, seed: str, kills: int, pause: float, tally: Counter) -> list[str]:
-    path, chance = prepare(folder), random.Random(seed)
+def run_round(
+    folder: Path, start: str, seed: str, kills: int, pause: float, tally: Counter
+) -> list[str]:
+    path, chance = prepare(folder, start), random.Random(seed)
+    statements = statements_to_open(folder / "counted", start)
     with closing(Ledger(folder / "ledger")) as ledger:
         with closing(Crew(path, ledger, seed)) as crew:
-            kill_migrations(crew, ledger, chance, kills // 5)
+            kill_migrations(crew, ledger, chance, kills // 5, statements)
             kill_at_random(crew, ledger, chance, kills, pause)
         steps = ledger.steps()
     migrated = min((step.ended for step in steps if step.is_acknowledged), default=float("inf"))
     tally["kills"] += crew.kills
     for step in steps:
         if step.outcome == "killed":
-            tally[f"killed in {'migration' if step.ended < migrated else step.kind}"] += 1
+            tally[
+                f"killed in {f'migration from {start}' if step.ended < migrated else step.kind}"
+            ] += 1
         elif step.is_acknowledged:
             tally[f"finished {step.kind}"] += 1
             tally["degraded searches"] += bool(step.facts.get("degraded"))
@@ -162,7 +201,8 @@ def main() -> int:
         warm_up(folder / "warm-up")
         for number in range(options.rounds):
             seed = f"{options.seed}.{number}"
-            found = run_round(folder / seed, seed, options.kills, options.pause, tally)
+            start = STARTS[number % len(STARTS)]
+            found = run_round(folder / seed, start, seed, options.kills, options.pause, tally)
             print(f"Round {seed}: {len(found)} faults", *found[:10], sep="\n", file=sys.stderr)
             faults += found
     tally["seconds"] = round(time.monotonic() - started)

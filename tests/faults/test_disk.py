@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from support.running import run_process
 
 from backstory import Journal
 from backstory.errors import InvalidInput
+from backstory.store import open_store
 
 NOTE = "The walrus importer dropped rows"
 NOBODY = 65534
@@ -181,3 +184,59 @@ def test_naming_an_open_journal_as_a_file_does_not_cost_it_its_locks(sqlite_jour
         assert run_process("--db", other, "recent").returncode == 0
         assert Path(f"{other}-wal").exists()
     assert sqlite_journal.import_path(other)["created"] == 0
+
+
+@pytest.fixture
+def on_a_full_disk(tmp_path):
+    """Runs commands on a copy of a folder, in a small file system of their own that is full."""
+    private = ["unshare", "--map-root-user", "--mount"]
+    mounting = [*private, "mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", tmp_path]
+    if not shutil.which("unshare") or subprocess.run(mounting, capture_output=True).returncode:
+        pytest.skip("a process may not mount a file system of its own here")
+
+    def run(folder, disk, commands):
+        disk.mkdir()
+        filling = f"""
+import shutil, subprocess, tempfile
+subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", {str(disk)!r}])
+shutil.copytree({str(folder)!r}, {str(disk)!r}, dirs_exist_ok=True)
+tempfile.tempdir = {str(disk)!r}
+with open({str(disk / "filler")!r}, "wb", buffering=0) as filler:
+    filler.write(bytes(8 << 20))
+assert shutil.disk_usage({str(disk)!r}).free == 0"""
+        return restricted(filling, commands, launcher=private)
+
+    return run
+
+
+@pytest.mark.parametrize("kind", ["today's", "older"])
+def test_a_disk_with_no_free_byte_is_read_and_can_be_cleared(on_a_full_disk, tmp_path, kind):
+    folder, disk = tmp_path / "folder", tmp_path / "disk"
+    with Journal(folder / "journal.db") as journal:
+        fill(journal, ["One", "Two", NOTE])
+        for _ in range(4):
+            journal.backup()
+    if kind == "older":
+        (folder / "journal.db").unlink()
+        old_file(folder / "journal.db")
+    commands = [
+        ("search", "sea mammal import losing data"),
+        ("show", 3),
+        ("export", "-o", tmp_path / "elsewhere.jsonl"),
+        ("doctor",),
+        ("add", "more"),
+        ("backup", "prune", "--keep-count", 1),
+        ("add", "more"),
+    ]
+    found, shown, export, doctor, refused, pruned, added = on_a_full_disk(
+        folder, disk, [("--db", disk / "journal.db", *command) for command in commands]
+    )
+    assert texts(found)[0] == shown["entry"]["content"] == NOTE
+    assert (export["count"], doctor["status"]) == (3, 0)
+    assert "full" in refused["error"]
+    assert (pruned["deletedCount"], added["success"]) == (3, True)
+
+
+def test_a_commit_goes_past_the_drives_cache_on_macos(path):
+    with closing(open_store(str(path))) as store:
+        assert [store.db.value(f"PRAGMA {name}") for name in ("fullfsync", "synchronous")] == [1, 2]

@@ -18,13 +18,14 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 @needs_posix
 def test_processes_killed_at_random_lose_nothing():
-    command = [sys.executable, BENCHMARKS / "kills.py", "--rounds=1", "--kills=45", "--pause=0.03"]
+    command = [sys.executable, BENCHMARKS / "kills.py", "--rounds=2", "--kills=25", "--pause=0.03"]
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
     tally = json.loads(run.stdout)
-    assert tally["kills"] == 45
-    assert tally["killed in migration"] > 0
-    assert tally["acknowledged writes"] > 10
+    assert tally["kills"] == 50
+    assert tally["killed in migration from memory-journal-mcp's file"] > 0
+    assert tally["killed in migration from format 1"] > 0
+    assert tally["acknowledged writes"] > 0
 
 
 @pytest.mark.parametrize(

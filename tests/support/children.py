@@ -23,11 +23,11 @@ print(json.dumps(run(commands)))
 """
 
 
-def restricted(restriction, commands, *, rehearsal=(), **options):
+def restricted(restriction, commands, *, rehearsal=(), launcher=(), **options):
     """Each command's reply and `status`. The rehearsal comes first, and loads what they need."""
     program = f"import sys; sys.path[:] = {sys.path!r}\n{_PROGRAM}"
     child = subprocess.run(
-        [sys.executable, "-c", program],
+        [*launcher, sys.executable, "-c", program],
         input=json.dumps([rehearsal, restriction, commands], default=str),
         capture_output=True,
         text=True,

@@ -12,6 +12,7 @@ from support.running import run_process
 
 from backstory import Journal
 from backstory.errors import InvalidInput, NotFound
+from backstory.journal.host import Host
 
 
 def test_a_restore_goes_back_and_can_itself_be_undone(journal, location):
@@ -178,3 +179,126 @@ def test_the_backup_command_lists_and_prunes(cli):
     assert cli("backup", "--keep-count", 1).exit_code == 2
     assert cli("backup", "prune", "--keep-count", 1).exit_code == 0
     assert [name in cli("backup", "list").stdout for name in names] == [False, False, True]
+
+
+def names(reply):
+    return sorted(one["filename"] for one in reply["backups"])
+
+
+def test_two_journals_in_one_folder_each_have_their_own_backups(path, cli):
+    team = ("--team-db", path.with_name("team.db"))
+    with Journal(path, team_db=team[1]) as journal:
+        add(journal, "Shared", share_with_team=True)
+        add(journal, "Mine alone")
+        made = {
+            source: [journal.backup(name, source=source)["filename"] for name in (None, "nightly")]
+            for source in ("team", "personal")
+        }
+        for source, own in made.items():
+            assert names(journal.backups(source=source)) == sorted(own)
+        assert journal.prune_backups(1)["deleted"] == made["personal"][:1]
+        assert journal.backups(source="team")["total"] == 2
+        assert journal.restore("nightly", confirm=True)["newEntryCount"] == 2
+    for given in (made["team"][0], path.parent / "backups" / made["team"][1]):
+        refused = cli(*team, "restore", given, "--yes")
+        assert (refused.exit_code, "another journal" in refused.stderr) == (1, True)
+    assert cli("stats", "--json").reply["totalEntries"] == 2
+    reply = cli("restore", made["team"][0], "--yes", "--other-journal", "--json").reply
+    assert (reply["newEntryCount"], "team.db" in reply["warning"]) == (1, True)
+
+
+def test_backups_that_do_not_say_whose_they_are_stay_listed_and_are_never_pruned_in_doubt(path):
+    with Journal(path) as journal, Journal(path.with_name("team.db")) as team:
+        for owner, name in ((journal, "mine"), (team, "theirs"), (team, None)):
+            add(owner, f"Before {name}")
+            sql(
+                owner.backup(name)["path"],
+                "DELETE FROM backstory_metadata WHERE name = 'backup_of'",
+            )
+    old_file(path.parent / "backups" / "backup_2025-10-04.db")
+    with Journal(path) as journal:
+        listed = {one["filename"]: one.get("journal") for one in journal.backups()["backups"]}
+        assert listed == {"mine.db": None, "backup_2025-10-04.db": "unknown"}
+        assert journal.restore("mine", confirm=True)["newEntryCount"] == 1
+        assert "whose" in journal.restore("backup_2025-10-04", confirm=True)["warning"]
+        assert "backup_2025-10-04.db" in journal.prune_backups(1)["hint"]
+    kept = {file.name for file in path.parent.glob("backups/*.db")}
+    assert kept > {"theirs.db", "backup_2025-10-04.db"}
+    assert sorted(name.split("-")[0] for name in kept if "-20" in name) == ["journal", "team"]
+
+
+def test_backups_follow_a_folder_that_moves_and_outlive_a_journal_that_is_renamed(tmp_path):
+    with Journal(tmp_path / "here" / "journal.db") as journal:
+        add(journal, "Kept")
+        journal.backup("first")
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    with Journal(moved / "journal.db") as journal:
+        assert "journal" not in journal.backups()["backups"][0]
+    with Journal((moved / "journal.db").rename(moved / "renamed.db")) as journal:
+        journal.backup()
+        assert journal.prune_backups(1)["deleted"] == []
+        assert "journal.db" in journal.restore("first", confirm=True)["warning"]
+
+
+def test_two_journals_on_a_server_each_have_their_own_backups(postgres_location, postgres_schema):
+    with Journal(postgres_location) as one, Journal(postgres_schema) as other:
+        add(one, "Mine")
+        theirs = Path(other.backup("nightly")["path"])
+        one.backup("nightly")
+        one.backup()
+        assert (one.prune_backups(1)["deletedCount"], theirs.exists()) == (1, True)
+        assert "another journal" in one.restore(theirs, confirm=True)["warning"]
+
+
+@pytest.mark.parametrize("loss", ["emptied", "garbled", "removed", "made anew"])
+def test_after_a_loss_no_token_works_again_and_no_id_is_used_again(cli, path, loss):
+    token = cli("token", "create", "member", "--json").reply["token"]
+    cli("add", "Backed up")
+    cli("backup", "--name", "early")
+    cli("token", "revoke", "member")
+    given = []
+    for _ in range(2):
+        given.append(cli("add", "Lost", "--json").reply["entry"]["id"])
+        path.write_bytes(b"\xff" * 5000 * (loss == "garbled"))
+        if loss in ("removed", "made anew"):
+            path.unlink()
+        if loss == "made anew":
+            assert 'restore "early.db"' in cli("doctor").stdout
+        assert "revoked" in cli("restore", "early", "--json").reply["warning"]
+        with Journal(path) as journal:
+            assert (Host(journal).grant_of(token), journal.list_tokens()["count"]) == (None, 1)
+        for safety in path.parent.glob("backups/*before-restore*"):
+            safety.unlink()
+    assert given[0] < given[1] < cli("add", "New", "--json").reply["entry"]["id"]
+
+
+def test_a_token_that_is_known_to_be_live_stays_so(journal):
+    early = journal.create_token("one")["token"]
+    journal.backup("between")
+    late = journal.create_token("another")["token"]
+    journal.restore("between", confirm=True)
+    assert all(map(Host(journal).grant_of, (early, late)))
+
+
+def test_an_emptied_file_is_not_taken_for_a_new_journal(cli, path):
+    cli("add", "Worth keeping")
+    for name in ("older", "newest"):
+        cli("backup", "--name", name)
+    os.utime(path.parent / "backups" / "older.db", (1e9, 1e9))
+    path.write_bytes(b"")
+    for command in (("search", "worth"), ("add", "more"), ("backup",), ("doctor",)):
+        result = cli(*command)
+        assert (result.exit_code, 'restore "newest.db"' in result.output) == (1, True)
+    assert path.read_bytes() == b""
+    # Beside another journal's backups, an empty file is only that.
+    path.with_name("other.db").touch()
+    Journal(path.with_name("other.db")).close()
+
+
+def test_looking_at_backups_does_not_cost_an_open_journal_its_locks(sqlite_journal, path):
+    add(sqlite_journal, "A note")
+    sqlite_journal.backup()
+    old_file(path.parent / "backups" / "unsigned.db")
+    assert sqlite_journal.backups()["total"] == 2
+    assert run_process("--db", path, "recent").returncode == 0
+    assert Path(f"{path}-wal").exists()

@@ -44,6 +44,9 @@ class Erasure(Table):
             lambda state: any(holds(json.loads(text)) for text in _JSON_STRING.findall(state))
         )
 
+    def drop_checkpoints_of(self, origins: Sequence[str]) -> None:
+        self.db.run("DELETE FROM backstory_checkpoints WHERE origin IN ?", (origins,))
+
     def with_subthreads(self, thread: str) -> set[str]:
         """A conversation and those of its subagents."""
         sql = """SELECT DISTINCT thread, metadata FROM memory_journal

@@ -113,6 +113,9 @@ class Sources(Table):
         sql = "INSERT INTO backstory_tombstones (digest) VALUES (?) ON CONFLICT DO NOTHING"
         self.db.run_many(sql, [(digest,) for digest in tombstones])
 
+    def unbury(self, tombstones: Sequence[str]) -> None:
+        self.db.run("DELETE FROM backstory_tombstones WHERE digest IN ?", (tombstones,))
+
     def buried(self, tombstones: Sequence[str]) -> set[str]:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest IN ?"
         return set(self.db.column(sql, (tombstones,)))

@@ -12,14 +12,16 @@ from backstory.journal.sync.remembered import erasure_advice
 from backstory.model import Entry, Filter, Progress, Reply, no_progress
 from backstory.store import Store
 from backstory.store.lasting import Lasting
-from backstory.store.sources import exact_tombstones
+from backstory.store.sources import exact_tombstones, tombstones_of
 from backstory.text.secrets import find_secrets
 
 EVERYTHING = Filter(include_deleted=True, include_superseded=True)
 TRACES_REMAIN = "Traces remain in the database's files until `backstory doctor --fix` is run."
 
-# Other writers get a turn between batches, and a kill takes back only the last.
-_BATCH = 2_000
+# About a second's work, after which other writers get a turn. Each batch rewrites most of the
+# pages of the vocabulary, so smaller ones cost far more in all.
+_BATCH = 8_000
+_PAGE = 2_000
 # Eight characters of both cases and digits, or a long run with digits that is no commit's hash.
 _KEY_LIKE = re.compile(
     r"(?=.*\d)(?:(?=.*[a-z])(?=.*[A-Z]).{8,}|(?![0-9a-f]{40}$)(?=.*[a-zA-Z])[^-_]{20,})"
@@ -29,7 +31,7 @@ _WORD = re.compile(r"[^\s\"'`=:,;./()]{8,200}")
 
 def pages(store: Store, where: Filter = EVERYTHING) -> Iterator[list[Entry]]:
     last = -(2**63)
-    while page := store.entries.after(last, where, _BATCH):
+    while page := store.entries.after(last, where, _PAGE):
         yield page
         last = page[-1].id
 
@@ -39,17 +41,24 @@ def erase(
     ids: Sequence[int],
     versions: Sequence[tuple[int, int]] = (),
     progress: Progress = no_progress,
-) -> None:
-    """`versions` pairs entries that stay with the numbers of their versions that go."""
+) -> set[int]:
+    """`versions` pairs entries that stay with the numbers of their versions that go.
+
+    Returns the ids that were still there to erase.
+    """
+    erased: set[int] = set()
     for start in range(0, len(ids), _BATCH):
         with store.writing():
-            records.erase(store, *store.entries.get_many(ids[start : start + _BATCH]).values())
+            entries = store.entries.get_many(ids[start : start + _BATCH])
+            records.erase(store, *entries.values())
+        erased.update(entries)
         progress("Erasing", min(start + _BATCH, len(ids)), len(ids))
     with store.writing():
         for entry_id, number in versions:
             for version in store.versions.of([entry_id]).get(entry_id, ()):
                 if version.version == number and (entry := store.entries.get(entry_id)):
                     store.erasure.remove_version(entry, version)
+    return erased
 
 
 def apply_tombstones(store: Store, tombstones: Sequence[str]) -> int:
@@ -58,16 +67,27 @@ def apply_tombstones(store: Store, tombstones: Sequence[str]) -> int:
         if not (fresh := {*tombstones} - store.sources.buried(tombstones)):
             return 0
         store.sources.bury(sorted(fresh))
-        erased, ids, versions = store.sources.erased_versions(), [], []
+        erased, ids, outdated, versions = store.sources.erased_versions(), [], [], []
         for page in pages(store):
             for entry in page:
-                if not fresh.isdisjoint(exact_tombstones(entry)) or erased.is_current_in(entry):
+                if not fresh.isdisjoint(exact_tombstones(entry)):
                     ids.append(entry.id)
+                elif erased.is_current_in(entry):
+                    outdated.append(entry.id)
                 elif erased.concern(entry):
                     kept = store.versions.of([entry.id]).get(entry.id, ())
                     versions += [(entry.id, old.version) for old in kept if erased.has(entry, old)]
         erase(store, ids, versions)
-    return len(ids)
+        leave_out(store, outdated)
+    return len(ids) + len(outdated)
+
+
+def leave_out(backup: Store, ids: Sequence[int]) -> None:
+    """Erase entries whose later versions are sound, and so must not be barred or erased by sync."""
+    with backup.writing():
+        entries = backup.entries.get_many(ids).values()
+        records.erase(backup, *entries)
+        backup.sources.unbury([name for entry in entries for name in tombstones_of(entry)])
 
 
 def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: bool) -> bool:

@@ -14,7 +14,7 @@ from backstory.journal.sync.remembered import erasure_advice
 from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.upkeep import backups, erasure
 from backstory.journal.upkeep.selection import Found, Selection, folded
-from backstory.model import Progress, Reply, no_progress
+from backstory.model import Progress, Reply, no_progress, origin_of
 from backstory.replies import without_nulls
 from backstory.store import Store
 from backstory.store.backups import REMAINS, Backup
@@ -22,6 +22,8 @@ from backstory.store.sources import thread_tombstone, tombstones_of
 from backstory.text.times import span_of
 
 _SAMPLE_CHARACTERS = 100
+# What is left of a damaged journal, and of a backup that was cut short.
+_UNREADABLE = (f"*{REMAINS}", ".backstory-*.partial")
 
 
 class Forgetting:
@@ -38,9 +40,11 @@ class Forgetting:
             context.projects.chosen(filters["project"]) if "project" in filters else None
         )
         self._selection = _selection(filters, self._project)
+        self._is_whole_project = self._selection == Selection(projects=self._selection.projects)
         self._check_version()
         progress("Looking", 0, None)
         self._found = self._selection.find(self._store)
+        self._erased: set[int] = set()
 
     def preview(self) -> Reply:
         samples = [
@@ -50,7 +54,7 @@ class Forgetting:
                     "contentType": entry.content_type,
                     "timestamp": entry.timestamp,
                     "project": entry.project,
-                    "content": " ".join(entry.text.split())[:_SAMPLE_CHARACTERS],
+                    "content": self._sample(entry.text),
                 }
             )
             for entry in self._found.samples
@@ -73,11 +77,17 @@ class Forgetting:
             with store.writing():
                 threads = {selection.thread, *found.threads}
                 store.sources.bury(thread_tombstone(ORIGIN, thread) for thread in threads)
-        self._erase_from(store, found, self._progress)
+        self._erased = self._erase_from(store, found, self._progress)
         reply |= self._in_backups(clean=clean_backups, bury=True)
         self._progress("Rewriting the files", 0, None)
         reply["scrubbed"] = erasure.finish(store, found.ids, found.threads, thorough=True)
         return reply | self._advice(reply)
+
+    def _sample(self, text: str) -> str:
+        """From just before the text that is looked for."""
+        line = " ".join(text.split())
+        start = max(0, folded(line).find(self._selection.text or "") - _SAMPLE_CHARACTERS // 4)
+        return "…" * bool(start) + line[start : start + _SAMPLE_CHARACTERS]
 
     def _check_version(self) -> None:
         number, entry_id = self._selection.version, self._selection.entry_id
@@ -121,22 +131,36 @@ class Forgetting:
     def _can_exclude(self) -> bool:
         """Whether all of a project is meant, and its history is still being read."""
         project = self._project
-        if not project or self._selection != Selection(projects=project.names):
+        if not (project and self._is_whole_project and self._volume is self._context.personal):
             return False
-        is_own = self._volume is self._context.personal
-        return is_own and not Exclusions(self._context).cover(Path(project.name), project)
+        return not Exclusions(self._context).cover(Path(project.name), project)
 
-    def _erase_from(self, store: Store, found: Found, progress: Progress) -> None:
+    def _erase_from(self, store: Store, found: Found, progress: Progress) -> set[int]:
         selection = self._selection
-        erasure.erase(store, found.ids, found.versions, progress)
         with store.writing():
             if selection.text:
                 store.erasure.drop_checkpoints_holding(selection.holds)
+        erased = erasure.erase(store, found.ids, found.versions, progress)
+        if self._is_whole_project:
+            self._forget_project(store)
+        return erased
+
+    def _forget_project(self, store: Store) -> None:
+        """Its names, folders and branches. An exclusion needs them to know the project again."""
+        names = self._selection.projects
+        folders = [key for key, one in store.projects.checkouts().items() if one.project in names]
+        origins = [origin_of("branches", folder) for folder in folders]
+        origins += [origin_of("docs", name) for name in names]
+        with store.writing():
+            store.erasure.drop_checkpoints_of(origins)
+            if self._can_exclude() or self._volume is not self._context.personal:
+                store.projects.forget(names)
 
     def _in_backups(self, *, clean: bool, bury: bool) -> Reply:
         folder = self._store.backups.folder
         listed = self._store.backups.listed()
-        holding, unchecked = [], sorted(map(str, folder.glob(f"*{REMAINS}")))
+        holding = []
+        unchecked = sorted(str(file) for kind in _UNREADABLE for file in folder.glob(kind))
         for done, backup in enumerate(listed):
             self._progress("Checking backups", done, len(listed))
             try:
@@ -158,6 +182,7 @@ class Forgetting:
                 self._bury_strays(store, found)
         if clean and (found.ids or found.versions):
             with backups.opened(self._volume, backup.path, rewrite=True) as store:
+                erasure.leave_out(store, [*self._store.entries.get_many(found.ids)])
                 self._erase_from(store, found, no_progress)
                 erasure.scrub(store)
         return bool(found.ids or found.versions)
@@ -178,7 +203,7 @@ class Forgetting:
 
     def _bury_strays(self, backup: Store, found: Found) -> None:
         """Entries that a restore has undone are in its safety backup alone, and must not return."""
-        strays = {*found.ids} - {*self._found.ids}
+        strays = {*found.ids} - self._erased
         strays -= {*self._store.entries.get_many(list(strays))}
         entries = backup.entries.get_many(list(strays)).values()
         with self._store.writing():
@@ -196,6 +221,10 @@ class Forgetting:
         if copies := reply.get("teamCopies"):
             warnings.append(
                 f"Copies in the team journal: {copies:,}. Erase them with --source team."
+            )
+        if named := [*filter(self._selection.holds, self._store.projects.names())]:
+            warnings.append(
+                f"The text is also in the name of {', '.join(named)}. Erase that with --project."
             )
         hint = None
         if reply["canExclude"] and "excluded" not in reply:

@@ -17,7 +17,7 @@ _WORDED = (
     *("content", "title", "tags", "files"),
     *("project_owner", "issue_url", "pr_url", "workflow_name"),
 )
-_READ = (*_WORDED, "author", "role", "metadata", "content_type", "auto_context")
+_READ = (*_WORDED, "author", "role", "metadata", "content_type", "auto_context", "source_id")
 _ENCODINGS = ("utf-8", "latin-1", "utf-16-le", "utf-16-be")
 
 
@@ -118,8 +118,11 @@ def _texts(fields: Mapping[str, Any]) -> Iterator[str]:
         yield from _leaves(fields.get(name), with_keys=False)
     if fields.get("author") != fields.get("role"):
         yield fields.get("author") or ""
-    # The keys of what was ingested are Backstory's own words.
-    yield from _leaves(fields.get("metadata"), with_keys=fields.get("content_type") == "note")
+    # The keys and ids of what was ingested are a program's, and would match by chance.
+    is_note = fields.get("content_type") == "note"
+    yield from _leaves(fields.get("metadata"), with_keys=is_note)
+    if is_note and not (given_id := fields.get("source_id") or "").startswith("~"):
+        yield given_id
     if context := fields.get("auto_context"):
         values = decoded(context, dict) or {"": context}
         yield from _leaves(values | {"repository": None}, with_keys=False)

@@ -1,10 +1,12 @@
 """Checking, repairing and emptying a journal's tables on a server, and trial schemas."""
 
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
+from backstory.errors import StorageError
 from backstory.store.database import Database
 from backstory.store.postgres.address import connection_settings
 from backstory.store.postgres.backups import PostgresBackups
@@ -20,6 +22,16 @@ _OUT_OF_STEP = """
     FULL JOIN (SELECT entry_id, count(*) AS passages FROM backstory_passages GROUP BY entry_id) p
     USING (entry_id)
     WHERE length(embedding) / (SELECT dimensions FROM backstory_space) IS DISTINCT FROM passages"""
+_OLDER_SNAPSHOTS = """
+    SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
+    AND backend_type = 'client backend' AND age(backend_xmin) > age(?::text::xid)"""
+# ANALYZE leaves an empty table's statistics as they were.
+_SAMPLED_BUT_EMPTY = f"""
+    SELECT DISTINCT relname FROM pg_class JOIN pg_stats
+    ON tablename = relname AND quote_ident(schemaname) = relnamespace::regnamespace::text
+    WHERE oid IN ({OWN_TABLES}) AND reltuples = 0
+    AND concat(most_common_vals, histogram_bounds) ~ '[^-0-9{{}},.]'"""
+_PATIENCE_SECONDS = 30.0
 
 
 class PostgresMaintenance:
@@ -62,7 +74,39 @@ class PostgresMaintenance:
                 self._db.run(f"REINDEX TABLE {table}")
 
     def compact(self) -> None:
-        self._db.run(f"VACUUM (FULL, ANALYZE) {', '.join(self._tables())}")
+        self._wait_for_old_snapshots()
+        if self._db.value("SELECT has_table_privilege('pg_catalog.pg_statistic', 'DELETE')"):
+            self._db.run(f"DELETE FROM pg_catalog.pg_statistic WHERE starelid IN ({OWN_TABLES})")
+        self._vacuum(", ".join(self._tables()))
+        # It has the old samples of the text. The server passes over it for a role that may not.
+        with suppress(StorageError):
+            self._vacuum("pg_catalog.pg_statistic")
+        if stale := self._db.column(_SAMPLED_BUT_EMPTY):
+            raise StorageError(
+                f"The server keeps samples of the rows that were in {', '.join(stale)}.",
+                "Have a superuser run `backstory doctor --fix`.",
+            )
+
+    def _wait_for_old_snapshots(self) -> None:
+        """VACUUM keeps any row that an open transaction may still see."""
+        now = self._db.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text")
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self._db.rows(_OLDER_SNAPSHOTS, (now,)):
+            if time.monotonic() > deadline:
+                raise StorageError(
+                    f"An open transaction on {self._db.location} can still see deleted rows.",
+                    "End it and try again.",
+                )
+            time.sleep(0.05)
+
+    def _vacuum(self, tables: str) -> None:
+        # All others queue behind its wait for a lock, so that must be short.
+        with self._db.connection() as connection:
+            connection.execute(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
+            try:
+                connection.execute(f"VACUUM (FULL, ANALYZE) {tables}")
+            finally:
+                connection.execute("RESET lock_timeout")
 
     def _tables(self) -> list[str]:
         return self._db.column(f"SELECT oid::regclass::text FROM ({OWN_TABLES}) t")

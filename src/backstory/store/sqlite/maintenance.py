@@ -66,7 +66,7 @@ class SqliteMaintenance:
             )
 
     def _missing(self) -> dict[str, str]:
-        present = set(self._db.column("SELECT name FROM sqlite_schema"))
+        present = set(self._db.column("SELECT name FROM sqlite_schema WHERE type <> 'table'"))
         return {name: sql for name, sql in todays_schema().items() if name not in present}
 
     def _check(self, pragma: str) -> list[str]:

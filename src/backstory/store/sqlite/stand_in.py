@@ -62,8 +62,8 @@ class StandIn(SqliteDatabase):
     def copy_format_1(self, original: Database) -> None:
         """From another kind of database, whose tables have the same columns."""
         self._original = original
+        create_format_1(self)
         with original.reading(), self.writing():
-            create_format_1(self)
             for table in _FORMAT_1_TABLES:
                 columns = self.column("SELECT name FROM pragma_table_info(?)", (table,))
                 order = "ORDER BY rowid" if table == "entry_tags" else ""
