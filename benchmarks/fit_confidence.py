@@ -1,161 +1,125 @@
-"""Refit the confidence weights in search/ranking.py: when should a search say "nothing fits"?
+"""Refit the confidence weights in search/weights.py, and measure sets that were left out.
 
-Each set is asked its own questions and stray ones on other subjects, whole and cut to 3, 30 and
-300 entries. A logistic regression on the best hit then tells the two kinds apart. The questions
-that the sets themselves list as having no answer are left out of the fit.
+A logistic regression tells answerable questions from near ones, which are on a journal's subject
+but have no answer in it. Each question is judged by the one of its best hits that looks best. Then
+every set is searched as `backstory eval` does, with all weights fitted without that set.
 """
 
 import argparse
-import random
-from collections.abc import Iterator
+import itertools
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
-from fit_ranking import weighed
-from labelled_sets import PROJECT, LabelledSet, open_sets
+from fit_ranking import Example, columns, examples_of, fit_for, rounded
+from labelled_sets import LabelledSet, open_sets
 
-from backstory import Journal
-from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.model import Filter
 from backstory.search import ranking
-from backstory.sources.recall_set import LabelledQuery
-from backstory.store.sqlite import open_in_memory
-from backstory.store.vectors import Encoded
+from backstory.search.evaluation import Trial, by_cohort, calibration, try_query
+from backstory.search.weights import ENGLISH
 
-_SMALL_JOURNALS = {3: 12, 30: 3, 300: 1}
-_QUERIES_A_JOURNAL = 60
-_HITS_JUDGED = 3
-STRAYS = (PROJECT / "benchmarks/data/stray-questions.txt").read_text(encoding="utf-8").splitlines()
-
-
-class Case(NamedTuple):
-    group: str
-    has_answer: bool
-    is_held_out: bool
-    # One value for each of the best few hits.
-    evidence: dict[str, np.ndarray]
+NAMES = [name for name in ENGLISH.answer if name not in ("constant", "behind")]
+_HITS_JUDGED = 5
+_SHRINKAGE = 1.0
+# Beside that of doubting a right answer, which is still shown.
+_COST_OF_FALSE_CERTAINTY = 1.2
+_FIGURES = ("queries", "recall@5", "hit@1", "unanswered", "noSureHit", "sureAndRight")
 
 
-def case(volume: EmbeddedStore, text: str, group: str, has_answer: bool, held_out: bool) -> Case:
-    _, signals, evidence = weighed(volume, text)
-    best = np.argsort(-ranking.score_of(signals))[:_HITS_JUDGED]
-    return Case(group, has_answer, held_out, {name: v[best] for name, v in evidence.items()})
+def best_hits(example: Example, count: int = _HITS_JUDGED) -> Example:
+    rows = np.argsort(example.signals["behind"])[:count]
+    signals = {name: values[rows] for name, values in example.signals.items()}
+    return example._replace(signals=signals, is_right=example.is_right[rows])
 
 
-def answerable(labelled: LabelledSet) -> list[LabelledQuery]:
-    return [q for q in labelled.queries if q.relevant and q.cohort not in ("exact", "typo")]
+def fit_answer(sets: dict[str, list[Example]]) -> dict[str, float]:
+    """On the sets that have near questions, since each set is also easy or hard in its own way."""
+    examples = [e for found in sets.values() if any(e.kind == "near" for e in found) for e in found]
+    cases = [
+        e
+        for e in map(best_hits, examples)
+        if e.kind == "near" or (e.kind == "paraphrase" and e.is_right.any())
+    ]
+    wanted, behind = np.array([e.relevant > 0 for e in cases]), ENGLISH.answer["behind"]
+    tables = [np.column_stack([columns(e, NAMES), behind * e.signals["behind"]]) for e in cases]
+    chosen = np.array([table[0] for table in tables], float)
+    for _ in range(4):
+        mean, spread = chosen[:, :-1].mean(axis=0), chosen[:, :-1].std(axis=0) + 1e-9
+        rows = np.column_stack([(chosen[:, :-1] - mean) / spread, np.ones(len(cases))])
+        weights = np.zeros(rows.shape[1])
+        for _ in range(10):
+            chances = 1 / (1 + np.exp(-rows @ weights - chosen[:, -1]))
+            curve = (rows.T * chances * (1 - chances)) @ rows + _SHRINKAGE * np.eye(len(weights))
+            weights -= np.linalg.solve(curve, rows.T @ (chances - wanted) + _SHRINKAGE * weights)
+        plain = weights[:-1] / spread
+        chosen = np.array([table[(table @ [*plain, 1]).argmax()] for table in tables], float)
+    constant = weights[-1] - plain @ mean - np.log(_COST_OF_FALSE_CERTAINTY)
+    return {"constant": constant, **dict(zip(NAMES, plain, strict=True))}
 
 
-def family(labelled: LabelledSet) -> str:
-    return labelled.name.rstrip("-0123456789")
+def fit_shares(examples: list[Example]) -> dict[str, float]:
+    """The pair under which the labels of the first ten hits are likeliest."""
+    cases = [best_hits(e, 10) for e in examples if e.relevant]
+
+    def likelihood(weights: dict[str, float]) -> float:
+        with patch.dict(ENGLISH.share, weights):
+            given = np.concatenate([ranking.confidence_of(e.signals, ENGLISH) for e in cases])
+        right, given = np.concatenate([e.is_right for e in cases]), given.clip(0.01, 0.99)
+        return float(np.log(np.where(right, given, 1 - given)).sum())
+
+    grid = itertools.product((-8, -11, -15, -20), (-0.05, -0.1, -0.2, -0.3, -0.45))
+    return max(({"behind": behind, "doubt": doubt} for behind, doubt in grid), key=likelihood)
 
 
-def cut_down(
-    source: EmbeddedStore, answers: list[str], size: int, generator: random.Random
-) -> EmbeddedStore:
-    """A journal in memory with these entries, and others at random up to `size`."""
-    store, small = source.store, source.alike(open_in_memory())
-    ids = [one.id for one in store.entries.with_source_ids(answers)]
-    others = generator.sample(range(1, store.entries.count(Filter()) + 1), size)
-    ids = sorted(list(dict.fromkeys([*ids, *others]))[:size])
-    model, vectors, tokens = small.space().model, store.vectors.of(ids), store.vectors.tokens(ids)
-    with small.store.writing():
-        small.store.entries.insert(list(store.entries.get_many(ids).values()))
-    with small.store.writing():
-        small.store.vectors.save(model, {i: Encoded(vectors[i], *tokens[i]) for i in ids}, ids)
-    return small
+def searched(labelled: LabelledSet) -> list[Trial]:
+    search = partial(labelled.journal.search, project="all")
+    return [try_query(search, query) for query in labelled.queries]
 
 
-def cases_of(labelled: LabelledSet, foreign: list[str], generator: random.Random) -> Iterator[Case]:
-    whole, own = labelled.journal._context.personal, answerable(labelled)
-    held_out = labelled.name == "own"
-    count = min(len(own), _QUERIES_A_JOURNAL * (1 if family(labelled) == "locomo" else 3))
-    journals = [(f"{family(labelled)} whole", whole, generator.sample(own, count))]
-    for size, repeats in _SMALL_JOURNALS.items():
-        for _ in range(repeats * (1 if family(labelled) == "locomo" else 3)):
-            if size < whole.store.entries.count(Filter()):
-                asked = generator.sample(own, min(size // 2 + 1, 15))
-                answers = [min(query.relevant) for query in asked]
-                volume = cut_down(whole, answers, size, generator)
-                journals.append((f"{family(labelled)} {size}", volume, asked))
-    for group, volume, asked in journals:
-        yield from (case(volume, query.text, group, True, held_out) for query in asked)
-        strays = generator.sample(foreign, len(asked) // 2)
-        # Naming someone who is in the journal must not make a stray question look answerable.
-        if author := volume.store.entries.newest(Filter(), 1)[0].author:
-            strays[::2] = [f"What did {author} say about {text}?" for text in strays[::2]]
-        yield from (case(volume, text, group, False, held_out) for text in strays)
-    for query in labelled.queries:
-        if not query.relevant and query.kind != "literal":
-            yield case(whole, query.text, f"{labelled.name} no-answer", False, True)
+def left_out(labelled: LabelledSet, sets: dict[str, list[Example]]) -> list[Trial]:
+    name = labelled.name
+    others = {other: sets[other] for other in sets if other != name}
+    ranked = ENGLISH.turn if name.startswith("chat") else ENGLISH.score
+    with (
+        patch.dict(ranked, fit_for(name, sets)),
+        patch.dict(ENGLISH.answer, fit_answer(others)),
+    ):
+        return searched(labelled)
 
 
-def cases_at_scale(path: Path, sets: list[LabelledSet], generator: random.Random) -> Iterator[Case]:
-    with Journal(path, read_only=True) as journal:
-        for text in STRAYS:
-            yield case(journal._context.personal, text, "100,000", False, False)
-        for one in sets:
-            is_inside = one.name.startswith("commits")
-            if one.name != "own":
-                for query in generator.sample(answerable(one), 80 if is_inside else 5):
-                    yield case(journal._context.personal, query.text, "100,000", is_inside, False)
-
-
-def logistic_fit(cases: list[Case], names: list[str], stakes: np.ndarray) -> dict[str, float]:
-    rows = np.array([[one.evidence[name][0] for name in names] for one in cases], float)
-    wanted, weights = np.array([one.has_answer for one in cases]), np.zeros(len(names))
-    for _ in range(30):
-        chances = 1 / (1 + np.exp(-rows @ weights))
-        curve = (rows.T * stakes * chances * (1 - chances)) @ rows + 0.02 * np.eye(len(names))
-        weights -= np.linalg.solve(curve, rows.T @ (stakes * (chances - wanted)) + 0.02 * weights)
-    return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
-
-
-def stake_of(one: Case) -> int:
-    """Silence hurts most in a new journal, and a confident stray hit in a grown one."""
-    if one.evidence["journal_size"][0] < np.log(50):
-        return 4 if one.has_answer else 1
-    return 1 if one.has_answer else 2
-
-
-def report(cases: list[Case]) -> None:
-    groups: dict[str, dict[bool, list[bool]]] = {}
-    for one in cases:
-        is_weak = not ranking.anything_fits(one.evidence)
-        groups.setdefault(one.group, {}).setdefault(one.has_answer, []).append(is_weak)
-    for group, kinds in groups.items():
-        shares = (
-            f"{'answerable' if kind else 'off-topic'} weak {np.mean(weak):.2f} of {len(weak)}"
-            for kind, weak in kinds.items()
-        )
-        print(f"{group:>24}  {'   '.join(shares)}")
+def report(trials: dict[str, list[Trial]]) -> None:
+    families: dict[str, list[Trial]] = {}
+    for name, tried in trials.items():
+        families.setdefault(f"{name.partition('-')[0]}-*", []).extend(tried)
+    shown = {name: tried for name, tried in trials.items() if not name.startswith("locomo")}
+    shown |= {
+        name: families[name] for name in ("chat-*", "notes-*", "locomo-*") if name in families
+    }
+    print(f"{'':>36}", *(f"{figure:>12}" for figure in _FIGURES))
+    for name, tried in shown.items():
+        for cohort, figures in by_cohort(tried).items():
+            cells = (f"{'-' if figures[f] is None else figures[f]:>12}" for f in _FIGURES)
+            print(f"{name:>16} {cohort:<19}", *cells)
+        levels = (f"{c['right']} of {c['hits']} from {c['confidence']}" for c in calibration(tried))
+        print(f"{name:>16} right:", ", ".join(levels))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds recall/ and scale/")
+    parser.add_argument("data", type=Path, help="the folder that holds recall/, real/ and scale/")
     parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
-    parser.add_argument("--scale", type=Path, help="the embedded journal of the scale corpus")
+    parser.add_argument("--shipped", action="store_true", help="measure the weights as they are")
     arguments = parser.parse_args()
-    generator, sets = random.Random(1), open_sets(arguments.data, arguments.work)
-    cases = list(cases_at_scale(arguments.scale, sets, generator)) if arguments.scale else []
-    for one in sets:
-        # Two projects' commits overlap too often for one's questions to be strays in the other.
-        is_code = family(one) != "locomo"
-        others = [other for other in sets if (family(other) == "locomo") == is_code]
-        texts = [
-            query.text for other in others if other.name != "own" for query in answerable(other)
-        ]
-        foreign = [*STRAYS, *STRAYS, *generator.sample(texts, len(STRAYS) // 2)]
-        cases += cases_of(one, foreign, generator)
-    print("With the shipped weights:")
-    report(cases)
-    fitted = [one for one in cases if not one.is_held_out]
-    stakes = np.array([stake_of(one) for one in fitted])
-    print("confidence", logistic_fit(fitted, list(ranking.CONFIDENCE_WEIGHTS), stakes))
-    large = [one for one in fitted if ranking.is_large(one.evidence)]
-    print("subject", logistic_fit(large, list(ranking.SUBJECT_WEIGHTS), np.ones(len(large))))
+    opened = open_sets(arguments.data, arguments.work)
+    if arguments.shipped:
+        report({one.name: searched(one) for one in opened})
+        return
+    sets = {one.name: examples_of(one) for one in opened}
+    examples = [example for found in sets.values() for example in found]
+    print("answer", rounded(fit_answer(sets)))
+    print("share", fit_shares(examples))
+    report({one.name: left_out(one, sets) for one in opened})
 
 
 if __name__ == "__main__":

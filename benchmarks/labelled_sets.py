@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import Journal
-from backstory.sources.recall_set import LabelledQuery, read_queries, read_recall_set
+from backstory.sources.recall_set import LabelledQuery, RecallSet, read_queries, read_recall_set
 
 PROJECT = Path(__file__).parents[1]
 _ABOUT_RAILS = re.compile(
     r"Active[A-Z]|Action[A-Z]|Active (Record|Support|Job|Storage|Model)|\bRails\b"
 )
 _RAILS_COMMITS = 2_500
+# For another model. Only the English sets have questions with no answer.
+_OTHER_LANGUAGES = ("commits-zh", "commits-ru", "notes-adr", "notes-frame")
 
 
 class LabelledSet(NamedTuple):
@@ -22,23 +24,32 @@ class LabelledSet(NamedTuple):
     queries: list[LabelledQuery]
 
 
-def open_sets(data: Path, work: Path) -> list[LabelledSet]:
-    """`data` holds `recall/` and `scale/`. Journals are kept in `work`, and built only once."""
+def open_sets(data: Path, work: Path, model: str | None = None) -> list[LabelledSet]:
+    """`data` holds `recall/`, `real/` and `scale/`. Journals are built once, and kept in `work`."""
     work.mkdir(parents=True, exist_ok=True)
-    folders = {folder.name: folder for folder in sorted((data / "recall").iterdir())}
+    folders = {
+        folder.name: folder for kind in ("recall", "real") for folder in data.glob(f"{kind}/*")
+    }
     folders["own"] = PROJECT / "tests" / "recall_set"
-    sources = {name: read_recall_set(folder)[:2] for name, folder in folders.items()}
+    sets = {name: read_recall_set(folder) for name, folder in folders.items()}
     rails_queries = list(read_queries(PROJECT / "benchmarks" / "data" / "rails-queries.jsonl"))
-    sources["commits-rails"] = (_rails_corpus(data, work), rails_queries)
-    return [
-        LabelledSet(name, embedded(corpus, work / f"{name}.db"), _without_echoes(queries))
-        for name, (corpus, queries) in sorted(sources.items())
-    ]
+    sets["commits-rails"] = RecallSet(_rails_corpus(data, work), rails_queries, None)
+    wanted = _OTHER_LANGUAGES if model else sorted(sets.keys() - _OTHER_LANGUAGES[:2])
+    opened = []
+    for name in wanted:
+        corpus, queries, transcripts = sets[name]
+        journal = embedded(corpus, work / f"{name}{f'-{model}' if model else ''}.db", model)
+        if transcripts and name != "own":
+            journal.ingest_transcripts(transcripts)
+        near = [q for path in data.glob(f"*/{name}/near.jsonl") for q in read_queries(path)]
+        opened.append(LabelledSet(name, journal, _without_echoes([*queries, *near])))
+    return opened
 
 
-def embedded(corpus: Path, path: Path) -> Journal:
-    journal = Journal(path, folder=path.parent)
-    journal.import_path(corpus)
+def embedded(corpus: Path | None, path: Path, model: str | None = None) -> Journal:
+    journal = Journal(path, folder=path.parent, model=model)
+    if corpus:
+        journal.import_path(corpus)
     return journal
 
 

@@ -57,6 +57,8 @@ MODES = ("auto", "fts", "semantic", "hybrid", "blend")
 ACCESS_LEVELS = ("read-only", "read-write", "admin")
 # Of a decision record. Only an accepted one is a standing decision.
 DECISION_STATUSES = ("accepted", "proposed", "rejected", "deprecated", "superseded")
+# From this confidence up, a hit is no guess.
+SURE = 0.75
 PR_STATUSES = ("draft", "open", "merged", "closed")
 WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.journals import fill, ids
 
 BIND = (
     "OSError: [Errno 98] error while attempting to bind on address ('127.0.0.1', {}): "
@@ -105,3 +106,52 @@ def test_another_error_of_the_same_class_is_not_that_error(talk, error):
 
 def test_a_strict_search_still_needs_every_term(talk):
     assert talk.search(BIND.format(8001), match="strict")["entries"] == []
+
+
+def exchanges(thread, *turns):
+    return [
+        {
+            "content": text,
+            "role": role,
+            "content_type": "message",
+            "thread": thread,
+            "timestamp": f"2026-03-01T10:{minute:02}:00Z",
+        }
+        for minute, (role, text) in enumerate(turns)
+    ]
+
+
+def test_the_closing_reply_outranks_narration_that_echoes_the_question(journal):
+    talk = exchanges(
+        "a",
+        ("user", "Checkout takes nine seconds. Have a look."),
+        ("assistant", "Let me check why checkout is slow."),
+        ("assistant", "Now profiling the slow checkout:"),
+        (
+            "assistant",
+            "The basket loaded each price with a query of its own, so checkout made four hundred "
+            "round trips. I replaced them with one join, added a test that counts the queries, and "
+            "the page now comes back in under half a second on the staging data.",
+        ),
+    )
+    fill(journal, talk)
+    assert ids(journal.search("why was checkout slow?"))[0] == 4
+
+
+def test_turns_of_one_exchange_that_say_the_same_leave_room_for_another(journal):
+    echoes = [("assistant", f"The webhook signature check fails, attempt {n}.") for n in range(6)]
+    other = ("assistant", "Stripe signs the raw body, so the webhook must not be parsed first.")
+    fill(journal, exchanges("a", ("user", "Go on."), *echoes) + exchanges("b", other))
+    assert 8 in ids(journal.search("webhook signature failure", limit=5))
+
+
+def test_a_later_reply_that_reverses_an_earlier_one_comes_first(journal):
+    talk = exchanges(
+        "a",
+        ("user", "Pick something for the export."),
+        ("assistant", "The nightly export is written as CSV, so that spreadsheets can open it."),
+        ("user", "Finance can't load that."),
+        ("assistant", "Changed: the nightly export is written as Parquet, which keeps the types."),
+    )
+    fill(journal, talk)
+    assert ids(journal.search("what format is the nightly export written in?"))[0] == 4

@@ -10,16 +10,16 @@ from pathlib import Path
 import click
 
 from backstory.cli.command import command, common, finish
-from backstory.cli.terminal import progress_bars, table
+from backstory.cli.terminal import progress_bars, say, table
 from backstory.errors import InvalidInput, ModelUnavailable
 from backstory.journal import Journal
 from backstory.model import MODES, Progress, Reply
-from backstory.search.evaluation import DEPTH, Trial, by_cohort, try_query
+from backstory.search.evaluation import DEPTH, Trial, by_cohort, calibration, try_query
 from backstory.settings import is_postgres_url
 from backstory.sources.recall_set import RecallSet, read_recall_set
 from backstory.store import scratch_schema
 
-_COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered")
+_COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered", "noSureHit", "sureAndRight")
 
 
 @command("eval")
@@ -41,8 +41,8 @@ def evaluate(
 ) -> None:
     """Measure recall and latency on labelled sets.
 
-    Each set is a folder with corpus.jsonl and queries.jsonl, and gets a scratch journal. Sets
-    named alike, such as talks-1 and talks-2, are also reported together.
+    Each set is a folder with queries.jsonl, and corpus.jsonl or a transcripts folder, and gets a
+    scratch journal. Sets named alike, such as chat-shop and chat-blog, are also reported together.
     """
     sets = {folder: read_recall_set(folder) for folder in folders}
     trials: dict[tuple[str, str], list[Trial]] = {}
@@ -54,7 +54,9 @@ def evaluate(
                 for mode in MODES if "all" in modes else modes:
                     tried = _try_all(journal, recall_set, mode, match, progress)
                     trials.setdefault((name, mode), []).extend(tried)
-                    families.setdefault((re.sub(r"\d+$", "*", name), mode), []).append(tried)
+                    families.setdefault((re.sub(r"\d+$|(?<=-)[^-]+$", "*", name), mode), []).append(
+                        tried
+                    )
     for key, members in families.items():
         if len(members) > 1:
             trials[key] = [trial for member in members for trial in member]
@@ -63,7 +65,13 @@ def evaluate(
         for (name, mode), tried in trials.items()
         for cohort, figures in by_cohort(tried).items()
     ]
-    finish({"success": True, "results": results}, _report)
+    levels = [
+        {"set": name, "mode": mode, **level}
+        for (name, mode), tried in trials.items()
+        for level in calibration(tried)
+        if level["hits"]
+    ]
+    finish({"success": True, "results": results, "calibration": levels}, _report)
 
 
 @contextmanager
@@ -75,12 +83,13 @@ def _scratch_journal(
         _scratch_location(scratch, postgres) as location,
         Journal(location, model=common("model"), folder=scratch) as journal,
     ):
-        reply = journal.import_path(recall_set.corpus, progress=progress)
-        if reply["errors"]:
+        corpus = recall_set.corpus
+        reply = journal.import_path(corpus, progress=progress) if corpus else {}
+        if reply.get("errors"):
             place, message = reply["errors"][0].values()
             raise InvalidInput(f"{recall_set.corpus} {place}: {message}", "Correct the corpus.")
         if recall_set.transcripts:
-            journal.ingest_transcripts(recall_set.transcripts, progress=progress)
+            reply |= journal.ingest_transcripts(recall_set.transcripts, progress=progress)
         if reply.get("degraded"):
             raise ModelUnavailable("Figures without the model would mislead.", reply["hint"])
         yield journal
@@ -114,3 +123,10 @@ def _report(reply: Reply) -> None:
         labels = [row[name] for name in ("set", "mode", "cohort", "queries")]
         rows.append([*labels, *shares, row["p50Ms"], row["p95Ms"]])
     table(rows)
+    if levels := reply["calibration"]:
+        say()
+        right: list[list[object]] = [
+            [level["set"], level["confidence"], level["hits"], f"{level['right']:.3f}"]
+            for level in levels
+        ]
+        table([["set", "confidence from", "hits", "right"], *right])

@@ -9,7 +9,7 @@ from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, say, styled
 from backstory.journal import Journal
-from backstory.model import Reply
+from backstory.model import SURE, Reply
 
 _MATCH_COLOURS = {"strict": "green", "weak": "red"}
 
@@ -41,16 +41,25 @@ def _hits(reply: Reply, full: bool) -> None:
     if period := reply.get("dateBoost"):
         days = f"{period.get('startDate', 'the start')} to {period.get('endDate', 'today')}"
         say(f"Favouring {period['text']!r}: {days}.")
+    if (unknown := reply.get("unknownTerms")) and "hint" not in reply:
+        say(f"No entry holds: {', '.join(unknown)}.")
     for hit in reply["entries"]:
         _hit(hit, full)
     if not reply["entries"]:
         say("No hits.")
 
 
+def _strength(hit: Reply) -> str:
+    if "confidence" not in hit:
+        return f"{hit['score']:.2f}"
+    word, colour = ("sure", "green") if hit["confidence"] >= SURE else ("guess", "yellow")
+    return styled(f"{word} {hit['confidence']:.0%}", fg=colour)
+
+
 def _hit(hit: Reply, full: bool) -> None:
     how = styled(hit["match"], fg=_MATCH_COLOURS.get(hit["match"], "blue"))
     # With no query there is nothing to score.
-    click.echo(rendering.heading(hit) + (f"  {how} {hit['score']:.2f}" if "score" in hit else ""))
+    click.echo(rendering.heading(hit) + (f"  {how} {_strength(hit)}" if "score" in hit else ""))
     text = "\n".join(filter(None, [hit.get("title"), hit["content"]]))
     snippet = hit.get("snippet", "")
     if full:
@@ -62,7 +71,10 @@ def _hit(hit: Reply, full: bool) -> None:
         if snippet.startswith("…") or hit.get("title"):
             rendering.indented(rendering.preview(text.partition("\n")[0]))
         click.echo(f"  {rendering.marked(snippet)}")
-    for part, turn in hit.get("exchange", {}).items():
+    if newer := hit.get("newer"):
+        click.echo(styled(f"  A newer note says nearly the same: #{newer['id']}", fg="yellow"))
+    replaced = {"replaced": hit["replaced"]} if "replaced" in hit else {}
+    for part, turn in (hit.get("exchange", {}) | replaced).items():
         label = styled(f"{part} #{turn['id']}:", dim=True)
         click.echo(f"  {label} {plain(rendering.preview(turn['content']))}")
     # That a commit's files have changed since is no news.

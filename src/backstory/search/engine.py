@@ -14,7 +14,7 @@ from backstory.errors import ModelUnavailable, StorageError
 from backstory.model import Filter
 from backstory.search.auto import search_auto
 from backstory.search.corpus import Corpus, Scope
-from backstory.search.keywords import search_keywords
+from backstory.search.keywords import search_keywords, unknown_terms
 from backstory.search.modes import search_blend, search_hybrid, search_semantic
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.signals import importance_of
@@ -98,6 +98,7 @@ def run(
     if reordered:
         size = limits.RESULTS if has_cutoff else max(request.limit, 50)
     outcome = search(corpus, replace(request, limit=size * min(2, len(scopes))))
+    outcome.unknown = unknown_terms(corpus, request, outcome)
     hits = merge(outcome.hits)[:size]
     outcome.hits = (_reordered(hits, request.sort_by) if reordered else hits)[: request.limit]
     return outcome

@@ -1,6 +1,6 @@
 """What part a turn plays in an agent's conversation, and the exchange that it belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from backstory.search.corpus import Candidate, by_scope
@@ -24,7 +24,7 @@ def find_exchanges(candidates: Iterable[Candidate]) -> None:
             turn.exchange = found.get(entry_id, Exchange(None, None))
 
 
-def exchange_key(candidate: Candidate) -> object:
+def exchange_key(candidate: Candidate) -> Hashable:
     """The same for all turns of one exchange, and different for anything else."""
     exchange = candidate.exchange
     name = exchange and (exchange.prompt or candidate.profile.thread)

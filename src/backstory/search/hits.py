@@ -105,6 +105,8 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
     }
     if hit.confidence is not None:
         reply["confidence"] = round(hit.confidence, 2)
+    if hit.newer:
+        reply["newer"] = {"id": hit.newer.profile.id, "timestamp": hit.newer.profile.timestamp}
     if explain:
         reply["explain"] = {name: round(part, 4) for name, part in hit.parts.items()}
     return reply

@@ -13,6 +13,7 @@ from backstory.search.typos import repair
 from backstory.store.database import WordGroup
 from backstory.text.literals import plainest_stretch
 from backstory.text.times import seconds_of
+from backstory.text.words import STOP_WORDS
 
 # A term says little if no entry holds it, or if more than this share of them do.
 COMMON_SHARE = 0.2
@@ -42,6 +43,26 @@ def strict_matches(
     corpus: Corpus, terms: Sequence[Term], limit: int, newest_first: bool = False
 ) -> list[Hit]:
     return _matching(corpus, terms, terms, limit, "strict", newest_first=newest_first)
+
+
+def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Term]:
+    """The query's telling words that no entry in scope holds, and that were not typos."""
+    text, period = request.query.text, outcome.period
+    dated = text[period.start : period.end].lower() if period else ""
+    terms = [
+        term
+        for term in outcome.terms or look_up(corpus, request.query.units)
+        if not (term.correction or term.unit.text in STOP_WORDS or term.unit.text.lower() in dated)
+        if not _COMMIT_HASH.fullmatch(text) or not outcome.hits
+    ]
+    held = Matches(corpus, terms, [hit.candidate for hit in outcome.hits]).held.sum(axis=0)
+
+    def is_elsewhere(term: Term) -> bool:
+        if term.is_literal:
+            return bool(strict_matches(corpus, [term], 1))
+        return term.entries > 0 and bool(corpus.by_words(term.groups, (), 1))
+
+    return [t for t, in_hit in zip(terms, held, strict=True) if not (in_hit or is_elsewhere(t))]
 
 
 def without_tool_output(corpus: Corpus) -> tuple[Corpus, Corpus | None]:

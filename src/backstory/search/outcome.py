@@ -34,10 +34,12 @@ class Hit:
     match: str
     # Each signal's part in the score.
     parts: dict[str, float]
-    # The chance that the journal has an answer and this is a fair one; only `auto` knows it.
+    # The chance that the journal has an answer and this is part of it; only `auto` knows it.
     confidence: float | None = None
     # Where in the entry's text the match is, if the ranking knows.
     start: int | None = None
+    # A later note that says nearly the same.
+    newer: "Candidate | None" = None
 
 
 @dataclass
@@ -46,3 +48,5 @@ class Outcome:
     terms: "list[Term]" = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     period: Period | None = None
+    # The terms that no entry in scope holds.
+    unknown: "list[Term]" = field(default_factory=list)

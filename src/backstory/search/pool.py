@@ -1,7 +1,5 @@
 """The few dozen entries worth ranking closely, with all their signals."""
 
-import math
-import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,9 +8,17 @@ import numpy as np
 
 from backstory.model import Filter
 from backstory.search import ranking
+from backstory.search.context import (
+    Neighbours,
+    exchange_signals,
+    talk_signals,
+    thread_signals,
+    turn_signals,
+)
 from backstory.search.corpus import Candidate, Corpus, by_scope
-from backstory.search.question import Question, bounds_of, named_authors
-from backstory.search.signals import Measured, Neighbours, Signals, conversation_signals, measure
+from backstory.search.exchanges import find_exchanges, is_agents_turn
+from backstory.search.question import Question, Tokens, bounds_of
+from backstory.search.signals import Measured, Signals, measure
 from backstory.search.terms import groups_of
 from backstory.store.database import WordGroup
 from backstory.text.periods import Period
@@ -24,6 +30,75 @@ _MOST_LITERALS = 4
 # Words are looked up from the rarest on, until their entries add up to this many. The common
 # words left over still count in ranking; they only fetch no candidates.
 POSTINGS_BUDGET = 12_000
+# The best turns bring others into the pool. Among people, the best of the rest then do too.
+_TURNS_FOLLOWED = 20
+_ROUNDS_AMONG_PEOPLE = 2
+_NOT_ABOUT_THE_TEXT = ("author", "date")
+
+
+class Weighed(NamedTuple):
+    pool: list[Candidate]
+    measured: Measured
+    tokens: Tokens
+    # How many entries the indexes offered, before any turn brought others in.
+    gathered: int
+
+
+def weigh(
+    corpus: Corpus, question: Question, limit: int, known: Sequence[Candidate] = ()
+) -> Weighed | None:
+    """Gather a pool, with `known` in it, and measure every signal that depends on the query."""
+    pool = gathered = list(dict.fromkeys([*known, *gather(corpus, question, limit)]))
+    if not gathered:
+        return None
+    tokens = question.tokens_among(gathered)
+    measured = measure(corpus, question, tokens, pool)
+    if any(one.profile.thread for one in pool):
+        pool, measured = _in_conversation(corpus, question, tokens, pool, measured, limit)
+        allowed = {*gathered, *passing(corpus, pool[len(gathered) :])}
+        rows = [row for row, one in enumerate(pool) if one in allowed]
+        pool, measured = [pool[row] for row in rows], measured.of(rows)
+    return Weighed(pool, measured, tokens, len(gathered))
+
+
+def _in_conversation(
+    corpus: Corpus,
+    question: Question,
+    tokens: Tokens,
+    pool: list[Candidate],
+    measured: Measured,
+    limit: int,
+) -> tuple[list[Candidate], Measured]:
+    """The pool with the turns around its best ones added, and its measurements."""
+    neighbours = neighbours_of(pool)
+    find_exchanges(pool)
+
+    def with_context() -> Signals:
+        signals, cosines, _ = measured
+        if with_agents := any(one.exchange for one in pool):
+            signals = signals | turn_signals(pool)
+        about_text = {k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT}
+        own = ranking.score_of(about_text, question.weights)
+        signals = signals | thread_signals(pool, own)
+        if neighbours:
+            signals |= talk_signals(pool, neighbours, cosines, tokens.weights)
+        if with_agents:
+            signals |= exchange_signals(pool, own)
+        return signals
+
+    followed: set[Candidate] = set()
+    for _ in range(_ROUNDS_AMONG_PEOPLE if neighbours else 1):
+        scores = ranking.score_of(with_context(), question.weights)
+        best = (pool[row] for row in np.argsort(-scores))
+        turns = [one for one in best if one.profile.thread and one not in followed]
+        del turns[max(_TURNS_FOLLOWED, limit) :]
+        followed.update(turns)
+        grown = list(dict.fromkeys([*pool, *turns_around(corpus, turns, neighbours)]))
+        if new := grown[len(pool) :]:
+            neighbours |= neighbours_of(new)
+            find_exchanges(new)
+            pool, measured = grown, measured.followed_by(measure(corpus, question, tokens, new))
+    return pool, measured._replace(signals=with_context())
 
 
 def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
@@ -44,7 +119,7 @@ def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
 
 
 def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
-    turns = (one for one in candidates if one.profile.thread is not None)
+    turns = (one for one in candidates if one.profile.thread and not is_agents_turn(one))
     return {
         group[entry_id]: around
         for scope, group in by_scope(turns)
@@ -55,10 +130,15 @@ def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
 def turns_around(
     corpus: Corpus, turns: Iterable[Candidate], neighbours: Neighbours
 ) -> list[Candidate]:
+    """The neighbours of people's turns, and the replies that close an agent's."""
+
+    def around(turn: Candidate) -> tuple[int | None, ...]:
+        return (turn.exchange.closing,) if turn.exchange else neighbours.get(turn, ())
+
     return [
         other
         for scope, group in by_scope(turns)
-        for other in corpus.load(scope, [i for one in group.values() for i in neighbours[one] if i])
+        for other in corpus.load(scope, [i for one in group.values() for i in around(one) if i])
     ]
 
 
@@ -90,89 +170,3 @@ def _within_budget(groups: list[WordGroup]) -> list[WordGroup]:
             break
         kept.append(group)
     return kept
-
-
-# The best turns bring their neighbours into the pool, and then the best of the rest do.
-_TURNS_FOLLOWED = (20, 20)
-# The rank whose score stands for what chance alone brings up.
-_CROWD = 20
-_NOT_ABOUT_THE_TEXT = ("author", "date")
-
-
-class Weighed(NamedTuple):
-    pool: list[Candidate]
-    signals: Signals
-    # What confidence is judged on.
-    evidence: Signals
-
-
-def weigh(
-    corpus: Corpus, question: Question, limit: int, known: Sequence[Candidate] = ()
-) -> Weighed:
-    """Gather a pool, with `known` in it, and measure every signal that depends on the query."""
-    gathered = list(dict.fromkeys([*known, *gather(corpus, question, limit)]))
-    if not gathered:
-        return Weighed([], {}, {})
-    question.authors = named_authors(question.query.text, gathered)
-    pool, measured = _in_conversation(corpus, question, gathered, limit)
-    allowed = {*gathered, *passing(corpus, pool[len(gathered) :])}
-    rows = [row for row, one in enumerate(pool) if one in allowed]
-    evidence = _evidence(corpus, question, measured, len(gathered))
-    return Weighed(
-        [pool[row] for row in rows],
-        {name: values[rows] for name, values in measured.signals.items()},
-        {name: values[rows] for name, values in evidence.items()},
-    )
-
-
-def _in_conversation(
-    corpus: Corpus, question: Question, pool: list[Candidate], limit: int
-) -> tuple[list[Candidate], Measured]:
-    """The pool with the turns around its best ones added, and its measurements."""
-    measured = measure(corpus, question, pool)
-    neighbours = neighbours_of(pool)
-    if not neighbours:
-        return pool, measured
-
-    def with_context() -> Signals:
-        signals, weights = measured.signals, question.tokens.weights
-        own = ranking.score_of({k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT})
-        return signals | conversation_signals(
-            pool, neighbours, measured.token_cosines, weights, own
-        )
-
-    followed: set[Candidate] = set()
-    for count in _TURNS_FOLLOWED:
-        best = (pool[row] for row in np.argsort(-ranking.score_of(with_context())))
-        turns = [one for one in best if one in neighbours and one not in followed]
-        del turns[max(count, limit) :]
-        followed.update(turns)
-        grown = list(dict.fromkeys([*pool, *turns_around(corpus, turns, neighbours)]))
-        if new := grown[len(pool) :]:
-            neighbours |= neighbours_of(new)
-            pool, measured = grown, measured.followed_by(measure(corpus, question, new))
-    return pool, measured._replace(signals=with_context())
-
-
-def _evidence(corpus: Corpus, question: Question, measured: Measured, gathered: int) -> Signals:
-    ones = np.ones_like(measured.coverage)
-    scores = ranking.score_of(measured.signals)
-    crowd = np.sort(scores)[-_CROWD] if len(scores) >= _CROWD else scores
-    # A pool that did not fill holds all that the filter lets through.
-    size = math.log1p(corpus.entries if gathered >= FROM_VECTORS else gathered)
-    terms = question.scored_terms
-    unknown = sum(t.weight for t in terms if not t.entries) / sum(t.weight for t in terms)
-    return {
-        "nearby_turns": 0 * ones,
-        **measured.signals,
-        "constant": ones,
-        "coverage": measured.coverage,
-        "lead": np.maximum(scores - crowd, 0),
-        "journal_size": ones * size,
-        "query_brevity": ones / max(1, len(question.tokens.weights)),
-        "unknown_words": ones * unknown * size,
-        "best_lead": ones * max(0, (scores - crowd).max()),
-        "best_cosine": ones * measured.signals["cosine"].max(),
-        "pooled_token_match": ones * (measured.token_cosines.max(axis=0) @ question.tokens.weights),
-        "familiarity": ones * statistics.fmean(math.log1p(term.entries) for term in terms),
-    }

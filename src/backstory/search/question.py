@@ -14,6 +14,7 @@ from backstory.embedding.embedder import Embedder, Floats
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.terms import Term, look_up, without_grammar
 from backstory.search.typos import corrections_of, repair
+from backstory.search.weights import weights_of
 from backstory.text.periods import Period, find_period
 from backstory.text.query import Query, Unit
 from backstory.text.times import seconds_of
@@ -26,6 +27,9 @@ _RARITY_POWER = 0.25
 _SPLIT_POWER = 0.8
 # People write things down for some days after they happen.
 _DAYS_OF_SLACK = 7
+# Beside a date, these ask for all that was done then.
+_ANY_WORK = frozenset(map(stem, "work happen done change up go get last left off".split()))  # noqa: SIM905
+_CAPITALISED = re.compile(r"(?<=[\w,] )\w{2,}")
 
 
 class Tokens(NamedTuple):
@@ -36,6 +40,11 @@ class Tokens(NamedTuple):
     weights: Floats
     # For each, the column of its word in `Question.scored_terms`, or -1.
     columns: list[int]
+    # Where each word's tokens start, and that word's share in the query's vector.
+    word_starts: list[int]
+    word_shares: Floats
+    # The authors that the query names. Their names are not among the tokens.
+    authors: frozenset[str]
 
 
 class Question:
@@ -43,15 +52,17 @@ class Question:
         self.query = query
         self._corpus = corpus
         self._embedder = embedder
+        self.weights = weights_of(embedder.record)
         self._start_reading({})
         self.terms = repair(corpus, without_grammar(corpus, look_up(corpus, query.units)))
         if corrections := corrections_of(self.terms):
             self._start_reading(corrections)
         self.period = _period_in(corpus, query.text)
         self.undated_terms = self._without_date(self.terms)
+        self.is_only_a_date = bool(self.period) and all(
+            stem(term.unit.text) in _ANY_WORK for term in self.undated_terms
+        )
         self.scored_terms = self._scored_terms()
-        # Where the query names each; known once there are candidates, and before `tokens` is read.
-        self.authors: dict[str, tuple[int, int]] = {}
 
     @property
     def vector(self) -> Floats:
@@ -63,13 +74,23 @@ class Question:
         return look_up(self._corpus, [Unit("literal", " ".join(self.query.text.split()))])[0]
 
     @cached_property
-    def tokens(self) -> Tokens:
-        vectors = self._reading.result().tokens
+    def names(self) -> list[bool]:
+        """For each scored term, whether it is a literal, or capitalised inside a sentence."""
+        text = self.query.text
+        # Where most words are capitalised, as in a title, that marks nothing.
+        capitalised = _CAPITALISED.findall(text) if not (text.istitle() or text.isupper()) else []
+        names = {fold(word) for word in capitalised if word[0].isupper()}
+        return [term.is_literal or term.unit.text in names for term in self.scored_terms]
+
+    def tokens_among(self, candidates: Iterable[Candidate]) -> Tokens:
+        """Only the candidates can tell which of the query's words name an author."""
+        vectors, authors = self._reading.result().tokens, named_authors(self.query.text, candidates)
         # Who and when have signals of their own, and are seldom in the text.
-        spans = [*self.authors.values(), *([self.period[:2]] if self.period else [])]
+        spans = [*authors.values(), *([self.period[:2]] if self.period else [])]
         elsewhere = {position for span in spans for position in range(*span)}
         weights: list[float] = []
         columns: list[int] = []
+        places: list[int] = []
         column_of = {
             stem(term.correction or term.unit.text): column
             for column, term in enumerate(self.scored_terms)
@@ -83,9 +104,19 @@ class Question:
             weight = telling * rarity**_RARITY_POWER / max(1, len(token_ids)) ** _SPLIT_POWER
             weights += [weight * (not self._embedder.is_filler(i)) for i in token_ids]
             columns += [column] * len(token_ids)
-        kept = np.flatnonzero(weights[: len(vectors)])
+            places += [start] * len(token_ids)
+        kept = np.flatnonzero([] if self.is_only_a_date else weights[: len(vectors)])
         shares = np.array(weights, np.float32)[kept]
-        return Tokens(vectors[kept], shares / max(shares.sum(), 1e-6), [columns[i] for i in kept])
+        starts = np.unique(np.array(places, np.intp)[kept], return_index=True)[1]
+        words = np.add.reduceat(np.maximum(vectors[kept] @ self.vector, 1e-3), starts)
+        return Tokens(
+            vectors[kept],
+            shares / max(shares.sum(), 1e-6),
+            [columns[i] for i in kept],
+            starts.tolist(),
+            (words / max(words.sum(), 1e-6)).astype(np.float32),
+            frozenset(authors),
+        )
 
     def _start_reading(self, corrections: dict[str, str]) -> None:
         """The model runs without the interpreter's lock, so keywords are looked up meanwhile."""

@@ -5,17 +5,16 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backstory.embedding.embedder import Floats
 from backstory.search.corpus import Candidate, Corpus, by_scope, measure_cosines
 from backstory.search.importance import days_old, importances
 from backstory.search.outcome import Request
-from backstory.search.question import Question, bounds_of
+from backstory.search.question import Question, Tokens, bounds_of
 from backstory.search.terms import Matches
 
 Signals = dict[str, Floats]
-Neighbours = dict[Candidate, tuple[int | None, ...]]
-"""For a turn, the ids of the two before it and the two after it."""
 
 _OPENING_TOKENS = 24
 # Chance matches grow with the logarithm of an entry's length, from about the first of these
@@ -30,47 +29,51 @@ class Measured(NamedTuple):
     signals: Signals
     # One row a candidate: each query token's cosine with the nearest token of the entry.
     token_cosines: Floats
-    # The share of the terms, by weight, that each candidate holds.
-    coverage: Floats
+    # And whether it holds each of the question's scored terms.
+    held: NDArray[np.bool_]
+
+    def of(self, rows: Sequence[int] | NDArray[np.intp]) -> "Measured":
+        signals = {name: values[rows] for name, values in self.signals.items()}
+        return Measured(signals, self.token_cosines[rows], self.held[rows])
 
     def followed_by(self, more: "Measured") -> "Measured":
         return Measured(
             {name: np.append(values, more.signals[name]) for name, values in self.signals.items()},
             np.concatenate([self.token_cosines, more.token_cosines]),
-            np.append(self.coverage, more.coverage),
+            np.concatenate([self.held, more.held]),
         )
 
 
-def measure(corpus: Corpus, question: Question, pool: Sequence[Candidate]) -> Measured:
+def measure(
+    corpus: Corpus, question: Question, tokens: Tokens, pool: Sequence[Candidate]
+) -> Measured:
     measure_cosines(pool, question.vector)
     matches = Matches(corpus, question.scored_terms, pool)
-    opening, whole = _token_cosines(question, pool)
+    opening, whole = _token_cosines(tokens, pool)
     unread = np.array([not one.cosines for one in pool], np.bool_)
-    held = np.pad(matches.held, ((0, 0), (0, 1)))[:, question.tokens.columns]
+    held = np.pad(matches.held, ((0, 0), (0, 1)))[:, tokens.columns]
     opening[unread] = whole[unread] = np.where(held[unread], _HELD_WORD, _MISSING_WORD)
-    token_match = whole @ question.tokens.weights
+    token_match = whole @ tokens.weights
     cosines = np.array([one.cosine for one in pool], np.float32)
     lengths = np.array([min(one.profile.length, _LONG_ENTRY_WORDS) for one in pool])
     literal_weights = matches.weights * [term.is_literal for term in matches.terms]
     signals = {
         "token_match": token_match,
-        "opening": opening @ question.tokens.weights - token_match,
+        "opening": opening @ tokens.weights - token_match,
         "cosine": np.where(unread, token_match - _MISSING_WORD, cosines),
         "keyword": matches.bm25(),
         "literal": matches.held @ literal_weights / max(literal_weights.sum(), 1e-6),
         "length": np.log1p(lengths / _SHORT_ENTRY_WORDS),
-        "author": np.array([one.profile.author in question.authors for one in pool]),
+        "author": np.array([one.profile.author in tokens.authors for one in pool]),
         "date": _in_period(question, pool),
     }
-    return Measured(
-        {k: v.astype(np.float32) for k, v in signals.items()}, whole, matches.coverage()
-    )
+    return Measured({k: v.astype(np.float32) for k, v in signals.items()}, whole, matches.held)
 
 
-def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Floats, Floats]:
+def _token_cosines(tokens: Tokens, pool: Sequence[Candidate]) -> tuple[Floats, Floats]:
     """Against each entry's opening and against all of it."""
     row_of = {candidate: row for row, candidate in enumerate(pool)}
-    opening = np.zeros((len(pool), len(question.tokens.weights)), np.float32)
+    opening = np.zeros((len(pool), len(tokens.weights)), np.float32)
     whole = opening.copy()
     for scope, group in by_scope(one for one in pool if one.cosines):
         if not (space := scope.space) or not (stored := scope.store.vectors.tokens(list(group))):
@@ -78,8 +81,8 @@ def _token_cosines(question: Question, pool: Sequence[Candidate]) -> tuple[Float
         rows = [row_of[group[entry_id]] for entry_id in stored]
         bits = [space.bits_to_match(*stored[i], group[i].cosines) for i in stored]
         cut = _OPENING_TOKENS * space.token_bytes
-        runs = [run for tokens in bits for run in (tokens[:cut], tokens[cut:])]
-        best = space.best_token_cosines(question.tokens.vectors, runs)
+        runs = [run for own in bits for run in (own[:cut], own[cut:])]
+        best = space.best_token_cosines(tokens.vectors, runs)
         opening[rows], whole[rows] = best[::2], np.maximum(best[::2], best[1::2])
     return opening, whole
 
@@ -93,49 +96,6 @@ def _in_period(question: Question, pool: Sequence[Candidate]) -> Floats:
     times = np.array([one.profile.timestamp for one in pool], np.str_)
     within = np.where(times < (end or "~"), 1.0, 0.75 * (times < (late_end or "~")))
     return (within * (times >= (since or ""))).astype(np.float32)
-
-
-# A turn of fewer words than this is likely to be a greeting or an acknowledgement.
-_SUBSTANTIAL_WORDS = 40
-
-
-def conversation_signals(
-    pool: Sequence[Candidate],
-    neighbours: Neighbours,
-    token_cosines: Floats,
-    token_weights: Floats,
-    own_scores: Floats,
-) -> Signals:
-    row_of = {(one.scope.volume, one.profile.id): row for row, one in enumerate(pool)}
-    # A neighbour that is missing, or did not reach the pool, is the turn itself and adds nothing.
-    around = np.array(
-        [
-            [row_of.get((one.scope.volume, i or 0), row) for i in neighbours.get(one, (None,) * 4)]
-            for row, one in enumerate(pool)
-        ],
-        np.intp,
-    )
-    gains = np.maximum(token_cosines[around] - token_cosines[:, None], 0)
-    is_turn = np.array([one.profile.thread is not None for one in pool], np.bool_)
-    asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
-    words = np.array([one.profile.length for one in pool], np.float32)
-    previous = around[:, 1]
-    signals = {
-        "in_thread": is_turn,
-        "nearby_turns": gains.max(axis=1) @ token_weights,
-        "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
-        "best_of_thread": _best_of_thread(pool, own_scores) - own_scores,
-        "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),
-    }
-    return {name: values.astype(np.float32) for name, values in signals.items()}
-
-
-def _best_of_thread(pool: Sequence[Candidate], scores: Floats) -> Floats:
-    threads = [(one.scope.volume, one.profile.thread or one.profile.id) for one in pool]
-    best: dict[object, float] = {}
-    for thread, score in zip(threads, scores.tolist(), strict=True):
-        best[thread] = max(score, best.get(thread, score))
-    return np.array([best[thread] for thread in threads], np.float32)
 
 
 _HALF_LIFE_DAYS = 30

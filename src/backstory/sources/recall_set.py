@@ -9,7 +9,10 @@ from backstory.errors import InvalidInput
 from backstory.sources.files import bounded_lines, open_text
 from backstory.sources.json_text import parse_json
 
-_LAYOUT = "A set is a folder with corpus.jsonl (or corpus.jsonl.gz) and queries.jsonl."
+_LAYOUT = (
+    "A set is a folder with queries.jsonl, and corpus.jsonl (or corpus.jsonl.gz), "
+    "a transcripts folder or both."
+)
 
 
 class LabelledQuery(NamedTuple):
@@ -21,7 +24,7 @@ class LabelledQuery(NamedTuple):
 
 
 class RecallSet(NamedTuple):
-    corpus: Path
+    corpus: Path | None
     queries: list[LabelledQuery]
     transcripts: Path | None
 
@@ -33,10 +36,12 @@ def read_recall_set(folder: Path) -> RecallSet:
     queries = [
         query for path in sorted(folder.glob("queries*.jsonl")) for query in read_queries(path)
     ]
-    if not corpora or not queries:
-        raise InvalidInput(f"{folder} has no {'queries' if corpora else 'corpus'}.", _LAYOUT)
-    transcripts = folder / "transcripts"
-    return RecallSet(corpora[0], queries, transcripts if transcripts.is_dir() else None)
+    transcripts = folder / "transcripts" if (folder / "transcripts").is_dir() else None
+    if not (corpora or transcripts):
+        raise InvalidInput(f"{folder} has no corpus.", _LAYOUT)
+    if not queries:
+        raise InvalidInput(f"{folder} has no queries.", _LAYOUT)
+    return RecallSet(corpora[0] if corpora else None, queries, transcripts)
 
 
 def read_queries(path: Path) -> Iterator[LabelledQuery]:

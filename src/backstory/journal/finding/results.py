@@ -14,18 +14,22 @@ from backstory.journal.finding.listing import as_it_stood
 from backstory.journal.finding.pointer import pointer_to_why
 from backstory.journal.staleness.landing import landed_first, mark_landing
 from backstory.journal.staleness.marks import mark_stale
-from backstory.model import Entry, Filter, Reply
+from backstory.model import SURE, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.search import engine
 from backstory.search.corpus import Corpus, Scope
 from backstory.search.hits import CONTENT_CHARACTERS, hit_replies
+from backstory.search.keywords import strict_matches
 from backstory.search.modes import nearest_to
 from backstory.search.outcome import Hit, Outcome, Request
+from backstory.search.terms import Term
 from backstory.search.typos import corrections_of
+from backstory.text.words import fold, runs_in
 
 Ranking = Callable[[Sequence[Scope]], Outcome]
 # What answers as well as an unlanded hit may be just off a short page.
 _FEWEST_COMPARED = 5
+_TERMS_NAMED = 5
 
 
 class Display(NamedTuple):
@@ -51,12 +55,16 @@ def search(
     if demotes:
         mark_landing(context, found.hits)
         found.hits[:] = landed_first(found.hits, request.query.literals)[: request.limit]
+    if request.mode == "auto" and not (where.include_superseded or where.as_of):
+        found = _with_successors(context, request, where, display, found)
     outcome = found.outcome
     hints = [_hint(request, found, where), pointer_to_why(context, request.query, found.hits)]
     reply = _reply(context, found, " ".join(filter(None, hints)))
     reply["searchMode"] = request.mode
     if corrections := corrections_of(outcome.terms):
         reply["corrections"] = corrections
+    if outcome.unknown:
+        reply["unknownTerms"] = _as_typed(request, outcome.unknown)
     if outcome.dropped:
         reply["droppedTerms"] = outcome.dropped
     if period := outcome.period:
@@ -68,6 +76,38 @@ def search(
             }
         )
     return reply
+
+
+def _with_successors(
+    context: Context, request: Request, where: Filter, display: Display, found: Found
+) -> Found:
+    """A name that only superseded entries hold leads to what replaced them."""
+    lost = [term for term in found.outcome.unknown if term.entries]
+    if not lost or any(hit.get("confidence", SURE) >= SURE for _, hit in found.hits):
+        return found
+    if request.strict and not request.query.only_literals:
+        return found
+    scope = Scope(context.personal, replace(where, include_superseded=True), None)
+    corpus, store = Corpus([scope]), scope.store
+    terms = found.outcome.terms if request.strict else [max(lost, key=lambda term: term.weight)]
+    olds = [hit.candidate.profile.id for hit in strict_matches(corpus, terms, request.limit)]
+    replaced: dict[int, Entry] = {}
+    for old in store.entries.get_many(olds).values():
+        for standing in records.successors(store, old)[-1:]:
+            replaced.setdefault(standing.id, old)
+    heirs = corpus.load(scope, store.entries.passing(list(replaced), where))
+    hits = [Hit(heir, 0.0, "semantic", {}) for heir in heirs]
+    replies = hit_replies(Outcome(hits), **display._asdict())
+    for entry, reply in replies:
+        old = replaced[entry.id]
+        reply["replaced"] = {"id": old.id, "content": old.content[:CONTENT_CHARACTERS]}
+    others = [
+        (entry, hit)
+        for entry, hit in found.hits
+        if not replies
+        or (hit["match"] != "weak" and entry.uuid not in {e.uuid for e, _ in replies})
+    ]
+    return found._replace(hits=[*replies, *others][: request.limit])
 
 
 def search_by_meaning(
@@ -171,10 +211,11 @@ def _reply(context: Context, found: Found, hint: str | None) -> Reply:
 
 def _hint(request: Request, found: Found, where: Filter) -> str | None:
     wider = ' Other projects were left out; project="all" covers them.' if where.projects else ""
-    if found.hits and found.hits[0][1]["match"] == "weak":
-        return f"Nothing fits well: this is only the nearest entry, and may be unrelated.{wider}"
     if found.hits:
-        return None
+        doubt = _doubt([hit for _, hit in found.hits])
+        unknown = _as_typed(request, found.outcome.unknown)[:_TERMS_NAMED]
+        nowhere = f" No entry holds {', '.join(map(repr, unknown))}." if unknown else ""
+        return doubt and f"{doubt}{nowhere}{wider}"
     if request.strict and request.query.only_literals:
         return f"No entry holds this exact text. Describe it in words to search by meaning.{wider}"
     if request.strict:
@@ -182,6 +223,21 @@ def _hint(request: Request, found: Found, where: Filter) -> str | None:
     if request.mode == "semantic":
         return f"Nothing reaches a similarity of {request.similarity_threshold}.{wider}"
     return f"Nothing matches. Try other words, or fewer filters.{wider}"
+
+
+def _doubt(hits: list[Reply]) -> str | None:
+    if "replaced" in hits[0]:
+        return f"Only a superseded entry holds this. Entry {hits[0]['id']} replaced it."
+    if hits[0]["match"] == "weak":
+        return "Nothing fits well: this is only the nearest entry, and may be unrelated."
+    if all(hit.get("confidence", SURE) < SURE for hit in hits):
+        return "No hit is sure: these are guesses, and the journal may not hold an answer."
+    return None
+
+
+def _as_typed(request: Request, terms: list[Term]) -> list[str]:
+    typed = {fold(run.group()): run.group() for run in runs_in(request.query.text)}
+    return [t.unit.text if t.is_literal else typed.get(t.unit.text, t.unit.text) for t in terms]
 
 
 def _threshold_hint(context: Context, threshold: float) -> str:

@@ -1,0 +1,118 @@
+"""The fitted numbers of ranking and confidence, for each supported model.
+
+`benchmarks/fit_ranking.py`, `fit_subject.py` and `fit_confidence.py` refit them.
+"""
+
+from typing import NamedTuple
+
+from backstory.embedding import models
+
+# More than all the rest can add up to: a pasted error finds the entry that holds it.
+PASTED = 2.0
+
+
+class Weights(NamedTuple):
+    # Of a score, in units of token match.
+    score: dict[str, float]
+    # For a turn of an agent's conversation, these replace those of `score` or add to them.
+    turn: dict[str, float]
+    # The log-odds that a question with such a hit is on the journal's subject.
+    fit: dict[str, float]
+    # The same for a large journal, where the answer to a vague question is often a runner-up
+    # among middling hits, so what counts is whether the journal knows the subject at all.
+    subject: dict[str, float]
+    # The log-odds that a question on the journal's subject is answered there.
+    answer: dict[str, float]
+    # How quickly a hit's part in the answer falls with its score, and with its own evidence.
+    share: dict[str, float]
+
+
+ENGLISH = Weights(
+    score={
+        # An entry's own text, fitted on commit messages.
+        "token_match": 1.0,
+        "opening": 0.292,
+        "cosine": 0.193,
+        "keyword": 0.113,
+        "literal": 0.029,
+        "length": -0.061,
+        # Who, when and what was said around it, fitted on conversations.
+        "author": 0.134,
+        "date": 0.298,
+        "nearby_turns": 0.399,
+        "answers_question": 0.437,
+        "best_of_thread": 0.267,
+        "small_talk": -0.082,
+        # Tie-breakers, set by hand: together they move a score less than a fair answer leads by.
+        "recency": 0.02,
+        "importance": 0.02,
+        "affinity": 0.04,
+        # About what context adds to any turn by chance, so that turns do not push notes aside.
+        "in_thread": -0.1,
+        "verbatim": PASTED,
+    },
+    turn={
+        "token_match": 0.789,
+        "opening": 0.062,
+        "cosine": 0.283,
+        "keyword": 0.398,
+        "narration": -0.346,
+        "prompt": -0.042,
+        "delegated": -0.312,
+        "closes_exchange": 0.343,
+        "best_of_thread": 0.408,
+        "best_of_sitting": 0.217,
+        # Twice what the labels ask for, since an answer that was reversed is worse than none.
+        "overtaken": -0.084,
+        "length": 0.0,
+        # With the scale of the rest, makes turns score as notes and commits that match as well do.
+        "agent_turn": -0.136,
+    },
+    fit={
+        "constant": -7.02,
+        "token_match": 17.4,
+        "cosine": 17.54,
+        "coverage": 1.38,
+        "nearby_turns": 9.63,
+        # How far it stands above the crowd.
+        "lead": 4.91,
+        # The longer the entry and the more entries, the better the best match is by chance alone.
+        "length": -0.4,
+        "journal_size": -0.93,
+        "query_brevity": 2.38,
+        # Words that a large journal has never seen mark another subject.
+        "unknown_words": -0.86,
+    },
+    subject={
+        "constant": -7.57,
+        "journal_size": -2.29,
+        # How many entries use the query's words.
+        "familiarity": 2.65,
+        # Token match against all candidates at once.
+        "pooled_token_match": 13.63,
+        "best_cosine": 15.17,
+        "best_lead": 7.26,
+    },
+    answer={
+        "constant": 4.35,
+        "lost_word": -60.5,
+        "cosine": 10.5,
+        "missing_name": -1.12,
+        "length": -1.02,
+        "crowd_match": -10.8,
+        "lead": 2.53,
+        # Set by hand: a hit far down the list does not vouch for the question.
+        "behind": -10.0,
+    },
+    share={"behind": -15.0, "doubt": -0.2},
+)
+MULTILINGUAL = ENGLISH._replace(
+    score=ENGLISH.score | {},
+    fit=ENGLISH.fit | {},
+    subject=ENGLISH.subject | {},
+    answer=ENGLISH.answer | {},
+)
+
+
+def weights_of(model: models.ModelRecord) -> Weights:
+    return MULTILINGUAL if model.name == models.MULTILINGUAL.name else ENGLISH
