@@ -31,6 +31,7 @@ def open_sets(data: Path, work: Path, model: str | None = None) -> list[Labelled
         folder.name: folder for kind in ("recall", "real") for folder in data.glob(f"{kind}/*")
     }
     folders["own"] = PROJECT / "tests" / "recall_set"
+    folders["terse"] = PROJECT / "benchmarks" / "data" / "terse"
     sets = {name: read_recall_set(folder) for name, folder in folders.items()}
     rails_queries = list(read_queries(PROJECT / "benchmarks" / "data" / "rails-queries.jsonl"))
     sets["commits-rails"] = RecallSet(_rails_corpus(data, work), rails_queries, None)
