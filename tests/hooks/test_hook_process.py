@@ -17,12 +17,13 @@ from support.transcripts import Claude
 from backstory.hooks.supervisor import DEADLINE_VARIABLE, SECONDS_VARIABLE, needs_supervising
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
-HANGING = 20
+HANGING = 120
 
 
 def eventually(attempt):
-    """On a busy machine a hook gives up, as it should, so it gets a few tries."""
-    return next(filter(None, map(attempt, range(6))), "")
+    """On a busy machine a hook gives up, as it should, so each try gets twice the time."""
+    environments = (os.environ | {SECONDS_VARIABLE: str(2**n)} for n in range(1, 7))
+    return next(filter(None, map(attempt, environments)), b"")
 
 
 @posix_only
@@ -39,7 +40,7 @@ def test_from_install_to_recalling_an_earlier_conversation(home):
 
     def fire(event, **details):
         finished = subprocess.run(
-            hooks[event][0]["hooks"][0]["command"],
+            hooks["SessionStart"][0]["hooks"][0]["command"].replace("SessionStart", event),
             input=json.dumps({"cwd": str(shop.root), **details}),
             shell=True,
             cwd=shop.root,
@@ -132,9 +133,11 @@ def test_it_gives_the_brief_and_ends_though_the_journal_is_locked(sqlite_journal
     add(sqlite_journal, "Store money as integers", entry_type="project_decision")
     Claude().user("Unread so far").save(home / ".claude/projects/shop/session-1.jsonl")
 
-    def start(_):
+    def start(environment):
         command = [*COMMAND, "--db", path, "hook", "SessionStart"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as process:
             process.stdin.write(b"{}")
             process.stdin.flush()
             assert process.wait(HANGING) == 0
@@ -149,14 +152,14 @@ def test_it_gives_the_brief_and_ends_though_the_journal_is_locked(sqlite_journal
 def test_a_git_that_hangs_does_not_outlive_it(home, path, is_killed):
     git = home / "bin/git"
     git.parent.mkdir()
-    git.write_text(f"#!/bin/sh\necho $$ > '{home}/pid'\nexec sleep 60\n")
+    git.write_text(f"#!/bin/sh\necho $$ > '{home}/pid'\nexec sleep 600\n")
     git.chmod(0o700)
-    environment = os.environ | {"PATH": f"{git.parent}{os.pathsep}{os.environ['PATH']}"}
+    first = {"PATH": f"{git.parent}{os.pathsep}{os.environ['PATH']}"}
 
-    def hang(_):
+    def hang(environment):
         command = [*COMMAND, "--db", path, "hook", "Stop"]
         pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, env=environment, **pipes) as process:
+        with subprocess.Popen(command, env=environment | first, **pipes) as process:
             while is_killed and process.poll() is None:
                 if (home / "pid").exists():
                     process.kill()

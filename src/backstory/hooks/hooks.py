@@ -5,12 +5,9 @@ Nothing here imports the journal until there is something to look up.
 
 import os
 import sys
-import threading
-import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from backstory import settings
 from backstory.agents.catalogue import compaction_mark, hook_reply, is_heard
@@ -22,7 +19,7 @@ from backstory.hooks.moments import FAILURE, FILE, PROMPT, START, turned_off
 from backstory.hooks.session import Session
 
 if TYPE_CHECKING:
-    from backstory.journal import Journal
+    from backstory.hooks.catch_up import Opener
 
 SPOKE, SILENT, TIMED_OUT, FAILED = "spoke", "silent", "timed out", "failed"
 # Stands for the moment when it is reading history that goes wrong.
@@ -30,20 +27,9 @@ READING = "reading"
 # What a session's file says of the brief. It is owed from a start or a compaction, until tried.
 BRIEFED, _OWED, _TRIED = "briefed", "brief owed", "brief tried"
 
-# Shares of a hook's time that each step leaves for those after it.
-_FOR_ANSWERING = 0.5
-_FOR_EMBEDDING = 0.4
-_FOR_CLOSING = 0.17
-_FOR_EXIT = 0.06
-
 _STARTS = (Moment.START, Moment.SUBAGENT_START)
 _EMPTYING = ("compact", "clear")
 _PAUSES = (Moment.STOP, Moment.END, Moment.COMPACTION)
-
-
-class Opener(Protocol):
-    def __call__(self, *, read_only: bool) -> "AbstractContextManager[Journal]":
-        """The journal, as seen from the agent's folder."""
 
 
 class Answer(NamedTuple):
@@ -63,7 +49,6 @@ class Hook:
         self._files = HookFiles(location)
         self._session = Session(self._files, given)
         self._deadline = deadline
-        self._seconds = deadline - time.time()
         self._moment = _moment_of(given)
         self._off = turned_off()
         self._note_compaction()
@@ -72,26 +57,63 @@ class Hook:
     @property
     def is_idle(self) -> bool:
         """Whether `run` can do without the journal."""
-        has_lookup = self._silence is None or self._owes_brief()
-        return not (has_lookup or self._given.moment in (Moment.START, *_PAUSES))
+        return not (self._moments() or self._given.moment in (Moment.START, *_PAUSES))
 
-    def run(
-        self, say: Callable[[str], None], opener: Opener | None, in_server: bool = False
-    ) -> None:
+    def pass_over(self) -> str:
+        """The agent's reply when there is nothing to look up."""
+        if self._silence:
+            self.record(SILENT, self._silence)
+        return hook_reply(self._given, "")
+
+    def run(self, say: Callable[[str], None], opener: "Opener", *, in_server: bool = False) -> None:
         """`say` is called once, by the deadline, with the agent's reply."""
-        given, reading = self._given, None
-        self._note_start()
-        if opener and given.moment in (Moment.START, *_PAUSES):
-            reserve = _FOR_ANSWERING if given.moment is Moment.START else _FOR_EMBEDDING
-            reading = _started(partial(self._read, opener, reserve))
-            reading.join(self._left(_FOR_ANSWERING if given.moment is Moment.START else _FOR_EXIT))
-        self._answer(say, opener, in_server)
-        if reading and opener and not in_server:
-            reading.join(self._left(_FOR_EXIT))
-            if not reading.is_alive():
-                _started(partial(self._embed, opener, _FOR_CLOSING)).join(self._left(_FOR_EXIT))
-        if reading and reading.is_alive() and given.moment in _PAUSES:
+        if self.is_idle:
+            say(self.pass_over())
+            return
+        from backstory.background import in_background
+        from backstory.hooks.catch_up import CatchUp
+        from backstory.hooks.recall import Recall
+
+        given, moments = self._given, self._moments()
+        catch_up = CatchUp(opener, self._deadline, in_server=in_server)
+        if given.moment is Moment.START:
+            self._files.drop_old_sessions()
+            catch_up.before_brief(given.transcript)
+        elif given.moment in _PAUSES and not catch_up.at_pause(given.transcript):
             self.record(TIMED_OUT, "It ran out of time reading history, and will go on next time.")
+
+        def look_up() -> Answer:
+            # Read-only, so that it neither waits for a lock nor embeds a backlog first.
+            with opener(read_only=True) as journal:
+                if PROMPT in moments and self._silence is None:
+                    catch_up.before_search(journal)
+                return Recall(journal, given, self._session).answer(moments)
+
+        if moments:
+            lookup = in_background(look_up, "hook", daemon=True)
+            self._pass_on(lambda: lookup.result(catch_up.left()), say, START in moments)
+        else:
+            say(self.pass_over())
+        catch_up.after_answering()
+
+    def _pass_on(
+        self, wait: Callable[[], Answer], say: Callable[[str], None], is_brief: bool
+    ) -> None:
+        """An answer that comes late is never heard, so it must not count as given."""
+        try:
+            answer = wait()
+        except Exception as error:
+            say(hook_reply(self._given, ""))
+            if isinstance(error, TimeoutError):
+                self.record(TIMED_OUT, "It ran out of time.")
+            else:
+                complain(str(error))
+                code = error.code if isinstance(error, BackstoryError) else type(error).__name__
+                self.record(FAILED, f"It failed with {code}.")
+        else:
+            say(hook_reply(self._given, answer.text))
+            self._session.add([*answer.settled, *[_TRIED] * is_brief])
+            self.record(SPOKE if answer.text else SILENT, answer.why, answer.entries)
 
     def record(self, outcome: str, why: str, entries: Sequence[str] = ()) -> None:
         given = self._given
@@ -108,31 +130,24 @@ class Hook:
             complain(why)
 
     def _note_compaction(self) -> None:
-        """Some agents tell of one only in their transcript."""
-        mark = compaction_mark(self._given) if self._moment == PROMPT else None
-        if mark and (position := self._session.compaction_at(mark)):
-            self._session.start_over([_OWED], position)
-
-    def _note_start(self) -> None:
-        given = self._given
-        if given.moment is Moment.COMPACTION:
-            is_only_a_check = (
-                compaction_mark(given) and given.transcript and given.transcript.is_file()
-            )
-            if not is_only_a_check:
-                self._session.start_over([_OWED])
-        elif given.moment is Moment.START and given.source in _EMPTYING:
+        """A supervisor and its worker both come here, and the second changes nothing."""
+        given, mark = self._given, compaction_mark(self._given)
+        if given.moment is Moment.START and given.source in _EMPTYING:
             self._session.start_over([_OWED])
-        elif given.moment is Moment.START and self._silence is None:
+        elif given.moment is Moment.START:
             self._session.add([_OWED])
-            self._files.drop_old_sessions()
+        elif mark and given.transcript and os.path.isfile(given.transcript):  # noqa: PTH113
+            # This agent's events do not tell whether it has compacted, but its transcript does.
+            if self._moment == PROMPT and (position := self._session.compaction_at(mark)):
+                self._session.start_over([_OWED], position)
+        elif given.moment is Moment.COMPACTION:
+            self._session.start_over([_OWED])
 
-    def _owes_brief(self) -> bool:
-        """After a start that ran out of time, or a compaction that no start follows."""
-        is_owed = _OWED in self._session and _TRIED not in self._session
-        return (
-            is_owed and self._moment == PROMPT and START not in self._off and is_heard(self._given)
-        )
+    def _moments(self) -> list[str]:
+        """A prompt brings the brief too after a start that ran out of time, or a compaction."""
+        is_owed = _OWED in self._session and _TRIED not in self._session and START not in self._off
+        owed = [START] if is_owed and self._moment == PROMPT and is_heard(self._given) else []
+        return [*owed, self._moment] if self._moment and self._silence is None else owed
 
     def _reason_for_silence(self) -> str | None:
         """None if there is something to look up. Empty if this is no moment to speak."""
@@ -141,7 +156,7 @@ class Hook:
             return ""
         if self._moment == START:
             is_own = given.moment is Moment.START or given.subagent
-            is_new = not is_own or BRIEFED not in self._session or given.source in _EMPTYING
+            is_new = not is_own or BRIEFED not in self._session
             return None if is_new else "This session has had its brief."
         if self._moment == PROMPT and not prompts.has_subject(given.prompt):
             return "The prompt has no subject."
@@ -151,84 +166,6 @@ class Hook:
             )
         is_there = os.path.isfile(os.path.expanduser(self._location))  # noqa: PTH111, PTH113
         return None if is_there or settings.is_postgres_url(self._location) else ""
-
-    def _answer(self, say: Callable[[str], None], opener: Opener | None, in_server: bool) -> None:
-        moments = [START] if self._owes_brief() else []
-        if self._moment and self._silence is None:
-            moments.append(self._moment)
-        if not (moments and opener):
-            say(hook_reply(self._given, ""))
-            if self._silence:
-                self.record(SILENT, self._silence)
-            return
-        results: list[Answer | Exception] = []
-
-        def look_up() -> None:
-            try:
-                results.append(self._look_up(opener, moments, in_server))
-            except Exception as error:
-                results.append(error)
-
-        _started(look_up).join(self._left(_FOR_EXIT))
-        # What comes later is never heard, so it must not count as given.
-        result = results[0] if results else None
-        say(hook_reply(self._given, result.text if isinstance(result, Answer) else ""))
-        if isinstance(result, Answer):
-            self._session.add([*result.settled, *[_TRIED] * (START in moments)])
-            self.record(SPOKE if result.text else SILENT, result.why, result.entries)
-        elif result is None:
-            self.record(TIMED_OUT, "It ran out of time.")
-        else:
-            complain(str(result))
-            code = result.code if isinstance(result, BackstoryError) else type(result).__name__
-            self.record(FAILED, f"It failed with {code}.")
-
-    def _look_up(self, opener: Opener, moments: list[str], in_server: bool) -> Answer:
-        from backstory.hooks.recall import Recall
-        from backstory.journal.host import Host
-
-        # Read-only, so that it neither waits for a lock nor embeds a backlog first.
-        with opener(read_only=True) as journal:
-            if PROMPT in moments and not in_server and Host(journal).has_small_backlog():
-                embedding = _started(partial(self._embed, opener, _FOR_ANSWERING))
-                embedding.join(self._left(_FOR_ANSWERING - _FOR_EXIT))
-            return Recall(journal, self._given, self._session).answer(moments)
-
-    def _read(self, opener: Opener, reserve: float) -> None:
-        """This conversation first, then the repository, then whatever other agents have said."""
-        from backstory.journal.host import Host
-
-        own = self._given.transcript
-        with suppress(BackstoryError), opener(read_only=False) as journal:
-            steps: list[Callable[..., object]] = [
-                *([partial(journal.ingest_transcripts, own)] if own else []),
-                partial(journal.ingest_git, None),
-                partial(Host(journal).sync_remembered),
-                partial(journal.ingest_docs, None),
-                partial(journal.ingest_transcripts, None),
-            ]
-            for step in steps:
-                # A new session has no transcript yet, and a folder need not be a repository.
-                with suppress(BackstoryError):
-                    if seconds := self._left(reserve):
-                        step(wait=False, time_limit=seconds / 2)
-
-    def _embed(self, opener: Opener, reserve: float) -> None:
-        from backstory.journal.host import Host
-
-        stop = threading.Event()
-        timer = threading.Timer(self._left(reserve), stop.set)
-        timer.daemon = True
-        timer.start()
-        try:
-            with suppress(BackstoryError), opener(read_only=False) as journal:
-                if self._left(reserve):
-                    Host(journal).embed_until(stop)
-        finally:
-            timer.cancel()
-
-    def _left(self, reserve: float) -> float:
-        return max(0.0, self._deadline - reserve * self._seconds - time.time())
 
 
 def _moment_of(given: HookInput) -> str | None:
@@ -242,13 +179,6 @@ def _moment_of(given: HookInput) -> str | None:
     if given.moment is Moment.TOOL_SUCCEEDED:
         return FILE if given.files else FAILURE if given.may_have_failed else None
     return None
-
-
-def _started(work: Callable[[], None]) -> threading.Thread:
-    """Nobody waits for it past the deadline. A transaction that is cut short is undone."""
-    thread = threading.Thread(target=work, name="hook", daemon=True)
-    thread.start()
-    return thread
 
 
 def complain(message: str) -> None:

@@ -81,9 +81,7 @@ def _answer(arguments: Sequence[str], end: float) -> bytes:
         complain(str(error))
         return b""
     if hook and hook.is_idle:
-        said: list[str] = []
-        hook.run(said.append, None)
-        return f"{said[0]}\n".encode() if said[0] else b""
+        return f"{reply}\n".encode() if (reply := hook.pass_over()) else b""
     output, is_late = _run(arguments, json.dumps(payload).encode(), end)
     if hook and is_late and not output:
         hook.record(TIMED_OUT, "It ran out of time, and was stopped.")

@@ -1,0 +1,104 @@
+"""Reading and embedding new history, in the time that a hook can spare."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from backstory.background import in_background
+from backstory.errors import BackstoryError
+from backstory.journal import Journal
+from backstory.journal.host import Host
+
+# Shares of a hook's time that a step leaves for those after it.
+_FOR_ANSWERING = 0.5
+_FOR_EMBEDDING = 0.4
+_FOR_CLOSING = 0.17
+_FOR_EXIT = 0.06
+
+# A server's hooks may come faster than they end.
+_one_reader = threading.Lock()
+
+
+class Opener(Protocol):
+    def __call__(self, *, read_only: bool) -> AbstractContextManager[Journal]:
+        """The journal, as seen from the agent's folder."""
+
+
+class CatchUp:
+    """Nobody waits for its threads past the deadline. A transaction that is cut short is undone."""
+
+    def __init__(self, opener: Opener, deadline: float, *, in_server: bool) -> None:
+        self._opener = opener
+        self._deadline = deadline
+        self._seconds = deadline - time.time()
+        self._in_server = in_server
+        self._reading: Future[None] | None = None
+
+    def left(self, reserve: float = _FOR_EXIT) -> float:
+        return max(0.0, self._deadline - reserve * self._seconds - time.time())
+
+    def before_brief(self, transcript: Path | None) -> None:
+        self._reading = _started(partial(self._read, transcript, _FOR_ANSWERING, threading.Event()))
+        wait([self._reading], self.left(_FOR_ANSWERING))
+
+    def at_pause(self, transcript: Path | None) -> bool:
+        """False if time ran out. A server keeps the agent only until its conversation is safe."""
+        is_safe = threading.Event()
+        self._reading = _started(partial(self._read, transcript, _FOR_EMBEDDING, is_safe))
+        if self._in_server:
+            return is_safe.wait(self.left())
+        return not wait([self._reading], self.left()).not_done
+
+    def before_search(self, journal: Journal) -> None:
+        if not self._in_server and Host(journal).has_small_backlog():
+            embedding = _started(partial(self._embed, _FOR_ANSWERING))
+            wait([embedding], self.left(_FOR_ANSWERING - _FOR_EXIT))
+
+    def after_answering(self) -> None:
+        """A server embeds by itself."""
+        if self._reading and not self._in_server and wait([self._reading], self.left()).done:
+            self._reading.result()
+            wait([_started(partial(self._embed, _FOR_CLOSING))], self.left())
+
+    def _read(self, transcript: Path | None, reserve: float, is_safe: threading.Event) -> None:
+        """This conversation first, then the repository, then whatever other agents have said."""
+
+        def attempt(step: Callable[..., object]) -> None:
+            # A new session has no transcript yet, and a folder need not be a repository.
+            with suppress(BackstoryError):
+                if seconds := self.left(reserve):
+                    step(wait=False, time_limit=seconds / 2)
+
+        try:
+            with suppress(BackstoryError), self._opener(read_only=False) as journal:
+                if transcript:
+                    attempt(partial(journal.ingest_transcripts, transcript))
+                is_safe.set()
+                with _one_reader:
+                    attempt(journal.ingest_git)
+                    attempt(Host(journal).sync_remembered)
+                    attempt(journal.ingest_docs)
+                    attempt(journal.ingest_transcripts)
+        finally:
+            is_safe.set()
+
+    def _embed(self, reserve: float) -> None:
+        stop = threading.Event()
+        timer = threading.Timer(self.left(reserve), stop.set)
+        timer.daemon = True
+        timer.start()
+        try:
+            with suppress(BackstoryError), self._opener(read_only=False) as journal:
+                if self.left(reserve):
+                    Host(journal).embed_until(stop)
+        finally:
+            timer.cancel()
+
+
+def _started(work: Callable[[], None]) -> Future[None]:
+    return in_background(work, "catching up", daemon=True)
