@@ -200,3 +200,9 @@ def test_a_transcript_with_no_header_has_the_same_keys_under_any_name(path):
     for talk in (codex, gemini):
         keys = list(read(talk.save(path)).drafts)
         assert list(read(talk.save(path.with_name("moved.jsonl"))).drafts) == keys != []
+
+
+def test_what_a_hook_adds_to_geminis_tool_output_is_left_out(path):
+    output = "No rule\n\n<hook_context>&lt;backstory-memory&gt;Seen before</hook_context>"
+    talk = Gemini().tool("run_shell_command", {"command": "make"}, output)
+    assert read(talk.save(path)).texts == ["run_shell_command: make\n\nNo rule"]

@@ -236,6 +236,7 @@ def _call(key: str, call: Record) -> Iterator[Event]:
 
 
 def outcome_of(output: str) -> Outcome:
+    output = without(output, "hook_context")
     return outcome_in(_PROCESS_GROUP.sub("", _WRAPPER.sub("", output)), _EXIT_STATUS)
 
 
