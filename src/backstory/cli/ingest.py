@@ -44,7 +44,7 @@ def docs(repo: Path | None, no_wait: bool) -> None:
 )
 @_no_wait
 def transcripts(path: Path | None, exclude: tuple[str, ...], no_wait: bool) -> None:
-    """Read new conversations with Claude Code, Codex CLI and Gemini CLI.
+    """Read new conversations with coding agents.
 
     PATH is a transcript or a folder of them. Without it, the agents' usual folders are read.
     """
