@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -27,10 +28,11 @@ class HttpServer:
             self.said += line
         self.url, self.port = found[0], int(found[1])
 
-    def request(self, method, path, body=None, **headers):
+    def request(self, method, path, body=None, meanwhile=lambda: None, **headers):
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             named = {name.replace("_", "-"): value for name, value in headers.items()}
             connection.request(method, path, body, named)
+            meanwhile()
             response = connection.getresponse()
             data = response.read()
         is_json = "json" in response.headers.get("content-type", "")
@@ -42,6 +44,10 @@ class HttpServer:
         accept = "application/json, text/event-stream"
         headers |= {"content_type": "application/json", "accept": accept}
         return self.request("POST", "/mcp", json.dumps(message), **headers)
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return not probe.connect_ex(("127.0.0.1", self.port))
 
     def call(self, token, tool, **arguments):
         answer = self.send("tools/call", {"name": tool, "arguments": arguments}, token)

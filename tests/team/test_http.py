@@ -3,19 +3,18 @@ import json
 import os
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
 from mcp import Client
 from support.journals import add, texts
+from support.old_files import other_program
 from support.running import call, run_cli
 from support.serving import http_server
 
 from backstory import Journal
 from backstory.limits import MESSAGE_BYTES
-from backstory.store import open_store
 from backstory.store.postgres.maintenance import scratch_schema
 
 
@@ -138,19 +137,20 @@ def test_one_token_guards_a_personal_file_and_callers_are_limited_apart(path):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
 def test_shutdown_answers_the_write_under_way(path):
-    with (
-        http_server(path) as server,
-        closing(open_store(str(path))) as store,
-        ThreadPoolExecutor() as pool,
-    ):
-        with store.db.writing():
-            writing = pool.submit(server.call, None, "create_entry", content="Just in time.")
-            time.sleep(0.5)
+    with http_server(path) as server, other_program(path) as rival:
+
+        def shut_down():
+            # Connections are read in order, so by this answer the write is waiting for its turn.
             server.send()
             server.process.send_signal(signal.SIGTERM)
-            time.sleep(0.5)
-            assert not writing.done()
-        assert writing.result()["success"]
+            while server.is_listening():
+                time.sleep(0.05)
+            rival.execute("ROLLBACK")
+
+        rival.execute("BEGIN IMMEDIATE")
+        write = {"name": "create_entry", "arguments": {"content": "Just in time."}}
+        answer = server.send("tools/call", write, meanwhile=shut_down)
+        assert answer.body["result"]["structuredContent"]["success"]
         assert server.process.wait(60) == 0
     with Journal(path) as journal:
         assert texts(journal.recent()) == ["Just in time."]

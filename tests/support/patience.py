@@ -1,0 +1,28 @@
+"""A busy machine must not decide what a test sees.
+
+Backstory gives up on some work after a moment, and answers without it. In this process it does not,
+unless a test shortens the wait again.
+"""
+
+import pytest
+
+_WAITS = (
+    "checkout.git._QUICK_SECONDS",
+    "hooks.recall._MARKING_SECONDS",
+    "hooks.supervisor.SECONDS",
+    "journal.core.context.MARKING_SECONDS",
+    "journal.core.team.READ_SECONDS",
+    "journal.core.team.WRITE_SECONDS",
+    "journal.entries.sharing.WRITE_SECONDS",
+    "journal.staleness.marks._SIGHTING_SECONDS",
+    "web.views.review._PATIENT_SECONDS",
+    "web.views.review._PROMPT_SECONDS",
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _unhurried():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in _WAITS:
+            patch.setattr(f"backstory.{name}", 60)
+        yield
