@@ -14,7 +14,7 @@ from backstory import Journal
 from backstory.embedding.model_files import find_model
 from backstory.settings import DEFAULT_MODEL
 
-pytest_plugins = ["support.requirements", "support.stores"]
+pytest_plugins = ["support.patience", "support.requirements", "support.stores"]
 
 settings.register_profile(
     "seeded",

@@ -2,7 +2,6 @@ import pytest
 from support.checkouts import Checkout
 
 from backstory import Journal
-from backstory.journal.core import context
 
 POOL = "".join(f"def borrow_{n}(pool):\n    return pool.take({n})\n" for n in range(12))
 FILES = {
@@ -12,12 +11,6 @@ FILES = {
     "Makefile": "all:\n",
     "CHANGELOG.md": "Added round_half_even.\n",
 }
-
-
-@pytest.fixture(autouse=True)
-def _unhurried(monkeypatch):
-    """A busy machine must not decide what a test sees."""
-    monkeypatch.setattr(context, "MARKING_SECONDS", 60)
 
 
 @pytest.fixture

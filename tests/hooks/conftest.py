@@ -4,12 +4,6 @@ import pytest
 from support.checkouts import Checkout
 
 from backstory import Journal
-from backstory.hooks import supervisor
-
-
-@pytest.fixture(autouse=True)
-def _unhurried(monkeypatch):
-    monkeypatch.setattr(supervisor, "SECONDS", 60)
 
 
 @pytest.fixture
