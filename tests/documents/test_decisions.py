@@ -85,6 +85,8 @@ def test_what_replaces_what(status, expected):
     [
         ("blog/hello.md", "---\nstatus: draft\n---\n# Hello\n\nWords."),
         ("README.md", "# Shop\n\n## Status\n\nActive\n\n## Use\n\nRun it."),
+        ("docs/adr.md", "# Why we keep records\n\n## Decision\n\nEach has such a part."),
+        ("docs/tour.md", "# Tour\n\n## An example\n\n### Status\n\nAccepted"),
         ("docs/api.md", "# Orders\n\n```yaml\nstatus: accepted\n```"),
         ("docs/adr/README.md", "# Log\n\n| ADR | Status |\n|-|-|\n| 1 | Accepted |\n| 2 | Done |"),
         ("docs/adr/0000-blank.md", f"{TITLE}## Status\n\nProposed | Accepted | Rejected{BODY}"),

@@ -1,6 +1,7 @@
 """The files stay the truth."""
 
 import os
+import random
 
 import pytest
 from support.checkouts import Checkout
@@ -177,6 +178,10 @@ def test_passes_with_no_time_each_get_further(sqlite_journal, shop):
     assert {"README.md", "docs/adr/1-x.md"} <= {one["files"][0] for one in stored(sqlite_journal)}
     more = [sqlite_journal.ingest_docs(wait=False, time_limit=0.0001)["more"] for _ in range(4)]
     assert (more[-1], len(stored(sqlite_journal))) == (False, 66)
+    shop.git("mv", "docs", "manual")
+    counts = [sqlite_journal.ingest_docs(wait=False, time_limit=0.0001) for _ in range(3)]
+    assert [sum(one[name] for one in counts) for name in ("created", "updated")] == [0, 64]
+    assert {one["withdrawn"] for one in counts} == {0}
 
 
 def test_a_repository_with_no_commit_or_no_documents(sqlite_journal, shop, tmp_path):
@@ -199,3 +204,49 @@ def test_a_new_remote_or_an_exported_journal_adds_nothing(sqlite_journal, shop, 
     with type(sqlite_journal)(tmp_path / "second.db") as second:
         second.import_path(tmp_path / "all.jsonl", wait=False)
         assert ingest(second, other.root) == NOTHING
+
+
+def test_what_was_forgotten_stays_out(journal, shop):
+    ingest(journal)
+    journal.forget(containing="nightly", confirm=True)
+    edit(shop, CACHE, "ninety", "forty")
+    assert ingest(journal) == (0, 1, 0)
+    journal.forget(project=".", confirm=True)
+    shop.git("mv", CACHE, "cache.md")
+    assert ingest(journal) == NOTHING
+
+
+def test_a_moved_project_is_not_read_twice(sqlite_journal, shop):
+    ingest(sqlite_journal)
+    sqlite_journal.move_project(".", "example.com/acme/depot")
+    edit(shop, CACHE, "ninety", "forty")
+    assert ingest(sqlite_journal) == (0, 1, 0)
+
+
+def test_after_any_changes_the_journal_says_what_the_files_say(sqlite_journal, shop):
+    chance = random.Random(7)
+    words = [f"word{number}" for number in range(5)]
+    files = {name: [] for name in ("README.md", CACHE, "a.md", "docs/b.md")}
+    for _ in range(25):
+        one, other = chance.sample(sorted(files), 2)
+        section = f"# {chance.choice(words)}\n{' '.join(chance.sample(words, 2))}\n"
+        files[one], files[other] = chance.choice(
+            [
+                ([section, *files[one]], [*files[other], section]),
+                ([*files[one][1:], section], files[other]),
+                (files[one][1:], files[other] + files[one][:1]),
+                ([], files[one]),
+            ]
+        )
+        # The comment keeps files that are alike from counting as copies.
+        shop.write({name: "".join([f"<!-- {name} -->\n", *files[name]]) for name in files})
+        shop.git("add", "-A")
+        ingest(sqlite_journal)
+        assert {
+            (
+                entry["files"][0],
+                entry["metadata"]["line"],
+                f"# {entry['title']}\n{entry['content']}\n",
+            )
+            for entry in stored(sqlite_journal)
+        } == {(name, 2 + 2 * at, text) for name in files for at, text in enumerate(files[name])}

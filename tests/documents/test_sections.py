@@ -179,3 +179,10 @@ def test_any_text_gives_parts_that_stand_where_they_say(bits, suffix):
     for part in parts_of(f"adr/1-x.{suffix}", "\n".join(lines)):
         below = "\n".join(lines[part.line - 1 :])
         assert all(line.strip() in below for line in part.text.split("\n"))
+
+
+def test_a_changelogs_sections_belong_to_their_release_whatever_its_level():
+    text = "# Log\n\n### [1.1.1](x) (2021-02-03)\n\n### Fixes\n\nA.\n\n# 1.1.0\n\n## 1.0.1\n\nB."
+    first, second = parts_of("CHANGELOG.md", text)
+    assert (first.title, first.date[:10]) == ("Log > 1.1.1 (2021-02-03) > Fixes", "2021-02-03")
+    assert (second.title, second.date) == ("Log > 1.0.1", None)

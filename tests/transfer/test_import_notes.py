@@ -66,6 +66,8 @@ def test_an_import_says_where_entries_went_and_a_project_moves_them(cli, tmp_pat
     assert (second.stdout, second.stderr) == ("0 added, 4 updated.\n", "")
     assert "4 already known" in cli("import", "docs/adr", "--no-wait").stdout
     assert cli("show", 2, "--json").reply["entry"]["project"] == "example.com/acme/shop"
+    cli("ingest", "docs", "--no-wait")
+    assert len(cli("brief", "--json").reply["decisions"]) == 1
     assert "PostgreSQL" not in cli("brief", "--project", "elsewhere").stdout
 
 

@@ -82,6 +82,9 @@ class Record(NamedTuple):
 
 def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section]) -> Record | None:
     """None unless these sections, with their front matter's `values`, record a decision."""
+    # Deeper down, a Status or a Decision belongs to an example or to one of the options.
+    depth = 1 + min((len(one.headings) for one in sections if one.headings), default=0)
+    sections = [one for one in sections if len(one.headings) <= depth]
     fields: dict[str, list[str]] = defaultdict(list)
     for label, value in (*_of_front_matter(values), *_of_sections(sections)):
         fields[label].append(value)
@@ -94,8 +97,11 @@ def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section])
     if word in _STATUS_OF:
         is_record = word in _TELLING_WORDS or decides or (is_placed and is_numbered)
     else:
-        is_record = is_placed and (decides or (is_numbered and bool(word or successors)))
-    is_index = PurePosixPath(path).stem.lower() in ("readme", "index") and not word
+        is_filed = is_numbered or bool(RECORD_PLACE.search(path.rpartition("/")[0]))
+        is_record = (
+            is_placed and is_filed and (decides or (is_numbered and bool(word or successors)))
+        )
+    is_index = PurePosixPath(path).stem.lower() in ("readme", "index") and not (word and is_placed)
     if not is_record or is_index or word == "?":
         return None
     # MADR and log4brains let an accepted record leave its status out.

@@ -14,11 +14,18 @@ from backstory.sources.decisions import Record, day_in, is_log, record_of
 from backstory.sources.files import not_utf8
 from backstory.sources.front_matter import find_front_matter, split_front_matter
 from backstory.sources.rows import plain_key
-from backstory.sources.sections import SUFFIXES, Section, joined, sections_of, unmarked
+from backstory.sources.sections import (
+    CHANGELOG,
+    SUFFIXES,
+    Section,
+    is_changelog,
+    joined,
+    sections_of,
+    unmarked,
+)
 
-_CHANGELOG = r"change(?:s|log)|news|history|release[-_]?notes"
 _PLAIN_NAME = re.compile(
-    rf"(?:readme|contributing|hacking|install|{_CHANGELOG})(?:\.txt)?|\.(?:cursor|windsurf|cline)rules"
+    rf"(?:readme|contributing|hacking|install|{CHANGELOG})(?:\.txt)?|\.(?:cursor|windsurf|cline)rules"
 )
 _FOREIGN_FOLDER = re.compile(
     r"(?:^|/)(?:_?vendor(?:ed|s)?|(?:third|3rd)[-_]?party|node_modules|bower_components"
@@ -149,7 +156,7 @@ def parts_of(path: str, text: str) -> list[Part]:
     except InvalidInput:
         # A site generator's templates, say. The page is still worth reading.
         values, body = {}, find_front_matter(text)[1]
-    if not _is_changelog(path) and _is_generated(text, body):
+    if not is_changelog(path) and _is_generated(text, body):
         return []
     first_line = 1 + text.count("\n", 0, len(text) - len(body))
     named = {plain_key(key[:100]): value for key, value in values.items()}
@@ -160,10 +167,6 @@ def parts_of(path: str, text: str) -> list[Part]:
         for part in parts_in(path, named, sections)
         for piece in _pieces(part)
     ]
-
-
-def _is_changelog(path: str) -> bool:
-    return bool(re.search(_CHANGELOG, path.lower()))
 
 
 def _is_generated(text: str, body: str) -> bool:
@@ -197,7 +200,7 @@ def parts_in(path: str, values: Mapping[str, Any], sections: list[Section]) -> I
         chief = next((one for one in said if "decision" in str(one.headings[-1:]).lower()), None)
         for one in said:
             is_decision = record is not None and one is (chief or said[0])
-            date = record.date if record else _released(one) if _is_changelog(path) else None
+            date = record.date if record else _released(one) if is_changelog(path) else None
             yield Part(path, one.line, one.headings, one.text, date, record, is_decision)
 
 

@@ -42,7 +42,8 @@ class Notes:
         row = self._row(name, values, body.rstrip().lstrip("\n"))
         place = "/".join([*self._folder.parts[-2:], name])
         is_long = len(row["content"]) > limits.CONTENT_CHARACTERS
-        sections = _sections(row["content"]) if is_long or _may_be_record(values, body) else []
+        is_parsed = is_long or _may_be_record(values, body)
+        sections = sections_of(name, row["content"]) if is_parsed else []
         has_many = "status" not in values and is_log(list(subtrees(sections)))
         record = record_of(place, values, sections) if sections and not has_many else None
         if record and (record.superseded_by or record.supersedes):
@@ -136,10 +137,6 @@ class Notes:
 def _may_be_record(values: Mapping[str, Any], body: str) -> bool:
     """Spares most notes the parser."""
     return bool(_MAY_BE_RECORD.search(body) or any(map(_MAY_BE_RECORD.search, values)))
-
-
-def _sections(text: str) -> list[Section]:
-    return sections_of("note.md", text)
 
 
 def _as_record(draft: Draft, record: Record, *, is_decision: bool = True) -> Draft:

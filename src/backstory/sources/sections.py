@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+CHANGELOG = r"change(?:s|log)|news|history|release[-_]?notes"
+_RELEASE = re.compile(r"\W*(?:unreleased|(?:version |release |v)?\d+\.\d)", re.IGNORECASE)
 _HEADING_CHARACTERS = 150
 
 
@@ -41,6 +43,8 @@ def sections_of(name: str, text: str, first_line: int = 1) -> list[Section]:
     """Every section, empty ones included. The file's name tells the markup."""
     lines = text.split("\n")
     headings, unseen = _OUTLINERS.get(PurePosixPath(name).suffix.lower(), _plain)(lines)
+    if is_changelog(name):
+        headings = _by_release(headings)
     sections: list[Section] = []
     trail: list[_Heading] = []
     ends = [*(heading.start for heading in headings), len(lines)]
@@ -56,6 +60,20 @@ def sections_of(name: str, text: str, first_line: int = 1) -> list[Section]:
             start = next(n for n in shown if lines[n].strip())
             sections.append(Section(first_line + start, (), body))
     return sections
+
+
+def is_changelog(path: str) -> bool:
+    return bool(re.search(rf"(?<![a-z])(?:{CHANGELOG})s?(?![a-z])", path.lower()))
+
+
+def _by_release(headings: list[_Heading]) -> list[_Heading]:
+    """Some tools choose a heading's level by the size of the release, whatever is under it."""
+    releases = [at for at, one in enumerate(headings) if _RELEASE.match(one.text)]
+    if not releases:
+        return headings
+    # Under the title come the releases, and whatever stands before the first of them.
+    levels = {0: -2} | dict.fromkeys((*range(1, releases[0]), *releases), -1)
+    return [one._replace(level=levels.get(at, one.level)) for at, one in enumerate(headings)]
 
 
 def joined(sections: list[Section]) -> str:

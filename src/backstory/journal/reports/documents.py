@@ -31,11 +31,15 @@ def about(context: Context, where: Filter) -> Entry | None:
 
 def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
     """The accepted records, newest first, each cut to the decision itself."""
-    if not (ids := context.personal.store.documents.decisions(where, most)):
+    store = context.personal.store
+    if not (ids := store.documents.decisions(where, most)):
         return []
     from backstory.sources.decisions import decision_in
     from backstory.sources.sections import first_paragraph
 
+    # A record that was also imported is listed as the note that it became.
+    notes = store.entries.get_many(store.outline.decisions(where, most)).values()
+    imported = {note.title for note in notes if note.status}
     return [
         replace(
             entry,
@@ -43,7 +47,7 @@ def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
             content=decision_in(entry.content) or first_paragraph(entry.content),
         )
         for entry in _that_hold(context, ids)
-        if entry.status in (None, "accepted")
+        if entry.status in (None, "accepted") and entry.title not in imported
     ]
 
 

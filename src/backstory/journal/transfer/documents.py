@@ -27,6 +27,7 @@ from backstory.sources.documents import Part
 _MAINLINE = "mainline"
 _ATTRIBUTES = ".gitattributes"
 _NOT_OWN = ("linguist-vendored", "linguist-generated")
+# Few enough for a hook's time. A section is followed between any files of one batch.
 _BATCH_FILES = 25
 
 
@@ -109,28 +110,28 @@ class DocumentSource(Source):
 
     def _read_mainline(self, mainline: Mainline, tree: Tree) -> Iterator[SourceItem]:
         sections, blobs = self._sections(), _own(tree)
-        stored = sections.paths(None)
         last = self._state.get(_MAINLINE, {}).get("blobs", {})
         done = {_name(path): blob for path, blob in blobs.items() if last.get(_name(path)) == blob}
         changed = [path for path in blobs if _name(path) not in done]
-        removed = stored - blobs.keys()
+        removed = sections.paths(None) - blobs.keys()
         # So that even a first pass with little time has what the brief needs.
         changed.sort(key=lambda path: ("/" in path, not RECORD_PLACE.search(path), path))
         self._total += len(changed)
         dates = Dates(tree, changed, self._deadline)
-        # A section may have moved between any two files, unless all of them are new.
-        size = len(changed) + 1 if removed or stored.intersection(changed) else _BATCH_FILES
         at = {"name": mainline.name, "commit": mainline.commit, "seconds": mainline.seconds()}
-        for start in range(0, len(changed) or 1, size):
-            parts, read, problems = _read(tree, changed[start : start + size])
+        for start in range(0, len(changed) or 1, _BATCH_FILES):
+            is_last = start + _BATCH_FILES >= len(changed)
+            parts, read, problems = _read(tree, changed[start : start + _BATCH_FILES])
             # A file that cannot be read keeps what it had.
-            paths = removed | (read - {problem.place for problem in problems})
+            paths = (read - {problem.place for problem in problems}) | (
+                removed if is_last else set()
+            )
             yield from problems
-            yield from sections.drafts(parts, paths, None, dates.of)
+            yield from sections.drafts(parts, paths, None, dates.of, leaving=removed)
             self._read += len(read)
             done = done | {_name(path): blobs[path] for path in read}
             checkpoint = Checkpoint(_MAINLINE, at | {"clone": self._clone, "blobs": done})
-            if start + size < len(changed):
+            if not is_last:
                 yield checkpoint
         # Not yielded, since a pass that is out of time would stop there and never be done.
         self._last_checkpoints.append(checkpoint)

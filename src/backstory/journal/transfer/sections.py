@@ -67,12 +67,15 @@ class Sections:
         paths: Collection[str],
         branch: str | None,
         seconds_of: Callable[[str], float | None],
+        leaving: Collection[str] = (),
     ) -> list[Draft]:
-        """Make ready for these parts to be all that `paths` hold, and withdraw the rest."""
+        """Make ready for these parts to be all that `paths` hold, and withdraw the rest.
+
+        `leaving` are files that are gone, whose sections may be among these parts or later ones.
+        """
         parts = self._not_erased(parts)
-        own = [one for one in self._of(branch) if one.path in paths]
-        entries = self._store.entries.get_many([one.id for one in own])
-        pairs = Pairs(parts, {one.id: one for one in own if one.id in entries})
+        own = [one for one in self._of(branch) if one.path in paths or one.path in leaving]
+        pairs = Pairs(parts, {one.id: one for one in own})
         pairs.by(
             lambda part: (part.path, part.headings, key_of(part)),
             lambda one: (one.path, one.headings, _key(one)),
@@ -82,10 +85,10 @@ class Sections:
         pairs.by(lambda part: (part.path, part.headings), lambda one: (one.path, one.headings))
         pairs.by_likeness(
             lambda part: titled(part.title, part.text),
-            lambda one: entries[one.id].text,
+            self._text_of,
             least=_ALIKE,
         )
-        gone = list(pairs.free)
+        gone = [one.id for one in pairs.free.values() if one.path in paths]
         # What was removed may return, and what a branch added may have been merged.
         pairs.free = {
             one.id: one
@@ -93,13 +96,13 @@ class Sections:
             if one.source_digest == _WITHDRAWN or (one.branch and not branch)
         }
         pairs.by(key_of, _key)
-        entries |= self._store.entries.get_many([one.id for one in pairs.found.values()])
         drafts = [
             self._draft(part, pairs.found.get(index), branch, seconds_of)
             for index, part in enumerate(parts)
         ]
         with self._store.writing():
             self._withdraw(gone)
+            entries = self._store.entries.get_many([one.id for one in pairs.found.values()])
             for index, stored in pairs.found.items():
                 self._stored.pop(stored.id)
                 if entry := entries.get(stored.id):
@@ -119,6 +122,10 @@ class Sections:
     def settle_decisions(self) -> None:
         ids = [one.id for one in self._stored.values() if one.status and not one.is_deleted]
         settle_records(self._store, ids, self._stored)
+
+    def _text_of(self, section: StoredSection) -> str:
+        entry = self._store.entries.get(section.id)
+        return entry.text if entry else ""
 
     def _present(self) -> Iterator[StoredSection]:
         return (one for one in self._stored.values() if one.source_digest != _WITHDRAWN)
