@@ -55,7 +55,8 @@ def test_ingest_and_install_give_the_command(path, tmp_path, monkeypatch):
         subprocess.run(["git", *author, "commit", "--allow-empty", "-qm", subject], check=True)
     assert COMMAND not in run_cli("--db", path, "install", "cursor", "--no-ingest").stderr
     assert not path.exists()
-    for command in ("install cursor --yes", "ingest git", "install cursor --no-ingest"):
+    assert run_cli("ingest", "git", "--no-wait").stderr.count(COMMAND) == 1
+    for command in ("install cursor --yes", "install cursor --no-ingest"):
         assert run_cli("--db", path, *command.split()).stderr.count(COMMAND) == 1, command
 
 

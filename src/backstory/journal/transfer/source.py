@@ -48,8 +48,9 @@ def ingest(
     importer.store(_until(deadline, source), origin=source.origin)
     about = source.settle()
     reply = importer.finish(wait=wait).reply() | about
-    # A pass with a time limit is a hook's, which nobody reads.
-    advice = language_advice(context.personal) if time_limit is None else None
+    # A pass with a time limit is a hook's, which nobody reads. An idle one must be quick.
+    is_due = time_limit is None and reply["created"]
+    advice = language_advice(context.personal) if is_due else None
     return {"warning": str(advice)} | reply if advice else reply
 
 
