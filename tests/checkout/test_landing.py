@@ -6,6 +6,7 @@ from support.checkouts import Checkout
 from support.journals import add, fill, ids
 
 from backstory import Journal
+from backstory.checkout import ledger
 from backstory.journal.host import Host
 
 CACHE = "".join(f"cache_{n} = Redis({n})\n" for n in range(6))
@@ -222,6 +223,20 @@ def test_reverting_a_merge_reverts_the_work_in_it(notes, shop, how):
     shop.commit("Add a cache")
     shop.git("revert", "--no-edit", *(["-m1"] if how == "merge" else []), "HEAD")
     assert landings(notes, work) == {"reverted"}
+
+
+def test_reverts_are_found_in_a_history_of_many_pages_and_after_a_rebase(notes, shop, monkeypatch):
+    monkeypatch.setattr(ledger, "_PAGE", 2)
+    early = shop.write({"a.py": "a = 1\n"}).commit("Add a")
+    shop.git("revert", "--no-edit", "HEAD")
+    shop.git("switch", "-qc", "side")
+    shop.write({"b.py": "b = 1\n"}).commit("Add b", "2025-05-01T12:00:00Z")
+    shop.git("revert", "--no-edit", "HEAD")
+    shop.git("switch", "-q", "main")
+    shop.write({"c.py": "c = 1\n"}).commit("Add c")
+    shop.git("rebase", "-q", "main", "side")
+    notes.ingest_git(wait=False)
+    assert landings(notes, [early, shop.git("rev-parse", "HEAD^")]) == {"reverted"}
 
 
 def test_a_discarded_value_ranks_under_the_merged_one_and_stays_findable(journal, shop):

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
-from backstory.checkout.deadline import Deadline
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.ledger import LIVE, LOST, SHORT_HASH, TAGGED, Bookkeeper, Ledger
 from backstory.checkout.refs import cut_off_commits
 from backstory.checkout.repository import Repository
@@ -35,6 +36,7 @@ class Branches:
         self._looked_for: set[tuple[str, str | None]] = set()
         self._branch, self._here = "", set[str]()
         self._by_branch: dict[str, list[tuple[int, str]]] = {}
+        self._reverted_as: dict[str, list[str]] = {}
 
     @property
     def ledger(self) -> Ledger:
@@ -46,6 +48,8 @@ class Branches:
             self.keeper.survey(state, also, deadline)
         self._branch, _, own = self.keeper.head(deadline)
         self._here = set(own)
+        with suppress(Overdue):
+            self.keeper.read_old_reverts(deadline.halved())
         self._index()
 
     def of_commit(self, commit: str, deadline: Deadline) -> Fate:
@@ -90,13 +94,14 @@ class Branches:
             is_due = is_lost and ledger.compared.get(tip, [""])[0] != LOST
             if is_due or (is_recent and not is_found and tip not in self._here):
                 self.keeper.compare(tip, deadline)
-
-    def _originals(self, commit: str) -> list[str]:
-        """The commits that this one is known to be a rebase or a squash of."""
-        return _reached(commit, _inverted(self.ledger.copies))
+        self._index()
 
     def copies(self, commit: str) -> list[str]:
-        return _reached(commit, self.ledger.copies)
+        """The commits that hold its work after a rebase or a squash, and their own copies."""
+        found = [commit]
+        for one in found:
+            found += (copy for copy in self.ledger.copies.get(one, ()) if copy not in found)
+        return found[1:]
 
     def _placed(self, commit: str, seen: set[str], deadline: Deadline) -> Fate:
         ledger = self.ledger
@@ -117,9 +122,7 @@ class Branches:
 
     def _revert_of(self, commit: str, deadline: Deadline, depth: int = 0) -> str | None:
         """A revert that has landed, and was not itself reverted."""
-        names = [commit, *self.copies(commit)]
-        if commit in self.ledger.made:
-            names += [old for old in self._originals(commit) if self._is_twin(old, commit)]
+        names = [commit, *self.copies(commit), *self._reverted_as.get(commit, ())]
         for name in names if depth < _REVERTS_OF_REVERTS else ():
             for named, revert in self.ledger.reverts.get(name[:SHORT_HASH], ()):
                 if (
@@ -131,27 +134,15 @@ class Branches:
                     return revert
         return None
 
-    def _is_twin(self, old: str, new: str) -> bool:
-        return self.ledger.made[old][1] == self.ledger.made[new][1]
-
     def _index(self) -> None:
         self._by_branch = {}
         for commit, (branch, seconds) in self.ledger.made.items():
             self._by_branch.setdefault(branch, []).append((seconds, commit))
         for made in self._by_branch.values():
             made.sort()
-
-
-def _inverted(links: dict[str, list[str]]) -> dict[str, list[str]]:
-    inverse: dict[str, list[str]] = {}
-    for start, ends in links.items():
-        for end in ends:
-            inverse.setdefault(end, []).append(start)
-    return inverse
-
-
-def _reached(start: str, links: dict[str, list[str]]) -> list[str]:
-    found = [start]
-    for one in found:
-        found += (end for end in links.get(one, ()) if end not in found)
-    return found[1:]
+        # A rebase leaves the old hash in the message of a revert.
+        self._reverted_as, made_on = {}, self.ledger.made.get
+        for old in (old for old in self.ledger.copies if old[:SHORT_HASH] in self.ledger.reverts):
+            for new in self.copies(old):
+                if made_on(old, ("", -1))[1] == made_on(new, ("", -2))[1]:
+                    self._reverted_as.setdefault(new, []).append(old)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.patches import Commit, Hunk, read_commits, read_patches
+from backstory.errors import InvalidInput
 
 # Shares of the changed lines. Resolving a conflict alters a few; review may alter many.
 _SAME, _ALIKE = 0.9, 0.5
@@ -46,16 +47,17 @@ def find_copies(
     later = read_commits(root, given, f"--max-age={since}", deadline=deadline)
     if not later:
         return Copies({}, set())
-    ours = read_patches(root, [commit.hash for commit in work], deadline)
-    paths = {path for hunks in ours.values() for h in hunks for path in (h.old_path, h.new_path)}
-    is_binary = any(not h.old_path and not h.new_path for hunks in ours.values() for h in hunks)
-    wanted = () if is_binary else paths - {""}
-    theirs = read_patches(root, [c.hash for c in later], deadline, wanted) if ours else {}
+    copies = Copies({}, set())
+    try:
+        ours, theirs = _patches_of(root, work, later, deadline)
+    except InvalidInput:
+        # A partial clone may lack the files, and then only messages can tell.
+        ours, theirs = {}, {}
+        copies.possible.update(commit.hash for commit in work)
     holders: dict[Change, list[str]] = {}
     for commit, hunks in theirs.items():
         for change in _lines(hunks, "+") | _lines(hunks, "-"):
             holders.setdefault(change, []).append(commit)
-    copies = Copies({}, set())
     for old, new, is_certain in _by_message(work, later, theirs):
         copies.certain.setdefault(old, set()).add(new) if is_certain else copies.possible.add(old)
     patches = {commit.hash: ours.get(commit.hash, []) for commit in work}
@@ -71,6 +73,18 @@ def find_copies(
         ):
             copies.possible.add(commit)
     return copies
+
+
+def _patches_of(
+    root: Path, work: Sequence[Commit], later: Sequence[Commit], deadline: Deadline
+) -> tuple[dict[str, list[Hunk]], dict[str, list[Hunk]]]:
+    """Of the later commits, only what they do to the files that the work touches."""
+    ours = read_patches(root, [commit.hash for commit in work], deadline)
+    paths = {hunk.new_path or hunk.old_path for hunks in ours.values() for hunk in hunks}
+    sources = {hunk.old_path for hunks in ours.values() for hunk in hunks if hunk.old_path}
+    # A binary file's hunk has no path.
+    wanted = () if "" in paths else paths | sources
+    return ours, read_patches(root, [c.hash for c in later], deadline, wanted) if ours else {}
 
 
 def _by_message(

@@ -16,6 +16,10 @@ class Deadline:
     def has_passed(self) -> bool:
         return time.monotonic() >= self._end
 
+    def halved(self) -> "Deadline":
+        """For a step that must leave time for those after it."""
+        return Deadline((self._end - time.monotonic()) / 2)
+
     def left(self, at_most: float = 3600.0) -> float:
         """Seconds, few enough for any `timeout` argument. Raises `Overdue` if none are."""
         seconds = self._end - time.monotonic()

@@ -16,6 +16,7 @@ LIVE, LOST, TAGGED = "live", "lost", "tagged"
 SHORT_HASH = 7
 # With more than these, each is taken in only when an entry names it.
 _REMOTE_BRANCHES = 200
+_PAGE = 2_000
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]{7,64})\b(, reversing)?", re.MULTILINE)
 
 
@@ -41,7 +42,9 @@ class Ledger:
     doubtful: list[str] = field(default_factory=list)
     # By the start of a hash: as much of it as a revert gives, and that revert.
     reverts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    # The commits after which reverts are new, and those from which old ones remain to be read.
     reverts_read: list[str] = field(default_factory=list)
+    reverts_unread: list[str] = field(default_factory=list)
 
 
 class Bookkeeper:
@@ -60,7 +63,7 @@ class Bookkeeper:
             branch = ask_git(self._root, "branch", "--show-current", deadline=deadline)
             tips = self.ledger.default_tips
             own = self._between([head], tips, deadline) if head and tips else []
-            self._read_reverts([*tips, *filter(None, [head])], deadline)
+            self._read_new_reverts([*tips, *filter(None, [head])], deadline)
             heads[root], self.is_changed = (branch or "", head or "", own), True
         return heads[root]
 
@@ -156,18 +159,35 @@ class Bookkeeper:
             ledger.copies[commit] = sorted(copies.union(ledger.copies.get(commit, ())))
         ledger.doubtful = sorted(possible.union(ledger.doubtful))
 
-    def _read_reverts(self, tips: list[str], deadline: Deadline) -> None:
+    def read_old_reverts(self, deadline: Deadline) -> None:
+        """A page at a time, so that a long history is got through however short the deadlines."""
         ledger = self.ledger
-        if set(tips) <= set(ledger.reverts_read):
-            return
-        given = [*tips, *(f"^{tip}" for tip in ledger.reverts_read)]
-        wanted = ("--fixed-strings", "--grep=This reverts commit ")
-        for revert in read_commits(self._root, given, *wanted, deadline=deadline):
+        while ledger.reverts_unread:
+            limit = f"--max-count={_PAGE}"
+            page = read_commits(self._root, ledger.reverts_unread, limit, deadline=deadline)
+            self._note_reverts(page, deadline)
+            ahead = {*ledger.reverts_unread, *(parent for one in page for parent in one.parents)}
+            rest = sorted(ahead.difference(one.hash for one in page))
+            ledger.reverts_unread, self.is_changed = rest if len(page) == _PAGE else [], True
+
+    def _read_new_reverts(self, tips: list[str], deadline: Deadline) -> None:
+        ledger = self.ledger
+        if not ledger.reverts_read:
+            ledger.reverts_unread = tips
+        elif not set(tips) <= set(ledger.reverts_read):
+            given = [*tips, *(f"^{tip}" for tip in ledger.reverts_read)]
+            wanted = ("--fixed-strings", "--grep=This reverts commit ")
+            self._note_reverts(
+                read_commits(self._root, given, *wanted, deadline=deadline), deadline
+            )
+        ledger.reverts_read = tips
+
+    def _note_reverts(self, commits: list[Commit], deadline: Deadline) -> None:
+        for revert in commits:
             for named in self._reverted_by(revert, deadline):
-                known = ledger.reverts.setdefault(named[:SHORT_HASH], [])
+                known = self.ledger.reverts.setdefault(named[:SHORT_HASH], [])
                 if [named, revert.hash] not in map(list, known):
                     known.append((named, revert.hash))
-        ledger.reverts_read = tips
 
     def _reverted_by(self, revert: Commit, deadline: Deadline) -> Iterator[str]:
         if "partial" not in revert.subject.lower():

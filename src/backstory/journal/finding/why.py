@@ -33,9 +33,8 @@ from backstory.text.literals import looks_literal
 from backstory.text.query import parse_query
 from backstory.text.times import stamp
 
-# Of the time allowed, what git may take. The rest is for reading what it found.
-_SHARE_FOR_GIT = 0.8
-_LEAST_SECONDS_TO_READ = 2.0
+# After the deadline, the messages of the commits that were found are still read.
+_SECONDS_TO_READ = 2.0
 _COMMITS_TIED = 3
 _TIES_PER_COMMIT = 2
 _NOTES_PER_NAME = 20
@@ -50,7 +49,7 @@ _NOT_SHOWN = ("uuid", "version", "score", "match", "confidence")
 
 def explain(context: Context, given: str, limit: int, full: bool, seconds: float) -> Reply:
     repository = _repository_of(context)
-    deadline = Deadline(_SHARE_FOR_GIT * seconds)
+    deadline = Deadline(seconds)
     target, steps, remarks = Target(label=given), [], []
     trace, is_late = Trace(repository.root, deadline), False
     try:
@@ -137,7 +136,7 @@ class _Answer:
     def commits(self, steps: list[Step]) -> list[tuple[Entry, Step, Reply]]:
         read: dict[str, Commit] = {}
         with suppress(Overdue):
-            hashes, soon = [step.commit for step in steps], Deadline(_LEAST_SECONDS_TO_READ)
+            hashes, soon = [step.commit for step in steps], Deadline(_SECONDS_TO_READ)
             found = read_commits(self._repository.root, hashes, "--no-walk", deadline=soon)
             read = {commit.hash: commit for commit in found}
         told = []

@@ -63,7 +63,10 @@ def mark_landing(context: Context, hits: Hits) -> None:
         return
     deadline = Deadline(context.marking_seconds)
     try:
-        with suppress(Overdue), branches_of(context, repository, deadline) as branches:
+        with (
+            suppress(Overdue, BackstoryError),
+            branches_of(context, repository, deadline) as branches,
+        ):
             for entry, reply in ours:
                 with suppress(Overdue):
                     fate = _fate_of_shared(context, repository, entry, branches, deadline)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.repository import Repository
-from backstory.errors import NotFound
+from backstory.errors import InvalidInput, NotFound
 from backstory.journal.core import records
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import Project
@@ -52,7 +52,7 @@ class CommitSource(Source):
             hint = "This project is excluded. `backstory ingest exclude` lists what is."
             return {"project": self._project, "more": False, "hint": hint}
         _supersede(self._store, self.origin, self._rewrites)
-        with suppress(Overdue):
+        with suppress(Overdue, InvalidInput):
             self._follow_branches()
         return {"project": self._project, "more": self._commits.unread > 0}
 
