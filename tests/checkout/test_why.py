@@ -181,6 +181,14 @@ def test_a_long_history_keeps_its_ends_and_leaves_room_for_notes(notes, shop, re
     ]
 
 
+def test_line_ends_and_a_byte_order_mark_are_no_change_and_order_holds_within_a_second(notes, shop):
+    versions = {"One": "SIZE = 1\n", "Two": "SIZE = 2\n", "Three": "SIZE = 3\n"}
+    for message, text in (versions | {"Saved on Windows": "\ufeffSIZE = 3\r\n"}).items():
+        shop.write({"size.py": text}).commit(message, "2025-02-01T12:00:00Z")
+    assert notes.why("SIZE")["target"] == "size.py:1"
+    assert [content for _, content in told(notes, "SIZE")] == [*versions]
+
+
 def test_what_git_tells_is_redacted_and_what_was_erased_is_not_repeated(notes, shop):
     token = "ghp_" + "a1B2" * 9
     commit = shop.write({"key.py": f"KEY = '{token}'\n"}).commit(f"Use {token} for now")
@@ -266,6 +274,17 @@ def test_a_shallow_clone_no_commit_and_no_git_are_explained(path, shop, retry, h
         pytest.raises(BackstoryError, match="installed"),
     ):
         no_git.why("x.py")
+
+
+def test_a_partial_clone_gives_the_files_commits(path, shop, retry, home):
+    shop.write({"src/pay.py": REFORMATTED}).commit("Reformat")
+    shop.git("config", "uploadpack.allowFilter", "true")
+    shop.git("clone", "-q", "--filter=blob:none", shop.root.as_uri(), str(home / "partial"))
+    # A git too old to be told not to fetch would otherwise get what it lacks.
+    shop.git("-C", str(home / "partial"), "remote", "set-url", "origin", str(home / "nowhere"))
+    with Journal(path, folder=home / "partial") as partial:
+        assert told(partial, "src/pay.py:1")[0] == ("introduced", "Retry a charge")
+        assert "partial clone" in partial.why("src/pay.py:1")["hint"]
 
 
 def test_a_search_about_code_points_to_why(notes, shop, retry):

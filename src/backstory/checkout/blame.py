@@ -57,7 +57,8 @@ class Trace:
         # For each line asked about: the oldest step found so far, and later ones, newest first.
         self.origins: dict[int, Step] = {}
         self.changes: dict[int, list[Step]] = {}
-        self._times: dict[str, int] = {}
+        # Of commits made within one second, the one that is met first is the newer.
+        self._times: dict[str, tuple[int, int]] = {}
         self._whole: dict[str, list[Hunk]] = {}
         self._ignored: set[str] = set()
 
@@ -156,7 +157,7 @@ class Trace:
                 commit = group[1] if group[1].strip("0") else UNCOMMITTED
                 (old, new, count), parent, old_path = map(int, group.groups()[1:]), None, None
             elif name == "author-time":
-                self._times[commit] = int(value)
+                self._times.setdefault(commit, (int(value), -len(self._times)))
             elif name == "previous":
                 parent, old_path = value.partition(" ")[0], unquoted(value.partition(" ")[2])
             elif name == "filename":
@@ -184,11 +185,12 @@ def _ranges(lines: Lines) -> list[str]:
     return [f"-L{first},{last}" for first, last in zip(firsts, lasts, strict=True)]
 
 
-def commits_of_file(root: Path, path: str, deadline: Deadline) -> list[Step]:
-    """For a file without lines: the commit that added it, then those that altered it."""
-    found = read_commits(
-        root, ["HEAD"], "--follow", "--diff-filter=AMCT", paths=[path], deadline=deadline
-    )
+def commits_of_file(
+    root: Path, path: str, deadline: Deadline, *, follow: bool = True
+) -> list[Step]:
+    """Where lines cannot be followed: the commit that added a file, then those that altered it."""
+    options = ("--follow", "--diff-filter=AMCT") if follow else ("--no-follow",)
+    found = read_commits(root, ["HEAD"], *options, paths=[path], deadline=deadline)
     return [Step(commit.hash, path) for commit in (*found[-1:], *found[:-1])]
 
 

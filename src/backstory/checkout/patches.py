@@ -86,7 +86,7 @@ def parse_patches(text: str) -> dict[str, list[Hunk]]:
     hunk: Hunk | None = None
     for line in text.split("\n"):
         if hunk and line[:1] in ("+", "-"):
-            (hunk.added if line[0] == "+" else hunk.removed).append(line[1:])
+            (hunk.added if line[0] == "+" else hunk.removed).append(line[1:].lstrip("\ufeff"))
         elif found := _HUNK.match(line):
             hunk = Hunk(old, new, int(found[1]), int(found[2]))
             patches.setdefault(commit, []).append(hunk)

@@ -178,7 +178,7 @@ class Targets:
         found = self._ask(*GREP, "--line-number", f"-e{word}", "--", *filter(None, [path])) or ""
         places = []
         for its, number, text in re.findall(r"([^\0]+)\0(\d+)\0(.*)\n?", found):
-            defined = definition_in(text)
+            defined = definition_in(text.lstrip("\ufeff"))
             doubt = defined.doubt if defined and defined.name == word else _NOT_DEFINED
             if is_code(its) and not self._is_large(its):
                 places.append((doubt + (_IN_TESTS if _TEST.search(its) else 0), its, int(number)))

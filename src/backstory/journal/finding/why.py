@@ -99,7 +99,16 @@ def _steps_of(
     if not read_commits(root, ["HEAD"], "--no-walk", deadline=deadline):
         return [Step(UNCOMMITTED, target.path)] if target.path else []
     if target.numbers:
-        trace.follow(target.path, target.numbers, target.revision)
+        try:
+            trace.follow(target.path, target.numbers, target.revision)
+        except InvalidInput as error:
+            if "promisor" not in error.message:
+                raise
+            target.remarks.append(
+                "This partial clone lacks the file's old versions, so these are the whole file's "
+                "commits. Running `git blame` on it once fetches them."
+            )
+            return commits_of_file(root, target.path, deadline, follow=False)
         removal = [Step(target.removal, target.path, is_removal=True)] if target.removal else []
         steps = trace.steps(target.key_line)
         return [*steps[:1], *removal, *steps[1:]]
@@ -116,9 +125,9 @@ def _fitted(
     for _ in range(limit):
         for kind in (0, 1, 0, 2):
             counts[kind] += counts[kind] < len(kinds[kind]) and sum(counts) < limit
-    first, later = commits[:1], commits[1 : counts[0]]
+    later = commits[1 : counts[0]][::-1]
     later.sort(key=lambda commit: commit["timestamp"])
-    return [*first, *later, *turns[: counts[1]], *notes[: counts[2]]]
+    return [*commits[:1], *later, *turns[: counts[1]], *notes[: counts[2]]]
 
 
 class _Answer:
