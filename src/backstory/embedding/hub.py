@@ -133,11 +133,16 @@ class Download:
         download = self
 
         class Counter(tqdm):
+            # The Xet transport keeps two bars for one file, of which one lags.
+            most = 0
+
             def __init__(self, **options: Any) -> None:
                 super().__init__(**options | {"disable": True})  # type: ignore[no-untyped-call]
+                self._size = options.get("total") or 0
 
             def update(self, n: int = 1) -> None:
                 self.n += n
-                download._received = (self.n, self.total or 0)
+                Counter.most = max(Counter.most, self.n)
+                download._received = (Counter.most, self._size)
 
         return Counter
