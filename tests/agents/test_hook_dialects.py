@@ -83,3 +83,11 @@ def test_a_payload_that_names_no_event_is_answered_in_plain_text():
     )
     with pytest.raises(InvalidInput, match="nothing to do"):
         hook_input("Teatime", {})
+
+
+def test_a_codex_subagent_is_known_by_its_rollout():
+    parent, own = (f"01a2b19b-e774-75e1-b49f-0d39f8316e4{last}" for last in "12")
+    for thread, subagent in ((parent, None), (own, own)):
+        path = f"/a/rollout-2026-03-02T09-00-00-{thread}.jsonl"
+        payload = {"hook_event_name": "PostToolUse", "session_id": parent, "transcript_path": path}
+        assert hook_input("", payload).subagent == subagent

@@ -47,7 +47,7 @@ def test_what_the_first_release_wrote_is_upgraded_and_keeps_its_journal(home):
         for e, groups in loaded(settings)["hooks"].items()
     }
     assert kinds.pop("SessionStart") == ["command"]
-    assert list(kinds.values()) == [["mcp_tool"]] * 6
+    assert list(kinds.values()) == [["mcp_tool"]] * 5
     assert "hook SessionStart --db /old/journal.db" in settings.read_text()
     entry = loaded(codex)["mcp_servers"]["backstory"]
     assert (entry["args"][-1], entry["env_vars"][0]) == ("--no-redact", "MINE")

@@ -127,7 +127,6 @@ def _hooks(launch: Launch) -> dict[str, Record]:
         **tool("UserPromptSubmit", "prompt"),
         **tool("PostToolUse", *call, matcher="Read|Edit|MultiEdit|Write|NotebookEdit"),
         **tool("PostToolUseFailure", *call, "error", "is_interrupt", matcher="Bash|PowerShell"),
-        **tool("PreCompact"),
         **tool("Stop"),
     }
 

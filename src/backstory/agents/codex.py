@@ -66,6 +66,7 @@ _REQUEST = "## My request for Codex:"
 _HOUSEKEEPING = ("guardian", "compact", "memory_consolidation")
 _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _SCRIPT_TOOL = "exec"
+_ROLLOUT = re.compile(r"rollout-[\d-]{10}T[\d-]{8}-([0-9a-f-]{36})")
 
 
 def _settings() -> Settings:
@@ -86,13 +87,13 @@ def _hooks(launch: Launch) -> dict[str, Record]:
     def tool(event: str, *fields: str, matcher: str = "") -> dict[str, Record]:
         return {event: hook_group(launch.hook_tool(Codex.agent, event, *fields), matcher)}
 
+    # Naming a field that an event lacks is an error here. A compaction is followed by a start.
     call = ("tool_name", "tool_input", "tool_response")
     return {
         **tool("SessionStart", "source"),
         **tool("SubagentStart", "agent_id"),
         **tool("UserPromptSubmit", "prompt"),
         **tool("PostToolUse", *call, matcher="Bash|apply_patch"),
-        **tool("PreCompact"),
         **tool("Stop"),
     }
 
@@ -105,6 +106,12 @@ class CodexHooks(HookDialect):
     def recognises(self, payload: Record) -> bool:
         is_rollout = "rollout-" in string(payload.get("transcript_path"))
         return "hook_event_name" in payload and ("turn_id" in payload or is_rollout)
+
+    def standard(self, payload: Record) -> Record:
+        """A subagent's events bear its parent's session, and a rollout named for its own."""
+        own = _ROLLOUT.search(string(payload.get("transcript_path")))
+        is_subagent = own and own[1] != payload.get("session_id")
+        return {"agent_id": own[1]} | payload if own and is_subagent else payload
 
     def outcome(self, payload: Record) -> Outcome:
         return Outcome(text_of(payload.get("tool_response")), failed=None)

@@ -86,7 +86,11 @@ def _hooks(launch: Launch) -> dict[str, Record]:
         "Stop",
     )
     hook = {"type": "command", "timeoutSec": launch.hook_seconds}
-    return {event: hook | {"command": launch.hook_command(event)} for event in events}
+    hooks: dict[str, Record] = {
+        event: hook | {"command": launch.hook_command(event)} for event in events
+    }
+    hooks["PostToolUse"]["matcher"] = "bash|powershell|view|edit|create|apply_patch"
+    return hooks
 
 
 def _home() -> Path:
