@@ -6,7 +6,9 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from support.transcripts import Claude, Ingested, read, uuid_of, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.transcripts import JSON, Claude, Ingested, damaged, read, uuid_of, write
 
 from backstory.agents.catalogue import resume_command
 from backstory.errors import InvalidInput
@@ -326,3 +328,18 @@ def test_a_conversation_is_resumed_in_its_own_agent():
     assert resume_command("a-1", {"agent": "specstory"}) is None
     for thread in ("a; rm -r .", "--yolo", "$(a)", ""):
         assert resume_command(thread, {"agent": "gemini"}) is None
+
+
+@pytest.mark.parametrize("writer", [copilot, qwen, cursor, opencode_export])
+def test_any_value_in_any_place_gives_storable_drafts(writer, shop, home):
+    file = writer(shop, home)
+    texts = [file.read_text()] if writer is opencode_export else file.read_text().splitlines()
+    original = [*map(json.loads, texts)]
+
+    @settings(max_examples=100)
+    @given(st.lists(st.tuples(st.integers(0, 500), JSON), min_size=1, max_size=4))
+    def check(changes):
+        for draft in read(write(file, damaged(original, changes))).drafts.values():
+            assert b"\0" not in f"{draft.content}{draft.thread}{draft.metadata}".encode()
+
+    check()

@@ -1,11 +1,10 @@
-import copy
 import gzip
 import json
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.transcripts import AGENTS, Claude, Codex, Gemini, Ingested, read, write
+from support.transcripts import AGENTS, JSON, Claude, Codex, Gemini, Ingested, damaged, read, write
 
 from backstory import limits
 from backstory.agents.transcripts import reading, records
@@ -310,28 +309,6 @@ def test_gemini_projects_are_found_in_its_list(tmp_path):
     assert [draft.project for draft in read(path).drafts.values()] == ["/code/shop"]
 
 
-JSON = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats()
-    | st.sampled_from(["user", "text", "tool_use", "compacted", "{", "\ud800", "\0", "x" * 3000]),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["type", "text", "$set", "command"]), inner, max_size=2)
-    ),
-    max_leaves=4,
-)
-
-
-def slots(value):
-    keys = value if isinstance(value, dict) else range(len(value))
-    for key in keys:
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from slots(value[key])
-
-
 @each_agent
 def test_any_value_in_any_place_gives_storable_drafts(agent, path):
     original = debugging(agent()).records
@@ -339,12 +316,7 @@ def test_any_value_in_any_place_gives_storable_drafts(agent, path):
     @settings(derandomize=True, max_examples=200, deadline=None, database=None)
     @given(st.lists(st.tuples(st.integers(0, 500), JSON), min_size=1, max_size=4))
     def check(changes):
-        damaged = copy.deepcopy(original)
-        for choice, value in changes:
-            places = list(slots(damaged))
-            holder, key = places[choice % len(places)]
-            holder[key] = copy.deepcopy(value)
-        for draft in read(write(path, damaged)).drafts.values():
+        for draft in read(write(path, damaged(original, changes))).drafts.values():
             stored = "".join([draft.content, draft.thread, draft.source_id, *draft.files])
             assert b"\0" not in stored.encode()
             assert 0 < len(draft.content.strip()) <= limits.CONTENT_CHARACTERS

@@ -1,7 +1,10 @@
 """Transcripts as each agent writes them, for tests to fill with their own words."""
 
+import copy
 import json
 from uuid import NAMESPACE_OID, uuid5
+
+from hypothesis import strategies as st
 
 from backstory.agents.transcripts.formats import find_transcripts
 from backstory.agents.transcripts.places import Place
@@ -168,3 +171,35 @@ class Ingested:
 
 def read(path):
     return Ingested().read(path)
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["user", "text", "tool_use", "compacted", "{", "\ud800", "\0", "x" * 3000]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["type", "text", "$set", "command"]), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+def _slots(value):
+    keys = value if isinstance(value, dict) else range(len(value))
+    for key in keys:
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from _slots(value[key])
+
+
+def damaged(records, changes):
+    """A copy in which each (choice, value) has replaced some value."""
+    records = copy.deepcopy(records)
+    for choice, value in changes:
+        places = list(_slots(records))
+        holder, key = places[choice % len(places)]
+        holder[key] = copy.deepcopy(value)
+    return records

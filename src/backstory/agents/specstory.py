@@ -31,7 +31,7 @@ _TOUCHES = re.compile(r'data-tool-type="(?:read|write)"|Tool use: \*\*(?:Read|Wr
 _COMMAND = re.compile(r"```(?:bash|sh|shell|zsh)\n(.+?)\n```|`([^`\n]+)`", re.DOTALL)
 _FILE = re.compile(r"(?:`|[Ff]ile: )([^\s`]+\.\w{1,10})(?:`|\s)")
 _FENCE = re.compile(r"^```\w*$\n?", re.MULTILINE)
-_MESSAGE_ID = re.compile(r"<!-- message-id: [^\n>]*-->")
+_MESSAGE_ID = re.compile(r"<!-- message-id: [^\n>]{0,200}-->")
 # Saved with a prompt, but not typed.
 _ADDED = ("system-reminder", "ide_opened_file", "ide_selection", "task-notification")
 _NOT_TYPED = re.compile(

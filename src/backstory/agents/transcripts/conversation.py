@@ -56,6 +56,7 @@ class _Turn:
     line: int
     metadata: Record
     output: str = ""
+    call_id: str = ""
     is_command: bool = False
     may_be_own: bool = False
 
@@ -141,9 +142,9 @@ class Conversation:
     def _called(self, call: Called) -> None:
         session = self._session
         others = [own for own in session.own_calls if own != call.call_id]
-        if call.key in self._turns:
+        if (earlier := self._turns.get(call.key)) and earlier.role == "tool":
             # A call takes the place of an earlier one with its key.
-            self._unanswered = {id: key for id, key in self._unanswered.items() if key != call.key}
+            self._unanswered.pop(earlier.call_id, None)
         if is_own_call(call.tool, call.arguments):
             self.own_calls += 1
             self._unanswered.pop(call.call_id, None)
@@ -163,6 +164,7 @@ class Conversation:
         text = shorten(without(text, MEMORY_TAG), CALL_CHARACTERS)
         turn = self._hold(call.key, "tool", text, files)
         turn.files, turn.is_command = files, bool(command_of(call.arguments))
+        turn.call_id = call.call_id
         turn.may_be_own = may_be_own_call(call.tool, call.arguments)
         self._unanswered[call.call_id] = call.key
 
