@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from support.checkouts import Checkout
 from support.journals import exported
 
 from backstory import BackstoryError, Journal
@@ -18,6 +19,7 @@ from backstory.text import times
 
 SEEDS = range(1, 1 + int(os.environ.get("BACKSTORY_TEST_SYNC_SEEDS", "2")))
 STEPS = 150
+SKEWS = [timedelta(), timedelta(days=400), timedelta(hours=-30)]
 
 
 class Killed(BaseException):
@@ -212,12 +214,11 @@ class World:
 )
 def test_three_journals_converge(location, tmp_path, monkeypatch, seed):
     places = [location, tmp_path / "second.db", tmp_path / "third.db"]
-    skews = [timedelta(), timedelta(days=400), timedelta(hours=-30)]
     with ExitStack() as stack:
         # With no model, since vectors do not travel.
         opened = (stack.enter_context(Journal(db, model=tmp_path, download=False)) for db in places)
         machines = [
-            Machine(journal, Path(tmp_path, f"folder-{number}"), skews[number])
+            Machine(journal, Path(tmp_path, f"folder-{number}"), SKEWS[number])
             for number, journal in enumerate(opened)
         ]
         for machine in machines:
@@ -239,3 +240,49 @@ def test_three_journals_converge(location, tmp_path, monkeypatch, seed):
         with Journal(tmp_path / "new.db", model=tmp_path, download=False) as journal:
             newcomer = Machine(journal, machines[0].folder, timedelta())
             assert (newcomer.sync()["sent"], newcomer.state()) == (0, first)
+
+
+class Member(Machine):
+    def sync(self):
+        return self.journal.sync(self.folder, confirm=True, wait=False)
+
+    def state(self):
+        """A team shares no history, so a deleted note is known only to those who once read it."""
+        shared = {uuid for uuid, row in self.rows().items() if "folder:" in row.get("sharing", "")}
+        return {
+            uuid: [one[key] for key in ("content", "superseded", "rivals")]
+            for uuid, one in super().state().items()
+            if uuid in shared and not one["deleted"]
+        }
+
+
+class Team(World):
+    def add(self, machine, *_):
+        entry = machine.journal.add(self.text(), entry_type="pattern")["entry"]
+        self.written[entry["uuid"]] = {entry["content"]}
+
+    def send(self, machine, *_):
+        """They have one folder between them."""
+
+    erase_version = send
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_three_members_of_a_team_converge(tmp_path, monkeypatch, seed):
+    root = Checkout(tmp_path / "shop").root
+    with ExitStack() as stack:
+        members = []
+        for number, skew in enumerate(SKEWS):
+            options = {"folder": root, "author": f"{number}", "model": tmp_path, "download": False}
+            journal = stack.enter_context(Journal(tmp_path / f"{number}.db", **options))
+            members.append(Member(journal, tmp_path / "notes", skew))
+        team = Team(members, random.Random(seed), monkeypatch)
+        for _ in range(STEPS):
+            team.step()
+        replies = [member.sync() for member in members * 3]
+        assert [reply["written"] + reply["removed"] for reply in replies[-3:]] == [[], [], []]
+        first, *others = (member.state() for member in members)
+        assert others == [first, first]
+        rows = [row for member in members for row in member.rows().values()]
+        kept = [texts for uuid, texts in team.written.items() if uuid not in team.erased_entries]
+        assert set().union(*map(texts_in, rows)) == set().union(*kept)

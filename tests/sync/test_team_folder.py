@@ -213,6 +213,19 @@ def test_two_edits_are_both_kept_and_listed_until_one_is_chosen(one, two, join):
     assert one.journal.history(1)["versions"][-1]["changedBy"] == "three"
 
 
+def test_an_erased_rival_leaves_the_file_and_does_not_return(one):
+    entry_id = one.decide(MYSQL)
+    one.sync()
+    one.file_of(MYSQL).write_text(one.file_of(MYSQL).read_text().replace("MySQL", "PostgreSQL"))
+    one.journal.update(entry_id, content="Zanzibar.")
+    one.sync()
+    assert "edited in two places: 1" in repr(one.journal.doctor()["checks"])
+    (rival,) = one.journal.clashes()["clashes"][0]["others"]
+    one.journal.forget(entry_id=entry_id, version=rival["version"], confirm=True)
+    one.sync()
+    assert "Zanzibar" not in exported(one.journal) + repr(one.files())
+
+
 def test_a_conflict_in_git_is_skipped_until_it_is_resolved(one, two):
     one.decide(MYSQL)
     one.push()
@@ -241,7 +254,7 @@ def test_a_conflict_in_git_is_skipped_until_it_is_resolved(one, two):
         (lambda text: text.replace('"backstory": 1', '"backstory": 2'), "newer version"),
         (lambda text: text[:60], "no end"),
         (lambda text: text.replace('",\n', '"\n'), "not valid json"),
-        (lambda text: "", "missing or empty"),
+        (lambda text: "", "no text"),
         (lambda text: text.replace("cents", "\0"), "not utf-8"),
     ],
 )

@@ -72,7 +72,7 @@ def _preview(reply: Reply) -> None:
     say(f"This would go to {reply['folder']}, unencrypted, now and at every later hook:")
     for name, count in reply["contentTypes"].items():
         say(f"  {CONTENT_TYPES[name].plural if name in CONTENT_TYPES else name}: {count:,}")
-    projects = (f"{one['project'] or 'none'} ({one['count']:,})" for one in reply["projects"])
+    projects = (f"{one['label'] or 'none'} ({one['count']:,})" for one in reply["projects"])
     say(f"Projects: {', '.join(projects)}.")
     say("Versions, links and attachments go too. Secrets are redacted.")
 

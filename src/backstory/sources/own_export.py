@@ -36,6 +36,8 @@ _KEYS = {
     "superseded_by": "successor",
     "collections": "collections",
 }
+# It names a clone on this machine, as this journal alone knows it.
+del _KEYS["checkout"]
 _NAMES = {plain_key(key): name for name, key in _KEYS.items()}
 
 

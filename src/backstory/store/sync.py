@@ -1,7 +1,8 @@
 """What sync remembers: each entry's lineage, and which file of the folder holds it as it is now."""
 
+import json
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from backstory.store.database import Table, insert_rows
 
@@ -43,13 +44,15 @@ class SyncState(Table):
             [(*one[2:], one.entry_id) for one in rows],
         )
 
-    def unrecorded(self) -> list[int]:
-        """The entries that are new or changed since their lineage was last brought up to date."""
-        new = self.db.column(
+    def new(self) -> list[int]:
+        """The entries that have no lineage yet."""
+        return self.db.column(
             f"""SELECT e.id FROM memory_journal e WHERE {_TRAVELS}
                 AND NOT EXISTS (SELECT 1 FROM backstory_synced s WHERE s.entry_id = e.id)"""
         )
-        return sorted([*new, *self._ids("changed = 1")])
+
+    def changed(self) -> list[int]:
+        return self._ids("changed = 1")
 
     def waiting(self) -> list[int]:
         return self._ids("waiting = 1")
@@ -73,6 +76,10 @@ class SyncState(Table):
         self.db.run("UPDATE backstory_synced SET file = NULL WHERE file = ?", (file,))
         self.db.run("UPDATE backstory_tombstones SET sync_file = NULL WHERE sync_file = ?", (file,))
 
+    def checkpoint(self, origin: str, name: str) -> dict[str, Any]:
+        sql = "SELECT state FROM backstory_checkpoints WHERE origin = ? AND name = ?"
+        return dict(json.loads(self.db.value(sql, (origin, name)) or "{}"))
+
     def forget_checkpoint(self, origin: str, name: str) -> None:
         sql = "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?"
         self.db.run(sql, (origin, name))
@@ -92,10 +99,11 @@ class SyncState(Table):
             (projects,),
         )
 
-    def has_team_folder(self) -> bool:
-        sql = """SELECT 1 FROM backstory_checkpoints
-                 WHERE origin > 'shared:' AND origin < 'shared;' LIMIT 1"""
-        return bool(self.db.rows(sql))
+    def team_folders(self) -> list[dict[str, Any]]:
+        """What was noted of each when it was last read."""
+        sql = """SELECT state FROM backstory_checkpoints
+                 WHERE origin > 'shared:' AND origin < 'shared;' AND name = 'read'"""
+        return [json.loads(state) for state in self.db.column(sql)]
 
     def once_clashing(self) -> list[int]:
         sql = "SELECT DISTINCT entry_id FROM backstory_versions WHERE change = 'clash'"

@@ -14,10 +14,11 @@ class Agreed(NamedTuple):
 
     id: str
     file: str
+    # Digests of the two texts, which redaction and a file's defaults can make differ.
     file_text: str = ""
-    file_successor: str | None = None
     own_text: str = ""
-    own_successor: str | None = None
+    # As the file names it.
+    successor: str | None = None
     is_removed: bool = False
     # Shared again on request, so that it is written even if another branch has it.
     is_wanted: bool = False

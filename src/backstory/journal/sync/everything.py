@@ -55,6 +55,7 @@ class Everything:
     def run(self, *, write: bool) -> bool:
         """False if time ran out."""
         try:
+            self._enrol()
             self._record()
             self._read()
             self._erase()
@@ -83,17 +84,20 @@ class Everything:
             self._progress(step, min(start + _BATCH, len(ids)), len(ids))
 
     def _get(self, name: str) -> dict[str, Any]:
-        return self._store.sources.checkpoints(_STATE).get(name, {})
+        return self._store.sync.checkpoint(_STATE, name)
 
     def _set(self, name: str, state: dict[str, Any], origin: str = _STATE) -> None:
         self._store.sources.save_checkpoint(origin, Checkpoint(name, state))
 
+    def _enrol(self) -> None:
+        for batch in self._batches("Listing", self._store.sync.new()):
+            with self._step():
+                self.replica.enrol(batch)
+
     def _record(self) -> None:
-        ids = self._store.sync.unrecorded()
-        for step, work in (("Listing", self.replica.enrol), ("Comparing", self.replica.record)):
-            for batch in self._batches(step, ids):
-                with self._step():
-                    work(batch)
+        for batch in self._batches("Comparing", self._store.sync.changed()):
+            with self._step():
+                self.replica.record(batch)
 
     def _read(self) -> None:
         known, stamps = self._store.sources.checkpoints(FILES), self._segments.stamps()
@@ -110,8 +114,7 @@ class Everything:
                 if (settings := self._get(_SETTINGS)).get("file") == name:
                     self._set(_SETTINGS, settings | {"file": None})
                 if name in stamps:
-                    state = known.get(name, {}) | {"stamp": stamps[name]}
-                    self._set(name, state | {"problem": self._read_file(name)}, FILES)
+                    self._note(name, stamp=stamps[name], problem=self._read_file(name))
                 else:
                     self._store.sync.forget_checkpoint(FILES, name)
             self._progress("Reading", done, len(changed))
@@ -219,7 +222,8 @@ class Everything:
 
     def _lines_of(self, ids: Sequence[int]) -> Iterator[dict[int, str]]:
         """As many at a time as fill a file. One that has just changed again waits its turn."""
-        ready = {i: one for i, one in self._store.sync.of(ids).items() if not one.changed}
+        known = self._store.sync.of(ids)
+        ready = {i: one for i, one in known.items() if not (one.changed or one.file)}
         lines: dict[int, str] = {}
         size = 0
         for item in self.replica.read([*ready], self.cleaner):
@@ -244,13 +248,12 @@ class Everything:
         else:
             name = files.start(lines)
         self._set("own", {"name": name, "stamp": files.stamp(name)})
-        self._note_written(name)
+        self._note(name, stamp=files.stamp(name))
         self.written.add(name)
         return name
 
-    def _note_written(self, name: str, **changes: Any) -> None:
-        state = self._store.sources.checkpoints(FILES).get(name, {})
-        self._set(name, state | {"stamp": self._segments.stamp(name)} | changes, FILES)
+    def _note(self, file: str, **changes: Any) -> None:
+        self._set(file, self._store.sync.checkpoint(FILES, file) | changes, FILES)
 
     def _scrub(self) -> None:
         if self._get("erasure"):
@@ -262,10 +265,10 @@ class Everything:
                 # One that has changed since it was read is left for the next sync.
                 if self._segments.stamp(name) == files[name]["stamp"]:
                     if numbers := self._erased_lines(name):
-                        self._segments.drop(name, numbers.__contains__)
+                        self._segments.drop(name, numbers)
+                        self._note(name, stamp=self._segments.stamp(name))
                         self.scrubbed.add(name)
-                    stamp = {} if numbers else {"stamp": files[name]["stamp"]}
-                    self._note_written(name, suspect=False, **stamp)
+                    self._note(name, suspect=False)
             self._progress("Removing what was erased", done, len(suspects))
         if suspects:
             with self._step():

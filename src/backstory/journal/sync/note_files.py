@@ -49,6 +49,7 @@ _MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 _QUOTED_MARKER = re.compile(r"^(?=\\*(?:<{7}|>{7})(?: |$))", re.MULTILINE)
 _ESCAPE = re.compile(r"^\\(?=\\*(?:<{7}|>{7})(?: |$))", re.MULTILINE)
 _CONFLICT_COPY = re.compile(r"sync-conflict|conflicted copy", re.IGNORECASE)
+_NAME_WORDS = 6
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 Text = dict[str, Any]
@@ -76,6 +77,11 @@ class Note:
     def digest(self) -> str:
         return digest_of([self.text, self.rivals])
 
+    @property
+    def stamp(self) -> str:
+        """Differs if anything that the file says does."""
+        return digest_of([self.text, self.rivals, self.successor])
+
 
 def text_of(cleaner: Cleaner, fields: Mapping[str, Any]) -> Text:
     """Redacted, and without the differences that a trip through a file brings."""
@@ -86,8 +92,12 @@ def text_of(cleaner: Cleaner, fields: Mapping[str, Any]) -> Text:
 def file_name(uuid: str, text: Text) -> str:
     """The end of a UUID is random, so two people never choose the same name."""
     day = _DAY.match(text.get("timestamp", ""))
-    words = slug(text.get("title") or text["content"])
+    words = "-".join(slug(text.get("title") or text["content"]).split("-")[:_NAME_WORDS])
     return f"{day[0] if day else 'undated'}-{words}-{uuid[-8:]}.md"
+
+
+def is_file_name(reference: str) -> bool:
+    return reference.lower().endswith(SUFFIXES)
 
 
 def erasure_mark(note_id: str) -> str:
@@ -121,6 +131,8 @@ def parse(cleaner: Cleaner, name: str, contents: str) -> Note:
         raise InvalidInput("A newer version of Backstory wrote this.", "Upgrade Backstory.")
     if values.get("source") == OWN_SOURCE:
         del values["source"]
+    if not body.strip():
+        raise InvalidInput("It has no text.", "Write the note in it, or delete the file.")
     uuid, text = _cleaned(cleaner, name, values | {"content": _ESCAPE.sub("", body)})
     rivals = [_cleaned(cleaner, name, one)[1] for one in _list(own, "clashes", dict)]
     successors, editors = _list(own, "supersededby", str), _list(own, "editedby", str)
@@ -242,7 +254,7 @@ class NoteFolder:
                 raise InvalidInput("It is a link, or not a file.", "Put the note itself here.")
             if name.startswith(f"{ERASED}/"):
                 self.marks.add(file.name)
-            elif name.lower().endswith(SUFFIXES) and file.stem.lower() != "readme":
+            elif is_file_name(name) and file.stem.lower() != "readme":
                 self.contents[name] = _contents(file)
         except BackstoryError as error:
             self.problems.append(Problem(name, str(error)))

@@ -11,6 +11,7 @@ from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.sync.lineage import Lineage, digest_of
 from backstory.journal.transfer import snapshot
 from backstory.model import EDITABLE_FIELDS, Attachment, Draft, Entry, Fields
+from backstory.parameters import storable
 from backstory.store import Store
 
 # A project's entries are moved all at once, which must not clash with edits to them.
@@ -118,6 +119,8 @@ def outgoing(store: Store, cleaner: Cleaner, entries: Sequence[Entry]) -> Iterat
     for entry, draft, own_links in snapshot.with_belongings(store, entries):
         for name, value in redacted(cleaner, {n: getattr(draft, n) for n in _WORDING}).items():
             setattr(draft, name, value)
+        # PostgreSQL refuses some of what another program can put in a SQLite file.
+        draft.content = storable(draft.content)
         draft.auto_context = draft.auto_context and cleaner.scrub(draft.auto_context)
         draft.history = [
             old._replace(fields=redacted(cleaner, old.fields)) for old in draft.history

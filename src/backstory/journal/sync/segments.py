@@ -10,7 +10,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +109,9 @@ class Segments:
     def extend(self, name: str, lines: Iterable[str]) -> None:
         write_privately(self.folder / name, [*self.lines(name), *lines])
 
-    def drop(self, name: str, is_erased: Callable[[int], bool]) -> None:
+    def drop(self, name: str, numbers: Container[int]) -> None:
         """Rewrite a file without some of its lines, counted from 1."""
-        kept = (line for number, line in enumerate(self.lines(name), 1) if not is_erased(number))
+        kept = (line for number, line in enumerate(self.lines(name), 1) if number not in numbers)
         # Bytes that are not text can only be part of a damaged line.
         write_privately(self.folder / name, (x.encode(errors="replace").decode() for x in kept))
 

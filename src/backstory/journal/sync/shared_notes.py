@@ -12,7 +12,15 @@ from backstory.journal.sync import clashes
 from backstory.journal.sync.agreed import Agreed, agreed_in
 from backstory.journal.sync.clashes import Edit
 from backstory.journal.sync.lineage import digest_of
-from backstory.journal.sync.note_files import FIELDS, UNSHARED, Note, Text, day_in, text_of
+from backstory.journal.sync.note_files import (
+    FIELDS,
+    UNSHARED,
+    Note,
+    Text,
+    day_in,
+    is_file_name,
+    text_of,
+)
 from backstory.journal.sync.outgoing import NAMESPACE
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Fields, Filter, Version
 from backstory.store import Store
@@ -79,9 +87,36 @@ class SharedNotes:
 
     def is_edited(self, entry: Entry, agreed: Agreed) -> bool:
         """A text that another of one's machines took from its own checkout is no edit."""
-        edits = clashes.edits_in(self.history(entry))
-        differs = digest_of(self.texts(entry)) != agreed.own_text
-        return differs and not (edits and edits[0].change == clashes.SYNC)
+        if digest_of(self.texts(entry)) == agreed.own_text:
+            return False
+        history = self.history(entry)
+        last = next(iter(clashes.edits_in(history)), None)
+        if not last or last.change != clashes.SYNC:
+            return True
+        # A gap is a rival that was erased, which the file must lose too.
+        return sum(old.version >= last.version for old in history) < entry.version - last.version
+
+    def is_astray(self, entry: Entry, agreed: Agreed) -> bool:
+        return digest_of(self.texts(entry)) != agreed.own_text and not self.is_edited(entry, agreed)
+
+    def is_ahead(self, entry: Entry, agreed: Agreed) -> bool:
+        """Whether its file should be written again."""
+        successor, filed = self.successor(entry), agreed.successor
+        if filed and (named := self.named(filed)):
+            filed = None if self.entry(named).deleted_at else self.agreed[named].file
+        elif filed:
+            filed = None if is_file_name(filed) else UNSHARED
+        return successor != filed or self.is_edited(entry, agreed)
+
+    def named(self, reference: str) -> int | None:
+        files = (entry_id for entry_id, agreed in self.agreed.items() if agreed.file == reference)
+        return self.by_id.get(reference) or next(files, None)
+
+    def says_the_same(self, entry: Entry, note: Note) -> bool:
+        """A file may lack the time, and an entry its author."""
+        text, rivals = self.texts(entry)
+        author = {"author": note.text["author"]} if "author" in note.text else {}
+        return (author | text, rivals) == ({"timestamp": entry.timestamp} | note.text, note.rivals)
 
     def successor(self, entry: Entry) -> str | None:
         """As its file should name it."""
@@ -112,9 +147,8 @@ class SharedNotes:
                 and found.id not in self.agreed
                 and note.text["content"] in said
             ):
-                is_same = self.texts(entry) == (note.text, note.rivals)
-                own_text = note.digest if is_same else ""
-                self.agree(entry.id, Agreed(note.id, note.file, note.digest, None, own_text))
+                own_text = digest_of(self.texts(entry)) if self.says_the_same(entry, note) else ""
+                self.agree(entry.id, Agreed(note.id, note.file, note.digest, own_text))
                 return entry.id
         return None
 
@@ -128,16 +162,21 @@ class SharedNotes:
         if note.rivals:
             entry = self._show(entry, note, [])
         own_text = digest_of(self.texts(entry))
-        self.agree(entry.id, Agreed(note.id, note.file, note.digest, None, own_text))
+        self.agree(entry.id, Agreed(note.id, note.file, note.digest, own_text))
         return entry.id
 
     def take_text(self, entry: Entry, note: Note) -> None:
         """Of two edits, the folder's is shown, since that is the one which every journal has."""
         agreed = self.agreed[entry.id]
         text, rivals = self.texts(entry)
-        is_same = ({"timestamp": entry.timestamp} | note.text, note.rivals) == (text, rivals)
+        is_same = self.says_the_same(entry, note)
+        signature = {"author": note.text.get("author")}
         lost = [*rivals, text] if self.is_edited(entry, agreed) and not is_same else []
-        lost = [one for one in lost if one != note.text and one not in note.rivals]
+        lost = [
+            one
+            for one in lost
+            if note.text not in (one, signature | one) and one not in note.rivals
+        ]
         if not is_same:
             entry = self._show(entry, note, lost)
         # With a rival that the file lacks, the note is ahead of its file.
@@ -146,15 +185,14 @@ class SharedNotes:
 
     def take_successor(self, entry: Entry, named: str | None) -> None:
         store = self._store
-        files = {agreed.file: entry_id for entry_id, agreed in self.agreed.items()}
-        successor_id = files.get(named or "") or self.by_id.get(named or "")
+        successor_id = self.named(named) if named else None
         if successor_id and not records.closes_circle(store, entry, self.entry(successor_id)):
             if entry.superseded_by != successor_id:
                 successor = self.entry(successor_id)
                 records.supersede(
                     store, entry, successor, max(entry.timestamp, successor.timestamp)
                 )
-        elif not named or successor_id or named.lower().endswith(".md"):
+        elif not named or successor_id or is_file_name(named):
             # A successor whose file is gone was deleted, or is not merged yet.
             records.reinstate(store, entry)
         elif self.successor(entry) != UNSHARED:

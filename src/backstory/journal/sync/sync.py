@@ -207,7 +207,10 @@ def _preview(context: Context, folder: Path) -> Reply:
         "folder": str(folder),
         "total": kinds.total(),
         "contentTypes": dict(kinds.most_common()),
-        "projects": [{"project": name, "count": n} for name, n in projects.most_common()],
+        "projects": [
+            {"project": name, "label": name and context.projects.label(name), "count": n}
+            for name, n in projects.most_common()
+        ],
     }
 
 

@@ -22,7 +22,6 @@ from backstory.journal.sync.lineage import digest_of
 from backstory.journal.sync.note_files import ERASED, NOTHING, Note, NoteFolder, erasure_mark
 from backstory.journal.sync.shared_notes import SharedNotes, is_private, uuid_tombstone
 from backstory.model import Checkpoint, Entry, Problem, origin_of
-from backstory.sources.markdown import SUFFIXES
 from backstory.text.times import now
 
 _GONE = "gone"
@@ -73,7 +72,7 @@ class TeamFolder:
         return FolderHistory(self._root, self.path)
 
     def state(self, name: str) -> dict[str, Any]:
-        return self._store.sources.checkpoints(self._origin).get(name, {})
+        return self._store.sync.checkpoint(self._origin, name)
 
     def remember(self, name: str, state: dict[str, Any]) -> None:
         self._store.sources.save_checkpoint(self._origin, Checkpoint(name, state))
@@ -90,21 +89,11 @@ class TeamFolder:
             held_back = self._erase(shared)
             self._notes = {note.id: note for note in notes}
             current = [n for n in notes if erasure_mark(n.id) not in self.files.marks]
-            unchanged = {
-                entry_id
-                for entry_id, agreed in shared.agreed.items()
-                if shared.successor(shared.entry(entry_id)) == agreed.own_successor
-            }
-            taken = [(self._take(shared, note, outdated.get(note.file)), note) for note in current]
+            changed = {note.id for note in current if self._last_seen(note.id) != note.stamp}
+            taken = [note for note in current if self._take(shared, note, outdated.get(note.file))]
             self._take_deletions(shared, current)
-            for entry_id, note in taken:
-                if entry_id and self._take_successor(shared, entry_id, note):
-                    unchanged.add(entry_id)
-            # What stands may have changed with a successor's file, which is no news to write back.
-            for entry_id in unchanged:
-                if agreed := shared.agreed.get(entry_id):
-                    own = shared.successor(shared.entry(entry_id))
-                    shared.agree(entry_id, agreed._replace(own_successor=own))
+            for note in taken:
+                self._take_successor(shared, note, is_changed=note.id in changed)
             self._save(shared, None if held_back else self.files.signature())
 
     def plan(self) -> Plan:
@@ -127,7 +116,7 @@ class TeamFolder:
                 is_private(entry) or file in skipped or erasure_mark(agreed.id) in self.files.marks
             ):
                 continue
-            elif is_asked or self._is_ahead(shared, entry, agreed):
+            elif is_asked or shared.is_ahead(entry, agreed):
                 if file in self.history.outdated:
                     why = "The default branch has a later version. Merge it, then sync again."
                     plan.waiting.append(Problem(file, why))
@@ -153,14 +142,14 @@ class TeamFolder:
                 contents = note_files.contents_of(note)
                 if contents != self.files.contents.get(note.file):
                     self.files.write(note.file, contents)
-                entry = shared.entry(entry_id)
-                entry = records.revise(self._store, entry, _signature_for(entry, note), "sign")
                 # As the next reading will find it.
                 filed = note_files.parse(Cleaner(self._context.redact), note.file, contents)
-                named = None if note.successor == NOTHING else note.successor
-                own = digest_of(shared.texts(entry))
-                shared.agree(entry_id, Agreed(note.id, note.file, filed.digest, named, own, named))
-                self._see(note.id, digest_of([filed.digest, named]))
+                filed.successor = None if note.successor == NOTHING else note.successor
+                own = digest_of(shared.texts(shared.entry(entry_id)))
+                shared.agree(
+                    entry_id, Agreed(note.id, note.file, filed.digest, own, filed.successor)
+                )
+                self._see(note.id, filed.stamp)
             self._save(shared, None if plan else self.state("read").get("signature"))
         return plan
 
@@ -180,7 +169,8 @@ class TeamFolder:
             mark = erasure_mark(shared.agreed[entry.id].id)
             self._seen.setdefault(mark, {})["tombstone"] = uuid_tombstone(entry.uuid)
         self.remember("seen", self._seen)
-        self.remember("read", {"signature": signature, "at": now()})
+        about = {"folder": str(self.path), "skipped": len(self.files.problems)}
+        self.remember("read", about | {"signature": signature, "at": now()})
 
     def _erase(self, shared: SharedNotes) -> bool:
         """True if an erasure is held back: a branch that is merely looked at only hides a note."""
@@ -196,45 +186,41 @@ class TeamFolder:
                 self.received.erased.add(entry_id)
         return is_held_back
 
-    def _take(self, shared: SharedNotes, note: Note, later: str | None) -> int | None:
-        """Returns the note's entry, unless this checkout has nothing new to say of it."""
+    def _take(self, shared: SharedNotes, note: Note, later: str | None) -> bool:
+        """False if the file is passed over. `later` is what later history has done to it."""
         entry_id = shared.by_id.get(note.id) or shared.adopt(note)
         if entry_id is None:
             if later == "D" or shared.is_erased(note) or not (entry_id := shared.add(note)):
-                return None
+                return False
             self.received.created.add(entry_id)
         elif later in ("M", "D"):
-            return None
+            return False
         agreed, entry = shared.agreed[entry_id], shared.entry(entry_id)
-        digest = digest_of([note.digest, note.successor])
-        is_changed = self._last_seen(note.id) != digest
-        self._see(note.id, digest)
+        is_changed = self._last_seen(note.id) != note.stamp
+        self._see(note.id, note.stamp)
         if is_changed and agreed.is_removed:
             entry = records.revise(self._store, entry, {"deleted_at": None}, "undelete")
             agreed = agreed._replace(is_removed=False)
             self.received.updated.add(entry_id)
         shared.agree(entry_id, agreed._replace(file=note.file, is_wanted=False))
-        is_astray = digest_of(shared.texts(entry)) != agreed.own_text
-        if (is_changed and note.digest != agreed.file_text) or (
-            is_astray and not shared.is_edited(entry, agreed)
-        ):
+        is_news = is_changed and note.digest != agreed.file_text
+        if is_news or shared.is_astray(entry, agreed):
             shared.take_text(entry, note)
             if shared.entry(entry_id).version != entry.version:
                 self.received.updated.add(entry_id)
-        # A successor's file may come later than the file that names it.
-        is_unresolved = note.successor == agreed.file_successor and not agreed.own_successor
-        return entry_id if is_changed or (note.successor and is_unresolved) else None
-
-    def _take_successor(self, shared: SharedNotes, entry_id: int, note: Note) -> bool:
-        agreed, entry = shared.agreed[entry_id], shared.entry(entry_id)
-        is_unresolved = note.successor and not (agreed.own_successor or entry.superseded_by)
-        if note.successor == agreed.file_successor and not is_unresolved:
-            return False
-        shared.take_successor(entry, note.successor)
-        shared.agree(entry_id, agreed._replace(file_successor=note.successor))
-        if shared.entry(entry_id).superseded_at != entry.superseded_at:
-            self.received.updated.add(entry_id)
         return True
+
+    def _take_successor(self, shared: SharedNotes, note: Note, *, is_changed: bool) -> None:
+        entry_id = shared.by_id[note.id]
+        agreed = shared.agreed[entry_id]
+        # A successor's file may come later than the file that names it.
+        has_arrived = note.successor and shared.named(note.successor) in self.received.created
+        if has_arrived or (is_changed and note.successor != agreed.successor):
+            entry = shared.entry(entry_id)
+            shared.take_successor(entry, note.successor)
+            shared.agree(entry_id, agreed._replace(successor=note.successor))
+            if shared.entry(entry_id).superseded_at != entry.superseded_at:
+                self.received.updated.add(entry_id)
 
     def _take_deletions(self, shared: SharedNotes, notes: list[Note]) -> None:
         present = {note.id for note in notes}
@@ -263,21 +249,19 @@ class TeamFolder:
                 self.received.deleted.add(entry_id)
             shared.agree(entry_id, agreed._replace(is_removed=True, is_wanted=False))
 
-    def _is_ahead(self, shared: SharedNotes, entry: Entry, agreed: Agreed) -> bool:
-        return shared.is_edited(entry, agreed) or shared.successor(entry) != agreed.own_successor
-
     def _note_of(self, shared: SharedNotes, entry: Entry, agreed: Agreed) -> Note:
         text, rivals = shared.texts(entry, self.cleaner)
         was = self._notes.get(agreed.id) or Note(agreed.file, {})
+        # The file is signed, and the entry left as it is.
+        author = text.get("author") or was.text.get("author") or self._signature
+        text = note_files.text_of(Cleaner(redacting=False), text | {"author": author})
         editor = was.edited_by
-        if not entry.author and not was.text:
-            text = note_files.text_of(Cleaner(redacting=False), text | {"author": self._signature})
-        elif was.text and shared.is_edited(entry, agreed) and not rivals:
-            editor = None if self._signature == entry.author else self._signature
+        if was.text and shared.is_edited(entry, agreed) and not rivals:
+            editor = None if self._signature == author else self._signature
         # Another file may claim to supersede it.
         is_claimed = any(agreed.file in note.supersedes for note in self._notes.values())
         successor = shared.successor(entry) or (NOTHING if is_claimed else None)
-        uuid = "" if agreed.id.lower().endswith(SUFFIXES) else agreed.id
+        uuid = "" if note_files.is_file_name(agreed.id) else agreed.id
         return Note(agreed.file, text, uuid, successor, was.supersedes, editor, rivals)
 
     def _plan_erasures(self, shared: SharedNotes, plan: Plan) -> None:
@@ -296,7 +280,3 @@ class TeamFolder:
     @cached_property
     def _signature(self) -> str:
         return self._context.signature()
-
-
-def _signature_for(entry: Entry, note: Note) -> dict[str, Any]:
-    return {} if entry.author else {"author": note.text.get("author")}
