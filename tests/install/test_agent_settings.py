@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 from support.running import run_cli
+from support.transcripts import Claude
 
 from backstory.agents.catalogue import known_agents
 from backstory.install.launch import launcher
@@ -52,6 +53,23 @@ def test_what_the_first_release_wrote_is_upgraded_and_keeps_its_journal(home):
     entry = loaded(codex)["mcp_servers"]["backstory"]
     assert (entry["args"][-1], entry["env_vars"][0]) == ("--no-redact", "MINE")
     assert not any("error" in row for row in describe_wiring())
+
+
+def test_a_new_agent_and_the_history_join_the_journal_that_the_others_use(home, monkeypatch):
+    def journal_of(file):
+        return loaded(home / file)["mcpServers"]["backstory"]["args"][3:]
+
+    monkeypatch.chdir(home)
+    theirs = ["--db", str(home / "theirs.db")]
+    run_cli("install", "claude-code", "codex", *theirs)
+    Claude("earlier", home).user("Why integer cents?").save(home / ".claude/projects/a/b.jsonl")
+    (home / ".cursor").mkdir()
+    assert run_cli("install", "--yes").exit_code == 0
+    assert journal_of(".cursor/mcp.json") == theirs
+    assert "Why integer" in run_cli("search", "--mode", "fts", "cents", *theirs).stdout
+    # Named alone, it is not known to belong with them.
+    run_cli("install", "gemini")
+    assert journal_of(".gemini/settings.json") == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_DATA_HOME and a POSIX shell")

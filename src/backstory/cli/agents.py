@@ -85,11 +85,12 @@ def install(
         )
     if not common("json"):
         _report(reply, "already has")
+    theirs = _agents_journal(agents)
     if not (dry_run or no_ingest) and (yes or _agrees(_READ_NOW)):
-        reply["ingested"] = _ingest()
+        reply["ingested"] = _ingest(theirs)
     elif not dry_run:
         reply["hint"] = _LATER
-    if not dry_run and (advice := _language_advice(reply)):
+    if not dry_run and (advice := _language_advice(reply, theirs)):
         reply["warning"] = advice
     finish(reply, _after_install)
 
@@ -114,6 +115,14 @@ def _journal_options() -> list[str]:
     return options + (["--no-redact"] if common("no_redact") else [])
 
 
+def _agents_journal(agents: list[Agent]) -> dict[str, Any]:
+    """For `open_journal`. An earlier `install` may have named another than this shell would use."""
+    flags = wiring.recorded_options(agents)
+    names = {"--db": "db", "--team-db": "team_db", "--model": "model"}
+    options: dict[str, Any] = {names[flag]: flags[flag][1] for flag in names if flag in flags}
+    return options | ({"redact": False} if "--no-redact" in flags else {})
+
+
 def _absolute(place: str) -> str:
     return place if settings.is_postgres_url(place) else str(Path(place).expanduser().absolute())
 
@@ -129,17 +138,17 @@ def _agrees(question: str) -> bool:
     return click.confirm(question, default=True)
 
 
-def _language_advice(reply: Reply) -> str | None:
+def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
     """On the journal as it is; none is created, and no server asked, just for this."""
-    location = common("db") or settings.default_journal()
+    location = options.get("db") or common("db") or settings.default_journal()
     if "ingested" in reply or Path(location).expanduser().is_file():
         with suppress(BackstoryError):
-            return Host(open_journal(read_only=True)).language_advice()
+            return Host(open_journal(**options, read_only=True)).language_advice()
     return None
 
 
-def _ingest() -> Reply:
-    journal = open_journal()
+def _ingest(options: dict[str, Any]) -> Reply:
+    journal = open_journal(**options)
     with progress_bars() as progress:
         replies = {"transcripts": journal.ingest_transcripts(progress=progress)}
         if Host(journal).is_in_repository():

@@ -70,7 +70,7 @@ def launch_with(
 ) -> Launch:
     """What the `earlier` server entry says holds unless it is given anew."""
     lists = [words for name in ("command", "args") if isinstance(words := earlier.get(name), list)]
-    flags = _flags([str(word) for words in lists for word in words]) | _flags(options)
+    flags = flags_of([str(word) for words in lists for word in words]) | flags_of(options)
     known = earlier.get("env") or earlier.get("environment")
     values = (known if isinstance(known, dict) else {}) | dict(os.environ)
     if not any(word.lower().startswith("postgres") for words in flags.values() for word in words):
@@ -94,7 +94,7 @@ def launch_with(
     )
 
 
-def _flags(words: Sequence[str]) -> dict[str, list[str]]:
+def flags_of(words: Sequence[str]) -> dict[str, list[str]]:
     flags = {}
     for word, following in zip(words, [*words[1:], ""], strict=False):
         name, _, value = word.partition("=")

@@ -7,7 +7,7 @@ from pathlib import Path
 from backstory.agents.agent import Agent, Settings
 from backstory.agents.catalogue import known_agents
 from backstory.install.config_file import SettingsFile, UnusableConfig
-from backstory.install.launch import launch_with
+from backstory.install.launch import flags_of, launch_with
 from backstory.install.parts import Part, Permissions, Server, parts_of
 from backstory.model import Reply
 
@@ -34,11 +34,11 @@ def wire(
     dry_run: bool,
 ) -> list[Reply]:
     """`options` are those that name the journal."""
-    changes, touched = [], set[Path]()
+    changes, touched, usual = [], set[Path](), _usual_entry(agents)
     for agent, part, change in _parts(agents):
         if part.name == Permissions.name and not allow_reading:
             continue
-        launch = launch_with(options, reading_tools, Server(_settings_of(agent)).entry())
+        launch = launch_with(options, reading_tools, Server(_settings_of(agent)).entry() or usual)
         try:
             state = "added" if part.programs() is None else "updated"
             change |= _saved(part.added(launch), state, touched, dry_run)
@@ -48,6 +48,18 @@ def wire(
             change["snippet"] = part.snippet(launch)
         changes.append(change)
     return changes
+
+
+def recorded_options(agents: Sequence[Agent]) -> dict[str, list[str]]:
+    """Those that name the journal, by flag, if these agents all have the same."""
+    return flags_of(launch_with((), (), _usual_entry(agents)).options)
+
+
+def _usual_entry(agents: Sequence[Agent]) -> Reply:
+    """An agent that is set up together with others joins their journal, if they share one."""
+    entries = [entry for agent in agents if (entry := Server(_settings_of(agent)).entry())]
+    launches = [launch_with((), (), entry) for entry in entries]
+    return entries[0] if launches and launches.count(launches[0]) == len(launches) else {}
 
 
 def unwire(agents: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
