@@ -225,6 +225,9 @@ class Draft(Fields):
 
     # Where the reader found it, such as "line 12", for error messages.
     place: str = ""
+    # A turn's working folder, and its repository's address or path if the transcript has that.
+    folder: str = ""
+    repository: str = ""
     # The number it had elsewhere; kept if this journal has never used one as high.
     number: int | None = None
     # Names its successor as `DraftLink.target` does.

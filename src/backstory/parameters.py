@@ -269,6 +269,7 @@ _TABLE = (
     Parameter("exclude", "boolean", "Also stop reading the project's history."),
     Parameter("clean_backups", "boolean", "Also erase it from the backups."),
     Parameter("keep_count", "integer", "How many of the newest backups to keep."),
+    Parameter("redact", "boolean", "Redact stored secrets, in versions and attachments too."),
     Parameter("fix", "boolean", "Rebuild faulty indexes, then VACUUM and ANALYZE."),
     Parameter("message", "string", "Any text."),
 )

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+OFF_THE_RECORD = "BACKSTORY_OFF_THE_RECORD"
+_NO = ("0", "false", "no", "off")
 
 
 def data_folder() -> Path:
@@ -30,7 +32,11 @@ def default_model() -> str | None:
 
 
 def redaction_enabled() -> bool:
-    return os.environ.get("BACKSTORY_REDACT", "").lower() not in {"0", "false", "no", "off"}
+    return os.environ.get("BACKSTORY_REDACT", "").lower() not in _NO
+
+
+def is_off_the_record() -> bool:
+    return os.environ.get(OFF_THE_RECORD, "").strip().lower() not in {"", *_NO}
 
 
 def is_postgres_url(location: str) -> bool:

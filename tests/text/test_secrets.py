@@ -62,6 +62,11 @@ PLACED = [
 ]
 HARMLESS = [
     "password: fix prompt",
+    "Decided on password: argon2id, not bcrypt",
+    "Secret: `prod/payments/stripe`",
+    'existingSecret: "postgres-credentials"',
+    "docker run --name mysql -p3306:3306",
+    'render_pass = "shadow"',
     "CURLOPT_PASSWORD: clarify the default",
     "token = get_token()",
     "token = tokens[0]",

@@ -169,6 +169,8 @@ class ClaudeCode(Reader):
             self.note_thread(record.get("sessionId"), record.get("agentId") or unnamed)
         session.branch = string(record.get("gitBranch")) or session.branch
         session.folder = string(record.get("cwd")) or session.folder
+        if main := string(mapping(record.get("worktreeSession")).get("originalCwd")):
+            session.repository = main
         self.note_time(record.get("timestamp"))
         if string(record.get("agentId")).startswith(_HOUSEKEEPING_AGENTS):
             return

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backstory import limits
 from backstory.agents.agent import (
     Agent,
     HookList,
@@ -34,6 +35,7 @@ from backstory.agents.transcripts.events import (
     string,
     text_of,
 )
+from backstory.checkout.remotes import normalise_remote
 
 _BOOKKEEPING = (
     "world_state",
@@ -177,6 +179,8 @@ class Codex(Reader):
         if not session.thread:
             session.thread = string(meta.get("id"))
             session.branch = string(mapping(meta.get("git")).get("branch"))
+            url = string(mapping(meta.get("git")).get("repository_url"))
+            session.repository = normalise_remote(url[: limits.NAME_CHARACTERS]) or ""
             self._note_parent(meta)
         session.folder = session.folder or string(meta.get("cwd"))
         if "prompt" not in session.marks:

@@ -116,6 +116,8 @@ def finish(reply: "Reply", render: "Callable[[Reply], None]") -> None:
         _print_json(reply)
     else:
         render(reply)
+        if reply.get("privateSpans"):
+            warn("What was marked <private> was left out.")
         if kinds := reply.get("redacted"):
             warn(f"Secrets were redacted: {', '.join(kinds)}.")
         for note in filter(None, map(reply.get, ("teamError", "warning", "hint"))):

@@ -87,6 +87,8 @@ def _transcripts_report(reply: Reply) -> None:
         say(f"Files that are not transcripts, skipped: {reply['otherFiles']:,}.")
     if reply["unknownRecords"]:
         say(f"Records of unknown kinds, skipped: {_tally(reply['unknownRecords'])}.")
+    if turns := reply.get("offTheRecordTurns"):
+        say(f"Turns off the record, skipped: {turns:,}.")
     if reply["excludedTurns"]:
         say(f"Turns in excluded projects, skipped: {reply['excludedTurns']:,}.")
 

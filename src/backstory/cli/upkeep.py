@@ -82,7 +82,7 @@ def reindex(**options: Any) -> None:
 
 @command()
 @options_of(Journal.doctor)
-def doctor(fix: bool | None, source: str | None) -> None:
+def doctor(fix: bool | None, redact: bool | None, source: str | None) -> None:
     """Check the journal, its indexes, the model and the agents' settings.
 
     Exits 1 on damage.
@@ -90,7 +90,9 @@ def doctor(fix: bool | None, source: str | None) -> None:
     try:
         with progress_bars() as progress:
             journal = open_journal()
-            reply = journal.doctor(fix=bool(fix), source=source, progress=progress)
+            reply = journal.doctor(
+                fix=bool(fix), redact=redact or False, source=source, progress=progress
+            )
         reply["hooks"] = hook_activity(journal)
     except Damaged as error:
         if not (file := _file(source)):

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from backstory import settings
 from backstory.background import in_background
 from backstory.errors import BackstoryError
 from backstory.journal import Journal
@@ -32,7 +33,10 @@ class Opener(Protocol):
 class CatchUp:
     """Nobody waits for its threads past the deadline. A transaction that is cut short is undone."""
 
-    def __init__(self, opener: Opener, deadline: float, *, in_server: bool) -> None:
+    def __init__(
+        self, opener: Opener, deadline: float, session: str | None, *, in_server: bool
+    ) -> None:
+        self._session = session
         self._opener = opener
         self._deadline = deadline
         self._seconds = deadline - time.time()
@@ -76,7 +80,9 @@ class CatchUp:
 
         try:
             with suppress(BackstoryError), self._opener(read_only=False) as journal:
-                if transcript:
+                if settings.is_off_the_record():
+                    Host(journal).keep_off_the_record(self._session, transcript)
+                elif transcript:
                     attempt(partial(journal.ingest_transcripts, transcript))
                 is_safe.set()
                 with _one_reader:

@@ -75,7 +75,7 @@ class Hook:
         from backstory.hooks.recall import Recall
 
         given, moments = self._given, self._moments()
-        catch_up = CatchUp(opener, self._deadline, in_server=in_server)
+        catch_up = CatchUp(opener, self._deadline, given.session, in_server=in_server)
         if given.moment is Moment.START:
             self._files.drop_old_sessions()
             catch_up.before_brief(given.transcript)

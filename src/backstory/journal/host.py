@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
@@ -17,6 +18,7 @@ from backstory.journal.finding.recollection import Recollection
 from backstory.journal.reports.conversation import Conversation
 from backstory.journal.reports.overview import Overview
 from backstory.journal.sync.remembered import remembered
+from backstory.journal.transfer.source import ingest
 from backstory.journal.upkeep import access
 from backstory.journal.upkeep.maintenance import queue_missing
 from backstory.model import Reply, no_progress
@@ -91,6 +93,20 @@ class Host:
         """A view from another folder. `own_project` makes a project of one that has no git."""
         projects = Projects(self._store, folder, folder_is_project=own_project)
         return self._view(replace(self._context, projects=projects))
+
+    def keep_off_the_record(self, session: str | None, transcript: Path | None) -> None:
+        """For good, with whatever was read of it already."""
+        from backstory.journal.transfer.off_the_record import keep_out
+        from backstory.journal.transfer.transcripts import TranscriptSource
+
+        if session:
+            keep_out(self._store, session)
+        if transcript and transcript.is_file():
+            # An agent may call the conversation something else in its transcript.
+            source = partial(
+                TranscriptSource, self._context, transcript, newest_first=False, off_the_record=True
+            )
+            ingest(self._context, source, wait=False, progress=no_progress, time_limit=None)
 
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""

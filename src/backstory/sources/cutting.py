@@ -1,18 +1,23 @@
-"""Long text cut to size, never through a secret: neither half of one would be recognised."""
+"""Long text cut to size, never through a secret or a private span, whose parts would be kept."""
 
 from collections.abc import Iterator
 
 from backstory import limits
+from backstory.text.private import without_private
+from backstory.text.secret_names import has_cue
 from backstory.text.secrets import find_secrets
 
 # More than the longest private key.
 _REACH = 16_000
+# A value may be this far from its name, on a later line.
+_NAME_REACH = 130
 # Leaves room for redaction marks, which can be longer than what they replace.
 _PIECE = limits.CONTENT_CHARACTERS // 3
 
 
 def shorten(text: str, length: int) -> str:
     """At most about `length` characters: the start and the end, where errors tend to be."""
+    text = without_private(text)
     if len(text) <= length:
         return text
     head, tail = length // 2, len(text) - length // 2
@@ -24,6 +29,7 @@ def shorten(text: str, length: int) -> str:
 
 def pieces(text: str) -> Iterator[str]:
     """The text itself if one entry can hold it, or else all of it in several parts."""
+    text = without_private(text)
     if len(text) <= _PIECE or (len(text) <= limits.CONTENT_CHARACTERS and not find_secrets(text)):
         yield text
         return
@@ -47,10 +53,12 @@ def _line_start(text: str, position: int, slack: int) -> int:
 def _around(text: str, cut: int) -> tuple[int, int]:
     """The nearest safe cuts before and after this one."""
     start = max(0, cut - _REACH)
-    # Only a private key spans lines, so there is seldom much to search.
+    # Only a private key spans many lines, so there is seldom much to search.
     if text.find("PRIVATE KEY", start, cut + 50) < 0:
-        start = max(start, text.rfind("\n", start, cut) + 1)
-        end = cut if start == cut else text.find("\n", cut, cut + _REACH)
+        start = max(start, min(cut - _NAME_REACH, text.rfind("\n", start, cut) + 1))
+        if text[cut - 1 : cut] == "\n" and not has_cue(text[start:cut]):
+            return cut, cut
+        end = text.find("\n", min(len(text), cut + _NAME_REACH), cut + _REACH)
     else:
         end = -1
     for secret in find_secrets(text[start : end if end >= 0 else cut + _REACH]):

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
+from backstory.text.private import without_private
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
@@ -41,6 +43,7 @@ class _Outline(NamedTuple):
 
 def sections_of(name: str, text: str, first_line: int = 1) -> list[Section]:
     """Every section, empty ones included. The file's name tells the markup."""
+    text = without_private(text, keep_lines=True)
     lines = text.split("\n")
     headings, unseen = _OUTLINERS.get(PurePosixPath(name).suffix.lower(), _plain)(lines)
     if is_changelog(name):

@@ -30,13 +30,13 @@ class Erasure(Table):
         threads = {entry.thread for entry in entries if entry.thread}
         if gone := {json.dumps(one) for one in threads if not self.db.rows(sql, (one,))}:
             self._drop_checkpoints(lambda state: not gone.isdisjoint(_JSON_STRING.findall(state)))
-        self._note_removal()
+        self.note_removal()
 
     def remove_version(self, entry: Entry, version: Version) -> None:
         Sources(self.db).bury(version_tombstones(entry, version))
         sql = "DELETE FROM backstory_versions WHERE entry_id = ? AND version = ?"
         self.db.run(sql, (entry.id, version.version))
-        self._note_removal()
+        self.note_removal()
 
     def drop_checkpoints_holding(self, holds: Callable[[str], bool]) -> None:
         """A source is then read again from its start, and tombstones keep out what was erased."""
@@ -68,7 +68,7 @@ class Erasure(Table):
         sql = "DELETE FROM backstory_metadata WHERE name = ? AND value = ?"
         self.db.run(sql, (_UNSCRUBBED, removal))
 
-    def _note_removal(self) -> None:
+    def note_removal(self) -> None:
         Metadata(self.db).set(_UNSCRUBBED, uuid4().hex)
 
     def _untag(self, ids: list[int]) -> None:

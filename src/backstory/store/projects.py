@@ -144,6 +144,10 @@ class ProjectNames(Table):
         sql = "SELECT id, project, origin, checkout FROM memory_journal WHERE project IN ?"
         return {number: Filing(*filing) for number, *filing in self.db.rows(sql, (names,))}
 
+    def in_threads(self, threads: Sequence[str]) -> dict[int, Filing]:
+        sql = "SELECT id, project, origin, checkout FROM memory_journal WHERE thread IN ?"
+        return {number: Filing(*filing) for number, *filing in self.db.rows(sql, (threads,))}
+
     def clues(self, names: Sequence[str]) -> list[Clue]:
         sql = f"SELECT {', '.join(Clue._fields)} FROM memory_journal WHERE project IN ? ORDER BY id"
         return [Clue(*row) for row in self.db.rows(sql, (names,))]

@@ -16,6 +16,7 @@ from backstory.store.links import Links
 from backstory.store.metadata import Metadata, Sightings
 from backstory.store.projects import ProjectNames
 from backstory.store.recollection import Recollections
+from backstory.store.redaction import Redaction
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import Sources
 from backstory.store.sync import SyncState
@@ -40,6 +41,7 @@ class Store:
         self.versions = Versions(db)
         self.attachments = Attachments(db)
         self.collections = Collections(db)
+        self.redaction = Redaction(db)
         self.projects = ProjectNames(db)
         self.sources = Sources(db)
         self.erasure = Erasure(db)

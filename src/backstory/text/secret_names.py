@@ -19,7 +19,7 @@ CUES = {
         "cred": r"(?!i)",
         "pw": r"d?(?![a-z])",
         "bearer": " ",
-        "sig=": "",
+        "sig": r"(?:nature)?=",
         **dict.fromkeys(("psk", "salt", "seed", "pepper", "mnemonic"), _GIVEN),
     }.items()
 }
@@ -45,6 +45,8 @@ _KEY_USES = (
     "api|access|account|private|priv|encryption|encrypt|signing|auth|master|app|license|client"
     "|shared|preshared|subscription|deploy|admin|service|session|consumer|fernet|hmac|jwt|unseal"
 )
+# A password may be among what follows these, though they are not its name.
+LOGGING_IN = ("login ", "login(", "getconnection(", "pdo(", "add_user ")
 KEY_IN_PROSE = re.compile(rf"(?:{_KEY_USES}) $")
 # Matched against the end of a name's words, joined by `_`.
 _ENDINGS = (
@@ -59,7 +61,7 @@ _ENDINGS = (
     (rf"(?:{_KEY_USES})_?keys?", "api_key", 3),
     (r"token|bearer|authorization", "token", 2),
     (r"(?<![a-z])(?:creds?|credentials?|secrets|pepper)", "secret", 2),
-    (r"(?<![a-z])(?:salt|seed|sig)", "secret", 1),
+    (r"(?<![a-z])(?:salt|seed|sig|signature)", "secret", 1),
     (r"(?<![a-z])(?:auth|tokens)", "token", 1),
     (r"(?<![a-z])keys?|[a-z]{3}key", "api_key", 1),
 )
@@ -75,12 +77,17 @@ _VARIANTS = re.compile(
 # These make it something about a secret, or nothing to do with one.
 _ABOUT = re.compile(
     r"ids?|uuid|sid|names?|file|path|dir|url|uri|ref|arn|type|hash|digest|sha|fingerprint|checksum"
-    r"|count|length|usage|version|commit|ts|py|go|js|md|rs"
+    r"|count|length|usage|version|commit|etag|nonce|cursor|integrity|ts|py|go|js|md|rs"
+    r"|h|rsa|ed|address|doc|document|sheet|folder|video|image|branch"
 )
 _NOT_SECRET = re.compile(
     r"(?:public|pub|publishable|site|host|cache|foreign|sort|partition|object|idempotency|row|gpg)"
     r"_?keys?|(?:page|next|continuation|sync|cancellation)_token|existing_secret|pull_secret"
 )
+
+
+def has_cue(text: str) -> bool:
+    return any(map(text.lower().__contains__, CUES))
 
 
 @lru_cache(maxsize=4096)
@@ -103,5 +110,5 @@ def meaning_of(name: str) -> Meaning | None:
 
 def names_something_else(name: str) -> bool:
     """Whether a generated value is to be expected under it: `request_id`, `sha`, `public_key`."""
-    words = [word.lower() for word in _SEGMENT.findall(name)]
+    words = [word.lower() for word in _SEGMENT.findall(name) if not word.isdigit()]
     return bool((words and _ABOUT.fullmatch(words[-1])) or _NOT_SECRET.search("_".join(words)))

@@ -44,6 +44,8 @@ _LAYOUTS = (
     ("identified ", re.compile(r"(?i)identified(?: with \w+)? (?:by|as) (?=['\"]|\S+;)")),
     ("passwd -", re.compile(r"htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: \S+){1,2} (?=\S+$)", re.M)),
     ("chpasswd", re.compile(r"echo [\"']?[\w-]+:(?=\S+ ?\| ?(?:sudo )?chpasswd)")),
+    ("sudo -s", re.compile(r"echo (?=\S+ ?\| ?sudo -S)")),
+    ("ssh-keygen", re.compile(r"ssh-keygen [^\n]{0,200}?-N ")),
     (":5432:", re.compile(r":5432:[\w*-]+:[\w*-]+:")),
 )
 _LOGIN_PAIR = re.compile(
@@ -54,10 +56,18 @@ _COOKIES = re.compile(r"(?i)cookie[\"']?[: ] ?[\"']?(?P<all>[\w.-]+=[^\n\"']{1,4
 _COOKIE = re.compile(r"(?P<name>[\w.-]+)=(?P<value>[^\s;]+)")
 _SECRET_DATA = re.compile(r"^( *)(?:data|stringData):\r?\n(?P<all>(?:\1 +[^\n]*\n?){1,200})", re.M)
 _DATUM = re.compile(r"^ +[\w.-]+: +", re.M)
-_VARIABLE = re.compile(r"(?<![\w-])[A-Z][A-Z\d_]{2,60}$")
-_VARIABLES = {
-    sign: re.compile(rf"{sign}(?<=[A-Z\d]{sign})(?=[\"']?[\w+/-]{{20}})") for sign in ("=", ": ")
-}
+
+_LONGEST_KEY = 130
+_LONGEST_LABEL = 44
+_CASE_CHANGE = re.compile(r"[A-Z](?:(?<=[a-z\d].)[A-Z\d]*[a-z]|\d[a-z])")
+_LABEL = re.compile(
+    r"(?:(?<![\w-])(?P<name>[\w-]++)|(?<![\w-]))(?P<sign>(?:[\s\"'`=:,>(\[{\\]|\bis\b){1,6}b?[\"']?|^)$"
+)
+_PREFIX = re.compile(r"^(?:[a-z]{2,10}[_-])+")
+# Digests, public keys and the parts of URLs.
+_NO_KEY = re.compile(r"sha\d+-|AAAA|/|[^/]*(?:/[^/]*){5}")
+_WORD_END = re.compile(r"=*+(?![^\s\"'`,;)\]}<\\.]|\.\w)")
+_ENCODED_LINE = re.compile(r"[\w+/]{40}\r?\n *$")
 
 
 def placed_secrets(text: str, lower: str) -> Iterator[Secret]:
@@ -74,9 +84,6 @@ def placed_secrets(text: str, lower: str) -> Iterator[Secret]:
             yield from _values_after(layout, text)
     if "(" in text and ("auth" in lower or "login" in lower or "credential" in lower):
         yield from _values_after(_LOGIN_PAIR, text, _is_no_word)
-    for sign, variable in _VARIABLES.items():
-        if sign in text:
-            yield from _in_any_variable(text, variable)
     if "cookie" in lower:
         yield from _in_cookies(text)
     if "kind: Secret" in text:
@@ -86,15 +93,30 @@ def placed_secrets(text: str, lower: str) -> Iterator[Secret]:
                 yield Secret(at + secret.start, at + secret.end, "secret", data.start())
 
 
-def _in_any_variable(text: str, given: re.Pattern[str]) -> Iterator[Secret]:
-    """A long run of random characters in the environment is a secret, whatever it is called."""
-    for found in given.finditer(text):
-        name = _VARIABLE.search(text, max(0, found.start() - 62), found.start())
-        value = name and not names_something_else(name[0]) and value_at(text, found.end())
-        if name and value and not value.text.islower() and not value.text.isupper():
-            is_random = looks_generated(value.text, 20) and wordiness(value.text) < 0.45
-            if is_random and not is_code(value.text):
-                yield Secret(value.start, value.end, "secret", name.start())
+def random_secret(text: str, start: int, end: int) -> Secret | None:
+    """A long random word is taken for a key, unless it is said or shaped to be something else."""
+    before = text[max(0, start - _LONGEST_LABEL) : start]
+    # The `n` of an escaped line end is no part of the word.
+    start += before.endswith("\\") and text[start] in "nrt"
+    run = text[start:end]
+    is_one_case = not _CASE_CHANGE.search(run)
+    if len(run) > _LONGEST_KEY or (is_one_case and not before.endswith(("=", '="', "='"))):
+        return None
+    label = _LABEL.search(before)
+    if not label or (label["name"] and names_something_else(label["name"])):
+        return None
+    is_variable = (label["name"] or "").isupper() and "=" in label["sign"]
+    # An object's id is `kind_` and two dozen characters; a key of that form is longer.
+    body = _PREFIX.sub("", run)
+    shortest = 20 if is_variable else 24 if body == run else 32
+    if is_one_case and not (is_variable and run.isalnum() and len(run) not in (40, 64)):
+        return None
+    if _NO_KEY.match(run) or not looks_generated(body, shortest) or wordiness(body) > 0.5:
+        return None
+    if not (after := _WORD_END.match(text, end)) or _ENCODED_LINE.search(before):
+        return None
+    is_in_block = before.endswith("\n") and len(run) in (64, 76)
+    return None if is_in_block else Secret(start, after.end(), "secret", start)
 
 
 def _is_no_word(value: str) -> bool:

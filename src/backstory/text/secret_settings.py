@@ -8,6 +8,7 @@ from backstory.text.secret_names import (
     CUES,
     FOREIGN_PASSWORD,
     KEY_IN_PROSE,
+    LOGGING_IN,
     Meaning,
     Strength,
     meaning_of,
@@ -24,6 +25,7 @@ from backstory.text.secret_values import (
     wordiness,
 )
 
+_LOGIN = Meaning("password", Strength.LIKELY)
 _LONGEST_NAME = 60
 _NAME = re.compile(rf"[\w-]{{0,{_LONGEST_NAME}}}", re.ASCII)
 _QUOTE = r"\\?[\"']"
@@ -58,10 +60,11 @@ _CLOSING = ".,;:)]}>\"'`\\*"
 _REACH = 120
 _LINES_OF_REACH = 3
 _CLOSE_WORDS = 3
-_MIXED = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][A-Z]|[A-Z][a-z][A-Z]")
+_MIXED = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][A-Z]|[A-Z][a-z][A-Z]|[a-z][A-Z]\W")
 _PART = re.compile(r"(?<!\w\w)[\"'`]|(?<![^\s(,\[|>])[^\s\"'`]")
 _LABEL = re.compile(r"(?P<name>[A-Za-z][\w.-]*)[\\\"']*[ ]?[:=] ?[\\\"']*$")
 _OWN_LABEL = re.compile(r"(?P<name>-{0,2}[A-Za-z_][\w.-]{2,})[=:(]")
+_ITS_VALUE = re.compile(r"(?:value|default)[\"']? ?[:= ] ?[\"']?$")
 _ANY_VALUE = re.compile(r".*(?:value|default|data|body|text|string|content|literal)", re.I)
 
 
@@ -96,9 +99,12 @@ def named_secrets(text: str, lower: str) -> Iterator[Secret]:
         if meaning and (secret := _secret_of(text, start, end, meaning)):
             end = max(end, secret.end)
             yield secret
+    for cue in LOGGING_IN:
+        if (at := lower.find(cue)) >= 0 and (value := _nearby(text, at, at + len(cue) - 1, _LOGIN)):
+            yield Secret(value.start, value.end, _LOGIN.kind, min(at, value.start))
     if not text.isascii():
         for word in FOREIGN_PASSWORD.finditer(text):
-            if secret := _secret_of(text, *word.span(), Meaning("password", Strength.LIKELY)):
+            if secret := _secret_of(text, *word.span(), _LOGIN):
                 yield secret
 
 
@@ -226,14 +232,21 @@ def _is_expression(value: str, is_variable: bool) -> bool:
 
 def _stands_out(value: str, kind: str, words_away: int) -> bool:
     """Whether it would be taken for a secret with no more than a name somewhere near it."""
+    if (
+        kind == "password"
+        and not words_away
+        and re.fullmatch(r"[a-z]{3,}(?:-[a-z]{3,}){3,}", value)
+    ):
+        return True
     if not _MIXED.search(value) or is_placeholder(value) or is_code(value) or "://" in value:
         return False
-    if is_digest(value):
+    if is_digest(value := value.lstrip("([")):
         # Commits are mentioned near anything.
         return len(value) >= 20 and words_away <= (0 if len(value) == 40 else _CLOSE_WORDS)
     if " " in value and wordiness(value) > 0.3:
         return False
-    if kind == "password" and looks_chosen(value, surely=True):
+    may_be_login = kind == "secret" and not re.fullmatch(r"[A-Za-z]+\d{1,3}", value)
+    if (kind == "password" or may_be_login) and looks_chosen(value, surely=True):
         return True
     has_cases = not value.islower() and not value.isupper()
     shortest = 10 if kind == "password" and has_cases else 16 if has_cases or not words_away else 20
@@ -258,6 +271,8 @@ def _nearby(text: str, start: int, end: int, meaning: Meaning) -> Value | None:
             between = text[end : value.start]
             is_beside = low == end and "\n" not in between.strip(" :=\r\n\t\"'`(")
             words_away = len(re.findall(r"\w+", between)) if is_beside else _REACH
+            if low == end and _ITS_VALUE.search(between):
+                words_away = 0
             if _stands_out(value.text, meaning.kind, words_away):
                 return value
     return None

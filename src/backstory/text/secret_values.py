@@ -11,7 +11,8 @@ _UNSPEAKABLE = re.compile(
 )
 # Enough to judge by, and a bound on the time that a long value takes.
 _SAMPLE = 120
-_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Z]{2}[a-z]|[A-Za-z]\d|\d[A-Za-z]|[^ ][!#$%^&*+?|~][^ ])")
+_ODD_SYMBOLS = set("!#$%^&*+?|~@")
+_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Z]{2}[a-z]|[A-Za-z]\d|\d[A-Za-z]|[^ ][!#$%^&*+?|~@][^ ])")
 _NAME = r"(?:[A-Z][A-Z_\d]*|[a-z_][a-z_\d]*|[a-z]{2,}(?:[A-Z][a-z]+)+)"
 _REFERENCE = re.compile(
     rf"\$(?:{_NAME}|\{{[\w.]+(?::?[-?=][^}}]*)?\}}\S*|\([\w./-]+\)?|env:\w+|\{{?\{{[\w. ]*\}}*)"
@@ -72,7 +73,10 @@ def looks_generated(value: str, shortest: int = 8) -> bool:
     if not changes:
         return value.isalpha() and len(value) >= 16 and not wordiness(value) and len(set(value)) > 8
     is_mixed = changes * 8 >= len(sample) or changes >= 6
-    return is_mixed and changes > 1 and wordiness(value) < min(0.75, 0.3 + changes / 20)
+    symbols = len(set(sample) & _ODD_SYMBOLS)
+    return (
+        is_mixed and changes > 1 and wordiness(value) < min(0.75, 0.35 + (changes + symbols) / 20)
+    )
 
 
 def looks_chosen(value: str, *, surely: bool = False) -> bool:

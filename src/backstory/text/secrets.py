@@ -6,9 +6,8 @@ fails. Repeats are bounded or possessive, which keeps the time linear in the tex
 
 import re
 import string
-from collections.abc import Iterator
 
-from backstory.text.secret_places import placed_secrets
+from backstory.text.secret_places import placed_secrets, random_secret
 from backstory.text.secret_settings import named_secrets
 from backstory.text.secret_values import Secret
 
@@ -47,8 +46,10 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _RUN = b"x" * 20
-_TOKEN_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
-_RUN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
+_TOKEN_MASK, _RANDOM_MASK = (
+    bytes(ord("x" if chr(byte) in string.ascii_letters + more else " ") for byte in range(256))
+    for more in ("0123456789_.-", "0123456789_+/-")
+)
 
 # Between two lines of a key there may be line numbers, diff marks, quotes or escaped line ends.
 _KEY_LINE_GAP = r"(?:\\[nr]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,80}+|[^A-Za-z])"
@@ -82,8 +83,11 @@ def find_secrets(text: str) -> list[Secret]:
     # One byte a character, so that positions in the copies are positions in the text.
     plain = text.encode("ascii", "replace")
     lower = plain.lower().decode()
-    mask = plain.translate(_RUN_MASK)
-    found = [*_tokens(text, mask + b" ")] if _RUN in mask else []
+    found = [
+        Secret(*token.span(), str(token.lastgroup), token.start())
+        for start, end in _runs(plain, _TOKEN_MASK)
+        for token in _TOKEN.finditer(text, start, end)
+    ]
     if " PRIVATE KEY" in text:
         found += (
             Secret(*key.span(), "private_key", key.start()) for key in _PRIVATE_KEY.finditer(text)
@@ -97,7 +101,10 @@ def find_secrets(text: str) -> list[Secret]:
         or "(" in text
         or not text.isascii()
     ):
-        found += [*placed_secrets(text, lower), *named_secrets(text, lower)]
+        found += [*named_secrets(text, lower), *placed_secrets(text, lower)]
+    for start, end in _runs(plain, _RANDOM_MASK):
+        if secret := random_secret(text, start, end):
+            found.append(secret)
     if len(found) < 2:
         return found
     merged: list[Secret] = []
@@ -111,9 +118,11 @@ def find_secrets(text: str) -> list[Secret]:
     return merged
 
 
-def _tokens(text: str, mask: bytes) -> Iterator[Secret]:
-    end = 0
+def _runs(plain: bytes, table: bytes) -> list[tuple[int, int]]:
+    """Where there are long runs of the table's characters."""
+    mask, runs, end = plain.translate(table), [], 0
     while (start := mask.find(_RUN, end)) >= 0:
-        end = mask.find(b" ", start)
-        for found in _TOKEN.finditer(text, start, end):
-            yield Secret(*found.span(), str(found.lastgroup), found.start())
+        if (end := mask.find(b" ", start)) < 0:
+            end = len(mask)
+        runs.append((start, end))
+    return runs

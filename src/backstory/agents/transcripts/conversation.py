@@ -59,6 +59,7 @@ class _Turn:
     call_id: str = ""
     is_command: bool = False
     may_be_own: bool = False
+    folder: str = ""
 
 
 class Conversation:
@@ -209,6 +210,7 @@ class Conversation:
         place = self._locate(session.folder)
         thread = _name(session.thread or self.reader.path.name.partition(".")[0])
         turn = _Turn(role, text, files, thread, session.time, place, self._line, metadata)
+        turn.folder = session.folder
         self._turns[key] = turn
         return turn
 
@@ -233,6 +235,8 @@ class Conversation:
                 # A turn changes only by growing: a fork's copy, with its other thread and time,
                 # is no new version. A hash would also let a redacted password be guessed.
                 source_digest=str(len(content)),
+                folder=turn.folder,
+                repository=self._session.repository,
                 place=f"{self.reader.path}, line {turn.line}",
             )
 

@@ -76,6 +76,8 @@ class Session:
     # In a subagent's thread, that of the conversation which started it.
     parent: str = ""
     folder: str = ""
+    # Its normalised remote, or the main checkout of a worktree.
+    repository: str = ""
     branch: str = ""
     # As the agent spelled it.
     time: str = ""

@@ -1,8 +1,12 @@
-"""Validation and redaction, which every write passes through."""
+"""Validation, redaction and the removal of private spans, which every write passes through."""
 
+import codecs
 import mimetypes
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from hashlib import blake2b
 from itertools import compress
 from operator import attrgetter, is_not
 from typing import Any
@@ -12,7 +16,9 @@ from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.model import EDITABLE_FIELDS, VERSIONED_FIELDS, Attachment, Draft, Version
 from backstory.parameters import PARAMETERS, Parameter, storable
-from backstory.text.secrets import redact
+from backstory.text.private import without_private
+from backstory.text.secret_names import has_cue
+from backstory.text.secrets import find_secrets, redact
 from backstory.text.times import now, parse_moment, stamp
 
 _TIMES = ("timestamp", "deleted_at", "updated_at", "superseded_at", "supersession_changed_at")
@@ -37,6 +43,12 @@ _FREE_TEXT = frozenset(
     for name, rule in _RULES.items()
     if rule.kind in ("string", "strings", "object") and not rule.choices
 ) - {"source_id", "origin", "source_digest", "sharing"}
+# Hashes, UUIDs, numbers and short words, which are nearly all ids and keys.
+_PLAIN_ID = re.compile(r"[\da-f#+-]*|[a-z_]{1,19}")
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BINARY = re.compile("[\0-\x06\x0e-\x19]")
+# Labels and paths recur in entry after entry.
+_LABEL_CHARACTERS = 120
 
 
 class Cleaner:
@@ -45,6 +57,9 @@ class Cleaner:
     def __init__(self, redacting: bool) -> None:
         self._redacting = redacting
         self.redacted: list[str] = []
+        self.private_spans = 0
+        # Attachments that are not text, and so could not be searched.
+        self.unchecked: list[str] = []
 
     def draft(self, draft: Draft) -> None:
         """In place. An unset time stays unset, for the caller to fill."""
@@ -55,14 +70,17 @@ class Cleaner:
                 continue
             if not _is_clean_label(name, value):
                 setattr(draft, name, self.field(name, value))
+        if draft.source_id:
+            draft.source_id = self.identifier(draft.source_id, draft.origin)
         if draft.attachments:
             draft.attachments = [self.attachment(one) for one in draft.attachments]
             check_attachment_room(sum(len(one.data) for one in draft.attachments))
         if draft.history:
-            draft.history = [old._replace(fields=self._scrub(old.fields)) for old in draft.history]
+            draft.history = [old._replace(fields=self.scrub(old.fields)) for old in draft.history]
         if draft.links:
             draft.links = [
                 link._replace(
+                    target=self.identifier(link.target, draft.origin),
                     relationship_type=PARAMETERS["relationship_type"].check(link.relationship_type),
                     description=self.description(link.description),
                 )
@@ -85,60 +103,124 @@ class Cleaner:
             )
         if name == "content_type" and value == "all":
             raise InvalidInput("content_type 'all' is only a filter.", "Leave it out for a note.")
-        if name not in _FREE_TEXT or (scrubbed := self._scrub(value)) == value:
+        if name not in _FREE_TEXT or (scrubbed := self.scrub(value)) == value:
             return value
+        if name == "content" and not scrubbed.strip():
+            raise InvalidInput(
+                "Nothing was stored: all of the content is marked <private>.",
+                "Put the tags around only the part that is to be left out.",
+            )
         # A marker can be longer than the secret it replaces.
         return _RULES[name].check(scrubbed)
 
     def description(self, text: str | None) -> str | None:
-        return self._scrub(PARAMETERS["description"].check(text)) if text else None
+        return self.scrub(PARAMETERS["description"].check(text)) if text else None
 
     def attachment(self, given: Attachment) -> Attachment:
         name = PARAMETERS["name"].check(given.name).replace("\\", "/").rpartition("/")[2].strip()
         if name in ("", ".", ".."):
             raise InvalidInput("The attachment has no name.", "Give it a file name.")
         check_attachment_size(name, len(given.data))
-        text = given.text
         return Attachment(
-            self._scrub(name),
-            given.data if text is None else self._scrub(text).encode(),
+            self.scrub(name),
+            self.attached(given._replace(name=name)),
             storable(given.media_type or "") or mimetypes.guess_type(name)[0],
             stamp(parse_moment(given.created_at)) if given.created_at else now(),
         )
 
-    def scrub(self, value: Any) -> Any:
-        """Redact without judging, for what is stored already and may predate today's rules."""
-        return self._scrub(value)
+    def attached(self, given: Attachment) -> bytes:
+        """Its data, in the encoding that it came in."""
+        if (text := given.text) is not None:
+            return str(self.scrub(text)).encode()
+        # Secrets are ASCII, and Latin-1 gives every other byte back as it was.
+        encoding = _BYTE_ORDER_MARKS.get(given.data[:2], "latin-1")
+        with suppress(UnicodeError):
+            if not _BINARY.search(text := given.data.decode(encoding)):
+                return str(self.scrub(text)).encode(encoding)
+        if self._redacting:
+            self.unchecked.append(redact(given.name)[0])
+        return given.data
 
-    def _scrub(self, value: Any, key: str = "") -> Any:
-        if not self._redacting:
-            return value
+    def stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes that a stored entry's fields need."""
+        given = {name: fields[name] for name in _FREE_TEXT - {"project"} if fields.get(name)}
+        changes = {name: self.scrub(value) for name, value in given.items()}
+        if not changes.get("content", "kept").strip():
+            changes["content"] = "[REDACTED:private]"
+        if "tags" in changes:
+            changes["tags"] = type(given["tags"])(dict.fromkeys(filter(None, changes["tags"])))
+        if fields.get("source_id"):
+            changes["source_id"] = self.identifier(fields["source_id"], fields.get("origin"))
+        return {name: value for name, value in changes.items() if value != fields[name]}
+
+    def identifier(self, given: str, origin: str | None = None) -> str:
+        """It must still tell its row from the others. A document's is ours, and is looked up."""
+        is_plain = _PLAIN_ID.fullmatch(given) or (origin or "").startswith("docs:")
+        if is_plain or (scrubbed := self.scrub(given)) == given:
+            return given
+        digest = blake2b(given.encode(errors="replace"), digest_size=4).hexdigest()
+        return f"{scrubbed[: limits.NAME_CHARACTERS - 9]}#{digest}"
+
+    def scrub(self, value: Any, key: str = "") -> Any:
+        """Redact without judging, so it also serves for what predates today's rules."""
         if isinstance(value, str):
             return self._scrub_text(value, key)
         if isinstance(value, dict):
-            return {name: self._scrub(item, name) for name, item in value.items()}
+            # As in {"name": "DB_PASSWORD", "value": ...}.
+            paired = str(value.get("name") or value.get("key") or "")[:_LABEL_CHARACTERS]
+            return {
+                self.identifier(str(name)): self.scrub(item, paired if name == "value" else name)
+                for name, item in value.items()
+            }
         if isinstance(value, list | tuple):
-            return type(value)(map(self._scrub, value))
+            return type(value)(self.scrub(item, key) for item in value)
         return value
 
     def _scrub_text(self, value: str, key: str) -> str:
-        value, kinds = redact(value)
-        if key and not kinds and (assigned := redact(f'{key}="{value}"')[1]):
-            # Only its key says that this value is a secret.
-            value, kinds = f"[REDACTED:{assigned[0]}]", assigned[:1]
+        if (public := without_private(value)) != value:
+            self.private_spans += 1
+        if not self._redacting:
+            return public
+        is_label = len(public) < _LABEL_CHARACTERS
+        value, kinds = (_redacted_label if is_label else _redacted)(public, key)
         self.redacted += kinds
         return value
 
     def notice(self) -> dict[str, Any]:
         """What a reply says of it."""
-        return {"redacted": sorted(set(self.redacted))} if self.redacted else {}
+        notice: dict[str, Any] = {"redacted": sorted(set(self.redacted))} if self.redacted else {}
+        if self.private_spans:
+            notice["privateSpans"] = self.private_spans
+        return notice | unchecked_notice(self.unchecked)
+
+
+def unchecked_notice(names: list[str]) -> dict[str, Any]:
+    shown = ", ".join(names[:5]) + ", …" * (len(names) > 5)
+    warning = f"Not checked for secrets, since only text can be: {shown}."
+    return {"unchecked": names, "warning": warning} if names else {}
+
+
+def _redacted(text: str, key: str) -> tuple[str, list[str]]:
+    text, kinds = redact(text)
+    if key and not kinds and has_cue(key):
+        given = f'{key}="{text}"'
+        for secret in find_secrets(given):
+            if secret.start > len(key):
+                # Only its key says that this value is a secret.
+                return f"[REDACTED:{secret.kind}]", [secret.kind]
+    return text, kinds
+
+
+_redacted_label = lru_cache(maxsize=1024)(_redacted)
 
 
 def _is_clean_label(name: str, value: object) -> bool:
-    if name == "metadata" and isinstance(value, dict) and len(value) == 1:
-        # Such as the agent that a transcript's turn came from.
-        ((key, text),) = value.items()
-        return type(key) is type(text) is str and _is_clean(name, text, key)
+    if name == "metadata" and isinstance(value, dict) and len(value) < 5 and "value" not in value:
+        # Such as the agent and the branch of a transcript's turn.
+        return all(
+            type(key) is type(text) is str and len(text) < 200 and _is_clean(name, text, key)
+            for key, text in value.items()
+        )
     return name in _LABELS and type(value) is str and _is_clean(name, value)
 
 
@@ -186,7 +268,8 @@ def clean_imported(cleaner: Cleaner, draft: Draft) -> None:
         _check_distinct([one.name for one in draft.attachments], "attachments", "name")
     if draft.number is not None and not 0 < draft.number <= limits.LARGEST_INTEGER:
         draft.number = None
-    draft.superseded_by = draft.superseded_by and storable(draft.superseded_by)
+    if draft.superseded_by:
+        draft.superseded_by = cleaner.identifier(storable(draft.superseded_by), draft.origin)
     if draft.links:
         draft.links = [
             link._replace(target=storable(link.target), created_at=_link_time(link.created_at))

@@ -13,6 +13,7 @@ from backstory.journal.core.filters import recorded_path
 from backstory.journal.entries.sharing import share, standing_copy
 from backstory.journal.entries.similarity import Like, Likeness
 from backstory.journal.staleness.marks import note_written
+from backstory.journal.transfer.exclusions import require_on_the_record
 from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
 from backstory.replies import entry_reply
 
@@ -28,6 +29,7 @@ def add_entry(
 ) -> Reply:
     cleaner = Cleaner(context.redact)
     project = context.projects.chosen(fields.get("project"))
+    require_on_the_record(context, project)
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
     draft.checkout = project and project.checkout
     cleaner.draft(draft)

@@ -8,6 +8,7 @@ from backstory.embedding.backfill import embed
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError, NotFound
 from backstory.journal.core import records
+from backstory.journal.core.cleaner import Cleaner
 from backstory.journal.core.context import Context
 from backstory.journal.core.team import WRITE_SECONDS
 from backstory.journal.sync.agreed import marked_for_sharing
@@ -27,6 +28,9 @@ def share(context: Context, entry: Entry) -> Reply:
     if is_marked and not context.team:
         hint = "`backstory sync` writes it to .backstory/ in the repository, for you to commit."
         return {"sharedWithTeam": False, "markedForSync": True, "teamError": f"{_UNSENT} {hint}"}
+    # It may have been stored before redaction knew its secret.
+    cleaner = Cleaner(context.redact)
+    entry = replace(entry, **cleaner.stored(records.fields_of(entry)))
     try:
         author = context.signature()
         replaced = [old.uuid for old in records.predecessors(context.personal.store, entry)]
@@ -38,7 +42,11 @@ def share(context: Context, entry: Entry) -> Reply:
             f"Entry {entry.id} is kept in your own journal; update it with share_with_team=true."
         )
         return {"sharedWithTeam": False, "teamError": f"{error} {retry}"}
-    return {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
+    return {
+        "sharedWithTeam": True,
+        "author": copy.author,
+        "teamEntryId": copy.id,
+    } | cleaner.notice()
 
 
 def _mark_for_folder(context: Context, entry: Entry) -> bool:

@@ -4,13 +4,29 @@ import json
 import os
 from pathlib import Path
 
-from backstory.checkout.repository import normalise_remote
-from backstory.errors import InvalidInput, NotFound
+from backstory import settings
+from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.repository import Repository, checkout_root
+from backstory.errors import InvalidInput, NotFound, PermissionDenied
 from backstory.journal.core.context import Context
 from backstory.journal.core.projects import ALL, Project
 from backstory.model import Reply
+from backstory.parameters import storable
 
+OPT_OUT_FILE = ".nobackstory"
 _KEY = "excluded_projects"
+
+
+def opt_out_file(folder: Path) -> Path | None:
+    """In the folder or above it. The main checkout's also covers worktrees on other branches."""
+    if not folder.is_absolute():
+        return None
+    folders = [folder, *folder.parents]
+    root = checkout_root(folder)
+    is_linked = root and os.path.isfile(root / ".git")  # noqa: PTH113 (never raises)
+    if root and is_linked and (repository := Repository.at(root)):
+        folders += repository.git_folder.parents
+    return next(filter(os.path.lexists, (one / OPT_OUT_FILE for one in folders)), None)
 
 
 class Exclusions:
@@ -24,11 +40,15 @@ class Exclusions:
         return sorted(self._rules)
 
     def cover(self, folder: Path, project: Project | None) -> bool:
+        if opt_out_file(folder):
+            return True
+        # A clone that has left an excluded project still has its history.
+        names = (*project.names, *project.former) if project else ()
         # With a slash before each, `shop` and `acme/shop` both fit `github.com/acme/shop`.
-        known = [f"/{name}".replace("\\", "/").lower() for name in project.names] if project else []
+        known = [f"/{name}".replace("\\", "/").lower() for name in names]
         for rule, name in self._rules.items():
             if Path(rule).is_absolute():
-                if folder.is_relative_to(rule) or (project and name in project.names):
+                if folder.is_relative_to(rule) or name in names:
                     return True
             elif any(one.endswith(f"/{rule.lower()}") for one in known):
                 return True
@@ -56,7 +76,10 @@ class Exclusions:
         return self.reply()
 
     def reply(self) -> Reply:
-        return {"success": True, "excluded": self.names}
+        reply: Reply = {"success": True, "excluded": list(map(storable, self.names))}
+        if file := opt_out_file(self._projects.folder):
+            reply["hint"] = storable(f"{file} keeps this folder out too.")
+        return reply
 
     def _rule_for(self, given: str) -> str:
         """An absolute path, or a project's name."""
@@ -74,3 +97,20 @@ class Exclusions:
     def _save(self, rules: dict[str, str | None]) -> None:
         self._store.metadata.set(_KEY, json.dumps(rules))
         self._rules = rules
+
+
+def require_on_the_record(context: Context, project: Project | None) -> None:
+    """An agent would otherwise store as a note what its transcript may not."""
+    if context.serves_team:
+        return
+    if settings.is_off_the_record():
+        raise PermissionDenied(
+            f"Nothing was stored: {settings.OFF_THE_RECORD} keeps this session off the record.",
+            "Carry on without it. To store notes, start a session without that variable.",
+        )
+    projects = context.projects
+    if (file := opt_out_file(projects.folder)) and project == projects.chosen(None):
+        raise PermissionDenied(
+            f"Nothing was stored: {file} keeps this folder out of Backstory.",
+            f"Carry on without it. Only the repository's owners should remove {OPT_OUT_FILE}.",
+        )

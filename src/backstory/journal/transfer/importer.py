@@ -13,7 +13,7 @@ from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import InvalidInput, ModelUnavailable, StorageError
 from backstory.journal.core import records
-from backstory.journal.core.cleaner import Cleaner, clean_imported
+from backstory.journal.core.cleaner import Cleaner, clean_imported, unchecked_notice
 from backstory.journal.transfer.snapshot import was_ever
 from backstory.model import (
     EDITABLE_FIELDS,
@@ -57,6 +57,7 @@ class Report:
     embedded: int = 0
     problems: list[Problem] = field(default_factory=list)
     redacted: Counter[str] = field(default_factory=Counter)
+    unchecked: list[str] = field(default_factory=list)
     hint: str | None = None
 
     def note(self, problem: Problem) -> None:
@@ -75,6 +76,7 @@ class Report:
             "vectorsIndexed": self.embedded,
             "errors": [{"place": place, "error": message} for place, message in self.problems],
         }
+        reply |= unchecked_notice(self.unchecked)
         if self.unresolved:
             reply["warning"] = (
                 f"Links left out because the entry they point to is not here: {self.unresolved:,}."
@@ -183,6 +185,7 @@ class Importer:
         if draft.source_id and not draft.source_digest:
             draft.source_digest = _digest(draft)
         draft.project = draft.project or project
+        self.report.unchecked += cleaner.unchecked
         if cleaner.redacted:
             self.report.redacted.update(cleaner.redacted)
         return True

@@ -1,26 +1,22 @@
 """Reading agents' transcripts into the journal, each conversation under its own project."""
 
 from collections.abc import Iterable
-from functools import cache, partial
 from itertools import chain
 from math import ceil
-from os.path import lexists, realpath
 from pathlib import Path
 
 from backstory import limits
 from backstory.agents.catalogue import AGENTS
 from backstory.agents.transcripts.conversation import ORIGIN
 from backstory.agents.transcripts.formats import Transcript, find_transcripts
-from backstory.agents.transcripts.places import Place
 from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.checkout.repository import checkout_root
 from backstory.errors import InvalidInput
 from backstory.journal.core.context import Context
-from backstory.journal.core.projects import Project
-from backstory.journal.transfer.exclusions import Exclusions
+from backstory.journal.transfer.filing import Filing
 from backstory.journal.transfer.source import Source
 from backstory.journal.transfer.transcript_repairs import Repairs
 from backstory.model import Reply, SourceItem
-from backstory.parameters import storable
 
 _AGENTS = ", ".join(sorted(agent.title for agent in AGENTS if agent.reader))
 _READ = f"Backstory reads those of {_AGENTS}."
@@ -29,21 +25,27 @@ _READ = f"Backstory reads those of {_AGENTS}."
 class TranscriptSource(Source):
     origin = ORIGIN
 
-    def __init__(self, context: Context, path: Path | None, *, newest_first: bool) -> None:
-        exclusions = Exclusions(context)
-        self._reading = TranscriptPass(
-            context.personal.store.sources.checkpoints(ORIGIN),
-            cache(partial(_locate, context, exclusions)),
-            "\n".join(exclusions.names),
-        )
+    def __init__(
+        self,
+        context: Context,
+        path: Path | None,
+        *,
+        newest_first: bool,
+        off_the_record: bool = False,
+    ) -> None:
+        self._filing = filing = Filing(context, off_the_record=off_the_record)
+        checkpoints = context.personal.store.sources.checkpoints(ORIGIN)
+        self._reading = TranscriptPass(checkpoints, filing.locate, filing.exclusions)
         self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
         self._path = path
-        self._files = files = find_transcripts(path, _top_of(context.projects.folder))
+        here = context.projects.folder
+        self._files = files = find_transcripts(path, checkout_root(here) or here)
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         self._size = sum(file.size for file in self._unread)
 
     def items(self) -> Iterable[SourceItem]:
-        return self._repairs.made_for(chain.from_iterable(map(self._reading.read, self._unread)))
+        read = chain.from_iterable(map(self._reading.read, self._unread))
+        return self._repairs.made_for(self._filing.filed(read))
 
     def position(self, stored: int) -> tuple[str, int, int | None]:
         done = self._reading.bytes_read
@@ -60,9 +62,11 @@ class TranscriptSource(Source):
             "otherFiles": reading.other_files,
             "unknownRecords": dict(reading.unknown),
             "ownCalls": reading.own_calls,
-            "excludedTurns": reading.excluded,
+            "excludedTurns": reading.excluded + self._filing.excluded,
             "more": reading.finished < len(self._unread),
         }
+        if turns := self._filing.off_the_record.turns:
+            reply["offTheRecordTurns"] = turns
         if self._repairs.count:
             reply["repaired"] = self._repairs.count
         if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
@@ -76,31 +80,3 @@ def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:
             f"{file.path} is not a transcript. {reason} {_READ}",
             "Give a file as the agent wrote it. For a file of entries, use `backstory import`.",
         )
-
-
-def _locate(context: Context, exclusions: Exclusions, named: str) -> Place:
-    named = storable(named)
-    if not named or len(named) > limits.PATH_CHARACTERS:
-        return Place()
-    folder = root = Path(named)
-    project = None
-    if folder.is_absolute():
-        # The folder may be gone while its repository remains.
-        root = _top_of(folder)
-        project = context.projects.of_folder(root) if _is_checkout(root) else None
-        if folder.parent.name == "worktrees":
-            root = folder
-        folder = Path(realpath(folder))
-    # With no project at all, a conversation would turn up in every project's searches.
-    name = (str(folder) if folder.is_absolute() else named)[-limits.NAME_CHARACTERS :]
-    project = project or Project(name, (name,))
-    return Place(project.name, str(root), exclusions.cover(folder, project))
-
-
-def _top_of(folder: Path) -> Path:
-    return next((one for one in (folder, *folder.parents) if _is_checkout(one)), folder)
-
-
-def _is_checkout(folder: Path) -> bool:
-    # Unlike Path.exists, this never raises, whatever a transcript calls a folder.
-    return lexists(folder / ".git")

@@ -1,7 +1,6 @@
 """Checking a journal, and repairing what is derived."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,15 +8,13 @@ from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.language import language_advice
 from backstory.errors import BackstoryError, StorageError
-from backstory.journal.core import records
 from backstory.journal.projects.moves import joined_wrongly
 from backstory.journal.sync.remembered import standing
-from backstory.journal.transfer import snapshot
 from backstory.journal.upkeep import erasure
-from backstory.model import Draft, Progress, Reply
+from backstory.journal.upkeep.stored_secrets import findings, redact_stored
+from backstory.model import Progress, Reply
 from backstory.store import Store, backups_of_file
 from backstory.store.backups import Backups
-from backstory.text.secrets import find_secrets
 
 _FIX = "Run `backstory doctor --fix`."
 _LISTED = 20
@@ -34,17 +31,18 @@ Checker = Callable[[EmbeddedStore], Check | None]
 """Only reads. None stands for having nothing to say."""
 
 
-def examine(volume: EmbeddedStore, fix: bool, progress: Progress) -> Reply:
+def examine(volume: EmbeddedStore, fix: bool, progress: Progress, *, redact: bool = False) -> Reply:
     store = volume.store
     progress("Checking", 0, None)
     if faults := store.maintenance.damage():
         # Nothing more is read, and nothing written: either could make it worse.
         return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
+    redacted = redact_stored(store, progress) if redact else {}
     repaired = _fix(volume, progress) if fix else []
     entries, deleted, *_ = store.tallies.totals()
     checks = [Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}.")]
     checks += filter(None, (_guarded(name, check, volume) for name, check in CHECKS.items()))
-    report = _report(store.db.location, checks)
+    report = _report(store.db.location, checks) | redacted
     return report | {"repaired": repaired, "compacted": True} if fix else report
 
 
@@ -168,32 +166,15 @@ def _projects(volume: EmbeddedStore) -> Check | None:
 
 def _secrets(volume: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
-    store, found = volume.store, []
-    with store.db.reading():
-        for draft in snapshot.whole(store):
-            if isinstance(draft, Draft) and (
-                kinds := {secret.kind for secret in find_secrets("\n".join(_texts(draft)))}
-            ):
-                found.append(f"{draft.number} ({', '.join(sorted(kinds))})")
+    found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(volume.store)]
     if not found:
         return Check("secrets", "ok", "None found.")
     return Check(
         "secrets",
         "warning",
         f"Secrets are stored in entries {_some(found)}, or in their history or attachments.",
-        "Revoke them, then run `backstory forget --entry-id ID`: an edit keeps the old text.",
+        "Revoke them. `backstory doctor --redact` takes them out of the journal for good.",
     )
-
-
-def _texts(draft: Draft) -> Iterator[str]:
-    for fields in (records.fields_of(draft), *(old.fields for old in draft.history)):
-        for name in ("content", "title", "auto_context", "issue_url", "pr_url"):
-            yield str(fields.get(name) or "")
-        yield from fields.get("tags", ())
-        if fields.get("metadata"):
-            yield json.dumps(fields["metadata"], ensure_ascii=False)
-    yield from (link.description or "" for link in draft.links)
-    yield from (attachment.text or "" for attachment in draft.attachments)
 
 
 def _some(items: Sequence[object]) -> str:

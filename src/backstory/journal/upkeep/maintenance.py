@@ -171,13 +171,18 @@ class Upkeep(JournalBase):
 
     @takes()
     def doctor(
-        self, *, fix: bool = False, source: str | None = None, progress: Progress = no_progress
+        self,
+        *,
+        fix: bool = False,
+        redact: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
     ) -> Reply:
         """Check storage, indexes, the model and stored secrets. Damage makes `success` false."""
         from backstory.journal.upkeep.doctor import examine
 
-        volume = self._writable(source) if fix else self._context.volume(source)
-        return examine(volume, fix, progress)
+        volume = self._writable(source) if fix or redact else self._context.volume(source)
+        return examine(volume, fix, progress, redact=redact)
 
     def _writable(self, source: str | None) -> EmbeddedStore:
         volume = self._context.volume(source)

@@ -1,0 +1,165 @@
+import json
+
+import pytest
+from support.journals import add, exported, fill
+from support.projects import clone, git, make_repository
+from support.transcripts import Claude, Codex
+
+from backstory import BackstoryError, Journal
+from backstory.text.private import asks_off_the_record, without_private
+
+SPAN = "<private>quokka</private>"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("a <private>x</private> b <PRIVATE >y\r\nz</Private> c", "a  b  c"),
+        ("a <private>x <private>y</private> z</private> b", "a  b"),
+        ("a <private>never closed", "a "),
+        ("the end of a span</private> b", " b"),
+        ("a `<private>`x`</private>` b", "a `` b"),
+        ("Use the `<private>` tag, and List<PrivateKey>.", None),
+    ],
+)
+def test_a_private_span_goes_to_its_true_end(text, kept):
+    assert without_private(text) == (text if kept is None else kept)
+
+
+@pytest.mark.parametrize("redact", [True, False])
+def test_no_write_stores_a_private_span(path, tmp_path, on_disk, redact):
+    text, long = f"Kept {SPAN}", "<private>" + "quokka line\n" * 9000 + "</private>"
+    shop = make_repository(tmp_path / "shop")
+    (shop / "README.md").write_text(
+        "# Shop\n\nKept.\n<private>\n# quokka\n\nquokka\n\n# B\n\nquokka\n</private>\n"
+    )
+    git(shop, "add", "-A")
+    git(shop, "commit", "-m", text)
+    (tmp_path / "note.md").write_text(
+        f"# A\n\nKept {long}".replace("quokka line\n", "\n# quokka\n")
+    )
+    talk = Claude(folder=shop).user(SPAN).user(f"{text} {long}").assistant(text)
+    talk.tool("Bash", {"command": f"echo {SPAN}"}, f"Kept {long} too")
+    with Journal(path, folder=shop, redact=redact) as journal:
+        reply = journal.add(text, title=text, tags=[text], metadata={text: [text]})
+        assert reply["privateSpans"]
+        journal.update(first := reply["entry"]["id"], content=f"Changed {SPAN}")
+        journal.link(first, add(journal, "Another."), description=text)
+        journal.attach(first, "a.txt", data=text.encode("utf-16"))
+        fill(journal, [{"id": text, "content": text}])
+        replies = [
+            journal.ingest_transcripts(talk.save(tmp_path / "talk.jsonl"), wait=False),
+            journal.ingest_git(wait=False),
+            journal.ingest_docs(wait=False),
+            journal.import_path(tmp_path / "note.md", wait=False),
+        ]
+        assert [(one["success"], one["created"]) for one in replies] == [
+            (True, count) for count in (3, 2, 1, 1)
+        ]
+        with pytest.raises(BackstoryError, match="all of the content is marked"):
+            journal.add(SPAN)
+    assert b"kept" in on_disk()
+    assert b"quokka" not in on_disk().replace(b"\0", b"")
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Off the record: what does Dana earn?",
+        "off the record",
+        "OK. This conversation is off the record.",
+        "let's go off the record for a bit",
+        "Fix the invoice\r\n\r\n(off-the-record)",
+        "keep this off the record please",
+        "check the figures #off-the-record",
+    ],
+)
+def test_the_phrase_is_heard(prompt):
+    assert asks_off_the_record(prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        'Add a banner that says "this is off the record".',
+        "Implement off the record messaging",
+        "Off-the-record mode should hide the history",
+        "This is not off the record.",
+        "Take the lock off the record first",
+        "Review this:\n```\nOff the record: x\n```",
+        "> Off the record, he said",
+    ],
+)
+def test_talk_of_the_phrase_erases_nothing(prompt):
+    assert not asks_off_the_record(prompt)
+
+
+def test_the_phrase_takes_out_earlier_turns_later_ones_and_subagents(journal, tmp_path):
+    folder = tmp_path / "talks"
+    Claude("other").user("An ordinary question").save(folder / "other.jsonl")
+    talk = Claude("secret").user("About the quokka deal").assistant("The quokka is cheap.")
+    helper = Claude("secret").user("Price the quokka", agentId="a1", isSidechain=True)
+    helper.records[0]["uuid"] = helper.next_id().replace("-5", "-4")
+
+    def read():
+        talk.save(folder / "secret.jsonl")
+        helper.save(folder / "secret" / "subagents" / "agent-a1.jsonl")
+        reply = journal.ingest_transcripts(folder, wait=False)
+        return reply, exported(journal).count("quokka")
+
+    assert read()[1] == 3
+    backup = journal.backup()["filename"]
+    talk.user("This is off the record.").assistant("Noted, on the quokka.")
+    reply, found = read()
+    assert (reply["offTheRecordTurns"], found) == (2, 0)
+    talk.user("More on the quokka")
+    helper.assistant("The quokka is dear.", agentId="a1", isSidechain=True)
+    assert read()[1] == 0
+    journal.restore(backup, confirm=True)
+    assert read()[1] == 0
+    assert "An ordinary question" in exported(journal)
+
+
+@pytest.mark.parametrize("agent", [Claude, Codex])
+def test_the_variable_keeps_a_session_from_every_other_sessions_hooks(
+    cli, tmp_path, on_disk, monkeypatch, agent
+):
+    talk = agent("secret", tmp_path).user("About the quokka deal")
+    transcript = talk.save(tmp_path / "talks" / "secret.jsonl")
+    cli("ingest", "transcripts", transcript.parent, "--no-wait")
+    assert b"quokka" in on_disk()
+    event = {"session_id": "secret", "cwd": str(tmp_path), "transcript_path": str(transcript)}
+    with monkeypatch.context() as patch:
+        patch.setenv("BACKSTORY_OFF_THE_RECORD", "1")
+        cli("hook", "SessionStart", stdin=json.dumps(event))
+        prompt = {"prompt": "What does the quokka deal cost us each year?"}
+        cli("hook", "UserPromptSubmit", stdin=json.dumps(event | prompt))
+        refused = cli("add", "The quokka deal is on.")
+    assert (refused.exit_code, "BACKSTORY_OFF_THE_RECORD" in refused.output) == (1, True)
+    talk.assistant("The quokka is cheap.").save(transcript)
+    assert cli("ingest", "transcripts", transcript.parent, "--json").reply["offTheRecordTurns"]
+    assert b"quokka" not in on_disk()
+
+
+def test_a_file_keeps_a_repository_out_in_every_clone_and_worktree(location, tmp_path):
+    shop = make_repository(tmp_path / "shop")
+    git(shop, "worktree", "add", tmp_path / "older")
+    (shop / ".nobackstory").write_text("")
+    (shop / "README.md").write_text("# Shop\n\nA quokka.\n")
+    git(shop, "add", "-A")
+    git(shop, "commit", "-m", "Keep the quokka out")
+    above = Claude("above", tmp_path).user("Fix the quokka")
+    above.tool("Edit", {"file_path": str(shop / "README.md")}, "quokka").assistant("A quokka.")
+    above.save(tmp_path / "talks" / "above.jsonl")
+    for folder in (shop, clone(shop, "elsewhere"), tmp_path / "older"):
+        Claude(folder.name, folder).user("A quokka").save(
+            tmp_path / "talks" / f"{folder.name}.jsonl"
+        )
+        with Journal(location, folder=folder) as journal:
+            journal.ingest_git(wait=False)
+            journal.ingest_docs(wait=False)
+            assert journal.ingest_transcripts(tmp_path / "talks", wait=False)["excludedTurns"]
+            with pytest.raises(BackstoryError, match=r"\.nobackstory"):
+                journal.add("A quokka.")
+            assert journal.projects()["projects"][0]["entries"] == 0
+            assert "quokka" not in exported(journal)
