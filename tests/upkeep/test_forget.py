@@ -310,6 +310,26 @@ def test_it_names_the_backups_that_hold_it_and_cleans_them_on_request(journal):
     assert journal.restore("holding", confirm=True)["newEntryCount"] == 1
 
 
+def test_a_projects_backups_are_cleaned_later_by_the_same_short_name(sqlite_journal):
+    journal, client = sqlite_journal, "example.com/acme/client"
+    add(journal, f"About {WORD}", project=client)
+    moved = add(journal, "Filed there by mistake", project=client)
+    backup = journal.backup()
+    journal.update(moved, project="shop")
+    assert forget(journal, project="client")["backups"] == [backup["path"]]
+    assert forget(journal, project="client", clean_backups=True)["cleanedBackups"]
+    assert WORD.encode() not in contents_of(backup["path"])
+    journal.restore(backup["filename"], confirm=True)
+    assert everything(journal) == ["Filed there by mistake"]
+
+
+def test_the_preview_says_what_sync_would_erase_for_the_team(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(Checkout(tmp_path / "shop").root)
+    cli("add", "For everyone", "--share")
+    cli("add", "For me")
+    assert "for the whole team: 1." in cli("forget", "--project", ".", "--dry-run").stdout
+
+
 def test_what_only_a_safety_backup_holds_does_not_return_from_it(journal):
     add(journal, "Stays")
     journal.backup("early")

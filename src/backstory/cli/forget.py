@@ -73,6 +73,10 @@ def _previewed(reply: Reply) -> None:
         table([["id", "date", "kind", "text"], *rows])
         if more := reply["count"] - len(samples):
             say(f"and {more:,} more")
+    if shared := reply["shared"]:
+        say(f"Shared notes, which the next sync would erase for the whole team: {shared:,}.")
+    if copies := reply.get("teamCopies"):
+        say(f"Copies in the team journal, which would stay: {copies:,}.")
     if reply["unfinished"]:
         say("Traces of an earlier erasure are still in the database's files, and would be wiped.")
     _backups(reply)

@@ -14,11 +14,11 @@ from backstory.journal.sync.remembered import erasure_advice
 from backstory.journal.transfer.exclusions import Exclusions
 from backstory.journal.upkeep import backups, erasure
 from backstory.journal.upkeep.selection import Found, Selection, folded
-from backstory.model import Progress, Reply, no_progress, origin_of
+from backstory.model import Entry, Progress, Reply, no_progress, origin_of
 from backstory.replies import without_nulls
 from backstory.store import Store
 from backstory.store.backups import REMAINS, Backup
-from backstory.store.sources import thread_tombstone, tombstones_of
+from backstory.store.sources import exact_tombstones, thread_tombstone, tombstones_of
 from backstory.text.times import span_of
 
 _SAMPLE_CHARACTERS = 100
@@ -111,6 +111,7 @@ class Forgetting:
             "oldest": min(found.times, default=None),
             "newest": max(found.times, default=None),
             "versionsAlone": [{"entryId": entry, "version": n} for entry, n in found.versions],
+            "shared": found.shared,
             "teamCopies": self._team_copies(),
             "canExclude": self._can_exclude(),
         }
@@ -188,18 +189,37 @@ class Forgetting:
         return bool(found.ids or found.versions)
 
     def _find_in_backup(self, backup: Store) -> Found:
-        selection = self._selection
+        selection, entries = self._selection, self._store.entries
         found = selection.find(backup)
         # A number may mean another entry in a backup that is not this journal's.
         if selection.entry_id and (entry := backup.entries.get(selection.entry_id)):
-            names, own = tombstones_of(entry), self._store.entries.get(entry.id)
-            if not self._store.sources.buried(names) and not (
-                own and {*names} & {*tombstones_of(own)}
-            ):
+            own = entries.get(entry.id)
+            if not self._buried([entry]) and not (own and _is_same(entry, own)):
                 return Found()
+        ids = {*found.ids}
+        if not (selection.text or selection.entry_id):
+            # Moved to another project since, say. Only old text counts against an entry that stays.
+            staying = {one.uuid for one in entries.with_uuids(found.uuids)}
+            ids -= {i for i, uuid in zip(found.ids, found.uuids, strict=True) if uuid in staying}
         # What passes the filters today may not have then.
-        again = {one.id for one in backup.entries.with_uuids(self._found.uuids)}
-        return replace(found, ids=sorted({*found.ids, *again}))
+        ids |= {one.id for one in backup.entries.with_uuids(self._found.uuids)}
+        return replace(found, ids=sorted({*ids, *self._under_forgotten_names(backup)}))
+
+    def _under_forgotten_names(self, backup: Store) -> list[int]:
+        """When the command is repeated, the journal no longer knows what a short name stood for."""
+        given = self._selection.projects
+        endings = tuple(f"/{name.lower()}" for name in given)
+        fits = [name for name in backup.projects.names() if name.lower().endswith(endings)]
+        names = {*fits, *backup.projects.aliases([*given, *fits])}.difference(given)
+        if not names:
+            return []
+        ids = replace(self._selection, projects=tuple(names)).find(backup).ids
+        return self._buried([*backup.entries.get_many(ids).values()])
+
+    def _buried(self, entries: list[Entry]) -> list[int]:
+        names = {entry.id: exact_tombstones(entry) for entry in entries}
+        buried = self._store.sources.buried([name for some in names.values() for name in some])
+        return [entry_id for entry_id, some in names.items() if not buried.isdisjoint(some)]
 
     def _bury_strays(self, backup: Store, found: Found) -> None:
         """Entries that a restore has undone are in its safety backup alone, and must not return."""
@@ -231,6 +251,10 @@ class Forgetting:
             hint = "New commits and conversations of this project are still read. "
             hint += "`backstory ingest exclude PROJECT` stops that."
         return without_nulls({"warning": " ".join(warnings) or None, "hint": hint})
+
+
+def _is_same(one: Entry, other: Entry) -> bool:
+    return not {*tombstones_of(one)}.isdisjoint(tombstones_of(other))
 
 
 def _selection(filters: Mapping[str, Any], project: Project | None) -> Selection:

@@ -30,6 +30,8 @@ class Found:
     projects: Counter[str | None] = field(default_factory=Counter)
     content_types: Counter[str] = field(default_factory=Counter)
     threads: set[str] = field(default_factory=set)
+    # How many are marked for a team's sync folder, or came from one.
+    shared: int = 0
     times: list[str] = field(default_factory=list)
     samples: list[Entry] = field(default_factory=list)
 
@@ -38,6 +40,7 @@ class Found:
         self.uuids.append(entry.uuid)
         self.projects[entry.project] += 1
         self.content_types[entry.content_type] += 1
+        self.shared += bool(entry.sharing)
         self.times.append(entry.timestamp)
         if entry.thread:
             self.threads.add(entry.thread)
