@@ -287,6 +287,8 @@ def test_an_erasure_travels_and_nothing_brings_the_note_back(one, two, deleted_f
     assert two.pull()["erased"] == 1
     for member in (one, two):
         member.switch("HEAD~2" if deleted_first else "HEAD~1")
+        member.sync()
+        assert member.git("status", "--porcelain") == ""
         assert "anzibar" not in exported(member.journal)
     two.journal.close()
     assert b"anzibar" not in (two.root.parent / "two.db").read_bytes()

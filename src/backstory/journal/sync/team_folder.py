@@ -267,15 +267,20 @@ class TeamFolder:
     def _plan_erasures(self, shared: SharedNotes, plan: Plan) -> None:
         marks = {one["tombstone"]: mark for mark, one in self._seen.items() if "tombstone" in one}
         plan.marks = {marks[buried] for buried in self._store.sources.buried([*marks])}
+        # git would refuse to merge or check out a mark that lay here untracked.
+        later = {name.removeprefix(f"{ERASED}/") for name in self.history.outdated}
         for note in self._notes.values():
             mark = erasure_mark(note.id)
-            if mark in self.files.marks and not note.uuid:
+            if mark in later:
+                why = "A later commit erases it. Merge that, or check it out."
+                plan.waiting.append(Problem(note.file, why))
+            elif mark in self.files.marks and not note.uuid:
                 why = "A note of this name was erased. Rename the file if it is a new one."
                 plan.waiting.append(Problem(note.file, why))
             elif mark in self.files.marks or shared.is_erased(note):
                 plan.erased.append(note.file)
                 plan.marks.add(mark)
-        plan.marks -= self.files.marks
+        plan.marks -= self.files.marks | later
 
     @cached_property
     def _signature(self) -> str:
