@@ -168,6 +168,13 @@ def test_notes_that_name_the_code_follow_its_commits(journal, shop, retry):
     ]
 
 
+def test_a_constant_is_not_named_by_the_word_that_it_is(notes, shop):
+    shop.write({"src/wait.py": "SECONDS = 2\n"}).commit("Wait")
+    add(notes, "The build takes forty seconds.")
+    named = add(notes, "Raise SECONDS on slow machines.")
+    assert [one["id"] for one in notes.why("SECONDS")["entries"][1:]] == [named]
+
+
 def test_a_long_history_keeps_its_ends_and_leaves_room_for_notes(notes, shop, retry):
     for n in range(4, 10):
         changed = {"src/pay.py": RETRY.replace("= 3", f"= {n}")}

@@ -1,5 +1,6 @@
 """Why a line is there: the commits behind it, their conversations, and the notes that name it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -117,6 +118,13 @@ def _steps_of(
     return commits_of_word(root, target.symbol or "", deadline)
 
 
+def _is_meant(name: str, text: str) -> bool:
+    """Search ignores case, but `retry` and `SECONDS` are also words unless written as code."""
+    if name.isalpha() and name.isupper():
+        return name in re.findall(r"\w+", text)
+    return looks_literal(name) or name in symbols_named(text, ())
+
+
 def _fitted(
     commits: list[Reply], turns: list[Reply], notes: list[Reply], limit: int
 ) -> list[Reply]:
@@ -209,8 +217,7 @@ class _Answer:
         found: dict[tuple[str, int], Reply] = {}
         for name, hit in self._naming(where, commits):
             key = (hit["source"], hit["id"])
-            # `retry` is also a word, so it must be written as code or come with the file's name.
-            if looks_literal(name) or key in on_file or name in symbols_named(hit["content"], ()):
+            if _is_meant(name, hit["content"]) or key in on_file:
                 found.setdefault(key, hit | {"relation": "names", "named": name})
         rest = [hit for hit in of_file if (hit["source"], hit["id"]) not in found]
         rest.sort(key=lambda hit: target.label not in hit["content"])
