@@ -24,6 +24,7 @@ from backstory.journal.staleness import marks
 
 TARGET_WHY_RATIO = 1.5
 TARGET_LANDING_SHARE = 0.2
+TARGET_IDLE_DOCS_SECONDS = 0.3
 FUNCTIONS_PER_FILE = 20
 BRANCHES = 60
 START = 1_600_000_000
@@ -116,6 +117,7 @@ def build(root: Path, journal_path: Path, commits: int) -> None:
         journal.ingest_git()
         git(root, "branch", "-D", *(f"try-{commits // 2 - n}" for n in range(1, BRANCHES, 2)))
         journal.ingest_git()
+        assert journal.ingest_docs()["created"] >= commits // 10
 
 
 def replayed(commands: list[tuple[Any, Any]]) -> float:
@@ -182,6 +184,18 @@ def measure_landing(journal: Journal, root: Path) -> tuple[bool, float]:
     return share <= TARGET_LANDING_SHARE and count > 0, statistics.median(marked)
 
 
+def measure_idle_ingest(path: Path, root: Path) -> bool:
+    """In a journal that was just opened, as a hook's is."""
+
+    def ingest() -> None:
+        with Journal(path, folder=root) as journal:
+            reply = journal.ingest_docs()
+        assert not any(reply[name] for name in ("created", "updated", "more")), reply
+
+    times = [seconds_of(ingest) for _ in range(9)]
+    return report("ingest docs, nothing new", times, TARGET_IDLE_DOCS_SECONDS)
+
+
 def _nothing(*_: object) -> None:
     pass
 
@@ -198,6 +212,7 @@ def main() -> None:
     with Journal(path, folder=root) as journal:
         is_landing_met, search_seconds = measure_landing(journal, root)
         met = [is_landing_met, measure_why(journal, options.commits // 20, search_seconds)]
+    met.append(measure_idle_ingest(path, root))
     sys.exit(0 if all(met) else "A target was missed.")
 
 
