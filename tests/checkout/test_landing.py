@@ -271,6 +271,26 @@ def test_the_brief_keeps_a_branchs_decisions_to_that_branch(notes, shop):
     assert len(notes.brief()["decisions"]) == 1
 
 
+def test_a_decision_that_only_a_branch_superseded_still_stands_elsewhere(notes, shop):
+    decision = {"entry_type": "project_decision", "on_conflict": "keep"}
+    kept = add(notes, "Sessions are kept in the database.", **decision)
+    shop.git("switch", "-qc", "cache")
+    first = add(notes, "Sessions are cached in Memcached.", supersedes=kept, **decision)
+    tried = add(notes, "Sessions are cached in Redis.", supersedes=first, **decision)
+    shop.write({"src/cache.py": CACHE}).commit("Cache sessions")
+
+    def standing():
+        return [one["id"] for one in notes.brief()["decisions"]]
+
+    assert standing() == [tried]
+    shop.git("switch", "-q", "main")
+    assert standing() == [kept]
+    assert f"its successor #{tried} has not landed" in notes.brief()["text"]
+    assert notes.search("Redis", mode="fts")["entries"][0]["stillStands"] == [kept]
+    shop.git("merge", "cache")
+    assert standing() == [tried]
+
+
 def test_while_no_branch_moves_marking_needs_no_command_and_no_time(notes, path, shop, monkeypatch):
     work = try_redis(notes, shop)
     time.sleep(0.05)

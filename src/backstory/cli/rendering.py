@@ -71,7 +71,8 @@ def staleness(entry: Reply) -> None:
         click.echo(styled(f"  reverted by {revert['sourceId'][:10]}{number}", fg="red"))
     elif landing := entry.get("landing"):
         branch = f": branch {entry['branch']}" if "branch" in entry else ""
-        click.echo(styled(f"  {landing}{branch}", fg="red"))
+        kept = "".join(f"; #{number} still stands" for number in entry.get("stillStands", ()))
+        click.echo(styled(f"  {landing}{branch}{kept}", fg="red"))
     for name, colour in (("stale", "red"), ("changed", "yellow")):
         if note := entry.get(name):
             click.echo(styled(f"  {name}: {note['reason']}", fg=colour))

@@ -66,8 +66,7 @@ def brief(
     candidates = _merged(found)
     mark_landing(context, [item for items in candidates.values() for item in items])
     for name in _HEADINGS.keys() - {"latest"}:
-        # What was decided on a branch that has not landed holds on that branch alone.
-        candidates[name] = [item for item in candidates[name] if "landing" not in item.reply]
+        candidates[name] = [one for item in candidates[name] for one in _in_force(context, item)]
     room = int(budget * _SHARE_FOR_LAST_CONVERSATION)
     ending = None if only_standing else last_conversation(context, where, room)
     if only_standing:
@@ -132,6 +131,19 @@ def _documented(context: Context, where: Filter, most: int) -> _Sections:
     opening = documents.about(context, where)
     decisions = documents.decisions(context, where, most)
     return {"about": [item(opening)] if opening else [], "decisions": [*map(item, decisions)]}
+
+
+def _in_force(context: Context, item: _Item) -> list[_Item]:
+    """What was decided on a branch that has not landed holds on that branch alone."""
+    if "landing" not in item.reply:
+        return [item]
+    displaced = context.personal.store.entries.get_many(item.reply.get("stillStands", ()))
+    successor = {"unlandedSuccessor": item.entry.id}
+    return [
+        _Item(entry, _summary(entry, context.personal.source, None) | successor)
+        for entry in displaced.values()
+        if entry.entry_type == item.entry.entry_type
+    ]
 
 
 def _holds(entry: Entry) -> bool:
@@ -207,6 +219,7 @@ def _line(entry: Reply) -> str:
         entry.get("landing"),
         *entry.get("files", ()),
         f"blocked by #{entry['blockedBy']}" if "blockedBy" in entry else None,
+        (tried := entry.get("unlandedSuccessor")) and f"its successor #{tried} has not landed",
     ]
     stale = f" [stale: {entry['stale']['reason']}]" if "stale" in entry else ""
     return f"- #{entry['id']} ({', '.join(filter(None, details))}) {entry['content']}{stale}"

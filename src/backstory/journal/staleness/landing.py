@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Lock
@@ -48,7 +48,7 @@ class Tracker:
 
 
 def mark_landing(context: Context, hits: Hits) -> None:
-    """Add `landing`, with `branch` or `revertedBy`, to the replies that need it."""
+    """Add `landing`, with `branch`, `revertedBy` or `stillStands`, to the replies that need it."""
     repository, here = context.projects.repository, context.projects.current
     ours = [
         (entry, reply)
@@ -67,10 +67,16 @@ def mark_landing(context: Context, hits: Hits) -> None:
             suppress(Overdue, BackstoryError),
             branches_of(context, repository, deadline) as branches,
         ):
+
+            def fate_of(entry: Entry) -> Fate:
+                shared = _fate_of_shared(context, repository, entry, branches, deadline)
+                return shared or _fate_of(entry, branches, deadline)
+
             for entry, reply in ours:
                 with suppress(Overdue):
-                    fate = _fate_of_shared(context, repository, entry, branches, deadline)
-                    reply |= _remark(context, fate or _fate_of(entry, branches, deadline))
+                    reply |= _remark(context, fate_of(entry))
+                    if "landing" in reply and (kept := _displaced(context, entry, fate_of)):
+                        reply["stillStands"] = kept
     except Exception:
         # A remark on the hits is never worth losing them for.
         _log.warning("Could not check whether the hits have landed.", exc_info=True)
@@ -173,6 +179,20 @@ def _fate_of(entry: Entry, branches: Branches, deadline: Deadline) -> Fate:
     checked_out = recorded if _HASH.fullmatch(recorded) else None
     branch = branch_of(entry) or ""
     return branches.of_work(branch, seconds_of(entry.timestamp), checked_out, deadline)
+
+
+def _displaced(context: Context, entry: Entry, fate_of: Callable[[Entry], Fate]) -> list[int]:
+    """The landed notes that work which did not land has superseded. They hold here as before."""
+    entries = context.personal.store.entries
+    # The entry may be the team's, whose numbers are its own.
+    own = entries.with_uuids([entry.uuid]) if entry.uuid and entry.content_type == "note" else []
+    waiting = [one.id for one in own]
+    found: list[int] = []
+    while waiting:
+        for old in entries.superseded_by(waiting.pop()):
+            if not old.deleted_at:
+                (waiting if fate_of(old).landing else found).append(old.id)
+    return found
 
 
 def _position(entry: Entry) -> dict[str, object]:
