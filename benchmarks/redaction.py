@@ -1,6 +1,6 @@
 """What redaction misses, what it changes in ordinary text, and what it costs.
 
-python benchmarks/redaction.py [--show] [CORPUS.jsonl.gz | FOLDER_OF_TRANSCRIPTS]...
+python benchmarks/redaction.py [--show] [--cost] [CORPUS.jsonl.gz | FOLDER_OF_TRANSCRIPTS]...
 """
 
 import argparse
@@ -19,6 +19,7 @@ from support.secret_forms import FOLDER, filled, forms, leaks
 
 VALUES = 100
 AROUND = 50
+RUNS = 3
 
 
 def missed(name: str) -> str:
@@ -55,15 +56,35 @@ def changed(path: Path, show: bool) -> str:
     return f"{path}: {len(found):,} of {len(texts):,} entries changed, {each:.0f} µs of CPU each"
 
 
+def ingest_seconds(path: Path, *, redact: bool) -> float:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Journal(Path(folder, "j"), redact=redact) as journal,
+    ):
+        started = time.process_time()
+        (journal.import_path if path.is_file() else journal.ingest_transcripts)(path, wait=False)
+        return time.process_time() - started
+
+
+def cost(path: Path) -> str:
+    """Embedding is left out, since it would hide any difference."""
+    runs = [[ingest_seconds(path, redact=one) for one in (False, True)] for _ in range(RUNS)]
+    without, redacting = map(min, zip(*runs, strict=True))
+    return f"  CPU: {redacting:.2f} s, and {without:.2f} s without: {redacting / without - 1:+.0%}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--show", action="store_true", help="print each redaction")
+    parser.add_argument("--cost", action="store_true", help="time ingest with and without it")
     arguments = parser.parse_args()
     for file in [] if arguments.paths else sorted(FOLDER.glob("*.txt")):
         print(missed(file.stem))
     for path in arguments.paths:
         print(changed(path, arguments.show))
+        if arguments.cost:
+            print(cost(path))
 
 
 if __name__ == "__main__":

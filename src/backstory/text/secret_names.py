@@ -19,6 +19,8 @@ CUES = {
         "cred": r"(?!i)",
         "pw": r"d?(?![a-z])",
         "bearer": " ",
+        "appid": "=",
+        "_pat": r"\W{0,2}[:=]",
         "sig": r"(?:nature)?=",
         **dict.fromkeys(("psk", "salt", "seed", "pepper", "mnemonic"), _GIVEN),
     }.items()
@@ -46,7 +48,7 @@ _KEY_USES = (
     "|shared|preshared|subscription|deploy|admin|service|session|consumer|fernet|hmac|jwt|unseal"
 )
 # A password may be among what follows these, though they are not its name.
-LOGGING_IN = ("login ", "login(", "getconnection(", "pdo(", "add_user ")
+LOGGING_IN = ("login ", "login(", "connect(", "connection(", "pdo(", "add_user ")
 KEY_IN_PROSE = re.compile(rf"(?:{_KEY_USES}) $")
 # Matched against the end of a name's words, joined by `_`.
 _ENDINGS = (
@@ -62,7 +64,7 @@ _ENDINGS = (
     (r"token|bearer|authorization", "token", 2),
     (r"(?<![a-z])(?:creds?|credentials?|secrets|pepper)", "secret", 2),
     (r"(?<![a-z])(?:salt|seed|sig|signature)", "secret", 1),
-    (r"(?<![a-z])(?:auth|tokens)", "token", 1),
+    (r"(?<![a-z])(?:auth|tokens|appid|pat)", "token", 1),
     (r"(?<![a-z])keys?|[a-z]{3}key", "api_key", 1),
 )
 _MEANINGS = [

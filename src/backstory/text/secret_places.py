@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from backstory.text.secret_names import names_something_else
 from backstory.text.secret_settings import value_at
@@ -39,12 +40,19 @@ _MYSQL = re.compile(r"\b(?:mysql|mariadb)[a-z-]*\s")
 _COMMAND_START = re.compile(r"(?s).*(?:(?<!\\)(?<!\\\r)\n|[|;]\s|&&)")
 _LONGEST_COMMAND = 600
 
+_SQL_PASSWORD = re.compile(
+    r"\b(?:(?:create|alter) (?:user|role|login) [^;]{1,120}?password |set password[^;=]{1,80}= ?)"
+    r"(?:password\()?(?=')",
+    re.IGNORECASE,
+)
 # Each has a word that the text must hold. Any value in the place is taken.
 _LAYOUTS = (
     ("identified ", re.compile(r"(?i)identified(?: with \w+)? (?:by|as) (?=['\"]|\S+;)")),
+    ("password", _SQL_PASSWORD),
+    ("- value: ", re.compile(r"- value: (?=.+\n +name: \w*(?:PASSWORD|SECRET|TOKEN|_KEY)\b)")),
     ("passwd -", re.compile(r"htpasswd(?: -\w+)* -\w*b\w*(?: -\w+)*(?: \S+){1,2} (?=\S+$)", re.M)),
     ("chpasswd", re.compile(r"echo [\"']?[\w-]+:(?=\S+ ?\| ?(?:sudo )?chpasswd)")),
-    ("sudo -s", re.compile(r"echo (?=\S+ ?\| ?sudo -S)")),
+    ("echo ", re.compile(r"echo (?=\S+ ?\| ?(?:sudo -S|[^\n|]{1,99} --(?:with-token|pass)))")),
     ("ssh-keygen", re.compile(r"ssh-keygen [^\n]{0,200}?-N ")),
     (":5432:", re.compile(r":5432:[\w*-]+:[\w*-]+:")),
 )
@@ -95,28 +103,35 @@ def placed_secrets(text: str, lower: str) -> Iterator[Secret]:
 
 def random_secret(text: str, start: int, end: int) -> Secret | None:
     """A long random word is taken for a key, unless it is said or shaped to be something else."""
-    before = text[max(0, start - _LONGEST_LABEL) : start]
     # The `n` of an escaped line end is no part of the word.
-    start += before.endswith("\\") and text[start] in "nrt"
-    run = text[start:end]
-    is_one_case = not _CASE_CHANGE.search(run)
-    if len(run) > _LONGEST_KEY or (is_one_case and not before.endswith(("=", '="', "='"))):
+    word = start + (text[start - 1 : start] == "\\" and text[start] in "nrt")
+    if end - word > _LONGEST_KEY or not _is_random(run := text[word:end]):
         return None
+    before = text[max(0, start - _LONGEST_LABEL) : start]
     label = _LABEL.search(before)
     if not label or (label["name"] and names_something_else(label["name"])):
         return None
     is_variable = (label["name"] or "").isupper() and "=" in label["sign"]
     # An object's id is `kind_` and two dozen characters; a key of that form is longer.
     body = _PREFIX.sub("", run)
-    shortest = 20 if is_variable else 24 if body == run else 32
-    if is_one_case and not (is_variable and run.isalnum() and len(run) not in (40, 64)):
+    if len(body) < (20 if is_variable else 24 if body == run else 32):
         return None
-    if _NO_KEY.match(run) or not looks_generated(body, shortest) or wordiness(body) > 0.5:
+    is_set = is_variable and before.endswith(("=", '="', "='"))
+    if not _CASE_CHANGE.search(run) and not (is_set and run.isalnum() and len(run) not in (40, 64)):
         return None
     if not (after := _WORD_END.match(text, end)) or _ENCODED_LINE.search(before):
         return None
     is_in_block = before.endswith("\n") and len(run) in (64, 76)
-    return None if is_in_block else Secret(start, after.end(), "secret", start)
+    return None if is_in_block else Secret(word, after.end(), "secret", word)
+
+
+# Nearly all long runs are paths and names, which recur.
+@lru_cache(maxsize=4096)
+def _is_random(run: str) -> bool:
+    if not (run.isalnum() or _CASE_CHANGE.search(run)) or _NO_KEY.match(run):
+        return False
+    body = _PREFIX.sub("", run)
+    return looks_generated(body, 20) and wordiness(body) <= 0.5
 
 
 def _is_no_word(value: str) -> bool:

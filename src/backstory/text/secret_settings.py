@@ -34,10 +34,13 @@ _BINDING = re.compile(
     # A pair: <key>N</key><string>, key="N" value=, {"Name": "N", "Value":, name: N ⏎ value:
     rf"(?P<pair>(?:{_QUOTE})?(?:</\w+>\s*<\w+>|,?(?:\s|\\n){{1,40}}(?:{_QUOTE})?\w*[Vv]alue"
     rf"(?:{_QUOTE})? ?[:=] ?))"
+    # Or two arguments: define('N', 'v'), getenv("N", "v")
+    r"|(?P<argument>[\"'], ?(?=[\"'][^\n]{1,300}[\"'] ?\)))"
     r"|(?P<element>\"?>(?=[^\n]{1,300}</))"
     rf"|(?:{_QUOTE}|`|\*\*)?(?:\[\d*\]|\])?(?P<type>:? [&\w.\[\]?|]{{2,30}}(?= = ))?"
     r"(?P<sign>[ \t]{0,40}(?::=|\?=|=>|<-|=|:-|:|：)(?:\*\*(?= ))?[ \t]{0,40})"
-    r"(?P<block>[|>][-+]?\r?\n[ \t]+)?"
+    # YAML's tags, anchors and blocks, and a value that has the next line to itself.
+    r"(?:!!\w+ |&\w+ |[|>][-+]?\r?\n[ \t]+|\r?\n[ \t]+(?=\S{8,300}+(?<!:)(?![^\r\n])))?"
     r"|(?P<space>[ \t]{1,40}(?:(?:is|was|to|BY|by|AS) )?)"
 )
 _QUOTED = re.compile(
@@ -53,6 +56,8 @@ _WORD = re.compile(r"(?:[a-z]{4} ){3}[a-z]{4}(?![^\r\n])|(?:[!-~](?<!\\n)){1,900
 _NEXT_FIELD = re.compile(r"[&;,](?:amp;)?(?P<name>[A-Za-z][\w.-]*)=|[\"'`]\\?[,:;)\]}]|</")
 _REST_OF_LINE = re.compile(r"[a-z]{2,}(?: [a-z]{2,}){2,23}(?![^\r\n])")
 _SETTER = re.compile(r"\b(?:ENV|ARG|define|set|setx|setenv|set -\w+) $")
+_CALL = re.compile(r"(?:(?P<setter>\b(?:put|[Ss]et)(?:[A-Z]\w*)?)|\w)\( ?[\"'][\w.]*$")
+_ANOTHER_NAME = re.compile(r"[\"'], ?[\"'][A-Z_\d]+[\"']")
 _SENTENCE = re.compile(r"\b(?:the|an?|of|to|for|is|in|if|or|and|with|pass\w*)\b")
 _CLOSING = ".,;:)]}>\"'`\\*"
 
@@ -60,11 +65,12 @@ _CLOSING = ".,;:)]}>\"'`\\*"
 _REACH = 120
 _LINES_OF_REACH = 3
 _CLOSE_WORDS = 3
+_SAME_CLAUSE = 5
 _MIXED = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][A-Z]|[A-Z][a-z][A-Z]|[a-z][A-Z]\W")
 _PART = re.compile(r"(?<!\w\w)[\"'`]|(?<![^\s(,\[|>])[^\s\"'`]")
 _LABEL = re.compile(r"(?P<name>[A-Za-z][\w.-]*)[\\\"']*[ ]?[:=] ?[\\\"']*$")
 _OWN_LABEL = re.compile(r"(?P<name>-{0,2}[A-Za-z_][\w.-]{2,})[=:(]")
-_ITS_VALUE = re.compile(r"(?:value|default)[\"']? ?[:= ] ?[\"']?$")
+_ITS_VALUE = re.compile(r"(?:value|default|--body|--data|--secret-string)[\"']? ?[:= ] ?[\"']?$")
 _ANY_VALUE = re.compile(r".*(?:value|default|data|body|text|string|content|literal)", re.I)
 
 
@@ -100,8 +106,11 @@ def named_secrets(text: str, lower: str) -> Iterator[Secret]:
             end = max(end, secret.end)
             yield secret
     for cue in LOGGING_IN:
-        if (at := lower.find(cue)) >= 0 and (value := _nearby(text, at, at + len(cue) - 1, _LOGIN)):
-            yield Secret(value.start, value.end, _LOGIN.kind, min(at, value.start))
+        at = lower.find(cue)
+        while at >= 0:
+            if value := _nearby(text, at, at + len(cue) - 1, _LOGIN):
+                yield Secret(value.start, value.end, _LOGIN.kind, min(at, value.start))
+            at = lower.find(cue, at + 1)
     if not text.isascii():
         for word in FOREIGN_PASSWORD.finditer(text):
             if secret := _secret_of(text, *word.span(), _LOGIN):
@@ -112,6 +121,8 @@ def _secret_of(text: str, start: int, end: int, meaning: Meaning) -> Secret | No
     binding = _BINDING.match(text, end)
     if binding and binding["space"] and meaning.strength == Strength.DOUBTFUL:
         binding = binding if text[start:end].isupper() or text.startswith("--", start) else None
+    if binding and binding["argument"] and not _is_first_argument(text, start, end):
+        binding = None
     value = binding and value_at(text, binding.end(), binding["element"] or binding["pair"])
     if binding and value:
         value = _whole(text, start, binding, value, meaning)
@@ -125,6 +136,13 @@ def _secret_of(text: str, start: int, end: int, meaning: Meaning) -> Secret | No
     ):
         return Secret(value.start, value.end, meaning.kind, min(start, value.start))
     return None
+
+
+def _is_first_argument(text: str, start: int, end: int) -> bool:
+    """And a setting's name, in a call that is not given a list of them."""
+    call = _CALL.search(text, max(0, start - _LONGEST_NAME), start)
+    is_setting = call and (call["setter"] or text[start:end].isupper())
+    return bool(is_setting) and not _ANOTHER_NAME.match(text, end)
 
 
 def value_at(text: str, start: int, markup: str | None = None) -> Value | None:
@@ -209,7 +227,9 @@ def _is_secret(
     is_setting = is_setting and (sign == "=" or (ends_line and sign in (": ", "")))
     if kind != "password":
         if value.is_quoted and strength == Strength.SURE:
-            return len(given) >= 12 and not re.search(r"[ /]", given) and not given.isupper()
+            is_phrase = _REST_OF_LINE.fullmatch(given) and not _SENTENCE.search(given)
+            is_word_like = not re.search(r"[ /]", given) and not given.isupper()
+            return len(given) >= 12 and bool(is_word_like or (is_phrase and "=" in sign))
         return is_setting and len(given) >= 8 and not given.isdigit()
     if strength < Strength.SURE and not (is_setting and name.endswith(("PASS", "PW", "PWD"))):
         is_phrase = value.is_quoted and given.count("-") > 2
@@ -249,7 +269,9 @@ def _stands_out(value: str, kind: str, words_away: int) -> bool:
     if (kind == "password" or may_be_login) and looks_chosen(value, surely=True):
         return True
     has_cases = not value.islower() and not value.isupper()
-    shortest = 10 if kind == "password" and has_cases else 16 if has_cases or not words_away else 20
+    shortest = 16 if has_cases or not words_away else 20
+    if kind == "password" and (has_cases or (value.isalnum() and words_away <= _SAME_CLAUSE)):
+        shortest = 10
     return looks_generated(value, shortest) and not _holds_digest(value)
 
 

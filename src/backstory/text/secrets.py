@@ -13,6 +13,7 @@ from backstory.text.secret_values import Secret
 
 _MARK = "[REDACTED:"
 _ROUNDS = 8
+_SEPARATOR = re.compile(r"[^\w./-]", re.ASCII)
 
 # Credentials that their shape gives away. No pattern may match fewer than `_RUN` characters.
 _TOKENS = {
@@ -93,14 +94,7 @@ def find_secrets(text: str) -> list[Secret]:
             Secret(*key.span(), "private_key", key.start()) for key in _PRIVATE_KEY.finditer(text)
         )
     # Whatever else gives a secret away has one of these in it.
-    if (
-        " " in text
-        or "=" in text
-        or ":" in text
-        or ">" in text
-        or "(" in text
-        or not text.isascii()
-    ):
+    if " " in text or _SEPARATOR.search(text):
         found += [*named_secrets(text, lower), *placed_secrets(text, lower)]
     for start, end in _runs(plain, _RANDOM_MASK):
         if secret := random_secret(text, start, end):
