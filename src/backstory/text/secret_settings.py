@@ -108,7 +108,8 @@ def named_secrets(text: str, lower: str) -> Iterator[Secret]:
     for cue in LOGGING_IN:
         at = lower.find(cue)
         while at >= 0:
-            if value := _nearby(text, at, at + len(cue) - 1, _LOGIN):
+            value = _nearby(text, at, at + len(cue) - 1, _LOGIN)
+            if value and (value.is_quoted or not cue.endswith("(")):
                 yield Secret(value.start, value.end, _LOGIN.kind, min(at, value.start))
             at = lower.find(cue, at + 1)
     if not text.isascii():

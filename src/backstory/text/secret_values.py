@@ -37,7 +37,7 @@ _TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{1,8}\d{1,5}(?:[A-Z][a-z]{2,})+")
 _DIGEST = re.compile(r"[0-9a-f]+|[0-9A-F]+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _NUMBERS = re.compile(r"(?:0x[0-9a-fA-F]{1,16}|v?[\d\W_TZ]+[a-z]{0,2})")
 # A mark of ours, an address in memory, or a regular expression.
-_SHOWN = re.compile(r"\[REDACTED|0x000|0x7f|A-Za-z|a-zA-Z|0-9\]|\\d[+*{]|\(\?:[[(\\]")
+_SHOWN = re.compile(r"\[REDACTED|0x000|0x7f|A-Za-z|a-zA-Z|0-9\]|\\d[+*{]|\(\?:[(\[\\]")
 _CHOSEN = re.compile(r"[\w@$!#%^&*?+=.-]+")
 
 
