@@ -84,6 +84,8 @@ CONTENT_TYPES = {
     "tool": ContentType("Tool output", "ingest transcripts", is_prose=False, is_injected=False),
     "doc": ContentType("Documents", "ingest docs"),
 }
+# What a filter may name in place of one content type. An empty tuple restricts nothing.
+CONTENT_GROUPS = {"all": (), "conversation": ("message", "tool")}
 OUTPUT_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_prose)
 LISTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if kind.is_listed)
 UNINJECTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_injected)

@@ -158,7 +158,12 @@ _TABLE = (
     Parameter("content", "string", "The entry's text.", most=limits.CONTENT_CHARACTERS),
     Parameter("title", "string", "A heading, searched along with the text."),
     Parameter("entry_type", "string", "What kind of entry it is.", model.ENTRY_TYPES),
-    Parameter("content_type", "string", "Where the text came from.", (*model.CONTENT_TYPES, "all")),
+    Parameter(
+        "content_type",
+        "string",
+        "Where the text came from.",
+        (*model.CONTENT_TYPES, *model.CONTENT_GROUPS),
+    ),
     Parameter("timestamp", "date", "When it happened."),
     Parameter("is_personal", "boolean", "Personal, rather than about the project."),
     Parameter("significance_type", "string", "Why it stands out.", model.SIGNIFICANCE_TYPES),

@@ -1,13 +1,32 @@
-"""Using the web page without a browser."""
+"""Serving the web page, and using it with or without a browser."""
 
+import threading
+from contextlib import contextmanager
 from html.parser import HTMLParser
 
 from starlette.testclient import TestClient
 
 from backstory.web.app import create_app
 from backstory.web.guard import Keys
+from backstory.web.server import PageServer
 
 ORIGIN = "http://127.0.0.1:7410"
+
+
+@contextmanager
+def serving(journal, port=0):
+    with PageServer(journal, port) as server:
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+            thread.join()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
 def client_of(journal):
@@ -25,12 +44,12 @@ class Page(HTMLParser):
     def __init__(self, response):
         super().__init__()
         self.elements, self._open = [], []
-        self.feed(getattr(response, "text", response))
+        self.feed(str(getattr(response, "text", response)))
 
     def handle_starttag(self, tag, attributes):
         form = next((one for one in self._open if one["tag"] == "form"), None)
-        self.elements.append({**dict(attributes), "tag": tag, "text": "", "form": form})
-        if tag not in ("input", "meta", "link", "img"):
+        self.elements.append({"form": form, **dict(attributes), "tag": tag, "text": ""})
+        if tag not in ("input", "meta", "link", "img", "br"):
             self._open.append(self.elements[-1])
 
     def handle_endtag(self, tag):
@@ -56,9 +75,12 @@ class Page(HTMLParser):
 def press(client, response, name, /, **typed):
     """Submit the form of the first button with this text or label, and its hidden fields."""
     page = Page(response)
-    form = next(b for b in page.all("button") if name in (b["text"], b.get("aria-label")))["form"]
-    hidden = [one for one in page.all("input") if one["form"] is form and "value" in one]
-    fields = {one["name"]: one["value"] for one in hidden}
+    pressed = next(b for b in page.all("button") if name in (b["text"], b.get("aria-label")))
+    form = pressed["form"]
+    if isinstance(form, str):
+        form = next(one for one in page.all("form") if one.get("id") == form)
+    inputs = [one for one in page.all("input") if one["form"] is form]
+    fields = {one["name"]: one["value"] for one in (*inputs, pressed) if "value" in one}
     return client.post(ORIGIN + form["action"], data=fields | typed)
 
 

@@ -15,6 +15,8 @@ _WAITS = (
     "journal.core.team.WRITE_SECONDS",
     "journal.entries.sharing.WRITE_SECONDS",
     "journal.staleness.marks._SIGHTING_SECONDS",
+    "web.app.READ_SECONDS",
+    "web.app.WRITE_SECONDS",
     "web.views.review._PATIENT_SECONDS",
     "web.views.review._PROMPT_SECONDS",
 )

@@ -1,14 +1,12 @@
 """The page, reached in this process over HTTP or from a real browser."""
 
 import shutil
-import threading
+from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
-from support.pages import client_of
+from playwright.sync_api import expect, sync_playwright
+from support.pages import client_of, serving
 from support.requirements import unavailable
-
-from backstory.web.server import PageServer
 
 
 @pytest.fixture
@@ -29,31 +27,36 @@ def browser():
 
 
 @pytest.fixture
-def server(sqlite_journal):
-    with PageServer(sqlite_journal, 0) as listening:
-        thread = threading.Thread(target=listening.run)
-        thread.start()
-        yield listening
-        listening.stop()
-        thread.join()
+def open_page(browser):
+    """Serves a journal, and opens its timeline.
 
-
-@pytest.fixture
-def page(browser, server):
-    """On the timeline. A script error, a policy violation or an outside request fails the test."""
+    A script error, a policy violation or an outside request fails the test.
+    """
     faults = []
-    origin = server.url.partition("/?")[0]
 
     def refuse(route):
         faults.append(route.request.url)
         route.abort()
 
-    with browser.new_context() as context:
+    def opened(journal):
+        server = stack.enter_context(serving(journal))
+        origin = server.url.partition("/?")[0]
+        context = stack.enter_context(browser.new_context())
         context.route(lambda url: not url.startswith(f"{origin}/"), refuse)
-        opened = context.new_page()
-        opened.on("pageerror", lambda error: faults.append(error))
-        opened.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
-        opened.goto(server.url)
-        opened.base = opened.url.removesuffix("/")
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        page.goto(server.url)
+        page.base = page.url.removesuffix("/")
+        return page
+
+    # Only a failure waits this long, and a busy machine must not cause one.
+    expect.set_options(timeout=30_000)
+    with ExitStack() as stack:
         yield opened
     assert not faults
+
+
+@pytest.fixture
+def page(journal, open_page):
+    return open_page(journal)

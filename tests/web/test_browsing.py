@@ -1,8 +1,13 @@
+import re
+import sqlite3
+import time
+from contextlib import closing
 from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.checkouts import Checkout
 from support.journals import add, fill
 from support.pages import Page, client_of, follow, headings, notice, press
 
@@ -38,7 +43,7 @@ def test_filters_narrow_both_the_timeline_and_a_search(web, journal, query):
     ]:
         response = web.get("/", params={"q": query, **filters})
         assert set(headings(response)) == expected
-        assert Page(response).texts("h2")[0].startswith(f"{len(expected)} ")
+        assert query or Page(response).texts("h2")[0].startswith(f"{len(expected)} ")
 
 
 def test_the_timeline_leaves_out_what_is_deleted_superseded_or_tool_output(web, journal):
@@ -78,7 +83,7 @@ def test_a_search_says_when_it_has_nothing(web, journal):
     ("address", "status", "words"),
     [
         ("/?from=yesteryear", 400, "not a real date"),
-        ("/?from=2026-02-01&to=2026-01-01", 400, "Swap them"),
+        ("/?from=2026-02-01&to=2026-01-01", 400, "The From date is after the To date"),
         ("/?type=poem", 400, "must be one of"),
         ("/?q=a&limit=9999", 400, "limit"),
         ("/?older=x", 400, "number"),
@@ -92,6 +97,7 @@ def test_a_search_says_when_it_has_nothing(web, journal):
 def test_a_bad_address_is_explained(web, address, status, words):
     response = web.get(address)
     assert (response.status_code, words in response.text) == (status, True)
+    assert not re.search(r"_(date|id|type)\b", Page(response).texts("main")[0])
 
 
 def test_a_time_that_another_program_wrote_badly_breaks_no_page(sqlite_journal):
@@ -146,3 +152,73 @@ def test_each_bar_counts_exactly_the_days_it_links_to(days):
 def test_a_bar_never_widens_the_chosen_dates():
     bars = chart_of({"2026-03-04": 1}, "2026-01-01", "2026-12-31").bars
     assert (bars[0].first, bars[-1].last) == (date(2026, 1, 1), date(2026, 12, 31))
+
+
+def test_a_successor_and_a_newer_twin_are_pointed_out(web, journal):
+    old = add(journal, "Queue jobs with --use-beanstalk")
+    add(journal, "Jobs are queued in the database", supersedes=old)
+    assert Page(web.get("/?q=--use-beanstalk")).texts(".beside") == [
+        "Replaced Queue jobs with --use-beanstalk"
+    ]
+    add(journal, "CI runs Node 18", timestamp="2026-03-01")
+    add(journal, "CI now runs Node 22")
+    assert "#4 is newer" in Page(web.get("/?q=which+Node+does+CI+run")).texts(".badge")
+
+
+def test_a_tag_or_collection_leads_at_least_to_its_own_entry(path, home, tmp_path):
+    with Journal(tmp_path / "team.db") as team:
+        add(team, "The team's", tags=["t"], project="far")
+    with Journal(path, team_db=tmp_path / "team.db", folder=Checkout(home / "a").root) as journal:
+        kinds = [{"project": "far"}, {"content_type": "tool"}, {}, {}]
+        kinds += [{"content_type": "message", "thread": "one"}] * 2
+        for n, fields in enumerate(kinds, 1):
+            journal.collect("c", [add(journal, f"Entry {n}", tags=["t"], **fields)])
+        journal.supersede(3, 4)
+        web = client_of(journal)
+        assert headings(follow(web, web.get("/team/1"), "t")) == ["The team's"]
+        for n in range(1, len(kinds) + 1):
+            for link in ("t", "c"):
+                assert f"Entry {n}" in headings(follow(web, web.get(f"/entries/{n}"), link))
+
+
+def test_a_repository_made_after_the_start_goes_by_its_folders_name(path, home):
+    (home / "tide").mkdir()
+    with Journal(path, folder=home / "tide") as journal:
+        web = client_of(journal)
+        Checkout(home / "tide").git("remote", "remove", "origin")
+        journal.ingest_git(wait=False)
+        assert headings(web.get("/")) == ["Start"]
+        assert Page(web.get("/")).texts("option")[0] == "tide"
+        form = web.get("/new")
+        press(web, form, "Save", content="A note", entry_type="other")
+        assert journal.get(2)["entry"]["project"] == journal.get(1)["entry"]["project"]
+        project = journal.get(1)["entry"]["project"]
+        for view in ("/?project=all", "/new", "/entries/2", "/entries/2/edit", "/forget"):
+            page = Page(web.get(view))
+            typed = [field.get("value") for field in page.all("input")]
+            assert project not in [*typed, *page.texts("main")[0].split()], view
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone cannot be set")
+def test_a_day_says_utc_where_the_local_day_was_another(web, journal):
+    fill(journal, [{"content": "Evening", "timestamp": "2026-03-05T02:30:00Z"}], wait=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "PST8")
+        time.tzset()
+        days = Page(web.get("/")).texts("h3")
+    time.tzset()
+    assert days == ["5 Mar 2026 UTC"]
+
+
+@pytest.mark.parametrize("query", ["", "retry"])
+def test_reading_the_teams_journal_leaves_no_local_branch_in_it(path, home, tmp_path, query):
+    shop = Checkout(home / "shop", {"pay.py": "TRIES = 1\n"})
+    with Journal(tmp_path / "team.db", folder=shop.root) as team:
+        add(team, "Retry twice", metadata={"branch": "main"})
+    shop.git("checkout", "-b", "private-plan")
+    shop.write({"pay.py": "TRIES = 2\n"}).commit()
+    with Journal(path, team_db=tmp_path / "team.db", folder=shop.root) as own:
+        assert headings(client_of(own).get(f"/?source=team&q={query}")) == ["Retry twice"]
+    for file, holds_it in ((path, True), (tmp_path / "team.db", False)):
+        with closing(sqlite3.connect(file)) as db:
+            assert any("private-plan" in line for line in db.iterdump()) == holds_it

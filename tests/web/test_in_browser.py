@@ -1,8 +1,10 @@
 import re
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
-from support.journals import add, fill
+from support.journals import add, fill, texts
+from support.pages import button, serving
 
 HOSTILE = (
     "\"'></textarea></title></option><script>window.ran=1</script><img src=x onerror=window.ran=1>"
@@ -12,10 +14,6 @@ HOSTILE = (
 @pytest.fixture
 def journal(sqlite_journal):
     return sqlite_journal
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_search_as_you_type_works_from_the_keyboard_and_is_kept_in_the_address(journal, page):
@@ -124,6 +122,7 @@ def test_markup_stays_text_in_every_view_and_every_view_fits_a_phone(journal, pa
     journal.delete(3)
     page.set_viewport_size({"width": 360, "height": 700})
     views = ("", "?q=script+walrus&why=1", "entries/1", "entries/1/edit", "entries/3", "review")
+    views += ("entries/1?plain=1", "entries/1/conversation", "projects", "forget")
     for view in (*views, "status"):
         page.goto(f"{page.base}/{view}")
         assert view == "status" or "<script>window.ran=1</script>" in page.content().replace(
@@ -144,3 +143,60 @@ def test_the_cookie_is_not_offered_outside_the_secret_path_yet_old_bookmarks_wor
     assert not page.context.cookies(f"{origin}/")
     page.goto(f"{origin}/0123456789ab/status", wait_until="commit")
     expect(page).to_have_url(f"{page.base}/status")
+
+
+def test_a_double_click_saves_once(journal, page):
+    fact = "The cache is cleared on every deploy."
+    for text, last in ((fact, "Save"), (fact.replace("every", "each"), "Supersede #1 with mine")):
+        page.goto(f"{page.base}/new")
+        page.get_by_label("Text").fill(text)
+        page.get_by_label("Type").select_option("code_fact")
+        if last != "Save":
+            button(page, "Save").click()
+        button(page, last).dblclick()
+        expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert journal.recent(include_superseded=True)["count"] == 2
+
+
+def test_a_note_outlives_a_restart(journal, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        with serving(journal) as first:
+            page.goto(first.url)
+            page.get_by_role("link", name="New note").click()
+            page.get_by_label("Text").fill("Typed with care")
+        with serving(journal, urlsplit(first.url).port) as second:
+            button(page, "Save").click()
+            expect(page.get_by_role("alert")).to_contain_text("not saved yet")
+            expect(page.get_by_label("Text")).to_have_value("Typed with care")
+            context.new_page().goto(second.url)
+            button(page, "Save").click()
+            expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert texts(journal.recent()) == ["Typed with care"]
+
+
+@pytest.mark.parametrize("query", ["", "cache"])
+def test_back_returns_to_the_same_row_and_more_rows_keep_the_order(journal, page, query):
+    fill(journal, [f"Cache {'warm-up ' * (n % 7)}note {n}" for n in range(45)])
+    page.goto(f"{page.base}/?q={query}")
+    rows = page.locator(".heading")
+    if query:
+        read = rows.all_text_contents()
+        page.get_by_text("Show more").click()
+        expect(rows.nth(32)).to_be_attached()
+        assert rows.all_text_contents()[: len(read)] == read
+    rows.nth(32).scroll_into_view_if_needed()
+    order, place = rows.all_text_contents(), rows.nth(32).bounding_box()
+    rows.nth(32).click()
+    expect(page.locator("article")).to_be_visible()
+    page.go_back()
+    expect(rows.nth(32)).to_be_focused()
+    assert (rows.all_text_contents(), rows.nth(32).bounding_box()) == (order, place)
+
+
+def test_every_filter_is_on_a_narrow_screen(journal, page):
+    journal.collect("Flaky", [add(journal, "First")])
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{page.base}/?to=2099-01-01")
+    for control in page.locator(".filters :is(input, select), .top a").all():
+        expect(control).to_be_in_viewport(ratio=1)

@@ -1,7 +1,7 @@
 import pytest
 from support.checkouts import Checkout
 from support.journals import add, fill
-from support.pages import Page, client_of, follow, headings, press
+from support.pages import Page, client_of, follow, headings, notice, press
 
 from backstory import Journal
 from backstory.journal.entries import duplicates
@@ -77,5 +77,19 @@ def test_a_stale_note_is_listed_until_it_is_confirmed(path, home):
         review = web.get("/review?patient=1")
         assert Page(review).texts(".reason") == ["cache.py no longer exists."]
         assert "May be stale" in web.get("/entries/1").text
-        press(web, review, "Still true")
+        confirmed = press(web, review, "Still true")
         assert "No note names a file" in web.get("/review?patient=1").text
+        press(web, confirmed, "Undo")
+        assert Page(web.get("/review?patient=1")).all(".reason")
+
+
+@pytest.mark.parametrize("button", ["Keep the older", "Keep the newer", "Keep both"])
+@pytest.mark.parametrize("is_edited", [True, False], ids=["edited", "superseded"])
+def test_a_pair_that_changed_meanwhile_is_not_settled(sqlite_journal, button, is_edited):
+    journal, web = sqlite_journal, client_of(sqlite_journal)
+    fill(journal, [ONE, TWIN, OTHERS[0]])
+    review = web.get("/review")
+    journal.update(1, content="An agent's") if is_edited else journal.supersede(1, 3)
+    before = headings(web.get("/"))
+    assert "changed after this page was loaded" in notice(press(web, review, button))
+    assert headings(web.get("/")) == before

@@ -1,12 +1,14 @@
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.journals import add
-from support.pages import Page
+from support.pages import Page, follow
 
 from backstory.web.differences import side_by_side
 from backstory.web.forms import form_of, tags_in
-from backstory.web.headings import heading_of
+from backstory.web.headings import heading_of, summary_of
 from backstory.web.markdown import body_html
 
 PIECES = [
@@ -14,7 +16,62 @@ PIECES = [
     *("[a](", "![a](", ")", "<", ">", "javascript:x", "JaVa&#115;cript:x", "data:image/png;x"),
     *("https://example.com/", "/status", "|a|\n|-:|\n", "# ", "**", "[r]: ", "[r]", "![]()"),
 ]
-SAFE_TAGS = "p a pre code span em strong h2 h3 h4 h5 h6 hr br blockquote table thead tbody tr th td"
+SAFE_TAGS = "p a pre code span strong h2 h3 h4 h5 h6 br ul li table thead tbody tr th td"
+# What people paste with no fence, and what CommonMark would make something else of.
+CODE = [
+    *("cart/__init__.py", "f(*args, **kwargs)", "rm build/*.o dist/*.whl", "src/**/a b/**/c"),
+    *("2**3 + 4**5", "a*b*c", "_private_", "~~x~~", "C:\\_tmp\\*", "\\", "&amp;", "&#42;", "<b>"),
+    *("`date`", '`json:"id"`', "``", "calls[0](x)", "[ -f x ]", "[a]: b", "<https://example.com>"),
+    *("# ", "## ", "- ", "+ ", "* ", "1. ", "7) ", "> ", ">>> ", "---", "===", "~~~~^^^", "a || b"),
+    *("|", "| a |", "x", "é", " ", "    ", "\t", "\n", "\n", "\n\n", "https://example.com/a_b_"),
+]
+code = st.lists(st.sampled_from(CODE), min_size=1, max_size=20).map("".join)
+
+
+def shown(html):
+    return Page(f"<div>{html}</div>").elements[0]["text"]
+
+
+def lines_of(text):
+    return [line for line in text.split("\n") if line.strip()]
+
+
+@given(st.lists(code, min_size=10, max_size=10))
+def test_no_rendering_drops_a_character_of_code(texts):
+    for text in texts:
+        assert lines_of(shown(body_html(text))) == lines_of(text)
+        assert shown(body_html(text, "commit")) == shown(body_html(text, "tool")) == text
+        for language in ("", "python", "console", "diff", "robotframework"):
+            assert Page(body_html(f"```{language}\n{text}\n```")).all("pre")[0]["text"] == text
+        title = " ".join(text.split()) or "x"
+        assert shown(summary_of({"id": 1, "title": title, "content": ""}).heading) == title
+
+
+@given(st.lists(st.sampled_from([*CODE, *PIECES]), max_size=40).map("".join) | st.text())
+def test_any_text_loses_at_most_the_signs_of_markdown_and_nothing_in_the_plain_view(text):
+    page = Page(f"<div>{body_html(text)}</div>")
+    kept = "".join([page.elements[0]["text"], *(link["href"] for link in page.all("a"))])
+    assert {lost for lost in Counter(text) - Counter(kept) if lost.strip()} <= set("`~*|-:![]()")
+    assert shown(body_html(text, is_plain=True)) == text
+
+
+def test_what_only_looks_like_a_table_or_a_fence_stays_as_typed():
+    assert Page(body_html("| a | b |\n|--|-:|\n| 1 | `2` |")).texts("td") == ["1", "`2`"]
+    for text in ("| a |\n|--|\n| x || y |", "```sh\nnever closed", "A\n~~~~\nB\n~~~~"):
+        assert shown(body_html(text)) == text
+
+
+def test_a_link_in_a_first_line_is_a_link_and_the_plain_view_is_as_typed(web, journal):
+    text = "See [the runbook](https://example.com/run)\n\nIt has **all** the steps."
+    add(journal, text)
+    page = web.get("/entries/1")
+    assert "https://example.com/run" in [link.get("href") for link in Page(page).all("a")]
+    assert Page(follow(web, page, "Plain text")).all("pre")[0]["text"] == text
+
+
+def test_matches_are_marked_in_an_entry_of_several_paragraphs(web, journal):
+    add(journal, "cmake: find zlib\n\nOlder cmake needs a hint.", content_type="commit")
+    assert Page(web.get("/?q=cmake")).texts("mark") == ["cmake", "cmake"]
 
 
 @given(
@@ -58,6 +115,7 @@ def test_an_entrys_own_asterisks_are_not_taken_for_marks(web, journal, content):
     ("content", "heading"),
     [
         ("fix: the leak\n\nMore", "fix: the leak"),
+        ("# not a title\nrm x", "# not a title rm x"),
         ("## Plan\nSteps", "Plan"),
         ("It leaked. " + "word " * 40, "It leaked."),
         ("```sh\nmake all\n```", "make all"),
@@ -70,8 +128,7 @@ def test_an_untitled_entry_is_headed_by_its_opening(content, heading):
 
 @given(st.text("ab <&\n"), st.text("ab <&\n"))
 def test_a_comparison_shows_both_texts_whole(old, new):
-    shown = [Page(f"<p>{side}</p>").elements[0]["text"] for side in side_by_side(old, new)]
-    assert shown == [old, new]
+    assert [shown(side) for side in side_by_side(old, new)] == [old, new]
 
 
 @given(st.lists(st.text('a ,"é', min_size=1).map(str.strip).filter(bool)))

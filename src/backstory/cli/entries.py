@@ -9,6 +9,7 @@ import click
 from backstory import limits
 from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
+from backstory.cli.conversation import show_conversation
 from backstory.cli.options import options_of
 from backstory.cli.terminal import say, styled
 from backstory.errors import InvalidInput, MemoryConflict
@@ -41,9 +42,13 @@ def add(text: tuple[str, ...], **options: Any) -> None:
 @command()
 @entry_id_argument
 @options_of(Journal.get)
-def show(entry_id: int, **options: Any) -> None:
+@click.option("--conversation", is_flag=True, help="Print the whole conversation that it is in.")
+def show(entry_id: int, conversation: bool, **options: Any) -> None:
     """Show an entry in full."""
-    finish(open_journal().get(entry_id, **options), _shown)
+    if conversation:
+        show_conversation(open_journal(), entry_id, options["source"])
+    else:
+        finish(open_journal().get(entry_id, **options), _shown)
 
 
 @command()

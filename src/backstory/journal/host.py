@@ -110,7 +110,8 @@ class Host:
 
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""
-        return self._view(replace(self._context, personal=self._context.volume("team"), team=None))
+        context, team = self._context, self._context.volume("team")
+        return self._view(replace(context, personal=team, team=None, own=context.personal))
 
     def opened_to_team(self) -> Journal:
         """For a shared server, whose journal is the team's and whose own folder means nothing."""

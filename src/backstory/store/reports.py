@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from backstory.model import Entry, Filter
 from backstory.store.database import Table
 from backstory.store.entries import decoded
-from backstory.store.filters import clauses_of, joined, where_sql
+from backstory.store.filters import Clause, clauses_of, joined, where_sql
 
 _NEWEST_FIRST = "ORDER BY e.timestamp DESC, e.id DESC LIMIT ?"
 _KEPT_PAIR = "kept both "
@@ -20,18 +20,20 @@ class SourceCount(NamedTuple):
 
 
 class Browsing(Table):
-    def per_day(self, where: Filter) -> list[tuple[str, int]]:
+    def per_day(self, where: Filter, *more: Clause) -> list[tuple[str, int]]:
         """How many entries each UTC day has."""
-        sql, parameters = _counting_sql(where)
+        sql, parameters = _counting_sql(where, *more)
         return self.db.rows(
             f"""SELECT substr(e.timestamp, 1, 10), count(*) FROM memory_journal e
                 WHERE {sql} GROUP BY 1""",
             parameters,
         )
 
-    def newest(self, where: Filter, limit: int, older_than: Entry | None = None) -> list[int]:
+    def newest(
+        self, where: Filter, limit: int, older_than: Entry | None = None, *more: Clause
+    ) -> list[int]:
         """Pages follow on from an entry, so the last costs no more than the first."""
-        sql, parameters = where_sql(where)
+        sql, parameters = joined([*clauses_of(where), *more])
         if older_than:
             sql += " AND (e.timestamp, e.id) < (?, ?)"
             parameters += (older_than.timestamp, older_than.id)
@@ -81,13 +83,13 @@ def _pair_name(one: int, other: int) -> str:
     return f"{_KEPT_PAIR}{min(one, other)} {max(one, other)}"
 
 
-def _counting_sql(where: Filter) -> tuple[str, tuple[Any, ...]]:
+def _counting_sql(where: Filter, *more: Clause) -> tuple[str, tuple[Any, ...]]:
     """Looks up the few entries to leave out, so that a count can often stay within an index."""
     return joined(
         clause._replace(sql=f"e.id IN (SELECT e.id FROM memory_journal e WHERE {clause.sql})")
         if clause.excludes
         else clause
-        for clause in clauses_of(where)
+        for clause in (*clauses_of(where), *more)
     )
 
 

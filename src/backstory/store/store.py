@@ -7,6 +7,7 @@ from backstory.store.access_tokens import AccessTokens
 from backstory.store.backups import Backups
 from backstory.store.belongings import Attachments, Collections, Versions
 from backstory.store.commits import Commits
+from backstory.store.conversations import Conversations
 from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
 from backstory.store.documents import Documents
 from backstory.store.entries import Entries
@@ -38,6 +39,7 @@ class Store:
         self.links = Links(db)
         self.commits = Commits(db)
         self.threads = Threads(db)
+        self.conversations = Conversations(db)
         self.versions = Versions(db)
         self.attachments = Attachments(db)
         self.collections = Collections(db)

@@ -12,10 +12,22 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from backstory.errors import BackstoryError, NotFound
+from backstory.errors import BackstoryError, NotFound, StorageError
 from backstory.journal import Journal
+from backstory.journal.core.team import WRITE_SECONDS
+from backstory.journal.host import Host
 from backstory.web.guard import LARGEST_BODY, Guard, Keys
-from backstory.web.views import actions, browse, entry, review, status, writing
+from backstory.web.views import (
+    actions,
+    browse,
+    conversation,
+    entry,
+    projects,
+    review,
+    status,
+    why,
+    writing,
+)
 from backstory.web.visit import Site, Visit, status_of
 
 View = Callable[[Visit], Response]
@@ -26,16 +38,30 @@ PAGES: dict[str, View] = {
     "GET /new": writing.new_form,
     "POST /new": writing.create,
     "POST /preview": writing.preview,
+    "GET /why": why.why,
+    "GET /projects": projects.projects,
+    "POST /projects": projects.move,
+    "GET /forget": projects.forget_form,
+    "POST /forget": projects.forget,
     "GET /review": review.review,
     "GET /status": status.status,
     "POST /backup": status.back_up,
 }
 ENTRY_PAGES: dict[str, View] = {
     "GET ": entry.entry_page,
+    "GET /conversation": conversation.conversation,
     "GET /attachment": entry.download,
     "GET /edit": writing.edit_form,
     "POST /edit": writing.save,
     **{f"POST /{name}": action for name, action in actions.ACTIONS.items()},
+}
+# How long a database server may keep a page waiting. Some work takes long on any database.
+READ_SECONDS = 5.0
+_SECONDS_FOR: dict[View, float] = {
+    why.why: 20.0,
+    projects.move: 60.0,
+    projects.forget: 300.0,
+    status.back_up: 300.0,
 }
 # Windows's registry may give these other types, and a browser then refuses the files.
 _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -79,9 +105,25 @@ def _endpoint(
 
 def _answer(view: View, visit: Visit) -> Response:
     try:
-        return view(visit)
+        return _in_time(view, visit)
     except BackstoryError as error:
+        if view in (writing.create, writing.save):
+            return writing.unsaved(visit, error)
         return visit.page("error.html", status_of(error), error=error)
+
+
+def _in_time(view: View, visit: Visit) -> Response:
+    is_team = "team" in (visit.source, visit.text("source"))
+    seconds = _SECONDS_FOR.get(view) or (WRITE_SECONDS if visit.is_write else READ_SECONDS)
+    may_hang = is_team or Host(visit.journal).is_on_a_server()
+    try:
+        return visit.start(view).result(seconds if may_hang else None)
+    except TimeoutError:
+        advice = "The change may yet be made, so look before you repeat it."
+        raise StorageError(
+            f"The {'team ' * is_team}journal did not answer in time.",
+            advice if visit.is_write else "Check its database server, then reload.",
+        ) from None
 
 
 def _nowhere(visit: Visit) -> Response:

@@ -1,20 +1,23 @@
 """An entry in a line or two, with a search's matches marked."""
 
 import re
+from html import unescape
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from backstory.model import OUTPUT_TYPES, Reply
+from backstory.text.excerpts import one_line
 from backstory.text.words import runs_in, stem
+from backstory.web.markdown import line_html
 
 _HEADING_CHARACTERS = 110
 _EXCERPT_CHARACTERS = 240
-_HEADING_SIGN = re.compile(r"^#{1,6} +")
+# A single # with text on the next line is as likely to be a comment.
+_HEADING_SIGN = re.compile(r"\A(?:#{2,6} +|# ++(?=.*(?:\n\s*\n|\Z)))")
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s")
-_BLOCK_SIGN = re.compile(r"^ *(?:```.*|#{1,6} |> )", re.MULTILINE)
-_BOLD_OR_LINK = re.compile(r"(?<![\w*])\*\*(\w[^*]*)\*\*|!?\[([^\[\]]+)\]\(http[^()\s]+\)")
-_CODE = re.compile(r"`([^`]+)`")
+_BLOCK_SIGN = re.compile(r"^ *(?:```\w*$|#{2,6} )", re.MULTILINE)
+_TAG = re.compile(r"(<[^>]*>)")
 
 
 class Summary(NamedTuple):
@@ -27,12 +30,13 @@ def titled_body(entry: Reply) -> tuple[str | None, str]:
     content: str = entry["content"]
     if entry.get("title"):
         return entry["title"], content
-    first, _, rest = content.strip().partition("\n")
-    stands_alone = not rest.partition("\n")[0].strip() or _HEADING_SIGN.match(first)
+    content, signs = _HEADING_SIGN.subn("", content.strip())
+    first, _, rest = content.partition("\n")
+    stands_alone = signs or not rest.partition("\n")[0].strip()
     is_prose = entry.get("contentType") not in OUTPUT_TYPES and not first.startswith(("```", "~~~"))
     if stands_alone and is_prose and len(first) <= _HEADING_CHARACTERS:
-        return _HEADING_SIGN.sub("", first).strip(), rest.strip("\r\n")
-    return None, content
+        return first.strip(), rest.strip("\r\n")
+    return None, entry["content"]
 
 
 def heading_of(entry: Reply) -> str:
@@ -49,11 +53,16 @@ def summary_of(entry: Reply) -> Summary:
     stems = {stem(term.lower()) for term in terms}
     words = (run.group() for run in runs_in(f"{heading} {passage}")) if terms else ()
     terms |= {word for word in words if stem(word.lower()) in stems}
-    return Summary(_marked(heading, terms), _marked(passage, terms))
+    is_markdown = entry.get("contentType") not in ("commit", *OUTPUT_TYPES)
+    return Summary(*(_marked(text, terms, is_markdown) for text in (heading, passage)))
 
 
 def _opening(entry: Reply) -> tuple[str, str]:
     title, body = titled_body(entry)
+    if not title and entry.get("contentType") in OUTPUT_TYPES:
+        call, _, body = body.strip().partition("\n")
+        title, rest = _cut(call, _HEADING_CHARACTERS)
+        return title, _one_line(f"{rest} {body}"[: 8 * _EXCERPT_CHARACTERS])
     body = _one_line(_BLOCK_SIGN.sub("", body[: 8 * _EXCERPT_CHARACTERS]))
     if title:
         return title, body
@@ -74,7 +83,7 @@ def _read_snippet(hit: Reply) -> tuple[str, set[str]]:
     """A snippet's text and its marked terms. Only the entry tells its own `**` from a mark."""
     snippet: str = hit["snippet"]
     pieces = snippet.strip("…").split("**")
-    whole = _one_line(f"{hit.get('title', '')} {hit['content']}")
+    whole = f"{one_line(hit['content'])} {one_line(hit.get('title', ''))}"
     found = re.search(r"(\*\*)?+".join(map(re.escape, pieces)), whole)
     if not found:
         return snippet.replace("**", ""), set()
@@ -88,12 +97,12 @@ def _read_snippet(hit: Reply) -> tuple[str, set[str]]:
     return text, {part.strip("*") for part in parts[1::2]} - {""}
 
 
-def _marked(text: str, terms: set[str]) -> Markup:
+def _marked(text: str, terms: set[str], is_markdown: bool) -> Markup:
+    if not is_markdown:
+        return _with_marks(text, terms)
     return Markup().join(
-        Markup("<code>{}</code>").format(_with_marks(piece, terms))
-        if index % 2
-        else _with_marks(_BOLD_OR_LINK.sub(r"\1\2", piece), terms)
-        for index, piece in enumerate(_CODE.split(text))
+        Markup(piece) if index % 2 else _with_marks(unescape(piece), terms)
+        for index, piece in enumerate(_TAG.split(line_html(text, with_links=False)))
     )
 
 

@@ -1,53 +1,161 @@
-"""An entry's text as HTML. Markup in the text stays text, and nothing is fetched to show it."""
+"""An entry's text as HTML, with nothing lost, nothing run and nothing fetched.
 
-from collections.abc import Sequence
+People paste tracebacks, diffs and commands without a fence, and a CommonMark parser eats their
+underscores, asterisks, backslashes and indentation. So Markdown is styled here but left as it was
+typed. The only signs that go are those of a closed fence, an even table, a web link and plain bold.
+"""
+
+import re
+from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from itertools import groupby, takewhile
 
 import pygments  # type: ignore[import-untyped]
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments import formatters, lexers
 
 from backstory.model import OUTPUT_TYPES
 
-_LINKABLE = ("http://", "https://", "mailto:")
 # Some lexers take far longer than their input's length would suggest.
 _LONGEST_COLOURED = 4_000
 
+_LINE_END = re.compile(r"\r\n?|\n")
+# Compilers and reStructuredText underline with tildes, so only the usual three make a fence.
+_FENCE = re.compile(r"\s*(`{3,})([^`]*)|(~~~)(\w*)")
+_HEADING = re.compile(r"(#{1,6} )(.*)")
+_ITEM = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)]) |\s*)(.*)")
+_TABLE_RULE = re.compile(r"\|(?: *:?-+:? *\|)+")
+_LOOKS_LIKE_CODE = re.compile(r"^(?:\s\s|\t|\$ |>>> |@@ |#!|\+\+\+ |Traceback )|(?:[{}]|\);)\s*$")
+_ADDRESS = r"(?:https?://|mailto:)(?:[^\s()<>\"`]|\([^\s()<>\"`]*\))+"
+_INLINE = re.compile(
+    rf"""(?<!`)(?P<ticks>``?)(?P<code>[^`]+)(?P=ticks)(?!`)
+    | (?<!\S)\*\*(?P<bold>(?=[\w`"“])[^*]+(?<![\s/]))\*\*(?![^\s.,:;!?])
+    | (?<![^\s(])(?P<image>!)?\[(?P<label>[^\[\]]+)\]\((?P<address>{_ADDRESS})\)
+    | (?<![^\s(<])(?P<bare>{_ADDRESS}(?<![.,:;!?'*]))""",
+    re.VERBOSE,
+)
+_SIGN = Markup('<span class="sign">{}</span>')
+_LINK = Markup('<a href="{}" rel="noreferrer">{}</a>')
 
-def body_html(text: str, content_type: str = "note") -> Markup:
-    """Commit messages and tool output are not Markdown: `__init__` must not come out bold."""
-    if content_type in OUTPUT_TYPES:
-        return Markup("<pre><code>{}</code></pre>").format(text)
+
+def body_html(text: str, content_type: str = "note", is_plain: bool = False) -> Markup:
+    """Commit messages and tool output are not Markdown at all."""
+    if is_plain or content_type in OUTPUT_TYPES:
+        return _preformatted(text)
     if content_type == "commit":
         return Markup('<p class="verbatim">{}</p>').format(text)
-    tokens = _parser.parse(text)
-    for token in tokens:
-        _restrain(token)
-    return Markup(_parser.renderer.render(tokens, _parser.options, {}))
+    return Markup("\n").join(_blocks(_LINE_END.split(text)))
 
 
-def _restrain(token: Token) -> None:
-    # The content security policy forbids the style attribute that aligns a table's cells.
-    if style := token.attrs.pop("style", None):
-        token.attrs["class"] = str(style).replace("text-align:", "align-")
-    if token.type == "link_open":
-        token.attrs["rel"] = "noreferrer"
-        if not token.attrs["href"]:
-            del token.attrs["href"]
-    if token.type in ("heading_open", "heading_close"):
-        token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
-    for child in token.children or ():
-        _restrain(child)
+def line_html(text: str, *, with_links: bool = True) -> Markup:
+    """One line's code, bold and links. Inside another link, a link is only its label."""
+    pieces, position = [], 0
+    for found in _INLINE.finditer(text):
+        pieces += [text[position : found.start()], _span(found, with_links)]
+        position = found.end()
+    return Markup().join([*pieces, text[position:]])
 
 
-def _image_as_link(renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    image = tokens[index]
-    address = image.attrs["src"]
-    link = '<a href="{0}" rel="noreferrer">Image: {1}</a>' if address else "{1}"
-    return str(Markup(link).format(address, image.content or address))
+def _span(found: re.Match[str], with_links: bool) -> Markup:
+    if ticks := found["ticks"]:
+        # They stay, since a shell, Go and JavaScript all have backticks of their own.
+        return Markup("{0}<code>{1}</code>{0}").format(_SIGN.format(ticks), found["code"])
+    if found["bold"]:
+        return Markup("<strong>{}</strong>").format(line_html(found["bold"], with_links=with_links))
+    label = escape(found["bare"]) if found["bare"] else line_html(found["label"], with_links=False)
+    label = "Image: " + label if found["image"] else label
+    return _LINK.format(found["bare"] or found["address"], label) if with_links else label
+
+
+def _blocks(lines: list[str]) -> Iterator[Markup]:
+    remaining, prose = iter(lines), list[str]()
+    for line in remaining:
+        if fence := _FENCE.fullmatch(line):
+            yield from _paragraphs(prose)
+            yield _fenced(fence, remaining)
+            prose = []
+        else:
+            prose.append(line)
+    yield from _paragraphs(prose)
+
+
+def _fenced(fence: re.Match[str], remaining: Iterator[str]) -> Markup:
+    sign, about, code = fence[1] or fence[3], (fence[2] or fence[4] or "").strip(), list[str]()
+    for line in remaining:
+        if line.strip() == sign:
+            caption = Markup('<span class="language">{}</span>').format(about) if about else ""
+            return caption + _preformatted(_coloured("\n".join(code), about.lower()))
+        code.append(line)
+    return _preformatted("\n".join([fence[0], *code]))
+
+
+def _paragraphs(lines: list[str]) -> Iterator[Markup]:
+    for is_blank, run in groupby(lines, lambda line: not line.strip()):
+        if not is_blank:
+            yield from _paragraph(list(run))
+        elif extra := len(list(run)) - 1:
+            yield Markup("<br>") * extra
+
+
+def _paragraph(lines: list[str]) -> Iterator[Markup]:
+    """Its heading, lead, list and table, which often follow one another with no blank line."""
+    if _is_code(lines):
+        yield Markup('<p class="typed">{}</p>').format("\n".join(lines))
+        return
+    for is_table, run in groupby(lines, lambda line: line.startswith("|")):
+        rows = list(run)
+        if is_table:
+            yield _table(rows)
+            continue
+        if heading := _HEADING.fullmatch(rows[0]):
+            level, sign = min(6, len(heading[1])), _SIGN.format(heading[1])
+            yield Markup("<h{0}>{1}{2}</h{0}>").format(level, sign, line_html(heading[2]))
+            del rows[0]
+        if lead := _before_list(rows):
+            yield Markup("<p>{}</p>").format(Markup("\n").join(map(line_html, lead)))
+        if items := rows[len(lead) :]:
+            yield Markup("<ul>{}</ul>").format(Markup("\n").join(map(_item, items)))
+
+
+def _is_code(lines: list[str]) -> bool:
+    """Only chooses the typeface, so a wrong guess loses nothing."""
+    return any(map(_LOOKS_LIKE_CODE.search, _before_list(lines)))
+
+
+def _before_list(lines: list[str]) -> list[str]:
+    return list(takewhile(lambda line: not _sign_and_text(line)[0].strip(), lines))
+
+
+def _sign_and_text(line: str) -> tuple[str, ...]:
+    """The sign is a line's indentation, and its bullet or number if it has one."""
+    found = _ITEM.fullmatch(line)
+    return found.groups() if found else ("", line)
+
+
+def _item(line: str) -> Markup:
+    sign, text = _sign_and_text(line)
+    return Markup("<li>{}<span>{}</span></li>").format(_SIGN.format(sign), line_html(text))
+
+
+def _table(lines: list[str]) -> Markup:
+    """With a stray `|` in any cell, there is no telling which are borders."""
+    rows = [line.rstrip().split("|") for line in lines]
+    is_even = all(len(row) == len(rows[0]) and not row[-1] for row in rows)
+    if not (is_even and len(rows) > 1 and _TABLE_RULE.fullmatch(lines[1].rstrip())):
+        return Markup('<p class="typed">{}</p>').format("\n".join(lines))
+
+    def row_html(tag: str, row: list[str]) -> Markup:
+        cell = Markup("<{0}>{1}</{0}>")
+        cells = (cell.format(tag, line_html(text.strip())) for text in row[1:-1])
+        return Markup("<tr>{}</tr>").format(Markup(" ").join(cells))
+
+    body = Markup("\n").join(row_html("td", row) for row in rows[2:])
+    table = Markup("<table><thead>{}</thead>\n<tbody>{}</tbody></table>")
+    return table.format(row_html("th", rows[0]), body)
+
+
+def _preformatted(text: str) -> Markup:
+    return Markup("<pre><code>{}</code></pre>").format(text)
 
 
 @cache
@@ -56,19 +164,12 @@ def _languages() -> frozenset[str]:
     return frozenset(name for _, names, *_ in lexers.get_all_lexers(False) for name in names)
 
 
-def _coloured(code: str, language: str, _: str) -> str:
-    """Empty text leaves the block to be escaped as it is."""
-    if language.lower() not in _languages() or len(code) > _LONGEST_COLOURED:
-        return ""
-    lexer = lexers.get_lexer_by_name(language, stripnl=False)
+def _coloured(code: str, language: str) -> str:
+    if language not in _languages() or len(code) > _LONGEST_COLOURED:
+        return code
+    tokens = list(lexers.get_lexer_by_name(language, stripnl=False).get_tokens(f"{code}\n"))
+    # A few lexers leave out what they do not understand.
+    if "".join(text for _, text in tokens) != f"{code}\n":
+        return code
     formatter = formatters.HtmlFormatter(nowrap=True, classprefix="code-")
-    return str(pygments.highlight(code, lexer, formatter))
-
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return url.lower().startswith(_LINKABLE)
-
-
-_parser = _Parser("js-default", {"html": False, "highlight": _coloured})
-_parser.add_render_rule("image", _image_as_link)
+    return Markup(pygments.format(tokens, formatter).removesuffix("\n"))

@@ -2,28 +2,37 @@
 
 import re
 import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 from starlette.datastructures import URL, FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from backstory.background import in_background
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal import Journal
 from backstory.web.templating import render
 
+T = TypeVar("T")
+
+_REMEMBERED = 100
 _STATUSES = {"validation": 400, "permission": 403, "resource": 404, "conflict": 409}
 # Alone, or as the entry picker writes it: "#12 The entry's heading".
 _NUMBER = re.compile(r"([0-9]{1,18})|#([0-9]{1,18})(?:\s.*)?", re.DOTALL)
 
 
 class Undo(NamedTuple):
-    """The form that takes a change back."""
+    """The form that takes a change back or, under another `label`, goes ahead with it."""
 
     path: str
     fields: dict[str, Any]
+    label: str = "Undo"
 
 
 class Notice(NamedTuple):
@@ -36,8 +45,11 @@ class Notice(NamedTuple):
 class Site:
     journal: Journal
     base: str
-    # Each waits here for the page that a redirect leads to, which shows it once.
+    # Each waits here for the page that a redirect leads to.
     notices: dict[str, Notice] = field(default_factory=dict)
+    # The answers to the latest forms, for one that is sent twice.
+    answers: dict[str, Future[Response]] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Visit:
@@ -47,10 +59,12 @@ class Visit:
         self.journal = site.journal
         self.form = form
         self.source = source
+        self.given_id: str = request.path_params.get("id", "")
+        self.is_write = request.method == "POST"
 
     @property
     def entry_id(self) -> int:
-        return _number(self._request.path_params["id"])
+        return number_in(self.given_id)
 
     @property
     def entry_path(self) -> str:
@@ -65,7 +79,20 @@ class Visit:
         return self.required_number(name) if self.text(name).strip() else None
 
     def required_number(self, name: str) -> int:
-        return _number(self.text(name))
+        return number_in(self.text(name))
+
+    def start(self, view: Callable[["Visit"], Response]) -> Future[Response]:
+        """A form that a double click sends again gets the first one's answer, and does nothing."""
+        site = self._site
+        sent = repr((self._request.url.path, self.form.multi_items()))
+        key = sha256(sent.encode()).hexdigest()
+        with site.lock:
+            answer = site.answers.get(key)
+            if answer is None or (answer.done() and not _is_redirect(answer)):
+                answer = in_background(lambda: view(self), "page", daemon=True)
+                if "once" in self.form:
+                    _remember(site.answers, key, answer)
+        return answer
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         html = render(
@@ -74,7 +101,9 @@ class Visit:
             source=self.source,
             address=self.address,
             entry_url=lambda entry_id, source=self.source: self.address(path_of(entry_id, source)),
-            notice=self._site.notices.pop(self.text("notice"), None),
+            notice=self._site.notices.get(self.text("notice")),
+            once=secrets.token_hex(8),
+            is_plain=bool(self.text("plain")),
             **values,
         )
         return HTMLResponse(html, status)
@@ -85,12 +114,24 @@ class Visit:
 
     def redirect(self, path: str, notice: Notice) -> Response:
         key = secrets.token_hex(4)
-        self._site.notices[key] = notice
+        with self._site.lock:
+            _remember(self._site.notices, key, notice)
         target = URL(f"{self._site.base}/{path.lstrip('/')}").include_query_params(notice=key)
         return RedirectResponse(target, 303)
 
 
-def path_of(entry_id: int, source: str | None) -> str:
+def _remember(latest: dict[str, T], key: str, value: T) -> None:
+    latest[key] = value
+    if len(latest) > _REMEMBERED:
+        del latest[next(iter(latest))]
+
+
+def _is_redirect(answer: Future[Response]) -> bool:
+    """Any other answer to a form means that nothing was done, so it may be tried again."""
+    return not answer.exception() and isinstance(answer.result(), RedirectResponse)
+
+
+def path_of(entry_id: int | str, source: str | None) -> str:
     return f"/{'team' if source == 'team' else 'entries'}/{entry_id}"
 
 
@@ -98,7 +139,7 @@ def status_of(error: BackstoryError) -> int:
     return _STATUSES.get(error.category, 503)
 
 
-def _number(text: str) -> int:
+def number_in(text: str) -> int:
     if found := _NUMBER.fullmatch(text.strip()):
         return int(found[1] or found[2])
     raise InvalidInput(

@@ -14,7 +14,14 @@ from uuid import UUID
 
 from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.model import EDITABLE_FIELDS, VERSIONED_FIELDS, Attachment, Draft, Version
+from backstory.model import (
+    CONTENT_GROUPS,
+    EDITABLE_FIELDS,
+    VERSIONED_FIELDS,
+    Attachment,
+    Draft,
+    Version,
+)
 from backstory.parameters import PARAMETERS, Parameter, storable
 from backstory.text.private import without_private
 from backstory.text.secret_names import has_cue
@@ -101,8 +108,10 @@ class Cleaner:
                 f"content is empty: it must hold 1 to {limits.CONTENT_CHARACTERS:,} characters.",
                 "Write what should be remembered.",
             )
-        if name == "content_type" and value == "all":
-            raise InvalidInput("content_type 'all' is only a filter.", "Leave it out for a note.")
+        if name == "content_type" and value in CONTENT_GROUPS:
+            raise InvalidInput(
+                f"content_type {value!r} is only a filter.", "Leave it out for a note."
+            )
         if name not in _FREE_TEXT or (scrubbed := self.scrub(value)) == value:
             return value
         if name == "content" and not scrubbed.strip():

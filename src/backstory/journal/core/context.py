@@ -34,6 +34,8 @@ class Context:
     default_project_number: int | None = None
     # The main journal is itself a team's, served to many: every write is shared and signed.
     serves_team: bool = False
+    # Set in a view where the team's journal stands in for it. It alone may hold this clone's state.
+    own: EmbeddedStore | None = None
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
     # By the checkout's root. Every view of a journal shares them, for as long as it is open.
     checkouts: dict[Path, Checkout] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from typing import Any
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.errors import InvalidInput
 from backstory.journal.core.context import Context
-from backstory.model import LISTED_TYPES, Filter
+from backstory.model import CONTENT_GROUPS, LISTED_TYPES, Filter
 from backstory.text.times import span_of, stamp
 
 _LONGER_FOR_FILTERS = 5
@@ -47,7 +47,7 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
         raise InvalidInput("start_date is after end_date.", "Swap them.")
     content_types = LISTED_TYPES if notes else ()
     if "content_type" in given:
-        content_types = () if given["content_type"] == "all" else (given["content_type"],)
+        content_types = CONTENT_GROUPS.get(given["content_type"], (given["content_type"],))
     project = context.projects.chosen(given.get("project"))
     file = recorded_path(context, given["file"]) if "file" in given else None
     is_here = project in (None, context.projects.current)

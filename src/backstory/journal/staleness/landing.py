@@ -115,7 +115,7 @@ def branches_of(
     context: Context, repository: Repository, deadline: Deadline, also: Collection[str] = ()
 ) -> Iterator[Branches]:
     """As they stand now. While no branch has moved this runs no git, and so needs no time."""
-    store, root = context.personal.store, repository.root
+    store, root = (context.own or context.personal).store, repository.root
     tracker = context.trackers.get(root) or context.trackers.setdefault(
         root, Tracker(RefWatch(repository.git_folder))
     )

@@ -12,28 +12,56 @@ if (form) {
 
 function guardUnsavedText() {
   let isUnsaved = "unsaved" in form.dataset;
+  let isChecked = false;
   form.addEventListener("input", () => (isUnsaved = true));
-  form.addEventListener("submit", () => (isUnsaved = false));
+  // Sent to a server that has stopped or restarted, the form would be gone with its text.
+  form.addEventListener("submit", async (event) => {
+    if (isChecked) return (isUnsaved = false);
+    event.preventDefault();
+    if ((await preview("")) === null) return;
+    isChecked = true;
+    form.requestSubmit(event.submitter);
+    isChecked = false;
+  });
   for (const link of document.querySelectorAll("[data-discard]")) {
     link.addEventListener("click", () => (isUnsaved = false));
   }
   addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 }
 
+/** The text as HTML, from the run that this browser opened last. Null if that does not answer. */
+async function preview(content) {
+  const base = localStorage.getItem("base");
+  const body = new URLSearchParams({ content });
+  const answer = await fetch(`${base}/preview`, { method: "POST", body }).catch(() => null);
+  const warning = document.querySelector("#offline");
+  warning.hidden = Boolean(answer?.ok);
+  if (!answer?.ok) {
+    warning.scrollIntoView({ block: "nearest" });
+    return null;
+  }
+  const rebase = (one, name) =>
+    one.setAttribute(name, one.getAttribute(name).replace(/^\/\w+/, base));
+  rebase(form, "action");
+  form.querySelectorAll("[formaction]").forEach((button) => rebase(button, "formaction"));
+  return answer.text();
+}
+
 function offerPreview() {
   const button = form.querySelector("[data-preview]");
   const { content } = form.elements;
-  const preview = document.querySelector("#preview");
+  const pane = document.querySelector("#preview");
   const show = (isPreview) => {
     button.ariaPressed = String(isPreview);
     content.hidden = isPreview;
-    preview.hidden = !isPreview;
+    pane.hidden = !isPreview;
   };
   content.addEventListener("invalid", () => show(false));
   button.addEventListener("click", async () => {
     if (content.hidden) return show(false);
-    const body = new URLSearchParams({ content: content.value });
-    preview.innerHTML = await (await fetch(button.dataset.preview, { method: "POST", body })).text();
+    const html = await preview(content.value);
+    if (html === null) return;
+    pane.innerHTML = html;
     show(true);
   });
 }

@@ -23,7 +23,10 @@ function act(key, target) {
 
 function moveInList(step) {
   const isInList = document.activeElement.matches("#query, [data-row]");
-  return move(document.querySelectorAll(isInList ? "#query, [data-row]" : "[data-row]"), step);
+  const all = document.querySelectorAll(isInList ? "#query, [data-row]" : "[data-row]");
+  const next = all[[...all].indexOf(document.activeElement) + step];
+  next?.closest("details")?.setAttribute("open", "");
+  return move(all, step);
 }
 
 function move(elements, step) {

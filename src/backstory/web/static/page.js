@@ -1,23 +1,14 @@
 import "./editor.js";
 import "./keys.js";
 import { latestOnly } from "./latest.js";
+import "./place.js";
 import "./search.js";
 
 localStorage.setItem("base", document.documentElement.dataset.base);
 
-const address = new URL(location);
-if (address.searchParams.has("notice")) {
-  address.searchParams.delete("notice");
-  history.replaceState(null, "", address);
-  // A change made on this page comes back to it, and should come back to the same spot.
-  const [path, offset] = JSON.parse(sessionStorage.getItem("spot") ?? "[]");
-  if (path === location.pathname) scrollTo(0, offset);
-}
-
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
-  sessionStorage.setItem("spot", JSON.stringify([location.pathname, scrollY]));
 });
 
 document.querySelector("[data-dismiss]")?.addEventListener("click", (event) => {

@@ -1,5 +1,6 @@
 """The changes that take one click. Each says what it did and, where it can, how to undo it."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -9,32 +10,50 @@ from starlette.responses import Response
 from backstory.errors import BackstoryError, EditConflict, InvalidInput
 from backstory.journal.host import Host
 from backstory.model import Reply
+from backstory.store.entries import decoded
 from backstory.web.forms import tags_in
+from backstory.web.overtaking import Unconfirmed, ask_before_stranding, first_changed
+from backstory.web.templating import seen
 from backstory.web.visit import Notice, Undo, Visit
+from backstory.web.wording import remarks_on, worded
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {}
-_OVERTAKEN = "The entry changed after this page was loaded, so nothing was done. Look at it again."
+_OVERTAKEN = Notice(
+    "The entry changed after this page was loaded, so nothing was done. Look at it again.",
+    is_error=True,
+)
 
 
 def _action(change: Callable[[Visit], Notice]) -> Callable[[Visit], Notice]:
+    name = change.__name__.replace("_", "-")
+
     def view(visit: Visit) -> Response:
         back = visit.text("back") or visit.entry_path
         try:
-            notice = change(visit)
+            notice = _OVERTAKEN if first_changed(visit) else change(visit)
+        except Unconfirmed as question:
+            fields = {field: visit.text(field) for field in visit.form if field != "once"}
+            again = Undo(f"{visit.entry_path}/{name}", fields | {"agreed": 1}, "Do it anyway")
+            notice = Notice(str(question), again, is_error=True)
         except EditConflict:
-            notice = Notice(_OVERTAKEN, is_error=True)
+            notice = _OVERTAKEN
         except BackstoryError as error:
-            notice = Notice(str(error), is_error=True)
+            notice = Notice(" ".join(worded(error)), is_error=True)
         if notice.undo:
             notice.undo.fields["back"] = back
         return visit.redirect(back, notice)
 
-    ACTIONS[change.__name__.replace("_", "-")] = view
+    ACTIONS[name] = view
     return change
 
 
 def _undo(visit: Visit, action: str, **fields: Any) -> Undo:
     return Undo(f"{visit.entry_path}/{action}", fields)
+
+
+def _entry(visit: Visit, entry_id: int) -> Reply:
+    entry: Reply = Host(visit.journal).overview.state_of(entry_id, source=visit.source)["entry"]
+    return entry
 
 
 def _as_seen(visit: Visit) -> dict[str, Any]:
@@ -72,8 +91,8 @@ def revert(visit: Visit) -> Notice:
 
 @_action
 def delete(visit: Visit) -> Notice:
-    visit.journal.delete(visit.entry_id, **_as_seen(visit))
-    return Notice(f"Deleted #{visit.entry_id}.", _undo(visit, "undelete"))
+    reply = visit.journal.delete(visit.entry_id, **_as_seen(visit))
+    return Notice(f"Deleted #{visit.entry_id}.{remarks_on(reply)}", _undo(visit, "undelete"))
 
 
 @_action
@@ -90,15 +109,21 @@ def erase(visit: Visit) -> Notice:
 
 @_action
 def supersede(visit: Visit) -> Notice:
-    successor = visit.required_number("other")
-    visit.journal.supersede(visit.entry_id, successor, source=visit.source)
-    return Notice(f"#{successor} now supersedes #{visit.entry_id}.", _undo(visit, "reinstate"))
+    old, new = _entry(visit, visit.entry_id), _entry(visit, visit.required_number("other"))
+    if old["id"] == new["id"]:
+        raise InvalidInput("An entry cannot supersede itself.", "Pick the one that replaces it.")
+    ask_before_stranding(visit, old, new.get("project"))
+    reply = visit.journal.supersede(old["id"], new["id"], source=visit.source)
+    message = f"#{new['id']} now supersedes #{old['id']}.{remarks_on(reply)}"
+    return Notice(message, _undo(visit, "reinstate", seen=seen(reply["entry"])))
 
 
 @_action
 def reinstate(visit: Visit) -> Notice:
-    visit.journal.reinstate(visit.entry_id, source=visit.source)
-    return Notice(f"#{visit.entry_id} stands again.")
+    successor = _entry(visit, visit.entry_id).get("supersededBy")
+    entry = visit.journal.reinstate(visit.entry_id, source=visit.source)["entry"]
+    again = _undo(visit, "supersede", other=successor, seen=seen(entry), agreed=1)
+    return Notice(f"#{visit.entry_id} stands again.", again if successor else None)
 
 
 @_action
@@ -125,8 +150,12 @@ def unlink(visit: Visit) -> Notice:
 @_action
 def collect(visit: Visit) -> Notice:
     name, remove = visit.text("name"), bool(visit.text("remove"))
-    visit.journal.collect(name, [visit.entry_id], remove=remove, source=visit.source)
-    message = f"{'Taken out of' if remove else 'Added to'} “{name.strip()}”."
+    held = visit.journal.get(visit.entry_id, source=visit.source).get("collections", ())
+    reply = visit.journal.collect(name, [visit.entry_id], remove=remove, source=visit.source)
+    name = reply["collection"]
+    if (name in held) != remove:
+        return Notice(f"It was {'not' if remove else 'already'} in “{name}”.")
+    message = f"{'Taken out of' if remove else 'Added to'} “{name}”."
     return Notice(message, _undo(visit, "collect", name=name, remove="" if remove else "1"))
 
 
@@ -139,8 +168,7 @@ def attach(visit: Visit) -> Notice:
         visit.entry_id, file.filename, data=file.file.read(), source=visit.source
     )
     name = reply["attachment"]["name"]
-    redacted = " Secrets in it were redacted." if reply.get("redacted") else ""
-    return Notice(f"Attached {name}.{redacted}", _undo(visit, "detach", name=name))
+    return Notice(f"Attached {name}.{remarks_on(reply)}", _undo(visit, "detach", name=name))
 
 
 @_action
@@ -151,8 +179,26 @@ def detach(visit: Visit) -> Notice:
 
 @_action
 def confirm(visit: Visit) -> Notice:
+    before = Host(visit.journal).overview.sighting(visit.entry_id, source=visit.source)
     visit.journal.confirm(visit.entry_id, source=visit.source)
-    return Notice(f"#{visit.entry_id} is marked as still true.")
+    undo = _undo(visit, "unconfirm", sighting=json.dumps(before))
+    return Notice(f"#{visit.entry_id} is marked as still true.", undo)
+
+
+@_action
+def unconfirm(visit: Visit) -> Notice:
+    given = decoded(visit.text("sighting"), dict) or {}
+    sighting = {name: str(state) for name, state in given.items()}
+    Host(visit.journal).overview.restore_sighting(visit.entry_id, sighting, source=visit.source)
+    return Notice("Undone.")
+
+
+@_action
+def settle(visit: Visit) -> Notice:
+    kept, shown = visit.number("keep"), visit.required_number("version")
+    reply = visit.journal.settle_clash(visit.entry_id, version=kept, expected_version=shown)
+    undo = _undo(visit, "revert", version=reply["entry"]["version"], to=shown)
+    return Notice("Settled. The other text stays among its versions.", undo if kept else None)
 
 
 @_action

@@ -9,6 +9,8 @@ from backstory import limits
 from backstory.errors import BackstoryError
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.model import SURE, Reply
+from backstory.parameters import PARAMETERS
 from backstory.web.chart import chart_of
 from backstory.web.visit import Visit, status_of
 
@@ -20,16 +22,23 @@ _ARGUMENTS = {
     "from": "start_date",
     "to": "end_date",
 }
+# What a command printed is part of its conversation.
+_CONTENT_TYPES = {"message": "conversation", "team": ""}
 _TIMELINE_PAGE = 40
 _HITS = 20
 _PICKS = 6
+# With no hit likelier than this, the page says that nothing is known, and folds its guesses.
+_LONG_SHOT = 0.2
 
 
 def browse(visit: Visit) -> Response:
     state = {name: visit.text(name) for name in _STATE}
+    choices = Host(visit.journal).overview.choices(with_team=True)
+    if choices["isEmpty"] and choices["teamHasEntries"] and not (state["q"] or state["source"]):
+        state["source"] = "team"
     values = {
         "state": state,
-        "choices": Host(visit.journal).overview.choices(),
+        "choices": choices,
         "narrowed": lambda **changes: visit.address("/", **(state | changes)),
     }
     try:
@@ -51,18 +60,42 @@ def pick(visit: Visit) -> Response:
 def _filters(state: dict[str, str]) -> dict[str, Any]:
     filters: dict[str, Any] = {argument: state[name] for name, argument in _ARGUMENTS.items()}
     filters["tags"] = [state["tag"]] if state["tag"] else None
-    filters["content_type"] = state["source"] != "team" and state["source"]
+    filters["content_type"] = _CONTENT_TYPES.get(state["source"], state["source"])
     filters["include_superseded"] = bool(state["superseded"])
     return {name: value for name, value in filters.items() if value}
 
 
 def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, Any]:
-    limit = visit.number("limit") or _HITS
-    found = journal.search(
-        state["q"], limit=limit, full=True, explain=bool(state["why"]), **_filters(state)
-    )
+    """A longer search ranks differently, so each shorter one is repeated and keeps its rows."""
+    limit = PARAMETERS["limit"].check(visit.number("limit") or _HITS)
+    sure: list[Reply] = []
+    guesses: list[Reply] = []
+    size = 0
+    while size < limit:
+        size = min(limit, 2 * size or _HITS)
+        found = journal.search(
+            state["q"], limit=size, full=True, explain=bool(state["why"]), **_filters(state)
+        )
+        shown = {(hit["source"], hit["id"]) for hit in sure + guesses}
+        upper = guesses or sure
+        for hit in found["entries"]:
+            if (hit["source"], hit["id"]) not in shown:
+                (upper if _chance(hit) >= SURE else guesses).append(hit)
     may_be_more = limit == found["count"] < limits.RESULTS
-    return {"found": found, "more": may_be_more and min(2 * limit, limits.RESULTS)}
+    return {
+        "found": found,
+        "sure": sure,
+        "guesses": guesses,
+        "is_unknown": not sure and all(_chance(hit) < _LONG_SHOT for hit in guesses[:_HITS]),
+        "more": may_be_more and min(2 * limit, limits.RESULTS),
+        "is_first_page": limit <= _HITS,
+    }
+
+
+def _chance(hit: Reply) -> float:
+    """A search by keywords alone gives no confidence, and only its whole matches are sure."""
+    is_whole = hit["match"] in ("strict", "typo") or "replaced" in hit
+    return float(hit.get("confidence", is_whole or _LONG_SHOT * (hit["match"] != "weak")))
 
 
 def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, Any]:

@@ -26,8 +26,10 @@ def entry_page(visit: Visit) -> Response:
     neighbourhood = Host(journal).overview.neighbourhood(entry_id, source=source)
     relations = successions_of(entry_id, history) + relations_of(entry_id, neighbourhood)
     title, text = titled_body(reply["entry"])
-    if not text and reply["entry"]["contentType"] != "commit":
-        title, text = None, reply["entry"]["content"]
+    # A prompt's first line is no title, and the plain view takes nothing out of the text.
+    is_titled = text and reply["entry"]["contentType"] != "message" and not visit.text("plain")
+    if not is_titled and reply["entry"]["contentType"] != "commit":
+        title, text = reply["entry"].get("title"), reply["entry"]["content"]
     shown = history["count"] if visit.text("versions") == "all" else _VERSIONS
     return visit.page(
         "entry.html",
@@ -39,7 +41,8 @@ def entry_page(visit: Visit) -> Response:
         relations=relations,
         left_out=neighbourhood["leftOut"],
         picture=picture_of(entry_id, relations, neighbourhood),
-        choices=Host(journal).overview.choices(),
+        redacted=Host(journal).overview.redacted_attachments(entry_id, source=source),
+        choices=Host(journal).overview.choices(with_team=bool(source)),
     )
 
 

@@ -1,4 +1,4 @@
-"""Notes that could mislead: stale ones and likely duplicates. Deleted ones can come back here."""
+"""Notes that could mislead: stale, clashing and repeated ones. Deleted ones come back here."""
 
 import re
 
@@ -30,6 +30,7 @@ def review(visit: Visit) -> Response:
     return visit.page(
         "review.html",
         stale=journal.stale(limit=_STALE, time_limit=seconds),
+        clashes=journal.clashes(limit=_PAIRS),
         duplicates=duplicates,
         deleted=Host(journal).overview.last_deleted(_DELETED)["entries"],
         older=older,
