@@ -22,8 +22,6 @@ from backstory.search.weights import ENGLISH
 NAMES = [name for name in ENGLISH.answer if name not in ("constant", "behind")]
 _HITS_JUDGED = 5
 _SHRINKAGE = 1.0
-# Beside that of doubting a right answer, which is still shown.
-_COST_OF_FALSE_CERTAINTY = 1.2
 _FIGURES = ("queries", "recall@5", "hit@1", "unanswered", "noSureHit", "sureAndRight")
 
 
@@ -35,7 +33,8 @@ def best_hits(example: Example, count: int = _HITS_JUDGED) -> Example:
 
 def fit_answer(sets: dict[str, list[Example]]) -> dict[str, float]:
     """On the sets that have near questions, since each set is also easy or hard in its own way."""
-    examples = [e for found in sets.values() if any(e.kind == "near" for e in found) for e in found]
+    fitted = (found for name, found in sets.items() if name != "own")
+    examples = [e for found in fitted if any(e.kind == "near" for e in found) for e in found]
     cases = [
         e
         for e in map(best_hits, examples)
@@ -54,7 +53,7 @@ def fit_answer(sets: dict[str, list[Example]]) -> dict[str, float]:
             weights -= np.linalg.solve(curve, rows.T @ (chances - wanted) + _SHRINKAGE * weights)
         plain = weights[:-1] / spread
         chosen = np.array([table[(table @ [*plain, 1]).argmax()] for table in tables], float)
-    constant = weights[-1] - plain @ mean - np.log(_COST_OF_FALSE_CERTAINTY)
+    constant = weights[-1] - plain @ mean
     return {"constant": constant, **dict(zip(NAMES, plain, strict=True))}
 
 

@@ -16,6 +16,9 @@ from backstory.search.signals import Signals
 _CROWD = 20
 # A token this near to one of an entry's is matched, whether by its own word or a synonym.
 _MATCHED = 0.6
+# Of two words, each is about half the meaning, yet one is often just a loose verb.
+_MOST_SHARE = 0.4
+_SENTENCE = 5
 # A crowd that matches better than this is no accident: the subject came up that often.
 _CHANCE_MATCHES = (0.25, 0.55)
 
@@ -38,7 +41,7 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
         **signals,
         "constant": ones,
         "coverage": held @ rarities / rarities.sum(),
-        "lost_word": _lost_word(weighed),
+        "lost_word": _lost_word(question, weighed),
         "missing_name": (~held & question.names).any(axis=1) * ones,
         "crowd_match": ones * _crowd_match(signals["token_match"]),
         "lead": np.maximum(scores - crowd, 0),
@@ -59,16 +62,20 @@ def _crowd_match(token_matches: Floats) -> float:
     return float(np.clip(crowd, *_CHANCE_MATCHES))
 
 
-def _lost_word(weighed: Weighed) -> Floats:
+def _lost_word(question: Question, weighed: Weighed) -> Floats:
     """The share of the question's meaning that is lost with the word an entry matches worst.
 
     A question that the journal cannot answer usually fits some entry in all but its key word.
     """
-    _, (_, token_cosines, held), tokens, _ = weighed
+    _, (signals, token_cosines, held), tokens, _ = weighed
     if not tokens.word_starts:
         return np.zeros(len(held), np.float32)
     # Only an entry's nearest passages were matched, and the word may stand in another.
     holds = np.pad(held, ((0, 0), (0, 1)))[:, tokens.columns]
     shortfalls = np.maximum(_MATCHED - token_cosines, 0) * ~holds
     by_word = np.maximum.reduceat(shortfalls, tokens.word_starts, axis=1)
-    return np.asarray((by_word * tokens.word_shares).max(axis=1), np.float32)
+    if len(tokens.word_starts) == 1 and len(question.query.text.split()) >= _SENTENCE:
+        # As in "who is on call this week?", the little words then carry the meaning.
+        by_word = np.maximum(by_word, _MATCHED - signals["cosine"][:, None])
+    shares = np.minimum(tokens.word_shares, _MOST_SHARE)
+    return np.asarray((by_word * shares).max(axis=1), np.float32)

@@ -19,6 +19,8 @@ _SUBSTANTIAL_WORDS = 40
 # A turn that scores this much under another is on a different subject.
 _NEARLY_AS_GOOD = 0.18
 _SITTING_SECONDS = 3_600
+# In token match.
+_UNRELATED_TO_RELATED = (0.15, 0.3)
 
 
 def talk_signals(
@@ -26,6 +28,7 @@ def talk_signals(
     neighbours: Neighbours,
     token_cosines: Floats,
     token_weights: Floats,
+    own_scores: Floats,
 ) -> Signals:
     """Among people, an answer often lacks the words of the question just before it."""
     row_of = {(one.scope.volume, one.profile.id): row for row, one in enumerate(pool)}
@@ -42,10 +45,12 @@ def talk_signals(
     asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
     words = np.array([one.profile.length for one in pool], np.float32)
     previous = around[:, 1]
+    threads = _numbered((one.scope.volume, one.profile.thread or one.profile.id) for one in pool)
     signals = {
         "in_thread": is_turn,
         "nearby_turns": gains.max(axis=1) @ token_weights,
         "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
+        "best_of_thread": is_turn * _lead(threads, own_scores),
         "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),
     }
     return {name: values.astype(np.float32) for name, values in signals.items()}
@@ -57,7 +62,7 @@ def turn_signals(pool: Sequence[Candidate]) -> Signals:
     kinds = _kinds(pool)
     signals = {
         "agent_turn": is_turn,
-        "narration": (kinds != "prompt") * (1 - _substance(pool)),
+        "narration": (kinds == "narration") * (1 - _substance(pool)),
         "prompt": kinds == "prompt",
         # A subagent's findings are raw material, which the agent that asked for them sums up.
         "delegated": (kinds == "report") | [_is_subagents(one) for one in pool],
@@ -65,7 +70,7 @@ def turn_signals(pool: Sequence[Candidate]) -> Signals:
     return {name: (is_turn * values).astype(np.float32) for name, values in signals.items()}
 
 
-def exchange_signals(pool: Sequence[Candidate], own_scores: Floats) -> Signals:
+def exchange_signals(pool: Sequence[Candidate], own_scores: Floats, matches: Floats) -> Signals:
     """With an agent, the answer is usually the reply that closes an exchange."""
     is_turn = np.array([*map(is_agents_turn, pool)], np.bool_)
     kinds, exchanges = _kinds(pool), _numbered(map(exchange_key, pool))
@@ -76,20 +81,19 @@ def exchange_signals(pool: Sequence[Candidate], own_scores: Floats) -> Signals:
     apart = np.minimum(np.abs(after) / _SITTING_SECONDS, 1) * _NEARLY_AS_GOOD
     revisits = (after > 0) & (threads == threads[:, None]) & (exchanges != exchanges[:, None])
     fits = np.clip(1 - (own_scores.max() - own_scores) / _NEARLY_AS_GOOD, 0, 1)
+    lead = (kinds == "closing") * _substance(pool) * _lead(exchanges, own_scores)
+    # A turn that matches no better than any text would is not lifted by its company.
+    related = np.interp(matches, _UNRELATED_TO_RELATED, (0, 1))
     signals = {
         # An interrupted exchange ends in narration, which says nothing of the rest.
-        "closes_exchange": (kinds == "closing") * _substance(pool) * _lead(exchanges, own_scores),
+        "closes_exchange": related * lead,
+        "best_of_session": related * _lead(threads, own_scores),
         # Work on one subject spans sessions that follow each other: a plan, then its execution.
-        "best_of_sitting": (own_scores - apart - ~is_turn).max(axis=1) - own_scores,
+        "best_of_sitting": related * ((own_scores - apart - ~is_turn).max(axis=1) - own_scores),
         # A later reply on the same subject may have reversed this one.
         "overtaken": (revisits * fits * (kinds != "prompt")).max(axis=1),
     }
     return {name: (is_turn * values).astype(np.float32) for name, values in signals.items()}
-
-
-def thread_signals(pool: Sequence[Candidate], own_scores: Floats) -> Signals:
-    threads = [(one.scope.volume, one.profile.thread or one.profile.id) for one in pool]
-    return {"best_of_thread": _lead(_numbered(threads), own_scores)}
 
 
 def _lead(groups: NDArray[np.intp], scores: Floats) -> Floats:

@@ -12,7 +12,6 @@ from backstory.search.context import (
     Neighbours,
     exchange_signals,
     talk_signals,
-    thread_signals,
     turn_signals,
 )
 from backstory.search.corpus import Candidate, Corpus, by_scope
@@ -70,25 +69,24 @@ def _in_conversation(
     limit: int,
 ) -> tuple[list[Candidate], Measured]:
     """The pool with the turns around its best ones added, and its measurements."""
-    neighbours = neighbours_of(pool)
+    neighbours, weights = neighbours_of(pool), question.weights
     find_exchanges(pool)
 
     def with_context() -> Signals:
         signals, cosines, _ = measured
-        if with_agents := any(one.exchange for one in pool):
-            signals = signals | turn_signals(pool)
         about_text = {k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT}
-        own = ranking.score_of(about_text, question.weights)
-        signals = signals | thread_signals(pool, own)
+        if any(one.exchange for one in pool):
+            parts = turn_signals(pool)
+            own = ranking.score_of(about_text | {"agent_turn": parts["agent_turn"]}, weights)
+            signals = signals | parts | exchange_signals(pool, own, signals["token_match"])
         if neighbours:
-            signals |= talk_signals(pool, neighbours, cosines, tokens.weights)
-        if with_agents:
-            signals |= exchange_signals(pool, own)
+            own = ranking.score_of(about_text, weights)
+            signals = signals | talk_signals(pool, neighbours, cosines, tokens.weights, own)
         return signals
 
     followed: set[Candidate] = set()
     for _ in range(_ROUNDS_AMONG_PEOPLE if neighbours else 1):
-        scores = ranking.score_of(with_context(), question.weights)
+        scores = ranking.score_of(with_context(), weights)
         best = (pool[row] for row in np.argsort(-scores))
         turns = [one for one in best if one.profile.thread and one not in followed]
         del turns[max(_TURNS_FOLLOWED, limit) :]

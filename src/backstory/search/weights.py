@@ -60,7 +60,7 @@ ENGLISH = Weights(
         "prompt": -0.042,
         "delegated": -0.312,
         "closes_exchange": 0.343,
-        "best_of_thread": 0.408,
+        "best_of_session": 0.408,
         "best_of_sitting": 0.217,
         # Twice what the labels ask for, since an answer that was reversed is worse than none.
         "overtaken": -0.084,
