@@ -86,7 +86,8 @@ def test_russian_is_found_in_another_form(journal, mode, query):
 def test_words_indexed_in_format_1_get_their_stems(path):
     path.write_bytes(gzip.decompress((ROOT / "tests/formats/format-1.db.gz").read_bytes()))
     old = apsw.Connection(str(path))
-    old.execute("INSERT INTO backstory_vocabulary VALUES ('схему', NULL, 1), ('ёлку', NULL, 1)")
+    old.execute("INSERT INTO backstory_words VALUES (9999, 1, 'схему')")
+    old.execute("INSERT INTO backstory_vocabulary VALUES ('схему', NULL, 1)")
     old.close()
     with Journal(path) as journal:
         vocabulary = journal._context.personal.store.vocabulary

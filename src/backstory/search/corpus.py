@@ -18,6 +18,7 @@ from backstory.model import Filter
 from backstory.store import Store
 from backstory.store.database import WordGroup
 from backstory.store.threads import Exchange
+from backstory.store.vocabulary import Vocabulary
 from backstory.store.words import Profile
 
 # In a journal of a few entries, a word in one of them is still rare.
@@ -35,6 +36,10 @@ class Scope:
     @property
     def store(self) -> Store:
         return self.volume.store
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.store.vocabulary.within(self.where)
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +67,7 @@ class Corpus:
     def __init__(self, scopes: Sequence[Scope]) -> None:
         self.scopes = scopes
         self._candidates: dict[tuple[EmbeddedStore, int], Candidate] = {}
-        totals = [scope.store.vocabulary.totals() for scope in scopes]
+        totals = [scope.vocabulary.totals() for scope in scopes]
         self.entries = sum(entries for entries, _ in totals)
         self.mean_length = max(1, sum(length for _, length in totals)) / max(1, self.entries)
 
@@ -96,17 +101,17 @@ class Corpus:
         entries = min(sum(counts.values()), self.entries)
         return WordGroup(tuple(counts), self.rarity(entries), entries)
 
-    def word_counts(self, read: Callable[[Store], dict[str, int]]) -> dict[str, int]:
+    def word_counts(self, read: Callable[[Vocabulary], dict[str, int]]) -> dict[str, int]:
         counts: Counter[str] = Counter()
         for scope in self.scopes:
-            counts.update(read(scope.store))
+            counts.update(read(scope.vocabulary))
         return dict(counts)
 
     def forms(self, stems: Iterable[str]) -> dict[str, dict[str, int]]:
         """For each stem, the indexed words that have it, with their counts."""
         forms: dict[str, dict[str, int]] = {stem: {} for stem in stems}
         for scope in self.scopes if forms else ():
-            for stem, word, count in scope.store.vocabulary.with_stems(list(forms)):
+            for stem, word, count in scope.vocabulary.with_stems(list(forms)):
                 forms[stem][word] = forms[stem].get(word, 0) + count
         return forms
 

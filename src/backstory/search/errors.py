@@ -59,7 +59,7 @@ def find_sightings(corpus: Corpus, text: str) -> Sightings:
     if not lines:
         return found
     words = list({word.text: 0 for line in lines for word in line.words})
-    counts = corpus.word_counts(lambda store: store.vocabulary.counts(words))
+    counts = corpus.word_counts(lambda vocabulary: vocabulary.counts(words))
     groups = {word: corpus.group({word: counts.get(word, 0)}) for word in words}
     weighed = (
         _Line(

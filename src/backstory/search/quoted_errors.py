@@ -26,7 +26,7 @@ def find_quoting_notes(corpus: Corpus, text: str) -> list[Sighting]:
     lines = [line for line in error_lines(text) if line.is_evident]
     for line in lines[-_MOST_LINES:]:
         words = [word.text for word in line.words]
-        counts = corpus.word_counts(lambda store: store.vocabulary.counts(words))  # noqa: B023
+        counts = corpus.word_counts(lambda vocabulary: vocabulary.counts(words))  # noqa: B023
         groups = {w: corpus.group({w: counts.get(w, 0)}) for w in words if w not in STOP_WORDS}
         known = sorted((g for g in groups.values() if g.entries), key=lambda group: group.entries)
         if len(known) < _FEWEST_WORDS:

@@ -64,12 +64,12 @@ def groups_of(terms: Iterable[Term]) -> list[WordGroup]:
 
 
 def _words_starting(corpus: Corpus, prefix: str) -> dict[str, int]:
-    return corpus.word_counts(lambda store: store.vocabulary.starting(prefix))
+    return corpus.word_counts(lambda known: known.starting(prefix))
 
 
 def _literal_term(corpus: Corpus, unit: Unit) -> Term:
     words = list({word: 0 for run in runs_in(unit.text) for word in required_forms(run.group())})
-    counts = corpus.word_counts(lambda store: store.vocabulary.counts(words))
+    counts = corpus.word_counts(lambda known: known.counts(words))
     groups = tuple(corpus.group({word: counts.get(word, 0)}) for word in words)
     entries = min((group.entries for group in groups), default=1)
     return Term(unit, groups, corpus.rarity(entries), entries)

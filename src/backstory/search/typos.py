@@ -59,9 +59,9 @@ def _options(corpus: Corpus, term: Term) -> list[Term]:
         *(letter + rest for letter in ascii_lowercase for rest in (word, word[1:])),
     ]
     counts = corpus.word_counts(
-        lambda store: (
-            store.vocabulary.starting(word[0], len(word) - slips - 1, len(word) + slips + 1)
-            | store.vocabulary.counts(other_starts)
+        lambda known: (
+            known.starting(word[0], len(word) - slips - 1, len(word) + slips + 1)
+            | known.counts(other_starts)
         )
     )
     # The journal may hold the word only in the plural, or only in the singular.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from backstory.store.database import Database
-from backstory.store.words import Vocabulary
+from backstory.store.vocabulary import Vocabulary
 
 
 class ColumnTypes(NamedTuple):
@@ -12,6 +12,8 @@ class ColumnTypes(NamedTuple):
     text: str
     integer: str
     blob: str
+    # What follows the columns of a table that is read and updated by its key alone.
+    keyed: str
     # For each row, with a `name`, an `event` and an `action`.
     trigger: str
 
@@ -34,6 +36,18 @@ ALTER TABLE backstory_checkouts ADD COLUMN details {text};
 ALTER TABLE backstory_aliases ADD COLUMN moved_to {text};
 CREATE TABLE backstory_moves (number {integer} PRIMARY KEY, undo {text} NOT NULL);
 """
+_WORDS_BY_PROJECT = """
+ALTER TABLE backstory_words ADD COLUMN project {text};
+UPDATE backstory_words SET project = e.project
+    FROM memory_journal e WHERE e.id = entry_id AND e.project IS NOT NULL;
+CREATE TABLE backstory_project_words (
+    word {text}, project {text}, entries {integer} NOT NULL, PRIMARY KEY (word, project)
+) {keyed};
+"""
+_COUNT_AGAIN = """INSERT INTO backstory_unindexed (entry_id) SELECT new.id
+    WHERE COALESCE(new.project, '') <> COALESCE(old.project, '')
+    AND NOT EXISTS (SELECT 1 FROM backstory_unindexed WHERE entry_id = new.id);"""
+
 _SYNC = """
 ALTER TABLE memory_journal ADD COLUMN sharing {text};
 CREATE INDEX backstory_shared ON memory_journal (id) WHERE sharing IS NOT NULL;
@@ -75,10 +89,13 @@ def create_format_2(db: Database, types: ColumnTypes) -> None:
         _VERSIONS,
         _PROJECTS,
         _SPOKEN_TURNS,
+        _WORDS_BY_PROJECT,
         _SYNC,
     ):
         db.run(statements.format(**types._asdict()))
     for event, action in _SYNC_TRIGGERS.items():
         name = f"backstory_sync_{event.lower().replace(' ', '_')}"
         db.run(types.trigger.format(name=name, event=event, action=action))
-    Vocabulary(db).stem_cyrillic()
+    moved = "UPDATE OF project ON memory_journal"
+    db.run(types.trigger.format(name="backstory_moved", event=moved, action=_COUNT_AGAIN))
+    Vocabulary(db).recount()

@@ -1,6 +1,5 @@
 """Whether the derived tables that every database keeps still agree with the entries."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from backstory.model import titled
@@ -48,19 +47,6 @@ class IndexCheck(Table):
             or words.split()[:length] != words_of(titled(title, content))
         ]
 
-    def has_true_word_counts(self) -> bool:
-        counts: Counter[str] = Counter()
-        entries = total_length = 0
-        sql = "SELECT w.entry_id, w.words, w.length FROM backstory_words w WHERE"
-        for _, words, length in self._pages(sql):
-            counts.update(set(words.split()))
-            entries, total_length = entries + 1, total_length + length
-        recorded: dict[str, int] = dict(
-            self.db.rows("SELECT word, entries FROM backstory_vocabulary")
-        )
-        totals = self.db.rows("SELECT entries, length FROM backstory_totals")
-        return recorded == counts and totals == [(entries, total_length)]
-
     def misembedded(self) -> list[int]:
         """Entries whose vectors are missing, left over or malformed."""
         return self.db.column(f"{_FORGOTTEN} UNION {_UNUSABLE}")
@@ -74,10 +60,6 @@ class IndexCheck(Table):
                 {_LIVE} AND content_type NOT IN {OUTPUT} AND id IN ?""",
             (ids,),
         )
-
-    def reset_totals(self) -> None:
-        self.db.run("DELETE FROM backstory_totals")
-        self.db.run("INSERT INTO backstory_totals (entries, length) VALUES (0, 0)")
 
     def _pages(self, select: str) -> Iterator[Row]:
         last = -(2**63)

@@ -24,7 +24,8 @@ from backstory.store.sync import SyncState
 from backstory.store.tags import Tags
 from backstory.store.threads import Threads
 from backstory.store.vectors import Vectors
-from backstory.store.words import Vocabulary, Words
+from backstory.store.vocabulary import Vocabulary
+from backstory.store.words import Words
 
 
 class Store:

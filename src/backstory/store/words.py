@@ -1,8 +1,6 @@
-"""The keyword index: each live entry's words and files, and the counts of all words."""
+"""The keyword index: each live entry's words and files."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -12,74 +10,10 @@ from backstory.model import OUTPUT_TYPES, titled
 from backstory.store.belongings import Attachments
 from backstory.store.database import Database, Row, Table, insert_rows
 from backstory.store.entries import decoded
+from backstory.store.vocabulary import Document, Vocabulary
 from backstory.text.literals import paths_in
 from backstory.text.times import parse_moment, stamp
-from backstory.text.words import CYRILLIC, stems_of, words_of
-
-_LAST_CHARACTER = chr(0x10FFFF)
-
-Document = tuple[list[str], int]
-"""An entry's words and its length."""
-
-
-class Vocabulary(Table):
-    def totals(self) -> tuple[int, int]:
-        """How many entries are indexed, and their lengths added up."""
-        entries, length = self.db.rows("SELECT entries, length FROM backstory_totals")[0]
-        return entries, length
-
-    def counts(self, words: Sequence[str]) -> dict[str, int]:
-        sql = "SELECT word, entries FROM backstory_vocabulary WHERE word IN ?"
-        return dict(self.db.rows(sql, (words,)))
-
-    def with_stems(self, stems: Sequence[str]) -> list[tuple[str, str, int]]:
-        """The stem, word and count of every word that has one of these stems."""
-        # A word that is its own stem stores none, which keeps it out of the stem index.
-        return self.db.rows(
-            """SELECT stem, word, entries FROM backstory_vocabulary WHERE stem IN ? UNION ALL
-               SELECT word, word, entries FROM backstory_vocabulary
-               WHERE word IN ? AND stem IS NULL""",
-            (stems, stems),
-        )
-
-    def starting(self, prefix: str, shortest: int = 0, longest: int = 999) -> dict[str, int]:
-        sql = """SELECT word, entries FROM backstory_vocabulary
-                 WHERE word >= ? AND word < ? AND length(word) BETWEEN ? AND ?"""
-        return dict(self.db.rows(sql, (prefix, prefix + _LAST_CHARACTER, shortest, longest)))
-
-    def revise(self, added: list[Document], removed: list[Document]) -> None:
-        change = Counter(chain.from_iterable(set(words) for words, _ in added))
-        lost = Counter(chain.from_iterable(set(words) for words, _ in removed))
-        change.subtract(lost)
-        changed = sorted(word for word, count in change.items() if count)
-        stems = stems_of(changed)
-        self.db.run_many(
-            """INSERT INTO backstory_vocabulary (word, stem, entries) VALUES (?, ?, ?)
-               ON CONFLICT (word)
-               DO UPDATE SET entries = backstory_vocabulary.entries + excluded.entries""",
-            [(word, stems.get(word), change[word]) for word in changed],
-        )
-        if lost:
-            sql = "DELETE FROM backstory_vocabulary WHERE word IN ? AND entries <= 0"
-            self.db.run(sql, (list(lost),))
-        length = sum(length for _, length in added) - sum(length for _, length in removed)
-        self.db.run(
-            "UPDATE backstory_totals SET entries = entries + ?, length = length + ?",
-            (len(added) - len(removed), length),
-        )
-
-    def stem_cyrillic(self) -> None:
-        """Format 1 held these words without their stems."""
-        sql = "SELECT word FROM backstory_vocabulary WHERE word BETWEEN ? AND ?"
-        self.db.run_many(
-            "UPDATE backstory_vocabulary SET stem = ? WHERE word = ?",
-            [(root, word) for word, root in stems_of(self.db.column(sql, CYRILLIC)).items()],
-        )
-
-    def clear(self) -> None:
-        self.db.run("DELETE FROM backstory_vocabulary")
-        self.db.run("UPDATE backstory_totals SET entries = 0, length = 0")
-
+from backstory.text.words import words_of
 
 _BATCH = 4_000
 # What triggers and foreign keys leave behind when the sqlite3 shell deletes an entry.
@@ -152,7 +86,7 @@ class Words(Table):
         with self.db.writing():
             self.db.run("DELETE FROM backstory_words")
             self.db.run("DELETE FROM backstory_files")
-            self._vocabulary.clear()
+            self._vocabulary.recount()
             self.db.run(
                 """INSERT INTO backstory_unindexed (entry_id)
                    SELECT id FROM memory_journal WHERE true ON CONFLICT DO NOTHING"""
@@ -162,15 +96,15 @@ class Words(Table):
     def _index(self, ids: list[int]) -> None:
         rows = self.db.rows(
             """SELECT id, uuid, timestamp, deleted_at, content_type, title,
-                      CAST(content AS TEXT), files
+                      CAST(content AS TEXT), files, project
                FROM memory_journal WHERE id IN ? ORDER BY id""",
             (ids,),
         )
         self._adopt([row for row in rows if row[1] is None])
         self._sweep(list(set(ids) - {row[0] for row in rows}))
-        live = [(row[0], *row[4:]) for row in rows if row[3] is None]
+        live = [(row[0], *row[4:-1]) for row in rows if row[3] is None]
         texts = {entry_id: titled(title, content) for entry_id, _, title, content, _ in live}
-        self._replace_words(ids, texts)
+        self._replace_words(ids, texts, {row[0]: row[-1] for row in rows})
         self.db.run("DELETE FROM backstory_files WHERE entry_id IN ?", (ids,))
         self.db.run_many(
             "INSERT INTO backstory_files (entry_id, path, name, mentioned) VALUES (?, ?, ?, ?)",
@@ -189,9 +123,11 @@ class Words(Table):
             ([entry_id for entry_id, kind, *_ in live if kind not in OUTPUT_TYPES],),
         )
 
-    def _replace_words(self, ids: list[int], texts: dict[int, str]) -> None:
-        sql = "DELETE FROM backstory_words WHERE entry_id IN ? RETURNING words, length"
-        removed = [(words.split(), length) for words, length in self.db.rows(sql, (ids,))]
+    def _replace_words(
+        self, ids: list[int], texts: dict[int, str], projects: dict[int, str | None]
+    ) -> None:
+        sql = "DELETE FROM backstory_words WHERE entry_id IN ? RETURNING project, words, length"
+        removed = [Document(p, words.split(), n) for p, words, n in self.db.rows(sql, (ids,))]
         attached = self._attachments.texts(list(texts))
         added = {}
         for entry_id, text in texts.items():
@@ -200,14 +136,14 @@ class Words(Table):
             length = len(words)
             if entry_id in attached:
                 words += sorted(set(words_of(attached[entry_id])).difference(words))
-            added[entry_id] = (words, length)
+            added[entry_id] = Document(projects[entry_id], words, length)
         insert_rows(
             self.db,
             "backstory_words",
-            ("entry_id", "words", "length"),
-            [(entry_id, " ".join(words), length) for entry_id, (words, length) in added.items()],
+            ("entry_id", "project", "words", "length"),
+            [(i, one.project, " ".join(one.words), one.length) for i, one in added.items()],
         )
-        self._vocabulary.revise(list(added.values()), removed)
+        self._vocabulary.revise(added.values(), removed)
 
     def _adopt(self, rows: list[Row]) -> None:
         """Give rows that another program wrote a UUID, and their times the stored spelling."""

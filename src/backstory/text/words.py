@@ -22,8 +22,7 @@ _ASCII_RUN = re.compile(r"\w+", re.ASCII)
 _ASCII_GAPS = {code: code if _ASCII_RUN.match(chr(code)) else ord(" ") for code in range(128)}
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
-CYRILLIC = ("\u0400", "\u04ff")
-_CYRILLIC_WORD = re.compile("[{}-{}]+".format(*CYRILLIC))
+_CYRILLIC_WORD = re.compile("[\u0400-\u04ff]+")
 # Folding turns й into и, but the stemmer knows endings such as -ый and -айте by it.
 _FOLDED_SHORT_I = re.compile("(?<=[аеиоуыюя])и(?=(?:ся|сь|те|тесь|ш.*)?$)")
 _PILE = re.compile(r"([^\w\0-\x7f]{32})")

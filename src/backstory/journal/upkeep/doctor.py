@@ -99,7 +99,7 @@ def _indexes(volume: EmbeddedStore) -> Check:
     with store.db.reading():
         if ids := store.index_check.misindexed():
             faults.append(f"The keyword index is wrong for entries {_some(ids)}.")
-        if not store.index_check.has_true_word_counts():
+        if not store.vocabulary.is_true():
             faults.append("The counts of words are wrong.")
         if ids := store.index_check.misembedded():
             faults.append(f"The vector index is wrong for entries {_some(ids)}.")
@@ -117,7 +117,6 @@ def _repair(store: Store) -> None:
         # Words that do not match mean that the text changed unnoticed, so the vectors are stale.
         stale = {*store.index_check.misindexed(), *store.index_check.misembedded()}
         store.index_check.embed_again(list(stale))
-        store.index_check.reset_totals()
         store.words.rebuild()
         store.metadata.start_epoch()
 

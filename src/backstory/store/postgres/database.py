@@ -101,7 +101,8 @@ class PostgresDatabase(Database):
     def tune(self) -> None:
         self.run(
             """ANALYZE memory_journal, entry_tags, tags, embeddings, backstory_words,
-               backstory_vocabulary, backstory_files, backstory_tokens, backstory_passages"""
+               backstory_vocabulary, backstory_project_words, backstory_files,
+               backstory_tokens, backstory_passages"""
         )
 
     def scrub(self) -> bool:

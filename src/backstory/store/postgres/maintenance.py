@@ -125,6 +125,7 @@ _CONTENTS = (
     "backstory_words",
     "backstory_files",
     "backstory_vocabulary",
+    "backstory_project_words",
     "backstory_unembedded",
     "backstory_unindexed",
 )

@@ -14,6 +14,7 @@ _TYPES = ColumnTypes(
     text='TEXT COLLATE "C"',
     integer="BIGINT",
     blob="BYTEA",
+    keyed="WITH (fillfactor = 80)",
     trigger="""CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql
         SET search_path FROM CURRENT AS $$ BEGIN {action} RETURN NULL; END $$;
         CREATE TRIGGER {name} AFTER {event} FOR EACH ROW EXECUTE FUNCTION {name}()""",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from backstory.model import Filter
 from backstory.store import filters
 from backstory.store.database import Database, WordGroup
+from backstory.store.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,10 +36,13 @@ class SqliteFinder:
     ) -> list[int]:
         from backstory.store.sqlite.postings import ranked_by_bm25
 
+        entries, length = Vocabulary(self._db).within(where).totals()
+        mean_length = max(length, 1) / max(entries, 1)
         with self._lock:
             mirror = self._current_mirror()
+            allowed = mirror.mask(where)
             most = None if containing or newest_first else limit
-            ids = ranked_by_bm25(self._db, mirror, required, optional, mirror.mask(where), most)
+            ids = ranked_by_bm25(self._db, mirror, required, optional, allowed, mean_length, most)
         if newest_first:
             sql = "SELECT id FROM memory_journal WHERE id IN ? ORDER BY timestamp DESC, id DESC"
             ids = self._db.column(sql, (ids,))

@@ -18,6 +18,7 @@ _TYPES = ColumnTypes(
     text="TEXT",
     integer="INTEGER",
     blob="BLOB",
+    keyed="WITHOUT ROWID",
     trigger="CREATE TRIGGER {name} AFTER {event} BEGIN {action} END",
 )
 # Migration n turns format n - 1 into format n. A released one never changes.

@@ -120,8 +120,6 @@ class Mirror:
         ids, lengths = map(integers, self._db.rows(sql, parameters)[0])
         slots, known = self.slots_of(ids)
         self.lengths[slots[known]] = lengths[known]
-        entries, length = self._db.rows("SELECT entries, length FROM backstory_totals")[0]
-        self.mean_length: float = max(length, 1) / max(entries, 1)
 
     def _read_vectors(self, table: VectorTable, condition: str, *parameters: Any) -> int | None:
         """Returns the highest id read. Rows come joined into one, which frees the interpreter."""

@@ -27,6 +27,7 @@ def ranked_by_bm25(
     required: Sequence[WordGroup],
     optional: Sequence[WordGroup],
     allowed: NDArray[np.bool_],
+    mean_length: float,
     limit: int | None,
 ) -> list[int]:
     if not allowed.any():
@@ -44,7 +45,7 @@ def ranked_by_bm25(
         holding, counts = (
             _counted(db, mirror, group) if counting else (_holders(db, mirror, group), 1)
         )
-        stretch = mirror.lengths[holding] * (BM25_LENGTH_SHARE / mirror.mean_length)
+        stretch = mirror.lengths[holding] * (BM25_LENGTH_SHARE / mean_length)
         damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + stretch)
         scores[holding] += group.weight * counts / (counts + damping)
     if slots is None:

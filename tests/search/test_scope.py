@@ -1,0 +1,42 @@
+"""A search of one project must not depend on what the others hold."""
+
+import json
+
+import pytest
+from support.journals import add, fill
+from support.project import ROOT
+
+from backstory.sources.recall_set import read_recall_set
+
+OWN = read_recall_set(ROOT / "tests" / "recall_set")
+
+
+def judged(reply):
+    hits = [(hit["sourceId"], hit["match"], hit.get("confidence")) for hit in reply["entries"]]
+    return hits, reply.get("corrections"), reply.get("unknownTerms")
+
+
+def test_other_projects_change_neither_order_nor_confidence_nor_repairs(journal):
+    rows = map(json.loads, OWN.corpus.read_text(encoding="utf-8").splitlines())
+    fill(journal, [row | {"project": "hotel"} for row in rows])
+    queries = [query.text for query in OWN.queries][::3]
+    alone = [judged(journal.search(query, project="hotel")) for query in queries]
+    assert any(corrections for _, corrections, _ in alone)
+    assert any(unknown for *_, unknown in alone)
+
+    # The other project holds every query, typos and all.
+    fill(journal, [{"content": f"{q} ({n})", "project": "other"} for q in queries for n in "ab"])
+
+    assert [judged(journal.search(query, project="hotel")) for query in queries] == alone
+
+
+@pytest.mark.parametrize("project", ["shop", "all"])
+def test_a_word_follows_its_entry_to_another_project(journal, project):
+    add(journal, "Retry the payment once.", project="shop")
+    add(journal, "The zeppelin import is slow.", project="hotel")
+    store = journal._context.personal.store
+    with store.writing():
+        store.db.run("UPDATE memory_journal SET project = 'shop'")
+
+    assert "unknownTerms" not in journal.search("zeppelin import", project=project)
+    assert store.vocabulary.is_true()
