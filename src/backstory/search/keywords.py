@@ -66,8 +66,8 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
 
 
 def without_tool_output(corpus: Corpus) -> tuple[Corpus, Corpus | None]:
-    """The prose of a corpus, and its tool output unless the caller chose one content type."""
-    if len(corpus.where.content_types) == 1:
+    """The prose of a corpus, and its tool output unless the caller chose only one of the two."""
+    if len({kind in OUTPUT_TYPES for kind in corpus.where.content_types}) == 1:
         return corpus, None
     return (
         corpus.narrowed(lambda where: replace(where, without_tool_output=True)),
