@@ -56,6 +56,7 @@ def test_passages_cover_the_text_exactly(text, longest):
 def test_paths_are_found_in_prose():
     text = "See ./src/a.py:12, (docs\\b.md), lib/x.c and https://example.com/c.js, i.e. setup.cfg."
     assert paths_in(text) == ["src/a.py", "docs/b.md", "lib/x.c", "setup.cfg"]
+    assert paths_in("At 9 a.m. a.py broke, e.g. for B.Sc. students.") == ["a.py"]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_decision_records_keep_their_dates_statuses_and_succession(load, journal
     for name in ("mysql", "oracle"):
         assert hit(journal, name, include_superseded=True)["supersededBy"] == accepted["id"]
     assert [one["id"] for one in journal.brief()["decisions"]] == [accepted["id"]]
+    assert "#" not in journal.brief()["decisions"][0]["content"]
     assert load({}) == (0, 0)
     load({"0002-b.md": record(2, "Use PostgreSQL", "Superseded")})
     assert hits(journal, "postgresql") == []

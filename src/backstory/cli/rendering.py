@@ -8,7 +8,7 @@ import click
 
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.model import Reply
-from backstory.text.excerpts import one_line
+from backstory.text.excerpts import after_title, one_line
 from backstory.text.times import day_of
 
 _PREVIEW_CHARACTERS = 200
@@ -53,7 +53,7 @@ def entry_list(reply: Reply) -> None:
             f"  importance {entry['importanceScore']}" if "importanceScore" in entry else ""
         )
         click.echo(heading(entry) + importance)
-        indented(preview(f"{entry.get('title', '')} {entry['content']}"))
+        indented(preview(after_title(entry.get("title"), entry["content"])))
     if not reply["entries"]:
         say("No entries.")
 

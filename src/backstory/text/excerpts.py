@@ -107,6 +107,13 @@ def one_line(text: str) -> str:
     return " — ".join(filter(None, paragraphs))
 
 
+def after_title(title: str | None, text: str) -> str:
+    """An imported note's title is often its opening heading, which is then not said twice."""
+    first, _, rest = text.partition("\n")
+    is_repeated = first.lstrip("#").strip() == title
+    return ": ".join(filter(None, [title, rest.strip() if is_repeated else text]))
+
+
 def _merged(marks: Iterable[Mark]) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for mark in marks:

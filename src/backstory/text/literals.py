@@ -20,7 +20,8 @@ _CODE_SHAPE = re.compile(
 )
 _ABBREVIATION = re.compile(r"(?:[a-z]\.)+[a-z]", re.IGNORECASE)
 _PATH = re.compile(r"(?<![\w./\\:@-])(?:\.{0,2}/)?[\w.-]+(?:[/\\][\w.-]+)*")
-_FILE_NAME = re.compile(r"(?:[\w-]{2}|[/\\]\w)\.[A-Za-z][A-Za-z0-9]{0,5}$")
+# One letter each side of the dot, with no folder, is an abbreviation.
+_FILE_NAME = re.compile(r"(?:[\w-]{2}|[/\\]\w|^[a-z](?=\...))\.[A-Za-z][A-Za-z0-9]{0,5}$")
 _MAY_HOLD_PATH = re.compile(r"[./\\]\w")
 _QUOTE_MARKS = {"'": "['‘’]", "‘": "['‘’]", "’": "['‘’]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
 _PLAIN_STRETCH = re.compile(r"[!#-&(-~]+")

@@ -16,6 +16,7 @@ from backstory.journal.staleness.marks import mark_stale
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.store.entries import decoded
+from backstory.text.excerpts import after_title
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
@@ -157,8 +158,12 @@ def _is_open(blocker: Entry) -> bool:
 
 
 def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
-    whole = " ".join(": ".join(filter(None, [entry.title, entry.content])).split())
-    subject = entry.content.partition("\n")[0] if entry.content_type == "commit" else whole
+    whole = subject = " ".join(after_title(entry.title, entry.content).split())
+    if entry.content_type == "commit":
+        subject = entry.content.partition("\n")[0]
+    elif entry.content_type == "note" and entry.status:
+        decided = documents.as_decided(entry)
+        subject = after_title(decided.title, decided.content) if decided.content else whole
     line = one_line(subject, _LINE_CHARACTERS)
     return without_nulls(
         {

@@ -30,25 +30,30 @@ def about(context: Context, where: Filter) -> Entry | None:
 
 
 def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
-    """The accepted records, newest first, each cut to the decision itself."""
+    """The accepted records, newest first."""
     store = context.personal.store
     if not (ids := store.documents.decisions(where, most)):
         return []
-    from backstory.sources.decisions import decision_in
-    from backstory.sources.sections import first_paragraph
-
     # A record that was also imported is listed as the note that it became.
     notes = store.entries.get_many(store.outline.decisions(where, most)).values()
     imported = {note.title for note in notes if note.status}
     return [
-        replace(
-            entry,
-            title=entry.title and _OWN_HEADING.sub("", entry.title),
-            content=decision_in(entry.content) or first_paragraph(entry.content),
-        )
+        as_decided(entry)
         for entry in _that_hold(context, ids)
         if entry.status in (None, "accepted") and entry.title not in imported
     ]
+
+
+def as_decided(record: Entry) -> Entry:
+    """A decision record cut to the decision itself."""
+    from backstory.sources.decisions import decision_in
+    from backstory.sources.sections import first_paragraph
+
+    return replace(
+        record,
+        title=record.title and _OWN_HEADING.sub("", record.title),
+        content=decision_in(record.content) or first_paragraph(record.content),
+    )
 
 
 def _that_hold(context: Context, ids: list[int]) -> list[Entry]:
