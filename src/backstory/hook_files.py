@@ -49,8 +49,12 @@ class HookFiles:
 
     def __init__(self, location: str) -> None:
         if settings.is_postgres_url(location):
+            from urllib.parse import parse_qsl, unquote
+
             # One database has many spellings, with and without a password.
-            name = location.partition("?")[0].rpartition("/")[2]
+            address, _, query = location.partition("://")[2].partition("?")
+            in_path = address.rpartition("/")[2] if "/" in address else ""
+            name = dict(parse_qsl(query)).get("dbname") or unquote(in_path)
         else:
             name = os.path.realpath(os.path.expanduser(location))  # noqa: PTH111 (never raises)
         self._folder = hooks_folder() / digest_of(name)

@@ -94,7 +94,7 @@ def test_the_timeline_pages_through_conversations_and_notes_together(web, journa
     first = web.get("/")
     expected = [name for n in range(30) for name in (f"c{n}-{10 * n}", f"Note {n}")][::-1]
     assert headings(first) + headings(follow(web, first, "Older")) == expected
-    assert Page(first).texts("h2") == ["60 entries"]
+    assert Page(first).texts("h2") == ["30 conversations and 30 entries"]
     assert Page(first).texts(".beside")[0] == "Ended c29-292"
     assert len(headings(web.get("/?source=message"))) == 30
 

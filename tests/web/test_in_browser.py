@@ -32,6 +32,23 @@ def test_search_as_you_type_works_from_the_keyboard_and_is_kept_in_the_address(j
     expect(page.locator(".why").first).to_be_visible()
 
 
+def test_a_pasted_traceback_keeps_its_lines_and_its_end_however_long_it_is(journal, page):
+    error = "KeyError: 'shipping_zone' is missing from the cart"
+    fill(journal, [{"content": f"Bash: make test\n\n{error}", "content_type": "tool"}])
+    frames = [f'  File "lib/step_{n}.py", line {n}, in call\n    return inner()' for n in range(99)]
+    pasted = "\n".join(["Traceback (most recent call last):", *frames, error])
+    page.context.grant_permissions(["clipboard-write", "clipboard-read"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", pasted)
+    box = page.get_by_label("Search the journal")
+    box.press("ControlOrMeta+v")
+    expect(page.locator("#results > .hits .heading")).to_have_text("Bash: make test")
+    box.press("Enter")
+    page.reload()
+    start, end = box.input_value().split("\n…\n")
+    assert pasted.startswith(f"{start}\n")
+    assert pasted.endswith(f"\n{end}")
+
+
 def test_a_click_on_the_chart_narrows_the_dates(journal, page):
     fill(journal, [{"content": f"In {y}", "timestamp": f"{y}-03-04"} for y in (2023, 2026)])
     page.reload()

@@ -132,7 +132,8 @@ def test_documents_and_work_that_did_not_land_say_so(in_shop, shop, open_page):
 def test_a_project_is_moved_or_forgotten_only_as_previewed(journal, page):
     fill(journal, [{"content": f"Of {name}", "project": name} for name in ("ebb", "tide")])
     page.get_by_role("link", name="Projects").click()
-    page.get_by_label("Move").select_option("ebb")
+    page.get_by_role("link", name="Rename or merge ebb").click()
+    page.wait_for_url(re.compile("from=ebb"))
     page.get_by_placeholder("A new name").fill("tide")
     button(page, "Preview the move").click()
     expect(page.locator(".preview")).to_contain_text("1 from ebb to tide")

@@ -28,6 +28,15 @@ def day(stored: str | None, with_time: bool = False) -> str:
     return f"{moment.day} {moment:%b %Y}" + " UTC" * day_of(str(stored)).endswith("UTC")
 
 
+def period(first: str | None, last: str | None) -> str:
+    return " to ".join(dict.fromkeys((day(first), day(last))))
+
+
+def percent(chance: float) -> str:
+    """A guess is never impossible."""
+    return f"{chance:.0%}" if chance >= 0.01 else "<1%"
+
+
 def label(name: str) -> str:
     """`bug_fix` or `entryType` as words."""
     spaced = "".join(f" {letter}" if letter.isupper() else letter for letter in name)
@@ -66,6 +75,7 @@ _environment = Environment(
 )
 _environment.filters |= {
     "day": day,
+    "percent": percent,
     "label": label,
     "counted": counted,
     "readable": readable,
@@ -84,6 +94,7 @@ _environment.globals |= {
     "content_types": CONTENT_TYPES,
     "agent_titles": {agent.name: agent.title for agent in AGENTS},
     "nouns": _NOUNS,
+    "period": period,
     "seen": seen,
     "field_changes": differences.field_changes,
     "side_by_side": differences.side_by_side,

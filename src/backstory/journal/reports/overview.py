@@ -61,7 +61,12 @@ class Overview:
             rows = [(entry, entry_reply(entry)) for entry in shown]
             self._describe([reply for entry, reply in rows if entry.id in begun])
         mark_landing(self._context, rows)
-        return {"entries": [reply for _, reply in rows], "more": len(found) > limit, "days": days}
+        return {
+            "entries": [reply for _, reply in rows],
+            "more": len(found) > limit,
+            "days": days,
+            "conversations": len(openings),
+        }
 
     def _describe(self, openings: list[Reply]) -> None:
         extents = self._store.conversations.extents([opening["id"] for opening in openings])

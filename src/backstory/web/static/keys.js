@@ -10,6 +10,8 @@ function act(key, target) {
   if (step && target.matches("[data-pick], .picks button")) {
     return move(target.form.querySelectorAll("[data-pick], .picks button"), step);
   }
+  // In a query of several lines, the arrows first move the caret.
+  if (step && target === query && query.value.includes("\n", query.selectionEnd)) return false;
   if (step && target.matches("#query, [data-row]")) return moveInList(step);
   if (key === "Escape" && target === query) return target.blur() ?? true;
   if (target.matches("input, textarea, select")) return false;
@@ -36,7 +38,7 @@ function move(elements, step) {
 }
 
 function use(element) {
-  if (element?.matches("input")) {
+  if (element?.matches("input, textarea")) {
     element.focus();
     element.select();
   } else {

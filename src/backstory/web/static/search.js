@@ -38,9 +38,36 @@ function searchAsYouType(form) {
     load(event.target.href, 0);
   });
   const { q: query } = form.elements;
+  takeErrors(query);
   query.setSelectionRange(query.value.length, query.value.length);
   // Typing may have begun before this script was loaded.
   if (query.value !== query.defaultValue) search(0);
+}
+
+/** Makes a text area act as a search box that grows, and that a long traceback fits in. */
+function takeErrors(query) {
+  const fit = () => {
+    query.style.height = "auto";
+    query.style.height = `${query.scrollHeight + 2}px`;
+  };
+  fit();
+  query.addEventListener("input", fit);
+  query.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    query.form.requestSubmit();
+  });
+  // The browser would cut off the end, which is where most programs say what went wrong.
+  query.addEventListener("paste", (event) => {
+    const text = event.clipboardData.getData("text").replaceAll("\r\n", "\n").trim();
+    const room = query.maxLength - query.value.length + query.selectionEnd - query.selectionStart;
+    if (text.length <= room || room < 20) return;
+    event.preventDefault();
+    const start = text.slice(0, room / 3).replace(/\n.*$/, "");
+    const end = text.slice(start.length + 3 - room).replace(/^.*\n/, "");
+    query.setRangeText(`${start}\n…\n${end}`, query.selectionStart, query.selectionEnd, "end");
+    query.dispatchEvent(new Event("input", { bubbles: true }));
+  });
 }
 
 function pickAsYouType(input) {

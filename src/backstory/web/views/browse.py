@@ -109,6 +109,7 @@ def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str
             (day, list(group)) for day, group in groupby(entries, lambda e: e["timestamp"][:10])
         ],
         "total": sum(page["days"].values()),
+        "conversations": page["conversations"],
         "chart": chart_of(page["days"], state["from"], state["to"]),
         "older": page["more"] and entries[-1]["id"],
         "is_first_page": not older_than,

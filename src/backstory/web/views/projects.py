@@ -24,7 +24,8 @@ _FORGOTTEN_BY = {
 
 
 def projects(visit: Visit, status: int = 200, **values: Any) -> Response:
-    return visit.page("projects.html", status, listed=visit.journal.projects(), **values)
+    typed = {"moving": visit.text("from"), "to": visit.text("to")}
+    return visit.page("projects.html", status, listed=visit.journal.projects(), **typed, **values)
 
 
 def move(visit: Visit) -> Response:
