@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.embedding.embedder import Floats
+from backstory.model import SURE
 from backstory.search import ranking
 from backstory.search.confidence import evidence_of
 from backstory.search.corpus import Candidate, Corpus
-from backstory.search.errors import Sightings, find_sightings
+from backstory.search.errors import Sighting, Sightings, find_sightings
 from backstory.search.keywords import search_keywords, strict_matches, without_tool_output
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.pool import weigh
 from backstory.search.question import Question
+from backstory.search.quoted_errors import find_quotations
 from backstory.search.repeats import newer_twins_first, repeats_last
 from backstory.search.signals import Signals, tie_breakers
 from backstory.search.terms import Matches
@@ -43,7 +45,7 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
     good, nearest = _rank(prose, question, request, exact)
     if tool_output:
         good = _with_tool_output(good, tool_output, question, request.limit)
-    good = _with_sightings(good, sightings)
+    good = _with_sightings(good, sightings, find_quotations(prose, request.query.text))
     return Outcome(good or nearest, question.terms, period=question.period)
 
 
@@ -148,13 +150,22 @@ def _with_tool_output(
     return [*prose[:place], first, *prose[place:], *tools]
 
 
-def _with_sightings(hits: list[Hit], sightings: Sightings) -> list[Hit]:
+def _with_sightings(hits: list[Hit], sightings: Sightings, quoted: list[Sighting]) -> list[Hit]:
     """An error's sightings come first, after any entry that holds it word for word."""
+    printed = sightings.same[:_SIGHTINGS]
+    quoting = [
+        one._replace(share=ranking.share_of_quotation(one.share))
+        for one in quoted
+        if one.candidate not in sightings.different
+    ]
+    sure = [one for one in printed if ranking.confidence_in_sighting(one.share) >= SURE]
     seen: dict[Candidate, Hit] = {}
-    for candidate, share, start in sightings.same[:_SIGHTINGS]:
-        score = PASTED * share
-        confidence = ranking.confidence_in_sighting(share)
-        seen[candidate] = Hit(candidate, score, "partial", {"sighting": score}, confidence, start)
+    score = PASTED
+    for candidate, share, start in (*sure, *quoting[:_SIGHTINGS], *printed):
+        if candidate not in seen:
+            score, confidence = min(score, PASTED * share), ranking.confidence_in_sighting(share)
+            parts = {"sighting": score}
+            seen[candidate] = Hit(candidate, score, "partial", parts, confidence, start)
     verbatim = [hit for hit in hits if "verbatim" in hit.parts]
     for hit in verbatim:
         seen.pop(hit.candidate, None)

@@ -42,6 +42,7 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
         "constant": ones,
         "coverage": held @ rarities / rarities.sum(),
         "lost_word": _lost_word(question, weighed),
+        "held_words": _held_words(weighed),
         "missing_name": (~held & question.names).any(axis=1) * ones,
         "crowd_match": ones * _crowd_match(signals["token_match"]),
         "lead": np.maximum(scores - crowd, 0),
@@ -77,5 +78,14 @@ def _lost_word(question: Question, weighed: Weighed) -> Floats:
     if len(tokens.word_starts) == 1 and len(question.query.text.split()) >= _SENTENCE:
         # As in "who is on call this week?", the little words then carry the meaning.
         by_word = np.maximum(by_word, _MATCHED - signals["cosine"][:, None])
-    shares = np.minimum(tokens.word_shares, _MOST_SHARE)
+    # An everyday word is more often said another way.
+    shares = np.minimum(tokens.word_shares, _MOST_SHARE) * (1 + tokens.word_specificities) / 2
     return np.asarray((by_word * shares).max(axis=1), np.float32)
+
+
+def _held_words(weighed: Weighed) -> Floats:
+    """The share of the question's meaning that lies in rare words which an entry holds."""
+    tokens = weighed.tokens
+    columns = [tokens.columns[start] for start in tokens.word_starts]
+    shares = np.minimum(tokens.word_shares, _MOST_SHARE) * tokens.word_specificities
+    return np.asarray(np.pad(weighed.measured.held, ((0, 0), (0, 1)))[:, columns] @ shares)

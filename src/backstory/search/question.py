@@ -1,5 +1,6 @@
 """A prose query made ready for ranking: its terms, its vectors and the days it names."""
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
@@ -25,6 +26,8 @@ _PIECE = re.compile(rf"[^\W_{UNSPACED}]+|\S")
 _RARITY_POWER = 0.25
 # A word spelled with several tokens weighs a little more than one, not several times more.
 _SPLIT_POWER = 0.8
+# Places in a model's vocabulary, which lists words from the commonest on.
+_EVERYDAY_TO_RARE = (2_000, 30_000)
 # People write things down for some days after they happen.
 _DAYS_OF_SLACK = 7
 # Beside a date, these ask for all that was done then.
@@ -43,6 +46,8 @@ class Tokens(NamedTuple):
     # Where each word's tokens start, and that word's share in the query's vector.
     word_starts: list[int]
     word_shares: Floats
+    # From 0 for an everyday word, which has many synonyms, to 1 for a rare one, which has none.
+    word_specificities: Floats
     # The authors that the query names. Their names are not among the tokens.
     authors: frozenset[str]
 
@@ -91,6 +96,7 @@ class Question:
         weights: list[float] = []
         columns: list[int] = []
         places: list[int] = []
+        specificities: list[float] = []
         column_of = {
             stem(term.correction or term.unit.text): column
             for column, term in enumerate(self.scored_terms)
@@ -105,6 +111,7 @@ class Question:
             weights += [weight * (not self._embedder.is_filler(i)) for i in token_ids]
             columns += [column] * len(token_ids)
             places += [start] * len(token_ids)
+            specificities += [_specificity(token_ids)] * len(token_ids)
         kept = np.flatnonzero([] if self.is_only_a_date else weights[: len(vectors)])
         shares = np.array(weights, np.float32)[kept]
         starts = np.unique(np.array(places, np.intp)[kept], return_index=True)[1]
@@ -115,6 +122,7 @@ class Question:
             [columns[i] for i in kept],
             starts.tolist(),
             (words / max(words.sum(), 1e-6)).astype(np.float32),
+            np.array(specificities, np.float32)[kept][starts],
             frozenset(authors),
         )
 
@@ -147,6 +155,12 @@ class Question:
         phrase = self.query.text[self.period.start : self.period.end] if self.period else ""
         dated = {*phrase.lower().split(), *(fold(run.group()) for run in runs_in(phrase))}
         return [term for term in terms if term.unit.text.lower() not in dated]
+
+
+def _specificity(token_ids: list[int]) -> float:
+    if len(token_ids) != 1:
+        return 1.0
+    return float(np.interp(math.log1p(token_ids[0]), np.log(_EVERYDAY_TO_RARE), (0, 1)))
 
 
 def bounds_of(period: Period, slack: int = _DAYS_OF_SLACK) -> tuple[str | None, str | None]:

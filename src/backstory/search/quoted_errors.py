@@ -1,10 +1,9 @@
-"""Notes about an error. People quote its telling part, where a program prints all of it."""
+"""Prose about an error. People quote its telling part, where a program prints all of it."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from backstory.model import LISTED_TYPES, titled
+from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.errors import Sighting
 from backstory.text.errors import error_lines, fixed_words
@@ -19,9 +18,8 @@ _CANDIDATES = 20
 _QUOTED = re.compile(r'`([^`]{4,300})`|"([^"]{4,300})"|“([^“”]{4,300})”')
 
 
-def find_quoting_notes(corpus: Corpus, text: str) -> list[Sighting]:
+def find_quotations(corpus: Corpus, text: str) -> list[Sighting]:
     """The best first."""
-    notes = corpus.narrowed(lambda where: replace(where, content_types=LISTED_TYPES))
     best: dict[Candidate, Sighting] = {}
     lines = [line for line in error_lines(text) if line.is_evident]
     for line in lines[-_MOST_LINES:]:
@@ -31,7 +29,7 @@ def find_quoting_notes(corpus: Corpus, text: str) -> list[Sighting]:
         known = sorted((g for g in groups.values() if g.entries), key=lambda group: group.entries)
         if len(known) < _FEWEST_WORDS:
             continue
-        for note in notes.by_words((), known[:_WORDS_LOOKED_UP], _CANDIDATES):
+        for note in corpus.by_words((), known[:_WORDS_LOOKED_UP], _CANDIDATES):
             found = [(start, quote) for start, quote in _quotations(note) if _holds(words, quote)]
             held = {word for _, quote in found for word in quote} & groups.keys()
             share = sum(groups[w].weight for w in held) / sum(g.weight for g in groups.values())

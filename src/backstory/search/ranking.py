@@ -61,6 +61,11 @@ def confidence_in_sighting(share: float) -> float:
     return share - 0.05
 
 
+def share_of_quotation(share: float) -> float:
+    """Someone chose the words that they quote, so a few are worth most of a printed error."""
+    return 0.65 + 0.35 * share
+
+
 def is_large(evidence: Named) -> bool:
     return bool(evidence["journal_size"][0] > np.log(LARGE_JOURNAL))
 

@@ -96,6 +96,7 @@ ENGLISH = Weights(
     answer={
         "constant": 3.13,
         "lost_word": -48.5,
+        "held_words": 0.0,
         "cosine": 8.81,
         "missing_name": -1.19,
         "length": -0.98,

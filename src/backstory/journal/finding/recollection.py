@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from backstory.checkout.git import ask_git
@@ -11,7 +12,7 @@ from backstory.errors import BackstoryError
 from backstory.journal.core.context import Context
 from backstory.journal.reports.briefing import brief
 from backstory.journal.reports.ending import Ending, last_conversation
-from backstory.model import Entry, Filter, Reply
+from backstory.model import LISTED_TYPES, Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
 
@@ -53,7 +54,7 @@ class Recollection:
         from backstory.search.errors import find_sightings
         from backstory.search.hits import hit_replies
         from backstory.search.outcome import Hit, Outcome
-        from backstory.search.quoted_errors import find_quoting_notes
+        from backstory.search.quoted_errors import find_quotations
 
         where = self._where(not_thread)
 
@@ -61,8 +62,9 @@ class Recollection:
             corpus = Corpus([open_scope(volume, where, False, [])])
             found = find_sightings(corpus, error).same[:_SIGHTINGS]
             hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
+            notes = corpus.narrowed(lambda where: replace(where, content_types=LISTED_TYPES))
             hits += [
-                Hit(n.candidate, n.share, "partial", {}) for n in find_quoting_notes(corpus, error)
+                Hit(n.candidate, n.share, "partial", {}) for n in find_quotations(notes, error)
             ]
             return [
                 (entry, hit if entry.thread else hit | _from_the_start(entry))
