@@ -5,19 +5,17 @@ but have no answer in it. Each question is judged by the one of its best hits th
 every set is searched as `backstory eval` does, with all weights fitted without that set.
 """
 
-import argparse
 import itertools
 from functools import partial
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 from fit_ranking import Example, columns, examples_of, fit_for, rounded
-from labelled_sets import LabelledSet, open_sets
+from labelled_sets import LabelledSet, open_sets, parser_of, weights_for
 
 from backstory.search import ranking
 from backstory.search.evaluation import Trial, by_cohort, calibration, try_query
-from backstory.search.weights import ENGLISH
+from backstory.search.weights import ENGLISH, Weights
 
 NAMES = [name for name in ENGLISH.answer if name not in ("constant", "behind")]
 _HITS_JUDGED = 5
@@ -57,13 +55,13 @@ def fit_answer(sets: dict[str, list[Example]]) -> dict[str, float]:
     return {"constant": constant, **dict(zip(NAMES, plain, strict=True))}
 
 
-def fit_shares(examples: list[Example]) -> dict[str, float]:
+def fit_shares(examples: list[Example], shipped: Weights) -> dict[str, float]:
     """The pair under which the labels of the first ten hits are likeliest."""
     cases = [best_hits(e, 10) for e in examples if e.relevant]
 
     def likelihood(weights: dict[str, float]) -> float:
-        with patch.dict(ENGLISH.share, weights):
-            given = np.concatenate([ranking.confidence_of(e.signals, ENGLISH) for e in cases])
+        with patch.dict(shipped.share, weights):
+            given = np.concatenate([ranking.confidence_of(e.signals, shipped) for e in cases])
         right, given = np.concatenate([e.is_right for e in cases]), given.clip(0.01, 0.99)
         return float(np.log(np.where(right, given, 1 - given)).sum())
 
@@ -76,13 +74,15 @@ def searched(labelled: LabelledSet) -> list[Trial]:
     return [try_query(search, query) for query in labelled.queries]
 
 
-def left_out(labelled: LabelledSet, sets: dict[str, list[Example]]) -> list[Trial]:
+def left_out(
+    labelled: LabelledSet, sets: dict[str, list[Example]], shipped: Weights
+) -> list[Trial]:
     name = labelled.name
     others = {other: sets[other] for other in sets if other != name}
-    ranked = ENGLISH.turn if name.startswith("chat") else ENGLISH.score
+    ranked = shipped.turn if name.startswith("chat") else shipped.score
     with (
         patch.dict(ranked, fit_for(name, sets)),
-        patch.dict(ENGLISH.answer, fit_answer(others)),
+        patch.dict(shipped.answer, fit_answer(others)),
     ):
         return searched(labelled)
 
@@ -105,20 +105,19 @@ def report(trials: dict[str, list[Trial]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds recall/, real/ and scale/")
-    parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
+    parser = parser_of(__doc__)
     parser.add_argument("--shipped", action="store_true", help="measure the weights as they are")
     arguments = parser.parse_args()
-    opened = open_sets(arguments.data, arguments.work)
+    opened = open_sets(arguments.data, arguments.work, arguments.model)
+    shipped = weights_for(arguments.model)
     if arguments.shipped:
         report({one.name: searched(one) for one in opened})
         return
     sets = {one.name: examples_of(one) for one in opened}
     examples = [example for found in sets.values() for example in found]
     print("answer", rounded(fit_answer(sets)))
-    print("share", fit_shares(examples))
-    report({one.name: left_out(one, sets) for one in opened})
+    print("share", fit_shares(examples, shipped))
+    report({one.name: left_out(one, sets, shipped) for one in opened})
 
 
 if __name__ == "__main__":

@@ -5,12 +5,10 @@ an entry's own signals on commit messages, those of people's talk on top of them
 agent's turns on their own. Every set is also scored with weights fitted without it.
 """
 
-import argparse
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from labelled_sets import LabelledSet, open_sets
+from labelled_sets import LabelledSet, open_sets, parser_of
 
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
@@ -101,7 +99,7 @@ def fit(sets: dict[str, list[Example]], without: str = "") -> dict[str, float]:
         (np.column_stack([scores(e, weights), columns(e, talk)]), e.is_right)
         for e in family(sets, "locomo")
     ]
-    return weights | dict(zip(talk, softmax_fit(pools)[1:], strict=True))
+    return weights | dict(zip(talk, softmax_fit(pools)[1:], strict=True)) if pools else weights
 
 
 def fit_turns(sets: dict[str, list[Example]], without: str = "") -> dict[str, float]:
@@ -140,21 +138,21 @@ def recalls(examples: list[Example], weights: dict[str, float]) -> list[tuple[fl
 def report(label: str, by_set: dict[str, list[tuple[float, ...]]]) -> None:
     groups: dict[str, list[tuple[float, ...]]] = {}
     for name, rows in by_set.items():
-        groups.setdefault(name.partition("-")[0], []).extend(rows)
+        group = name if name.startswith("commits") else name.partition("-")[0]
+        groups.setdefault(group, []).extend(rows)
     cells = (f"{name} {np.mean(rows, axis=0).round(3)}" for name, rows in groups.items())
     print(f"{label:>24}  {'  '.join(cells)}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds recall/, real/ and scale/")
-    parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
-    arguments = parser.parse_args()
-    sets = {one.name: examples_of(one) for one in open_sets(arguments.data, arguments.work)}
+    arguments = parser_of(__doc__).parse_args()
+    opened = open_sets(arguments.data, arguments.work, arguments.model)
+    sets = {one.name: examples_of(one) for one in opened}
     print("score", rounded(fit(sets)))
-    print("turn", rounded(fit_turns(sets)))
+    if not arguments.model:
+        print("turn", rounded(fit_turns(sets)))
     print("recall@5, hit@1 and share in the pool, each set with weights fitted without it")
-    for signal in dict.fromkeys(["", *OWN[1:], *TALK, *TURN[1:]]):
+    for signal in dict.fromkeys(["", *OWN[1:], *(() if arguments.model else (*TALK, *TURN[1:]))]):
         found = {name: recalls(sets[name], fit_for(name, sets, signal)) for name in sets}
         report(f"without {signal}" if signal else "all signals", found)
 

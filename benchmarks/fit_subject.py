@@ -5,7 +5,6 @@ Each set is asked its own questions and stray ones on other subjects, whole and 
 that the sets themselves list as having no answer are left out of the fit.
 """
 
-import argparse
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 from fit_ranking import evidence_for
-from labelled_sets import PROJECT, LabelledSet, open_sets
+from labelled_sets import PROJECT, LabelledSet, open_sets, parser_of, weights_for
 
 from backstory import Journal
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
 from backstory.search import ranking
-from backstory.search.weights import ENGLISH
+from backstory.search.weights import ENGLISH, Weights
 from backstory.sources.recall_set import LabelledQuery
 from backstory.store import open_in_memory
 from backstory.store.vectors import Encoded
@@ -120,10 +119,10 @@ def stake_of(one: Case) -> int:
     return 1 if one.has_answer else 2
 
 
-def report(cases: list[Case]) -> None:
+def report(cases: list[Case], shipped: Weights) -> None:
     groups: dict[str, dict[bool, list[bool]]] = {}
     for one in cases:
-        is_weak = not ranking.anything_fits(one.evidence, ENGLISH)
+        is_weak = not ranking.anything_fits(one.evidence, shipped)
         groups.setdefault(one.group, {}).setdefault(one.has_answer, []).append(is_weak)
     for group, kinds in groups.items():
         shares = (
@@ -134,12 +133,10 @@ def report(cases: list[Case]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds recall/ and scale/")
-    parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
+    parser = parser_of(__doc__)
     parser.add_argument("--scale", type=Path, help="the embedded journal of the scale corpus")
     arguments = parser.parse_args()
-    generator, sets = random.Random(1), open_sets(arguments.data, arguments.work)
+    generator, sets = random.Random(1), open_sets(arguments.data, arguments.work, arguments.model)
     sets = [one for one in sets if not one.name.startswith(("chat", "notes"))]
     cases = list(cases_at_scale(arguments.scale, sets, generator)) if arguments.scale else []
     for one in sets:
@@ -152,7 +149,7 @@ def main() -> None:
         foreign = [*STRAYS, *STRAYS, *generator.sample(texts, len(STRAYS) // 2)]
         cases += cases_of(one, foreign, generator)
     print("With the shipped weights:")
-    report(cases)
+    report(cases, weights_for(arguments.model))
     fitted = [one for one in cases if not one.is_held_out]
     stakes = np.array([stake_of(one) for one in fitted])
     print("fit", logistic_fit(fitted, list(ENGLISH.fit), stakes))

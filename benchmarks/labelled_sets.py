@@ -1,5 +1,6 @@
 """The labelled sets that ranking is fitted and measured on, as embedded journals."""
 
+import argparse
 import gzip
 import json
 import re
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import Journal
+from backstory.search.weights import ENGLISH, MULTILINGUAL, Weights
 from backstory.sources.recall_set import LabelledQuery, RecallSet, read_queries, read_recall_set
 
 PROJECT = Path(__file__).parents[1]
@@ -14,14 +16,27 @@ _ABOUT_RAILS = re.compile(
     r"Active[A-Z]|Action[A-Z]|Active (Record|Support|Job|Storage|Model)|\bRails\b"
 )
 _RAILS_COMMITS = 2_500
-# For another model. Only the English sets have questions with no answer.
-_OTHER_LANGUAGES = ("commits-zh", "commits-ru", "notes-adr", "notes-frame")
+_OTHER_LANGUAGES = ("commits-zh", "commits-ru")
+# Only English sets have questions with no answer, so the multilingual model needs some too.
+_FOR_ANY_MODEL = ("commits-curl", "notes-adr", "notes-frame", "terse")
 
 
 class LabelledSet(NamedTuple):
     name: str
     journal: Journal
     queries: list[LabelledQuery]
+
+
+def parser_of(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds recall/, real/ and scale/")
+    parser.add_argument("work", type=Path, help="a folder to keep the embedded journals in")
+    parser.add_argument("--model", choices=["multilingual"], help="in place of the English one")
+    return parser
+
+
+def weights_for(model: str | None) -> Weights:
+    return MULTILINGUAL if model else ENGLISH
 
 
 def open_sets(data: Path, work: Path, model: str | None = None) -> list[LabelledSet]:
@@ -35,7 +50,8 @@ def open_sets(data: Path, work: Path, model: str | None = None) -> list[Labelled
     sets = {name: read_recall_set(folder) for name, folder in folders.items()}
     rails_queries = list(read_queries(PROJECT / "benchmarks" / "data" / "rails-queries.jsonl"))
     sets["commits-rails"] = RecallSet(_rails_corpus(data, work), rails_queries, None)
-    wanted = _OTHER_LANGUAGES if model else sorted(sets.keys() - _OTHER_LANGUAGES[:2])
+    english = sorted(sets.keys() - _OTHER_LANGUAGES)
+    wanted = [*_OTHER_LANGUAGES, *_FOR_ANY_MODEL] if model else english
     opened = []
     for name in wanted:
         corpus, queries, transcripts = sets[name]
