@@ -17,7 +17,7 @@ _ABOUT_RAILS = re.compile(
 )
 _RAILS_COMMITS = 2_500
 _OTHER_LANGUAGES = ("commits-zh", "commits-ru")
-# Only English sets have questions with no answer, so the multilingual model needs some too.
+# Two small sets are too few to fit on, with one left out in turn.
 _FOR_ANY_MODEL = ("commits-curl", "notes-adr", "notes-frame", "terse")
 
 
