@@ -155,3 +155,23 @@ def test_a_later_reply_that_reverses_an_earlier_one_comes_first(journal):
     )
     fill(journal, talk)
     assert ids(journal.search("what format is the nightly export written in?"))[0] == 4
+
+
+def test_an_error_finds_the_note_that_quotes_its_telling_part(journal):
+    fill(
+        journal,
+        [
+            "The server could not bind because a worker kept the socket.",
+            "If you see `address already in use`, stop the worker that the reloader left behind.",
+            'An "invalid address" from the courier means that the postcode is missing.',
+        ],
+    )
+    first, *others = journal.search(BIND.format(8001))["entries"]
+    assert first["id"] == 2
+    assert all(hit["confidence"] < 0.75 for hit in others)
+
+
+def test_a_sighting_in_tool_output_stays_out_of_a_search_for_messages(talk):
+    hits = talk.search(BIND.format(8001), content_type="message")["entries"]
+    assert hits
+    assert {hit["contentType"] for hit in hits} == {"message"}
