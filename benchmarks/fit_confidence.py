@@ -20,6 +20,8 @@ from backstory.search.weights import ENGLISH, Weights
 NAMES = [name for name in ENGLISH.answer if name not in ("constant", "behind")]
 _HITS_JUDGED = 5
 _SHRINKAGE = 1.0
+# Taken off the log-odds, since a sure wrong answer costs more than a right one marked as a guess.
+_CAUTION = 0.2
 _FIGURES = ("queries", "recall@5", "hit@1", "unanswered", "noSureHit", "sureAndRight")
 
 
@@ -51,7 +53,7 @@ def fit_answer(sets: dict[str, list[Example]]) -> dict[str, float]:
             weights -= np.linalg.solve(curve, rows.T @ (chances - wanted) + _SHRINKAGE * weights)
         plain = weights[:-1] / spread
         chosen = np.array([table[(table @ [*plain, 1]).argmax()] for table in tables], float)
-    constant = weights[-1] - plain @ mean
+    constant = weights[-1] - plain @ mean - _CAUTION
     return {"constant": constant, **dict(zip(NAMES, plain, strict=True))}
 
 

@@ -146,7 +146,7 @@ def main() -> None:
         texts = [
             query.text for other in others if other.name != "own" for query in answerable(other)
         ]
-        foreign = [*STRAYS, *STRAYS, *generator.sample(texts, len(STRAYS) // 2)]
+        foreign = [*STRAYS, *STRAYS, *generator.sample(texts, min(len(texts), len(STRAYS) // 2))]
         cases += cases_of(one, foreign, generator)
     print("With the shipped weights:")
     report(cases, weights_for(arguments.model))

@@ -34,6 +34,8 @@ def sure(reply):
     [
         (DOCKER, "how to prune roses", ["roses"]),
         (SHOP, "who is on call this week?", None),
+        (SHOP, "who is on call?", None),
+        ([*SHOP, *(f"Release {n} went out." for n in range(30))], "who is on call today?", None),
         (SHOP, "why did we move sessions to Kafka?", ["Kafka"]),
         (SHOP, "why are invoices rendered with wkhtmltopdf?", ["wkhtmltopdf"]),
     ],

@@ -14,11 +14,13 @@ from backstory.search.signals import Signals
 
 # The rank whose score stands for what chance alone brings up.
 _CROWD = 20
+# What that rank usually scores, for a journal too small to have it.
+_CHANCE_SCORE = 0.3
 # A token this near to one of an entry's is matched, whether by its own word or a synonym.
 _MATCHED = 0.6
 # Of two words, each is about half the meaning, yet one is often just a loose verb.
 _MOST_SHARE = 0.4
-_SENTENCE = 5
+_SENTENCE = 4
 # A crowd that matches better than this is no accident: the subject came up that often.
 _CHANCE_MATCHES = (0.25, 0.55)
 
@@ -28,7 +30,10 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
     pool, (signals, token_cosines, held), tokens, gathered = weighed
     ones = np.ones(len(pool), np.float32)
     scores = ranking.score_of(signals, question.weights)
-    crowd = np.sort(scores)[-_CROWD] if len(scores) >= _CROWD else scores
+    has_crowd = len(scores) >= _CROWD
+    lead = np.maximum(scores - np.sort(scores)[-_CROWD], 0) if has_crowd else 0 * ones
+    # A crowd would have shared the lift that a date gives.
+    undated = ranking.score_of({**signals, "date": 0 * ones}, question.weights)
     # A pool that did not fill holds all that the filter lets through.
     size = math.log1p(corpus.entries if gathered >= FROM_VECTORS else gathered)
     terms = question.scored_terms
@@ -45,12 +50,13 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
         "held_words": _held_words(weighed),
         "missing_name": (~held & question.names).any(axis=1) * ones,
         "crowd_match": ones * _crowd_match(signals["token_match"]),
-        "lead": np.maximum(scores - crowd, 0),
+        "lead": lead,
+        "above_chance": lead if has_crowd else np.maximum(undated - _CHANCE_SCORE, 0),
         "behind": scores.max() - scores,
         "journal_size": ones * size,
         "query_brevity": ones / max(1, len(tokens.weights)),
         "unknown_words": ones * unknown * size,
-        "best_lead": ones * max(0, (scores - crowd).max()),
+        "best_lead": ones * lead.max(),
         "best_cosine": ones * signals["cosine"].max(),
         "pooled_token_match": ones * (token_cosines.max(axis=0) @ tokens.weights),
         "familiarity": ones * statistics.fmean(math.log1p(term.entries) for term in terms),
@@ -75,12 +81,14 @@ def _lost_word(question: Question, weighed: Weighed) -> Floats:
     holds = np.pad(held, ((0, 0), (0, 1)))[:, tokens.columns]
     shortfalls = np.maximum(_MATCHED - token_cosines, 0) * ~holds
     by_word = np.maximum.reduceat(shortfalls, tokens.word_starts, axis=1)
-    if len(tokens.word_starts) == 1 and len(question.query.text.split()) >= _SENTENCE:
-        # As in "who is on call this week?", the little words then carry the meaning.
-        by_word = np.maximum(by_word, _MATCHED - signals["cosine"][:, None])
     # An everyday word is more often said another way.
     shares = np.minimum(tokens.word_shares, _MOST_SHARE) * (1 + tokens.word_specificities) / 2
-    return np.asarray((by_word * shares).max(axis=1), np.float32)
+    lost = (by_word * shares).max(axis=1)
+    if len(tokens.word_starts) == 1 and len(question.query.text.split()) >= _SENTENCE:
+        # Around one everyday word, the little words carry the meaning: "on call" is no call.
+        share = _MOST_SHARE * (1 - tokens.word_specificities[0] / 2)
+        lost = np.maximum(lost, share * (_MATCHED - signals["cosine"]))
+    return np.asarray(lost, np.float32)
 
 
 def _held_words(weighed: Weighed) -> Floats:

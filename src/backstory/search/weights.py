@@ -94,14 +94,15 @@ ENGLISH = Weights(
         "best_lead": 7.26,
     },
     answer={
-        "constant": 3.13,
-        "lost_word": -48.5,
-        "held_words": 0.0,
-        "cosine": 8.81,
-        "missing_name": -1.19,
-        "length": -0.98,
-        "crowd_match": -7.33,
-        "lead": 3.4,
+        "constant": 1.07,
+        "lost_word": -55.2,
+        # A rare word in common lifts the cosine, whether or not the entry answers.
+        "held_words": -2.91,
+        "cosine": 11.0,
+        "missing_name": -1.11,
+        "length": -0.8,
+        "crowd_match": -4.59,
+        "above_chance": 3.82,
         # Set by hand: a hit far down the list does not vouch for the question.
         "behind": -10.0,
     },
