@@ -50,7 +50,14 @@ def test_a_question_that_shares_only_some_words_gets_guesses(journal, stored, qu
 
 
 @pytest.mark.parametrize(
-    "query", ["why did we drop Redis?", "where are sessions kept?", "cookies", "signed cookies"]
+    "query",
+    [
+        "why did we stop using Redis?",
+        "where are sessions kept?",
+        "what do we know about sessions?",
+        "cookies",
+        "signed cookies",
+    ],
 )
 def test_an_answer_is_sure_and_the_other_hits_do_not_borrow_from_it(sqlite_journal, query):
     fill(sqlite_journal, SHOP)
@@ -74,7 +81,7 @@ def test_a_repaired_typo_and_a_date_are_not_unknown(sqlite_journal):
 
 def test_the_terminal_sets_guesses_apart(sqlite_journal, cli):
     fill(sqlite_journal, SHOP)
-    assert " sure " in cli("search", "why did we drop Redis?").stdout
+    assert " sure " in cli("search", "why did we stop using Redis?").stdout
     result = cli("search", "why did we move sessions to Kafka?")
     assert " guess " in result.stdout
     assert "'Kafka'" in result.stdout + result.stderr

@@ -32,6 +32,8 @@ _EVERYDAY_TO_RARE = (2_000, 30_000)
 _DAYS_OF_SLACK = 7
 # Beside a date, these ask for all that was done then.
 _ANY_WORK = frozenset(map(stem, "work happen done change up go get last left off".split()))  # noqa: SIM905
+# As in "what do we know about payments?", these address the memory, so an answer can lack them.
+_ASKING = frozenset(map(stem, "know remember recall remind tell mention discuss".split()))  # noqa: SIM905
 _CAPITALISED = re.compile(r"(?<=[\w,] )\w{2,}")
 
 
@@ -97,6 +99,7 @@ class Question:
         columns: list[int] = []
         places: list[int] = []
         specificities: list[float] = []
+        is_subject: list[bool] = []
         column_of = {
             stem(term.correction or term.unit.text): column
             for column, term in enumerate(self.scored_terms)
@@ -112,10 +115,12 @@ class Question:
             columns += [column] * len(token_ids)
             places += [start] * len(token_ids)
             specificities += [_specificity(token_ids)] * len(token_ids)
+            is_subject += [stem(word) not in _ASKING] * len(token_ids)
         kept = np.flatnonzero([] if self.is_only_a_date else weights[: len(vectors)])
         shares = np.array(weights, np.float32)[kept]
         starts = np.unique(np.array(places, np.intp)[kept], return_index=True)[1]
-        words = np.add.reduceat(np.maximum(vectors[kept] @ self.vector, 1e-3), starts)
+        parts = np.maximum(vectors[kept] @ self.vector, 1e-3) * np.array(is_subject, bool)[kept]
+        words = np.add.reduceat(parts, starts)
         return Tokens(
             vectors[kept],
             shares / max(shares.sum(), 1e-6),
