@@ -25,7 +25,7 @@ def blocks(page, language):
 
 
 def without_dates_and_scores(text):
-    return re.sub(r"\d{4}-\d\d-\d\d|\d\.\d\d", "…", text)
+    return re.sub(r"\d{4}-\d\d-\d\d|\d\.\d\d|\d+%", "…", text)
 
 
 @pytest.fixture

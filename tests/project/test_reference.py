@@ -5,6 +5,7 @@ import re
 from support.project import ROOT, script
 
 from backstory.cli import cli
+from backstory.mcp.profile import AGENT_TOOLS
 from backstory.mcp.tools import TOOLS
 
 
@@ -19,5 +20,5 @@ def test_the_reference_says_what_the_code_does():
 
 
 def test_every_tool_and_command_has_a_section():
-    assert headings("tools.md", "###") == {tool.name for tool in TOOLS}
+    assert headings("tools.md", "###") == {tool.name for tool in (*TOOLS, *AGENT_TOOLS)}
     assert headings("commands.md", "##") >= set(cli.list_commands(None))

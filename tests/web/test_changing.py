@@ -165,6 +165,15 @@ def test_a_form_sent_twice_is_applied_once(web, journal):
     assert [notice(one).split()[0] for one in twice] == ["Saved.", "Saved.", "Deleted", "Deleted"]
 
 
+def test_an_edit_that_is_already_there_is_no_conflict_with_itself(web, journal):
+    add(journal, "Before", entry_type="other")
+    form = web.get("/entries/1/edit")
+    journal.update(1, content="One\nTwo")
+    again = press(web, form, "Save", content="One\r\nTwo", entry_type="other")
+    assert notice(again).startswith("Saved.")
+    assert journal.get(1)["entry"]["version"] == 2
+
+
 @pytest.mark.parametrize(
     ("meanwhile", "theirs"),
     [

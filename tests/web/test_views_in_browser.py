@@ -227,7 +227,8 @@ def test_a_hanging_team_database_holds_up_no_page_and_loses_no_text(
         page.goto(f"{page.base}/team/1/edit")
         page.get_by_label("Text").fill("Typed with care")
         proxy.stall()
-        for name in ("web.app.READ", "web.app.WRITE", "journal.core.team.READ"):
+        deadlines = ("web.app.READ", "web.app.WRITE", "journal.core.team.READ")
+        for name in deadlines:
             monkeypatch.setattr(f"backstory.{name}_SECONDS", 0.2)
         button(page, "Save").click()
         expect(page.get_by_role("alert")).to_contain_text("did not answer in time")
@@ -238,7 +239,8 @@ def test_a_hanging_team_database_holds_up_no_page_and_loses_no_text(
             expect(other.locator("main")).to_contain_text("did not answer in time")
         expect(other.locator(".heading")).to_have_text(["My deploys need coffee"])
         proxy.mend()
-        monkeypatch.setattr("backstory.web.app.WRITE_SECONDS", 60)
+        for name in deadlines:
+            monkeypatch.setattr(f"backstory.{name}_SECONDS", 60)
         button(page, "Save").click()
         expect(page.get_by_role("status")).to_contain_text("Saved")
         assert texts(team.recent()) == ["Typed with care"]

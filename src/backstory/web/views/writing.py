@@ -89,6 +89,9 @@ def save(visit: Visit) -> Response:
         )
     except EditConflict as conflict:
         theirs = _form_of(visit, current := conflict.details["entry"])
+        if touched.items() <= theirs.items():
+            # An earlier try, which seemed to time out, went through after all.
+            return visit.redirect(visit.entry_path, Notice("Saved."))
         # Fields that were left alone take the other edit's values, so saving again keeps those.
         return _edit_page(visit, theirs | touched, current, 409, theirs=theirs)
     saved = reply["entry"]["version"]
