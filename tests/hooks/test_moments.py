@@ -13,6 +13,7 @@ from support.transcripts import Claude, write
 from backstory import Journal
 from backstory.hook_files import hooks_folder
 from backstory.hooks import supervisor
+from backstory.hooks.prompts import asks_something
 from backstory.hooks.recall import Recall
 from backstory.hooks.served import ServedHooks
 
@@ -115,6 +116,32 @@ def test_resuming_brings_this_branchs_last_conversation(shop, read, hook, ask, n
     assert not any(text in context for text in ("red.", "100-continue"))
     assert "Left to do: Index the orders" in hook("SessionStart", "next")
     assert ask("where were we?", session="next") == ask("where were we?") == ""
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_question"),
+    [
+        ("why are webhooks processed twice", True),
+        ("Fix the build. Is the cache shared?", True),
+        ("remind me how we round", True),
+        ("how can we round refunds?", True),
+        ("缓存为什么失效\uff1f", True),
+        ("commit and push", False),
+        ("can you push this?", False),
+        ("When the build passes, tag it", False),
+    ],
+)
+def test_questions_are_told_from_orders(prompt, is_question):
+    assert asks_something(prompt) == is_question
+
+
+def test_a_chore_done_before_is_recalled_for_a_question_but_not_an_order(shop, read, ask, notes):
+    talk = Claude("a", shop.root).user("Squash the branch")
+    read(talk.assistant("Squashed the branch into one."))
+    assert ask("squash the branch") == ask("can you squash the branch?") == ""
+    assert "into one" in ask("did we squash the branch?")
+    decide(notes, rule := "Never squash the branch: bisect needs each step")
+    assert rule in ask("squash the branch", session="b")
 
 
 def test_a_known_error_comes_with_its_date_and_fix_once(shop, read, fail):

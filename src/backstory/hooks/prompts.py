@@ -5,7 +5,7 @@ import re
 from backstory import limits
 from backstory.agents.hook_events import HookInput, Moment
 from backstory.text.errors import error_lines
-from backstory.text.query import parse_query
+from backstory.text.query import Unit, parse_query
 
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|![^\s\[]")
 # What editors and Claude Code itself add to a prompt, or send in place of one.
@@ -33,6 +33,17 @@ _RESUMING = re.compile(
 )
 # A longer prompt has a subject of its own.
 _RESUMING_WORDS = 16
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff1f\n])")
+_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
+# These ask whether or not they end in a question mark.
+_ASKING = re.compile(
+    r"""^(?:why|explain|(?:how|what|which|when|where|who)
+           (?:['\u2019]s|\ (?:\w+\ )?(?:is|are|was|were|do|does|did|has|have)))\b
+      | \b(?:(?:tell|remind)\ me|you\ (?:know|remember|recall|explain))\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUESTION_WORD = re.compile(r"\b(?:why|how|what|which|when|where|who)\b", re.IGNORECASE)
+_REQUEST = re.compile(r"\b(?:can|could|would|will|should|shall) (?:you|we)\b", re.IGNORECASE)
 # What agents add to a command's output.
 _EXIT_STATUS = re.compile(
     r"^\W*(?:error: )?exit (?:code|status):? -?\d+\W*$", re.IGNORECASE | re.MULTILINE
@@ -50,13 +61,27 @@ def own_words(prompt: str) -> str:
 
 def query_of(text: str) -> str | None:
     query = _ends(" ".join(text.split()), _QUERY_CHARACTERS)
-    subject = [
+    subject = subject_of(query)
+    has_literal = any(unit.kind == "literal" and len(unit.text) > 3 for unit in subject)
+    return query if has_literal or len(subject) >= _LEAST_SUBJECT_WORDS else None
+
+
+def subject_of(query: str) -> list[Unit]:
+    return [
         unit
         for unit in parse_query(f"{query} ok").units
         if unit.text.lower() not in _STEERING and any(map(str.isalpha, unit.text))
     ]
-    has_literal = any(unit.kind == "literal" and len(unit.text) > 3 for unit in subject)
-    return query if has_literal or len(subject) >= _LEAST_SUBJECT_WORDS else None
+
+
+def asks_something(text: str) -> bool:
+    """Whether any sentence is a question. "Can you push this?" is an order."""
+    for sentence in map(str.strip, _SENTENCE_END.split(text)):
+        request, word = _REQUEST.search(sentence), _QUESTION_WORD.search(sentence)
+        is_order = request and not (word and word.start() < request.start())
+        if _ASKING.search(sentence) or (sentence.endswith(_QUESTION_MARKS) and not is_order):
+            return True
+    return False
 
 
 def has_subject(prompt: str) -> bool:

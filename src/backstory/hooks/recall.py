@@ -19,6 +19,8 @@ from backstory.model import UNINJECTED_TYPES, Reply
 # A wrong memory costs more when nobody asked for one.
 CONFIDENT = 0.75
 MOST_MEMORIES = 3
+# An order is given past work only if it is this sure, and has this many words of its own.
+_CERTAIN, _PARTICULAR_WORDS = 0.9, 4
 
 # Some will have been given already, or be tool output.
 _CANDIDATES = 8
@@ -88,13 +90,16 @@ class Recall:
             seen = self._seen(error, only_failures=False)
             if seen.text:
                 return seen
+        query = prompts.query_of(text) or ""
         hits = self._journal.search(
-            prompts.query_of(text) or "",
+            query,
             limit=_CANDIDATES,
             not_thread=self._given.session,
             project=self._recollection.project,
         )["entries"]
         sure = [*_without_bystanders(filter(_is_sure, hits))]
+        if sure and not prompts.asks_something(text) and not (sure := _for_an_order(query, sure)):
+            return Answer(why="The prompt gives an order, and only similar past work matched.")
         if memories := self._new(map(_recalled, sure), MOST_MEMORIES):
             best = memories[0].hit["confidence"]
             return _answer(memories, f"The prompt matched, with a confidence of {best:.2f}.")
@@ -208,6 +213,17 @@ def _without_bystanders(hits: Iterable[Reply]) -> Iterator[Reply]:
             yield hit
         if hit["contentType"] == "message" and "thread" in hit:
             threads.add(hit["thread"])
+
+
+def _for_an_order(query: str, hits: list[Reply]) -> list[Reply]:
+    """What stands written bears on an order. That a chore was done before does not."""
+    is_chore = len(prompts.subject_of(query)) < _PARTICULAR_WORDS or hits[0].get("turn") == "prompt"
+    return [
+        hit
+        for hit in hits
+        if hit["contentType"] not in ("message", "commit")
+        or (not is_chore and hit["confidence"] >= _CERTAIN)
+    ]
 
 
 def _is_sure(hit: Reply) -> bool:
