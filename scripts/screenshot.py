@@ -35,7 +35,7 @@ NOTES = [
     {
         "title": "An entry edited while it is being embedded stays on the backlog",
         "content": "Vectors are saved only if the text is still what the model read. The check is "
-        "in `search/backfill.py`, under the write lock.",
+        "in `embedding/backfill.py`, under the write lock.",
         "entry_type": "code_fact",
         "tags": ["embedding"],
     },
