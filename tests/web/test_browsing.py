@@ -79,6 +79,14 @@ def test_a_search_says_when_it_has_nothing(web, journal):
     assert Page(web.get("/?q=--no-such-flag")).texts("h2") == ["No matches"]
 
 
+def test_a_search_without_the_model_says_so_in_the_pages_own_words(tmp_path):
+    with Journal(tmp_path / "bare.db", model=str(tmp_path)) as journal:
+        fill(journal, ROWS)
+        page = client_of(journal).get("/?q=sourdough+bread").text
+    assert "keyword" in page
+    assert "Nothing matches" not in page
+
+
 @pytest.mark.parametrize(
     ("address", "status", "words"),
     [

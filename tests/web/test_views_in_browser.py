@@ -127,6 +127,7 @@ def test_documents_and_work_that_did_not_land_say_so(in_shop, shop, open_page):
     expect(row).to_contain_text(re.compile(r"docs/adr/0001-queue\.md:1\s*Rejected"))
     row.get_by_role("link").click()
     expect(page.locator(".callout")).to_contain_text("read from docs/adr/0001-queue.md")
+    expect(page.locator(".prose p").first).to_have_css("white-space", "normal")
 
 
 def test_a_project_is_moved_or_forgotten_only_as_previewed(journal, page):

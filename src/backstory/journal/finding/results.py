@@ -204,8 +204,10 @@ def _reply(context: Context, found: Found, hint: str | None) -> Reply:
     reply: Reply = {"success": True, "entries": entries, "count": len(entries)}
     if found.shortfalls:
         reply["degraded"] = True
-    if hints := list(dict.fromkeys(filter(None, [hint, *found.shortfalls]))):
-        reply["hint"] = " ".join(hints)
+    # On a line of their own, since the web page shows them and words the rest itself.
+    shortfalls = " ".join(" ".join(dict.fromkeys(found.shortfalls)).split())
+    if hint or shortfalls:
+        reply["hint"] = "\n".join(filter(None, [hint, shortfalls]))
     return reply
 
 
