@@ -26,6 +26,8 @@ TURN = [name for name in ENGLISH.turn if name not in ("length", "agent_turn")]
 _SHRINKAGE = 0.003
 # There are fewer labelled questions about agents' conversations, and more signals.
 _TURN_SHRINKAGE = 0.01
+# The weights that are set by hand, such as that of a pasted text, assume scores up to about this.
+_MOST_SCORE = 1.4
 
 
 class Example(NamedTuple):
@@ -95,6 +97,8 @@ def fit(sets: dict[str, list[Example]], without: str = "") -> dict[str, float]:
     own, talk = ([name for name in names if name != without] for names in (OWN, TALK))
     pools = [(columns(e, own), e.is_right) for e in family(sets, "commits")]
     weights = dict(zip(own, softmax_fit(pools), strict=True))
+    most = sum(weights.get(name, 0) for name in ("token_match", "cosine", "keyword"))
+    weights = {name: weight * min(1, _MOST_SCORE / most) for name, weight in weights.items()}
     pools = [
         (np.column_stack([scores(e, weights), columns(e, talk)]), e.is_right)
         for e in family(sets, "locomo")

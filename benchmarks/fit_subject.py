@@ -26,7 +26,12 @@ from backstory.store.vectors import Encoded
 _SMALL_JOURNALS = {3: 12, 30: 3, 300: 1}
 _QUERIES_A_JOURNAL = 60
 _HITS_JUDGED = 3
-STRAYS = (PROJECT / "benchmarks/data/stray-questions.txt").read_text(encoding="utf-8").splitlines()
+# By the ending of a set's name, such as "-zh".
+_STRAYS_IN = {
+    file.stem.removeprefix("stray-questions"): file.read_text(encoding="utf-8").splitlines()
+    for file in PROJECT.glob("benchmarks/data/stray-questions*.txt")
+}
+STRAYS = _STRAYS_IN[""]
 
 
 class Case(NamedTuple):
@@ -147,7 +152,8 @@ def main() -> None:
             query.text for other in others if other.name != "own" for query in answerable(other)
         ]
         foreign = [*STRAYS, *STRAYS, *generator.sample(texts, min(len(texts), len(STRAYS) // 2))]
-        cases += cases_of(one, foreign, generator)
+        # Strays in another language would teach the fit to tell languages apart.
+        cases += cases_of(one, _STRAYS_IN.get(one.name[-3:], foreign), generator)
     print("With the shipped weights:")
     report(cases, weights_for(arguments.model))
     fitted = [one for one in cases if not one.is_held_out]

@@ -108,11 +108,49 @@ ENGLISH = Weights(
     },
     share={"behind": -20.0, "doubt": -0.2},
 )
+# Fitted on commits and notes. No labelled conversations are in other languages, so turns keep theirs.
 MULTILINGUAL = ENGLISH._replace(
-    score=ENGLISH.score | {},
-    fit=ENGLISH.fit | {},
-    subject=ENGLISH.subject | {},
-    answer=ENGLISH.answer | {},
+    score=ENGLISH.score
+    | {
+        "token_match": 0.474,
+        "opening": 0.091,
+        "cosine": 0.378,
+        "keyword": 0.548,
+        "literal": 0.004,
+        "length": -0.044,
+    },
+    fit=ENGLISH.fit
+    | {
+        "constant": -2.66,
+        "token_match": 6.8,
+        "cosine": 16.94,
+        "coverage": 5.69,
+        "lead": 0.86,
+        "length": -1.84,
+        "journal_size": -0.88,
+        "query_brevity": -3.72,
+        "unknown_words": -0.36,
+    },
+    subject={
+        "constant": -3.75,
+        "journal_size": -2.08,
+        "familiarity": 0.48,
+        "pooled_token_match": 9.99,
+        "best_cosine": 26.25,
+        "best_lead": -3.03,
+    },
+    answer=ENGLISH.answer
+    | {
+        "constant": -0.24,
+        "lost_word": -34.0,
+        "held_words": -1.99,
+        "cosine": 7.64,
+        "missing_name": -0.92,
+        "length": -0.5,
+        "crowd_match": -4.99,
+        "above_chance": 2.71,
+    },
+    share={"behind": -20.0, "doubt": -0.45},
 )
 
 
