@@ -23,10 +23,29 @@ CURL = {
     ("absent/natural", "unanswered"): 0.9,
 }
 LOCOMO = {"recall@5": 0.778, "recall@10": 0.834}
+# With the shipped weights. The docs give those of weights fitted without each set.
+REAL = {
+    "chat-*": {
+        ("chat-*", "paraphrase", "recall@5"): 0.723,
+        ("chat-*", "paraphrase", "hit@1"): 0.70,
+        ("chat-*", "paraphrase", "sureAndRight"): 0.853,
+        ("chat-*", "error", "hit@1"): 0.943,
+        ("chat-*", "absent/near", "noSureHit"): 0.853,
+    },
+    "notes-*": {
+        ("notes-*", "paraphrase", "recall@5"): 0.932,
+        ("notes-*", "paraphrase", "sureAndRight"): 0.809,
+        ("notes-*", "absent/near", "noSureHit"): 0.788,
+    },
+    "commits-*": {
+        ("commits-zh", "paraphrase", "recall@5"): 0.856,
+        ("commits-ru", "paraphrase", "recall@5"): 0.446,
+    },
+}
 
 
-def evaluate(*folders):
-    results = run_cli("eval", "--json", *folders).reply["results"]
+def evaluate(*arguments):
+    results = run_cli("eval", "--json", *arguments).reply["results"]
     return {(row["set"], row["cohort"]): row for row in results}
 
 
@@ -42,6 +61,14 @@ def test_recall_on_conversations(shared):
     results = evaluate(*sorted((shared / "data" / "recall").glob("locomo-*")))
     for measure, figure in LOCOMO.items():
         assert results["locomo-*", "all"][measure] >= figure - TOLERANCE, measure
+
+
+@pytest.mark.parametrize("sets", REAL)
+def test_recall_and_confidence_on_real_projects(shared, sets):
+    model = "multilingual" if sets == "commits-*" else "english"
+    results = evaluate("--model", model, *sorted((shared / "data" / "real").glob(sets)))
+    for (name, cohort, measure), figure in REAL[sets].items():
+        assert results[name, cohort][measure] >= figure - TOLERANCE, (name, cohort, measure)
 
 
 @pytest.mark.anyio
