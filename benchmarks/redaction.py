@@ -46,7 +46,7 @@ def changed(path: Path, show: bool) -> str:
     texts = texts_of(path)
     started = time.process_time()
     found = [(text, secrets) for text in texts if (secrets := find_secrets(text))]
-    each = (time.process_time() - started) / len(texts) * 1e6
+    each = (time.process_time() - started) / max(1, len(texts)) * 1e6
     for text, secrets in found if show else ():
         for start, end, kind, _ in secrets:
             shown = (

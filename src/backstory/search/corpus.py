@@ -67,6 +67,8 @@ class Corpus:
     def __init__(self, scopes: Sequence[Scope]) -> None:
         self.scopes = scopes
         self._candidates: dict[tuple[EmbeddedStore, int], Candidate] = {}
+        # All that `by_words` has found, here or under a narrower filter.
+        self.found_by_words: list[Candidate] = []
         totals = [scope.vocabulary.totals() for scope in scopes]
         self.entries = sum(entries for entries, _ in totals)
         self.mean_length = max(1, sum(length for _, length in totals)) / max(1, self.entries)
@@ -128,7 +130,7 @@ class Corpus:
         newest_first: bool = False,
     ) -> list[Candidate]:
         """`Finder.by_words` on every scope."""
-        return self.find(
+        found = self.find(
             lambda scope: scope.store.finder.by_words(
                 required,
                 optional,
@@ -138,6 +140,8 @@ class Corpus:
                 newest_first=newest_first,
             )
         )
+        self.found_by_words.extend(found)
+        return found
 
     def nearest(self, vector: Floats, limit: int) -> list[Candidate]:
         found = self.find(

@@ -55,14 +55,17 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
         if not (term.correction or term.unit.text in STOP_WORDS or term.unit.text.lower() in dated)
         if not _COMMIT_HASH.fullmatch(text) or not outcome.hits
     ]
-    held = Matches(corpus, terms, [hit.candidate for hit in outcome.hits]).held.sum(axis=0)
+    # Most words are in an entry that was read already, which spares a query for each.
+    for read in ([hit.candidate for hit in outcome.hits], corpus.found_by_words):
+        held = Matches(corpus, terms, read).held.any(axis=0) if terms else ()
+        terms = [term for term, is_held in zip(terms, held, strict=True) if not is_held]
 
     def is_elsewhere(term: Term) -> bool:
         if term.is_literal:
             return bool(strict_matches(corpus, [term], 1))
         return term.entries > 0 and bool(corpus.by_words(term.groups, (), 1))
 
-    return [t for t, in_hit in zip(terms, held, strict=True) if not (in_hit or is_elsewhere(t))]
+    return [term for term in terms if not is_elsewhere(term)]
 
 
 def without_tool_output(corpus: Corpus) -> tuple[Corpus, Corpus | None]:

@@ -47,7 +47,7 @@ def search(
     context: Context, request: Request, where: Filter, display: Display, include_team: bool
 ) -> Reply:
     demotes = request.mode == "auto" and request.sort_by == "relevance"
-    is_short = demotes and context.projects.repository and request.limit < _FEWEST_COMPARED
+    is_short = demotes and request.limit < _FEWEST_COMPARED and context.projects.repository
     asked = replace(request, limit=_FEWEST_COMPARED) if is_short else request
     found = _find(
         context, asked, where, display, include_team, lambda s: engine.run(s, asked, _once)

@@ -49,7 +49,7 @@ class Tracker:
 
 def mark_landing(context: Context, hits: Hits) -> None:
     """Add `landing`, with `branch`, `revertedBy` or `stillStands`, to the replies that need it."""
-    repository, here = context.projects.repository, context.projects.current
+    here = context.projects.current
     ours = [
         (entry, reply)
         for entry, reply in hits
@@ -59,7 +59,7 @@ def mark_landing(context: Context, hits: Hits) -> None:
             or (entry.project in here.names and (entry.sharing or branch_of(entry)))
         )
     ]
-    if not ours or not repository:
+    if not ours or not (repository := context.projects.repository):
         return
     deadline = Deadline(context.marking_seconds)
     try:
