@@ -13,7 +13,7 @@ from backstory.journal.core.team import each_once, for_team
 from backstory.journal.finding.listing import as_it_stood
 from backstory.journal.finding.pointer import pointer_to_why
 from backstory.journal.staleness.landing import landed_first, mark_landing
-from backstory.journal.staleness.marks import mark_stale
+from backstory.journal.staleness.marks import mark_drift
 from backstory.model import SURE, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.search import engine
@@ -52,8 +52,8 @@ def search(
     found = _find(
         context, asked, where, display, include_team, lambda s: engine.run(s, asked, _once)
     )
+    mark_landing(context, found.hits)
     if demotes:
-        mark_landing(context, found.hits)
         found.hits[:] = landed_first(found.hits, request.query.literals)[: request.limit]
     if request.mode == "auto" and not (where.include_superseded or where.as_of):
         found = _with_successors(context, request, where, display, found)
@@ -98,6 +98,7 @@ def _with_successors(
     heirs = corpus.load(scope, store.entries.passing(list(replaced), where))
     hits = [Hit(heir, 0.0, "semantic", {}) for heir in heirs]
     replies = hit_replies(Outcome(hits), **display._asdict())
+    mark_landing(context, replies)
     for entry, reply in replies:
         old = replaced[entry.id]
         reply["replaced"] = {"id": old.id, "content": old.content[:CONTENT_CHARACTERS]}
@@ -126,6 +127,7 @@ def search_by_meaning(
         return _like(entry, scopes, request) if entry else engine.run(scopes, request, _once)
 
     found = _find(context, request, where, display, include_team, rank)
+    mark_landing(context, found.hits)
     for _, hit in found.hits:
         if hit["match"] == "semantic":
             hit["similarity"] = round(min(1.0, hit["score"]), 3)
@@ -199,7 +201,7 @@ def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
 
 
 def _reply(context: Context, found: Found, hint: str | None) -> Reply:
-    mark_stale(context, found.hits)
+    mark_drift(context, found.hits)
     entries = [hit for _, hit in found.hits]
     reply: Reply = {"success": True, "entries": entries, "count": len(entries)}
     if found.shortfalls:

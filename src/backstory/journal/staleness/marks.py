@@ -25,6 +25,11 @@ _log = logging.getLogger(__name__)
 def mark_stale(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
     """Add `landing`, `stale` and `changed` to the replies of the entries that need them."""
     mark_landing(context, hits)
+    mark_drift(context, hits)
+
+
+def mark_drift(context: Context, hits: Sequence[tuple[Entry, Reply]]) -> None:
+    """The same for hits whose `landing` is marked already."""
     # What was never in this checkout has not gone from it.
     landed = [(entry, reply) for entry, reply in hits if "landing" not in reply]
     try:
