@@ -108,7 +108,7 @@ ENGLISH = Weights(
     },
     share={"behind": -20.0, "doubt": -0.2},
 )
-# Fitted on commits and notes. No labelled conversations are in other languages, so turns keep theirs.
+# Fitted on commits and notes. Turns keep their weights, for want of labels in other languages.
 MULTILINGUAL = ENGLISH._replace(
     score=ENGLISH.score
     | {
