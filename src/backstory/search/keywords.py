@@ -57,8 +57,8 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
     ]
     # Most words are in an entry that was read already, which spares a query for each.
     for read in ([hit.candidate for hit in outcome.hits], corpus.found_by_words):
-        held = Matches(corpus, terms, read).held.any(axis=0) if terms else ()
-        terms = [term for term, is_held in zip(terms, held, strict=True) if not is_held]
+        held = Matches(corpus, terms, read if terms else ()).held.sum(axis=0)
+        terms = [term for term, holders in zip(terms, held, strict=True) if not holders]
 
     def is_elsewhere(term: Term) -> bool:
         if term.is_literal:
