@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from http.cookiejar import CookieJar
@@ -46,6 +47,8 @@ def uv(*arguments: object) -> None:
 def build(folder: Path) -> Path:
     """By way of the source distribution, so that it is checked too."""
     uv("build", "--python", sys.executable, "--out-dir", folder, ROOT)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as source:
+        assert not any("node_modules" in name for name in source.getnames()), "npm is packed"
     return next(folder.glob("*.whl"))
 
 
