@@ -98,8 +98,10 @@ class Recall:
             project=self._recollection.project,
         )["entries"]
         sure = [*_without_bystanders(filter(_is_sure, hits))]
-        if sure and not prompts.asks_something(text) and not (sure := _for_an_order(query, sure)):
-            return Answer(why="The prompt gives an order, and only similar past work matched.")
+        if sure and not prompts.asks_something(text):
+            sure = _for_an_order(query, sure)
+            if not sure:
+                return Answer(why="The prompt gives an order, and only similar past work matched.")
         if memories := self._new(map(_recalled, sure), MOST_MEMORIES):
             best = memories[0].hit["confidence"]
             return _answer(memories, f"The prompt matched, with a confidence of {best:.2f}.")

@@ -68,7 +68,7 @@ class Corpus:
         self.scopes = scopes
         self._candidates: dict[tuple[EmbeddedStore, int], Candidate] = {}
         # All that `by_words` has found, here or under a narrower filter.
-        self.found_by_words: list[Candidate] = []
+        self.found_by_words: set[Candidate] = set()
         totals = [scope.vocabulary.totals() for scope in scopes]
         self.entries = sum(entries for entries, _ in totals)
         self.mean_length = max(1, sum(length for _, length in totals)) / max(1, self.entries)
@@ -140,7 +140,7 @@ class Corpus:
                 newest_first=newest_first,
             )
         )
-        self.found_by_words.extend(found)
+        self.found_by_words.update(found)
         return found
 
     def nearest(self, vector: Floats, limit: int) -> list[Candidate]:

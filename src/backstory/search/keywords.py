@@ -56,8 +56,9 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
         if not _COMMIT_HASH.fullmatch(text) or not outcome.hits
     ]
     # Most words are in an entry that was read already, which spares a query for each.
-    for read in ([hit.candidate for hit in outcome.hits], corpus.found_by_words):
-        held = Matches(corpus, terms, read if terms else ()).held.sum(axis=0)
+    hits = {hit.candidate for hit in outcome.hits}
+    for read in (hits, corpus.found_by_words - hits):
+        held = Matches(corpus, terms, list(read) if terms else ()).held.sum(axis=0)
         terms = [term for term, holders in zip(terms, held, strict=True) if not holders]
 
     def is_elsewhere(term: Term) -> bool:

@@ -50,7 +50,7 @@ def note_written(context: Context, entry: Entry, before: Entry | None = None) ->
 def record_sighting(context: Context, entry: Entry, deadline: Deadline) -> None:
     """From now on, compare what the entry names with how it stands at this moment."""
     here, store = context.projects.current, context.personal.store
-    if here is None or not _is_of(here, entry):
+    if here is None or not is_of_checkout(here, entry):
         return
     with context.checkout.turn(deadline) as checkout:
         claim = checkout.claim_of(entry)
@@ -84,13 +84,8 @@ def _wording(entry: Entry) -> tuple[str, tuple[str, ...]]:
     return entry.text, entry.files
 
 
-def is_of_checkout(context: Context, entry: Entry) -> bool:
-    here = context.projects.current
-    return here is not None and _is_of(here, entry)
-
-
-def _is_of(project: Project, entry: Entry) -> bool:
-    return not entry.project or entry.project in project.names
+def is_of_checkout(here: Project | None, entry: Entry) -> bool:
+    return here is not None and (not entry.project or entry.project in here.names)
 
 
 def sighting_key(entry: Entry) -> str:
@@ -123,7 +118,7 @@ def remark_on(drift: Drift) -> Reply:
 def _mark(context: Context, hits: Sequence[tuple[Entry, Reply]], seconds: float) -> None:
     if not (here := context.projects.current):
         return
-    ours = [(entry, reply) for entry, reply in hits if _is_of(here, entry)]
+    ours = [(entry, reply) for entry, reply in hits if is_of_checkout(here, entry)]
     missing = missing_here(context, (entry for entry, _ in ours))
     for entry, reply in ours:
         if entry.content_type == "doc" and entry.id in missing:
