@@ -1,4 +1,4 @@
-"""Recall must not fall more than 0.02 below the figures in docs/benchmarks.md."""
+"""Recall with the shipped weights must not fall more than 0.02 below these figures."""
 
 import json
 
@@ -23,7 +23,6 @@ CURL = {
     ("absent/natural", "unanswered"): 0.9,
 }
 LOCOMO = {"recall@5": 0.778, "recall@10": 0.834}
-# With the shipped weights. The docs give those of weights fitted without each set.
 REAL = {
     "chat-*": {
         ("chat-*", "paraphrase", "recall@5"): 0.723,
