@@ -32,7 +32,7 @@ LAYERS = (
     "text",
     "parameters replies listener hook_files",
     "limits",
-    "model errors settings background replacing __version__",
+    "model errors settings background pace replacing __version__",
 )
 DEPTH = {part: depth for depth, row in enumerate(LAYERS) for part in row.split()}
 

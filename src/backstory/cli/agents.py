@@ -13,8 +13,9 @@ import click
 from backstory import settings
 from backstory.agents.agent import Agent
 from backstory.agents.catalogue import known_agents
+from backstory.background import leave_running
 from backstory.cli import rendering
-from backstory.cli.command import command, common, finish, open_journal
+from backstory.cli.command import command, common, finish, journal_options, open_journal
 from backstory.cli.terminal import progress_bars, say, warn
 from backstory.embedding.model_files import full_name
 from backstory.errors import BackstoryError, NotFound
@@ -32,6 +33,11 @@ _PARTS = {
 _VERBS = {"added": "add", "updated": "update", "removed": "remove"}
 _READ_NOW = "Read your past agent conversations, and this repository's commits and docs, now?"
 _LATER = "To read history later: `backstory ingest transcripts`, `ingest git` and `ingest docs`."
+_IN_THE_BACKGROUND = (
+    "This project's last month came first. The rest of your history follows in the background, at "
+    "low priority. `backstory stats` shows the time left."
+)
+_SECONDS_FOR_HISTORY = 27.0
 
 
 def _agents_named(context: click.Context, parameter: click.Parameter, names: Any) -> list[Agent]:
@@ -87,7 +93,7 @@ def install(
         _report(reply, "already has")
     theirs = _agents_journal(agents)
     if not (dry_run or no_ingest) and (yes or _agrees(_READ_NOW)):
-        reply["ingested"] = _ingest(theirs)
+        reply |= _ingest(theirs)
     elif not dry_run:
         reply["hint"] = _LATER
     if not dry_run and (advice := _language_advice(reply, theirs)):
@@ -148,13 +154,27 @@ def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
 
 
 def _ingest(options: dict[str, Any]) -> Reply:
-    journal = open_journal(**options)
-    with progress_bars() as progress:
-        replies = {"transcripts": journal.ingest_transcripts(progress=progress)}
-        if Host(journal).is_in_repository():
+    host, replies = Host(open_journal(**options)), {}
+    with progress_bars() as progress, host.in_a_hurry(_SECONDS_FOR_HISTORY) as journal:
+        if host.is_in_repository():
             replies["commits"] = journal.ingest_git(progress=progress)
             replies["documents"] = journal.ingest_docs(progress=progress)
-    return replies
+        replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
+    if not read["more"] and (read.get("degraded") or not host.has_backlog()):
+        return {"ingested": replies}
+    _ingest_the_rest(journal_options() | options)
+    return {"ingested": replies, "hint": _IN_THE_BACKGROUND}
+
+
+def _ingest_the_rest(options: dict[str, Any]) -> None:
+    # In the environment, since other users can read a command's arguments, and so a URL's password.
+    given = {
+        "BACKSTORY_DB": options["db"],
+        "BACKSTORY_MODEL": options["model"],
+        "BACKSTORY_REDACT": "0" if options["redact"] is False else None,
+    }
+    command = [sys.executable, "-P", "-m", "backstory", "ingest", "transcripts"]
+    leave_running(command, os.environ | {name: value for name, value in given.items() if value})
 
 
 def _report(reply: Reply, as_it_is: str) -> None:

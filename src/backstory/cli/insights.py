@@ -8,6 +8,7 @@ from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import say, table, warn
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.model import Reply
 
 _PERIODS_SHOWN = 12
@@ -17,7 +18,10 @@ _PERIODS_SHOWN = 12
 @options_of(Journal.statistics)
 def stats(**options: Any) -> None:
     """Count notes by type and period."""
-    finish(open_journal().statistics(**options), _statistics)
+    journal = open_journal()
+    finish(journal.statistics(**options), _statistics)
+    if progress := Host(journal).progress_elsewhere():
+        warn(f"In the background. {progress}.")
 
 
 @command()

@@ -2,12 +2,14 @@
 
 import re
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import click
+
+from backstory.pace import Pace
 
 # Escape sequences can rewrite the screen, and direction overrides can disguise what is on it.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -51,7 +53,7 @@ def table(rows: list[list[object]]) -> None:
 def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
     """Bars on a terminal's stderr; elsewhere, an occasional line."""
     if not sys.stderr.isatty():
-        yield _progress_lines()
+        yield Pace(partial(click.echo, err=True), _SECONDS_BETWEEN_LINES)
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -66,15 +68,3 @@ def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
             bars.update(tasks[step], completed=done, total=total)
 
         yield advance
-
-
-def _progress_lines() -> Callable[[str, int, int | None], None]:
-    last = time.monotonic()
-
-    def report(step: str, done: int, total: int | None) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            click.echo(f"{step}: {done:,}{f' of {total:,}' if total else ''}", err=True)
-
-    return report

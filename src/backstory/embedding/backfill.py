@@ -1,4 +1,4 @@
-"""Embedding the entries that are waiting for it, newest first."""
+"""Embedding the entries that are waiting for it, the most wanted first."""
 
 import logging
 import os
@@ -6,12 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import accumulate, count
+from itertools import accumulate
 
+from backstory.background import lower_thread_priority
 from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Progress, no_progress
-from backstory.store.vectors import Encoded
+from backstory.store.vectors import Encoded, Vectors
 
 # A search works on a backlog this small, for about this long. A larger one is left to a server or
 # `reindex`, or it would slow down every search for hours.
@@ -23,6 +24,8 @@ _BATCH = 128
 # Long entries could make one batch outlast its claim.
 _BATCH_SECONDS = 4.0
 _IDLE_SECONDS = 0.2
+_PLANNED, _ALL = 20_000, 2**62
+_SHARE_FOR_PLANNING = 0.02
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +41,7 @@ def embed(
     workers: int = 1,
     patience: float | None = None,
     keep_going: Callable[[], bool] = lambda: True,
+    gently: bool = False,
 ) -> int:
     """Embed these entries, or as many as are begun while `keep_going` says so."""
     space = volume.space()
@@ -46,7 +50,7 @@ def embed(
     def encode(entry_id: int) -> Encoded | None:
         return space.encode(texts[entry_id]) if keep_going() else None
 
-    with _mapper(min(workers, len(texts))) as mapped:
+    with _mapper(min(workers, len(texts)), gently) as mapped:
         results = dict(zip(texts, mapped(encode, texts), strict=True))
     encoded = {entry_id: result for entry_id, result in results.items() if result}
     with volume.store.db.writing(patience):
@@ -86,10 +90,15 @@ def embed_backlog(
     volume: EmbeddedStore,
     progress: Progress = no_progress,
     *,
-    workers: int | None = None,
+    own: Sequence[str] = (),
+    last_month_only: bool = False,
+    gently: bool = False,
     stop: threading.Event | None = None,
 ) -> int:
-    """Work until the backlog is empty, sharing it with any other process that is at it too."""
+    """Work until the backlog is empty, sharing it with any other process that is at it too.
+
+    `own` names the project that comes first. `gently` gives way to searches and other programs.
+    """
     stop = stop or threading.Event()
     vectors = volume.store.vectors
     volume.store.words.catch_up()
@@ -97,20 +106,42 @@ def embed_backlog(
         return 0
     volume.embedder(LONG_PATIENCE, progress)
     volume.space()
-    total, embedded = vectors.backlog(), 0
-    for batch in count():
-        if stop.is_set() or not vectors.backlog(up_to=1):
-            break
-        if batch % 8 == 0 or total < 10_000:
-            progress("Embedding", max(0, total - vectors.backlog()), total)
-        if ids := vectors.claim(_BATCH):
-            keep_going = _for_a_while(stop)
-            embedded += embed(volume, ids, workers=workers or cores(), keep_going=keep_going)
-            vectors.release(ids)
-        else:
-            stop.wait(_IDLE_SECONDS)
-    progress("Embedding", total, total)
+    workers, embedded = max(1, cores() - gently), 0
+    total = len(vectors.most_wanted(own, _ALL)[0]) if last_month_only else vectors.backlog()
+    # A few new turns are wanted now, and are no burden.
+    gently = gently and total > SMALL_BACKLOG
+    with volume.store.metadata.announcing(progress) as progress:
+        for left, wanted in _batches(vectors, own, last_month_only, stop):
+            progress("Embedding", max(0, total - left), total)
+            if ids := vectors.claim(wanted):
+                going = _for_a_while(stop)
+                embedded += embed(volume, ids, workers=workers, keep_going=going, gently=gently)
+                vectors.release(ids)
+        progress("Embedding", total, total)
     return embedded
+
+
+def _batches(
+    vectors: Vectors, own: Sequence[str], last_month_only: bool, stop: threading.Event
+) -> Iterator[tuple[int, list[int]]]:
+    """How many entries are left, and the next ones."""
+    previous = None
+    while not stop.is_set():
+        started = time.monotonic()
+        recent, others = vectors.most_wanted(own, _ALL if last_month_only else _PLANNED)
+        if not (plan := recent if last_month_only else recent + others):
+            return
+        left = len(plan) if last_month_only else vectors.backlog()
+        if plan == previous:
+            # Another process has claimed them all.
+            stop.wait(_IDLE_SECONDS)
+        # Sorting a backlog is slow, but what is stored meanwhile may be the most wanted.
+        previous, spent = plan, time.monotonic() - started
+        expiry = time.monotonic() + max(_BATCH_SECONDS, spent / _SHARE_FOR_PLANNING)
+        for start in range(0, len(plan), _BATCH):
+            if stop.is_set() or time.monotonic() > expiry:
+                break
+            yield left - start, plan[start : start + _BATCH]
 
 
 class BackgroundEmbedding:
@@ -119,9 +150,11 @@ class BackgroundEmbedding:
     _CHECK_SECONDS = 1.0
     _RETRY_SECONDS = 30.0
 
-    def __init__(self, volumes: Sequence[Callable[[], EmbeddedStore]]) -> None:
+    def __init__(
+        self, volumes: Sequence[Callable[[], EmbeddedStore]], own: Callable[[], Sequence[str]]
+    ) -> None:
         """Each volume is asked for anew, since a team's may not be open yet."""
-        self._volumes = volumes
+        self._volumes, self._own = volumes, own
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._work, name="embedding", daemon=True)
         self._thread.start()
@@ -136,12 +169,15 @@ class BackgroundEmbedding:
         while not self._stop.wait(self._CHECK_SECONDS):
             for volume, next_try in next_tries.items():
                 try:
-                    if time.monotonic() >= next_try:
-                        # One core is left for the searches.
-                        embed_backlog(volume(), workers=max(1, cores() - 1), stop=self._stop)
+                    if time.monotonic() >= next_try and _has_work(opened := volume()):
+                        embed_backlog(opened, own=self._own(), gently=True, stop=self._stop)
                 except BackstoryError as error:
                     _log.info("Embedding is on hold: %s", error)
                     next_tries[volume] = time.monotonic() + self._RETRY_SECONDS
+
+
+def _has_work(volume: EmbeddedStore) -> bool:
+    return volume.store.words.is_behind() or bool(volume.store.vectors.backlog(up_to=1))
 
 
 def _for_a_while(stop: threading.Event) -> Callable[[], bool]:
@@ -150,13 +186,14 @@ def _for_a_while(stop: threading.Event) -> Callable[[], bool]:
 
 
 @contextmanager
-def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
-    if workers <= 1:
+def _mapper(workers: int, gently: bool) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
+    """Only its own threads lose priority: the caller's goes on to hold the write lock."""
+    if workers <= 1 and not gently:
         yield map
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers or 1, initializer=lower_thread_priority if gently else None)
     try:
         yield pool.map
     finally:

@@ -89,6 +89,17 @@ class Host:
         """A view with less time than usual, or none, to compare hits with the checkout."""
         return self._view(replace(self._context, marking_seconds=seconds))
 
+    @contextmanager
+    def in_a_hurry(self, seconds: float) -> Iterator[Journal]:
+        """A view that ingests this project's last month, and more only if that is little."""
+        time_is_up = threading.Event()
+        timer = threading.Timer(seconds, time_is_up.set)
+        timer.start()
+        try:
+            yield self._view(replace(self._context, hurry=time_is_up))
+        finally:
+            timer.cancel()
+
     def working_in(self, folder: Path, *, own_project: bool = False) -> Journal:
         """A view from another folder. `own_project` makes a project of one that has no git."""
         projects = Projects(self._store, folder, folder_is_project=own_project)
@@ -140,18 +151,26 @@ class Host:
     def has_small_backlog(self) -> bool:
         return 0 < len(self._store.vectors.waiting(SMALL_BACKLOG + 1)) <= SMALL_BACKLOG
 
+    def has_backlog(self) -> bool:
+        return bool(self._store.vectors.backlog(up_to=1))
+
+    def progress_elsewhere(self) -> str | None:
+        """How far any process has got with reading or embedding, and the time left."""
+        return self._store.metadata.announced()
+
     def queue_missing_vectors(self) -> None:
         queue_missing(self._store)
 
     def embed_until(self, stop: threading.Event) -> None:
-        embed_backlog(self._context.personal, stop=stop)
+        embed_backlog(self._context.personal, own=self._context.projects.own_names(), stop=stop)
 
     def embed_in_background(self) -> None:
         """For servers: keep working off the backlog until the journal is closed."""
         journal, context = self._journal, self._context
         if not journal._background and not self._store.db.read_only:
             team = [context.team.volume] if context.team else []
-            journal._background = BackgroundEmbedding([lambda: context.personal, *team])
+            volumes = [lambda: context.personal, *team]
+            journal._background = BackgroundEmbedding(volumes, context.projects.own_names)
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:

@@ -30,6 +30,7 @@ _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
 # A search would rather answer from an index that lags than queue behind a long write.
 _WRITE_PATIENCE = 1.0
 _WORTH_A_THREAD = 10_000
+_CATCHING_UP = "A running server catches up; so does `backstory reindex`"
 
 
 def needs_model(request: Request) -> bool:
@@ -53,10 +54,10 @@ def open_scope(
             with _loading_vectors(volume):
                 space = volume.space()
             if not embed_small_backlog(volume, _WRITE_PATIENCE):
+                remedy = store.metadata.announced() or _CATCHING_UP
                 shortfalls.append(
                     f"Some entries of the {volume.source} journal are not embedded yet, and are "
-                    "found by keyword only. A running server catches up; so does "
-                    "`backstory reindex`."
+                    f"found by keyword only. {remedy}."
                 )
     except (ModelUnavailable, StorageError) as error:
         shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")

@@ -1,11 +1,20 @@
 """Facts about the journal itself, by name."""
 
 import json
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
+from backstory.errors import StorageError
+from backstory.model import Progress
+from backstory.pace import Pace
 from backstory.store.database import Table
 from backstory.store.entries import decoded
+
+_PROGRESS = "progress"
+# In seconds.
+_ANNOUNCED_EVERY, _STOPPED_AFTER, _ANNOUNCING_PATIENCE = 2.0, 20.0, 0.5
 
 
 class Metadata(Table):
@@ -26,6 +35,32 @@ class Metadata(Table):
 
     def start_epoch(self) -> None:
         self.set("epoch", uuid4().hex)
+
+    @contextmanager
+    def announcing(self, progress: Progress) -> Iterator[Progress]:
+        """Also lets other processes see how a long job is getting on."""
+        has_announced = False
+
+        def announce(line: str) -> None:
+            nonlocal has_announced
+            has_announced = True
+            with suppress(StorageError), self.db.writing(_ANNOUNCING_PATIENCE):
+                self.set(_PROGRESS, json.dumps([time.time(), line]))
+
+        def tell_both(step: str, done: int, total: int | None) -> None:
+            pace(step, done, total)
+            progress(step, done, total)
+
+        pace = Pace(announce, _ANNOUNCED_EVERY)
+        yield tell_both
+        if has_announced:
+            with suppress(StorageError), self.db.writing(_ANNOUNCING_PATIENCE):
+                self.db.run("DELETE FROM backstory_metadata WHERE name = ?", (_PROGRESS,))
+
+    def announced(self) -> str | None:
+        """The progress of a long job in any process, unless that has stopped."""
+        moment, line = decoded(self.get(_PROGRESS), list) or (0, None)
+        return line if abs(time.time() - moment) < _STOPPED_AFTER else None
 
 
 _PREFIX = "sighting:"

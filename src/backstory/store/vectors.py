@@ -7,9 +7,13 @@ from typing import NamedTuple
 from backstory.model import titled
 from backstory.store.database import Table
 from backstory.store.filters import OUTPUT
+from backstory.text.times import stamp, start_of_last_month
 
 # Outlasts any one batch, yet a killed process holds up nobody for long.
 _CLAIM_SECONDS = 10.0
+# An agent's shorter turns are two in three, yet seldom the answer to anything.
+NARRATION_BYTES = 200
+_IS_NARRATION = f"COALESCE(e.role, '') = 'assistant' AND octet_length(content) < {NARRATION_BYTES}"
 
 
 class Space(NamedTuple):
@@ -74,17 +78,33 @@ class Vectors(Table):
         sql = "SELECT entry_id FROM backstory_unembedded ORDER BY entry_id DESC LIMIT ?"
         return self.db.column(sql, (limit,))
 
-    def claim(self, limit: int) -> list[int]:
-        """Reserve the newest entries that no other process is embedding."""
+    def most_wanted(self, projects: Sequence[str], limit: int) -> tuple[list[int], list[int]]:
+        """The backlog's start: these projects' last month, then their past and other projects'."""
+        is_own = "COALESCE(e.project, '') IN ?" if projects else "1 = 1"
+        rows = self.db.rows(
+            f"""SELECT entry_id, is_recent FROM (
+                    SELECT entry_id, timestamp, is_own, is_own AND timestamp >= ? AS is_recent,
+                           is_narration
+                    FROM (SELECT entry_id, COALESCE(e.timestamp, '') AS timestamp,
+                                 {is_own} AS is_own, {_IS_NARRATION} AS is_narration
+                          FROM backstory_unembedded LEFT JOIN memory_journal e ON e.id = entry_id
+                    ) waiting) ranked
+                ORDER BY is_own DESC, is_recent DESC, is_recent AND is_narration,
+                         timestamp DESC, entry_id DESC LIMIT ?""",
+            (stamp(start_of_last_month()), *([("", *projects)] if projects else []), limit),
+        )
+        return [i for i, is_recent in rows if is_recent], [i for i, recent in rows if not recent]
+
+    def claim(self, ids: Sequence[int]) -> list[int]:
+        """Reserve those that are still waiting, and that no other process is embedding."""
         moment = time.time()
         with self.db.writing():
-            return self.db.column(
-                """UPDATE backstory_unembedded SET claimed_until = ? WHERE entry_id IN (
-                       SELECT entry_id FROM backstory_unembedded
-                       WHERE claimed_until NOT BETWEEN ? AND ? ORDER BY entry_id DESC LIMIT ?)
-                   RETURNING entry_id""",
-                (moment + _CLAIM_SECONDS, moment, moment + 10 * _CLAIM_SECONDS, limit),
+            claimed = self.db.column(
+                """UPDATE backstory_unembedded SET claimed_until = ?
+                   WHERE entry_id IN ? AND claimed_until NOT BETWEEN ? AND ? RETURNING entry_id""",
+                (moment + _CLAIM_SECONDS, ids, moment, moment + 10 * _CLAIM_SECONDS),
             )
+        return sorted(claimed, reverse=True)
 
     def release(self, ids: Sequence[int]) -> None:
         """Give up the claim on whichever of these are still waiting."""

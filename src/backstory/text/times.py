@@ -34,6 +34,11 @@ def now() -> str:
     return stamp(datetime.now(UTC))
 
 
+def start_of_last_month() -> datetime:
+    """Of the month that ends now."""
+    return datetime.now(UTC) - timedelta(days=31)
+
+
 def day_of(stored: str) -> str:
     """The day to show a person. Filters go by UTC days, so it says UTC if theirs was another."""
     day = stored[:10]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, datetime
 from itertools import islice
@@ -35,7 +36,7 @@ class TranscriptPass:
     def __init__(self, checkpoints: dict[str, State], locate: Locate, exclusions: str = "") -> None:
         self._checkpoints = checkpoints
         self._locate = locate
-        self._exclusions = exclusions
+        self.exclusions = exclusions
         # The threads that were read from an agent's own transcript.
         self._originals = {_thread_in(one) for one in checkpoints.values() if not _is_copy(one)}
         self.files: Counter[str] = Counter()
@@ -60,6 +61,19 @@ class TranscriptPass:
     def why_foreign(self, file: Transcript) -> str | None:
         """Why the file is not a transcript, once it has been found not to be."""
         return self._state(file).get("foreign")
+
+    def folder_of(self, file: Transcript) -> str:
+        """Where its conversation began, going by its first lines. Empty if they do not say."""
+        # Reading it in full reports what is wrong with it.
+        with suppress(BackstoryError), open_records(Path(file.path)) as records:
+            if agent := _opening_state(records).get("agent"):
+                reader = READERS[agent](Path(file.path), Session())
+                for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
+                    for record in line.records:
+                        list(reader.events(record))
+                        if reader.session.folder:
+                            return reader.session.folder
+        return ""
 
     def read(self, file: Transcript) -> Iterator[SourceItem]:
         before = self.bytes_read
@@ -89,7 +103,7 @@ class TranscriptPass:
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
-        is_current = state.get("exclusions", self._exclusions) == self._exclusions
+        is_current = state.get("exclusions", self.exclusions) == self.exclusions
         return state if is_current and state.get("edition") == _EDITION else {}
 
     def _is_keyed_by_name(self, file: Transcript) -> bool:
@@ -157,7 +171,7 @@ class TranscriptPass:
         conversation.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
         if conversation.excluded:
-            state["exclusions"] = self._exclusions
+            state["exclusions"] = self.exclusions
 
 
 def _opening_state(records: Records) -> State:

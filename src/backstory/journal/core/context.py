@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -37,6 +38,8 @@ class Context:
     # Set in a view where the team's journal stands in for it. It alone may hold this clone's state.
     own: EmbeddedStore | None = None
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
+    # Where `ingest` deals only with what is urgent. It is set when the time for that is up.
+    hurry: threading.Event | None = None
     # By the checkout's root. Every view of a journal shares them, for as long as it is open.
     checkouts: dict[Path, Checkout] = field(default_factory=dict)
     trackers: "dict[Path, Tracker]" = field(default_factory=dict)

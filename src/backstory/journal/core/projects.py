@@ -68,6 +68,11 @@ class Projects:
             return self.current or self._without_git()
         return None if given.lower() == ALL else self._named(given)
 
+    def own_names(self) -> tuple[str, ...]:
+        """Those of the project that a search from here covers, if it covers just one."""
+        project = self.chosen(None)
+        return project.names if project else ()
+
     def name_of(self, folder: Path) -> str | None:
         project = self.of_folder(folder)
         return project and project.name

@@ -39,6 +39,11 @@ class Exclusions:
     def names(self) -> list[str]:
         return sorted(self._rules)
 
+    def reload(self) -> bool:
+        """Whether they have changed."""
+        before, self._rules = self._rules, self._load()
+        return self._rules != before
+
     def cover(self, folder: Path, project: Project | None) -> bool:
         if opt_out_file(folder):
             return True

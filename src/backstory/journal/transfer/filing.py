@@ -38,8 +38,12 @@ class Filing:
         self.off_the_record = OffTheRecord(self._store, always=off_the_record)
         # Where each thread's turns have gone so far, by project.
         self._repositories: dict[str, dict[str, Project]] = {}
-        self.exclusions = "\n".join(self._exclusions.names)
         self.excluded = 0
+
+    def current_exclusions(self) -> str:
+        if self._exclusions.reload():
+            self._home.cache_clear()
+        return "\n".join(self._exclusions.names)
 
     def locate(self, folder: str) -> Place:
         home = self._home(folder)

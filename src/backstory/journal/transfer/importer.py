@@ -1,8 +1,9 @@
 """Storing what a source yields, in batches, without ever adding the same thing twice."""
 
+import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -130,14 +131,22 @@ class Importer:
         report.linked += connections.linked
         report.unresolved += connections.unresolved
 
-    def finish(self, *, wait: bool) -> Report:
+    def embed(
+        self, own: Sequence[str], last_month_only: bool = False, stop: threading.Event | None = None
+    ) -> None:
+        try:
+            self.report.embedded += embed_backlog(
+                self._volume, self._progress, own=own, last_month_only=last_month_only, stop=stop
+            )
+        except ModelUnavailable as error:
+            self.report.hint = f"The entries are stored, and found by keyword only. {error}"
+
+    def finish(self, *, wait: bool, own: Sequence[str] = ()) -> Report:
         """With `wait`, return only when everything is embedded, or the model proves missing."""
         if self.report.created >= _ENOUGH_TO_RETUNE:
             self._store.db.tune()
-        try:
-            self.report.embedded = embed_backlog(self._volume, self._progress) if wait else 0
-        except ModelUnavailable as error:
-            self.report.hint = f"The entries are stored, and found by keyword only. {error}"
+        if wait and not self.report.hint:
+            self.embed(own)
         if self.report.embedded >= _ENOUGH_TO_REPACK:
             self._repack()
         return self.report

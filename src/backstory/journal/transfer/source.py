@@ -9,6 +9,8 @@ from backstory.journal.core.context import Context
 from backstory.journal.transfer.importer import Importer
 from backstory.model import Checkpoint, Draft, Progress, Reply, SourceItem
 
+_EMBEDDED_IN_A_MOMENT = 500
+
 
 class Source(ABC):
     """One pass over a repository's commits, agents' transcripts or the like."""
@@ -17,6 +19,10 @@ class Source(ABC):
     origin: str
     # The clone that it reads, if it reads one.
     checkout: str | None = None
+
+    def urgent_items(self) -> Iterable[SourceItem] | None:
+        """Where reading takes long, the part that is stored and embedded before the rest."""
+        return None
 
     @abstractmethod
     def items(self) -> Iterable[SourceItem]:
@@ -42,21 +48,31 @@ def ingest(
     deadline, source = Deadline(time_limit), open_source()
 
     def show(step: str, done: int, total: int | None) -> None:
-        progress(*source.position(done) if step == "Reading" else (step, done, total))
+        announce(*source.position(done)) if step == "Reading" else progress(step, done, total)
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
-    importer.store(_until(deadline, source), origin=source.origin)
+    own, hurry = context.projects.own_names() if wait else (), context.hurry
+    with context.personal.store.metadata.announcing(progress) as announce:
+        if (urgent := source.urgent_items()) is not None:
+            importer.store(_until(deadline, source, urgent), origin=source.origin)
+            if wait:
+                importer.embed(own, last_month_only=True, stop=hurry)
+        if urgent is None or not deadline.has_passed:
+            importer.store(_until(deadline, source, source.items()), origin=source.origin)
     about = source.settle()
-    reply = importer.finish(wait=wait).reply() | about
+    if hurry and context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT:
+        importer.embed(own, last_month_only=True, stop=hurry)
+        wait = False
+    reply = importer.finish(wait=wait, own=own).reply() | about
     # A pass with a time limit is a hook's, which nobody reads. An idle one must be quick.
     is_due = time_limit is None and reply["created"]
     advice = language_advice(context.personal) if is_due else None
     return {"warning": str(advice)} | reply if advice else reply
 
 
-def _until(deadline: Deadline, source: Source) -> Iterator[SourceItem]:
+def _until(deadline: Deadline, source: Source, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
     """Stops only at a checkpoint, so every pass gets somewhere however little time it has."""
-    for item in source.items():
+    for item in items:
         if source.checkout and isinstance(item, Draft):
             item.checkout = source.checkout
         yield item

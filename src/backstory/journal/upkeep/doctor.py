@@ -107,7 +107,8 @@ def _indexes(volume: EmbeddedStore) -> Check:
         return Check("indexes", "damaged", " ".join(faults), _FIX)
     if waiting := store.vectors.backlog():
         detail = f"Entries waiting to be embedded: {waiting:,}."
-        return Check("indexes", "warning", detail, "Run `backstory reindex`.")
+        remedy = store.metadata.announced() or "Run `backstory reindex`"
+        return Check("indexes", "warning", detail, f"{remedy}.")
     return Check("indexes", "ok", "They agree with the entries.")
 
 

@@ -16,6 +16,7 @@ def status(visit: Visit) -> Response:
         **Host(journal).overview.source_counts(),
         health=Host(journal).overview.health(),
         index=journal.index_stats(),
+        progress=Host(journal).progress_elsewhere(),
         backups=journal.backups(),
         hooks=hook_activity(journal),
     )
