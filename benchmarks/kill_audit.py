@@ -6,6 +6,8 @@ acknowledged is in the journal, under the id and version given, with two excepti
 - A permanent delete, or `forget`, takes its entries' writes with it. No restore undoes either.
 - A restore takes back the writes made between its backup's moment and its own, and no others.
   Each of those is then in a backup that a restore made of the journal before replacing it.
+
+Once synced, the journal, another machine's and a new one hold the same.
 """
 
 import json
@@ -16,7 +18,7 @@ from pathlib import Path
 
 import apsw
 from kill_ledger import Step
-from kill_worker import imported_marks
+from kill_worker import OTHER_MACHINE, imported_marks, sync
 
 from backstory import Journal
 
@@ -35,6 +37,7 @@ class Contents:
                 "SELECT entry_id, version, fields FROM backstory_versions"
             ).fetchall()
         self.is_deleted = {row[0]: bool(row[3]) for row in now}
+        self.texts = {(row[2], bool(row[3])) for row in now}
         # Each mark's entries, with the version in which it first stood there.
         self.places: dict[str, dict[int, int]] = defaultdict(dict)
         versions = [(*row[:2], json.loads(row[2])["content"]) for row in earlier]
@@ -72,6 +75,8 @@ def audit(path: Path, steps: list[Step], first_marks: list[str], tally: Counter)
         for step in steps:
             if step.kind == "forget" and step.outcome == "killed":
                 journal.forget(containing=step.facts["text"], confirm=True)
+    if any(step.kind == "sync" for step in steps):
+        yield from _faulty_sync(path, steps, tally)
     final = Contents(path)
     yield from (f"Not forgotten: {s}" for s in steps if s.kind == "forget" and final.keeps(s))
     yield from (f"{m} was lost in migration." for m in first_marks if not final.places.get(m))
@@ -80,6 +85,21 @@ def audit(path: Path, steps: list[Step], first_marks: list[str], tally: Counter)
     yield from (f"Id {one} was given out twice." for one, times in given.items() if times > 1)
     yield from _faulty_backups(path.parent / "backups", steps)
     yield from _faulty_writes(path, final, steps, tally)
+
+
+def _faulty_sync(path: Path, steps: list[Step], tally: Counter) -> Iterator[str]:
+    others = path.with_name(OTHER_MACHINE), path.with_name("newcomer.db")
+    for file in (others[0], path, *others):
+        with Journal(file, folder=path.parent, download=False) as journal:
+            sync(journal, path)
+    final = Contents(path)
+    for other in others:
+        if different := final.texts ^ Contents(other).texts:
+            yield f"{other.name} differs in {sorted(different)[:4]}"
+    for step in steps:
+        if step.kind == "add elsewhere" and step.is_acknowledged:
+            tally["acknowledged writes"] += 1
+            yield from [] if final.places.get(step.facts["mark"]) else [f"Lost: {step}"]
 
 
 def _faulty_backups(folder: Path, steps: list[Step]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from backstory import Journal
 from backstory.errors import NotFound
 
 IMPORTS = 6
+OTHER_MACHINE = "other.db"
 _IMPORTED_ROWS = 80
 _WORDS = ("cache", "ledger", "retry", "queue", "deploy", "schema", "timeout", "walrus", "index")
 
@@ -38,10 +39,16 @@ def write_imports(folder: Path) -> None:
         (folder / f"{number}.jsonl").write_text(lines, "utf-8")
 
 
+def sync(journal: Journal, beside: Path) -> None:
+    reply = journal.sync(beside.with_name("synced"), everything=True, confirm=True, wait=False)
+    assert reply["success"], reply
+
+
 class Worker:
     """Each text that it writes starts with a mark that no other write uses."""
 
-    def __init__(self, number: int, path: Path, ledger: Ledger, seed: str) -> None:
+    def __init__(self, number: int, path: Path, ledger: Ledger, seed: str, syncs: bool) -> None:
+        """It either syncs or restores, since a sync brings back what a restore took away."""
         self._number, self._path, self._ledger = number, path, ledger
         self._chance = random.Random(seed)
         self._marks = (f"mark-{number}-{serial}" for serial in count())
@@ -55,7 +62,7 @@ class Worker:
             self._back_up: 3,
             self._purge: 1.5,
             self._forget: 1.5,
-            self._restore: 2.5,
+            **({self._sync: 4, self._work_elsewhere: 3} if syncs else {self._restore: 2.5}),
         }
 
     def open(self) -> Journal:
@@ -149,6 +156,17 @@ class Worker:
     def _backfill(self) -> None:
         with self._step("backfill"):
             self._journal.reindex()
+
+    def _sync(self) -> None:
+        with self._step("sync"):
+            sync(self._journal, self._path)
+
+    def _work_elsewhere(self) -> None:
+        mark, other = next(self._marks), self._path.with_name(OTHER_MACHINE)
+        with self._step("add elsewhere", mark=mark), Journal(other, download=False) as journal:
+            journal.add(mark, content_type="tool", project="all")
+        with self._step("sync"), Journal(other, download=False) as journal:
+            sync(journal, self._path)
 
     def _back_up(self) -> str:
         name = f"{next(self._marks)}.db"

@@ -1,9 +1,9 @@
 """Kills eight processes at random while they share one journal, then looks for anything lost.
 
 Rounds start in turn from a memory-journal-mcp file and a format 1 journal, and the first kills land
-in the migration. The seed fixes those, what workers do and who is killed; where a later kill lands
-is up to the scheduler.
-kill_audit.py says what counts as a fault. Needs fork, and so does not run on Windows.
+in the migration. In half of them the journal is synced with another machine's. The seed fixes
+those first kills, what workers do and who is killed; where a later kill lands is up to the
+scheduler. kill_audit.py says what counts as a fault. Needs fork, and so does not run on Windows.
 """
 
 import argparse
@@ -39,7 +39,7 @@ FIRST_MARKS = [f"mark-old-{row}" for row in range(30)]
 # Some places are killed seldom, so that long jobs also get to finish.
 _RISKS = (12, 8, 6, 4, 3, 2, 1, 1)
 # A share of the kills is aimed at these, which take up too little of the time to be hit often.
-_RARE_JOBS = ("import", "backup", "restore", "purge", "forget")
+_RARE_JOBS = ("import", "backup", "restore", "purge", "forget", "sync")
 _AIMED_SHARE = 0.35
 _STUCK_SECONDS = 60
 
@@ -47,8 +47,8 @@ _STUCK_SECONDS = 60
 class Crew:
     """Workers are forked from this process, which has the code and the model loaded."""
 
-    def __init__(self, path: Path, ledger: Ledger, seed: str) -> None:
-        self._path, self._ledger, self._seed = path, ledger, seed
+    def __init__(self, path: Path, ledger: Ledger, seed: str, syncs: bool) -> None:
+        self._path, self._ledger, self._seed, self._syncs = path, ledger, seed, syncs
         self._numbers = count()
         self.running: dict[int, tuple[int, int]] = {}
         self.kills = 0
@@ -61,7 +61,7 @@ class Crew:
             self.running[place] = (pid, number)
             return
         try:
-            worker = Worker(number, self._path, self._ledger, f"{self._seed}-{number}")
+            worker = Worker(number, self._path, self._ledger, f"{self._seed}-{number}", self._syncs)
             worker.die_while_opening(statements) if statements else worker.work()
         finally:
             os._exit(1)
@@ -113,10 +113,11 @@ def warm_up(folder: Path) -> None:
     """Do everything once, so that no worker spends its short life on imports."""
     path = prepare(folder, STARTS[0])
     with closing(Ledger(folder / "ledger")) as ledger:
-        worker = Worker(0, path, ledger, "")
-        with worker.open():
-            for action in worker.actions:
-                action()
+        for syncs in (False, True):
+            worker = Worker(int(syncs), path, ledger, "", syncs)
+            with worker.open():
+                for action in worker.actions:
+                    action()
     gc.freeze()
 
 
@@ -161,12 +162,13 @@ def choose_victim(crew: Crew, ledger: Ledger, chance: random.Random) -> int:
 
 
 def run_round(
-    folder: Path, start: str, seed: str, kills: int, pause: float, tally: Counter
+    folder: Path, number: int, seed: str, kills: int, pause: float, tally: Counter
 ) -> list[str]:
+    start, syncs = STARTS[number % 2], number % 4 in (1, 2)
     path, chance = prepare(folder, start), random.Random(seed)
     statements = statements_to_open(folder / "counted", start)
     with closing(Ledger(folder / "ledger")) as ledger:
-        with closing(Crew(path, ledger, seed)) as crew:
+        with closing(Crew(path, ledger, seed, syncs)) as crew:
             kill_migrations(crew, ledger, chance, kills // 5, statements)
             kill_at_random(crew, ledger, chance, kills, pause)
         steps = ledger.steps()
@@ -185,7 +187,7 @@ def run_round(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--kills", type=int, default=100, help="in each round")
     parser.add_argument("--pause", type=float, default=0.06, help="mean seconds before a kill")
     parser.add_argument("--seed", type=int, default=0)
@@ -201,8 +203,7 @@ def main() -> int:
         warm_up(folder / "warm-up")
         for number in range(options.rounds):
             seed = f"{options.seed}.{number}"
-            start = STARTS[number % len(STARTS)]
-            found = run_round(folder / seed, start, seed, options.kills, options.pause, tally)
+            found = run_round(folder / seed, number, seed, options.kills, options.pause, tally)
             print(f"Round {seed}: {len(found)} faults", *found[:10], sep="\n", file=sys.stderr)
             faults += found
     tally["seconds"] = round(time.monotonic() - started)
