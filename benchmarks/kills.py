@@ -84,7 +84,7 @@ class Crew:
 
 
 def prepare(folder: Path, start: str) -> Path:
-    folder.mkdir()
+    folder.mkdir(parents=True)
     write_imports(folder)
     rows = ", ".join(f"('research', '{mark}')" for mark in FIRST_MARKS)
     insert = f"INSERT INTO memory_journal (entry_type, content) VALUES {rows}"

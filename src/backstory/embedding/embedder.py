@@ -1,9 +1,7 @@
 """The model: text in, one vector for each token out."""
 
-import os
 import re
 import threading
-import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.embedding.model_files import ModelFiles
+from backstory.embedding.network import open_network
 from backstory.errors import ModelUnavailable
 from backstory.text.passages import break_between, passage_spans
 from backstory.text.words import ENGLISH_STOP_WORDS
@@ -42,21 +41,10 @@ class ModelOutput(NamedTuple):
 
 class Embedder:
     def __init__(self, files: ModelFiles) -> None:
-        # Read when the library is imported; it reports usage unless this is set.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
         from tokenizers import Tokenizer
 
         self.record = files.record
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Callers run one text a core, which is faster than sharing cores within a text.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(
-            str(files.network), options, providers=["CPUExecutionProvider"]
-        )
+        self._session, self.fingerprint = open_network(files)
         self._inputs = [given.name for given in self._session.get_inputs()]
         description = Tokenizer.from_file(str(files.tokenizer))
         description.padding = description.truncation = None
@@ -64,7 +52,6 @@ class Embedder:
         self._opening, self._closing = self._tokenizer.encode("").ids
         self._is_filler: dict[int, bool] = {}
         self._centres = np.load(files.centres) if files.centres else None
-        self.fingerprint = files.fingerprint or _checksum(files)
         self.dimensions = len(self.read_tokens([]).vector)
 
     @property
@@ -179,11 +166,3 @@ def explaining_failure(folder: Path, but: type[Exception] = ModelUnavailable) ->
 
 
 _load = cache(Embedder)
-
-
-def _checksum(files: ModelFiles) -> str:
-    checksum = 0
-    with files.network.open("rb") as network:
-        while block := network.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-        return f"{network.tell()}-{checksum:08x}"

@@ -2,11 +2,19 @@
 
 import os
 import re
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from backstory.embedding import hub
-from backstory.embedding.models import MULTILINGUAL, SHORT_NAMES, ModelRecord, record_of
+from backstory.embedding.models import (
+    MULTILINGUAL,
+    SHORT_NAMES,
+    ModelRecord,
+    is_supported,
+    record_of,
+)
 from backstory.errors import ModelUnavailable
 from backstory.model import Progress, no_progress
 
@@ -23,6 +31,8 @@ class ModelFiles(NamedTuple):
     # be the same on every machine though the last digits of its numbers may not be.
     centres: Path | None = None
     fingerprint: str | None = None
+    # Whether it is worth a packed copy: a supported model, in its place in the cache.
+    is_lasting: bool = False
 
 
 def full_name(model: str) -> str:
@@ -55,9 +65,36 @@ def find_model(model: str, patience: float | None, progress: Progress = no_progr
     raise download.why_missing()
 
 
+def assets_folder() -> Path:
+    """For what is made from a model's files, and can be made again."""
+    return hub.cache_folder("HF_ASSETS_CACHE", "assets") / "backstory"
+
+
+def make_once(target: Path, fill: Callable[[Path], None]) -> None:
+    """The folder appears whole or not at all. A second process waits for the first."""
+    from filelock import FileLock
+
+    draft = target.with_name(f"{target.name}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{target}.lock"):
+        if target.is_dir():
+            return
+        # Left by a process that was killed.
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        try:
+            fill(draft)
+            for path in draft.iterdir():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
 def prepared_in(folder: Path, record: ModelRecord) -> ModelFiles:
     network, tokenizer = folder / "network.onnx", folder / "tokenizer.json"
-    return ModelFiles(network, tokenizer, record, folder / "centres.npy", folder.name)
+    return ModelFiles(network, tokenizer, record, folder / "centres.npy", folder.name, True)
 
 
 def _files_in(folders: list[Path], record: ModelRecord, progress: Progress) -> ModelFiles | None:
@@ -67,13 +104,15 @@ def _files_in(folders: list[Path], record: ModelRecord, progress: Progress) -> M
     networks = ((folder, folder / name) for folder in folders for name in hub.NETWORKS)
     for folder, network in networks:
         if network.is_file():
-            return ModelFiles(network, folder / "tokenizer.json", record)
+            return ModelFiles(
+                network, folder / "tokenizer.json", record, is_lasting=is_supported(record)
+            )
     return None
 
 
 def _prepared(folders: list[Path], record: ModelRecord, progress: Progress) -> ModelFiles | None:
     name = f"{record.name.rpartition('/')[2]}-{str(record.weights_sha256)[:12]}-{_RECIPE}"
-    target = hub.cache_folder("HF_ASSETS_CACHE", "assets") / "backstory" / name
+    target = assets_folder() / name
     if not target.is_dir():
         whole = (f for f in folders if all((f / one).is_file() for one in hub.PUBLISHED_WEIGHTS))
         if (source := next(whole, None)) is None:

@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-import os
 import random
-import shutil
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from backstory.embedding.embedder import Embedder, Floats, explaining_failure
-from backstory.embedding.model_files import prepared_in
+from backstory.embedding.model_files import make_once, prepared_in
 from backstory.embedding.models import ModelRecord
 from backstory.errors import ModelUnavailable
 from backstory.model import Progress
@@ -23,25 +21,14 @@ _FIRST_WORD = 256
 
 
 def prepare(source: Path, target: Path, record: ModelRecord, progress: Progress) -> None:
-    """`target` appears whole or not at all. A second process waits for the first."""
-    from filelock import FileLock
-
     progress(_STEP, 0, _TEXTS)
-    draft = target.with_name(f"{target.name}.partial")
+
+    def fill(draft: Path) -> None:
+        _check(source / "model.safetensors", record)
+        _convert(source, draft, record, progress)
+
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{target}.lock"):
-            if target.is_dir():
-                return
-            _check(source / "model.safetensors", record)
-            # Left by a process that was killed.
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            try:
-                _convert(source, draft, record, progress)
-                draft.rename(target)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+        make_once(target, fill)
     except OSError as error:
         raise ModelUnavailable(
             f"The model cannot be prepared in {target.parent}: {error.strerror}.",
@@ -65,11 +52,8 @@ def _convert(source: Path, draft: Path, record: ModelRecord, progress: Progress)
 
         write_network(source, files.network, record.window + 2)
         _write_tokenizer(source / "tokenizer.json", files.tokenizer)
-        centres = _centres(Embedder(files._replace(centres=None)), progress)
+        centres = _centres(Embedder(files._replace(centres=None, is_lasting=False)), progress)
     np.save(str(files.centres), centres)
-    for path in draft.iterdir():
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
 
 
 def _write_tokenizer(published: Path, target: Path) -> None:
