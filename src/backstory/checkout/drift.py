@@ -3,6 +3,7 @@
 import json
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -91,15 +92,17 @@ class Checkout:
             return False
         return self._history.commit_at(seconds_of(entry.timestamp), deadline) is None
 
-    def prepare(self, claims: Iterable[Claim], deadline: Deadline) -> None:
-        """Look for all their symbols in one pass over the files."""
-        symbols: set[str] = set()
-        for claim in claims:
+    def prepare(self, claims: Iterable[tuple[Claim, Sighting]], deadline: Deadline) -> None:
+        """Look for all their symbols in one pass over the files, and one over each commit."""
+        symbols: dict[str, set[str]] = defaultdict(set)
+        for claim, seen in claims:
             if claim.symbols and (commit := self._baseline(claim, deadline)):
-                possible = self._possible(claim, commit, {})
+                possible = self._possible(claim, commit, seen)
                 self.worktree.look_first_in(claim.paths, possible)
-                symbols.update(possible)
-        self.worktree.lacking(symbols, deadline)
+                symbols[commit].update(possible)
+        lacking = self.worktree.lacking(set().union(*symbols.values()), deadline)
+        for commit, named in symbols.items():
+            self._history.holders(commit, [*named & lacking], self.worktree.unread, deadline)
 
     def drift(
         self, claim: Claim, seen: Sighting, deadline: Deadline, *, in_detail: bool = True

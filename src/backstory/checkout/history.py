@@ -16,6 +16,7 @@ _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
+_TREE_CHARACTERS = 2_000_000
 GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
 
 
@@ -33,7 +34,7 @@ class History:
         self._asked_for = 0
         self._walked_at = 0.0
         self._present: dict[str, bool] = {}
-        self._last_tree = ("", "")
+        self._trees: dict[str, str] = {}
         self._files: dict[tuple[str, str], Tracked | None] = {}
         self._holders: dict[tuple[str, str], tuple[str, ...]] = {}
 
@@ -96,10 +97,12 @@ class History:
         return found
 
     def _tree(self, commit: str, deadline: Deadline) -> str:
-        if self._last_tree[0] != commit:
+        if commit not in self._trees:
             listing = ask_git(self._root, "ls-tree", "-r", "-t", "-z", commit, deadline=deadline)
-            self._last_tree = (commit, listing or "")
-        return self._last_tree[1]
+            while sum(map(len, self._trees.values())) > _TREE_CHARACTERS:
+                del self._trees[next(iter(self._trees))]
+            self._trees[commit] = listing or ""
+        return self._trees[commit]
 
     def _walk(self, length: int, deadline: Deadline) -> None:
         started = time.time()

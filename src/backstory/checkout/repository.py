@@ -43,10 +43,10 @@ def _path_from_git(folder: Path, option: str) -> Path | None:
     return (folder / answer).resolve() if answer else None
 
 
-def file_stamp(path: Path) -> str:
+def file_stamp(path: Path | str) -> str:
     """Changes when the file is written or copied, but not when its folder moves. Empty if none."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):
         return ""
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,10 +1,14 @@
 """One journal, personal or team, with the model that its vectors come from."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
-from backstory.embedding.model_files import find_model, full_name
+from backstory.background import in_background
+from backstory.embedding.model_files import find_model, full_name, load_tokenizer
 from backstory.errors import ModelUnavailable
-from backstory.model import Progress, no_progress
+from backstory.model import Filter, Progress, no_progress
 from backstory.settings import DEFAULT_MODEL
 from backstory.store import Store
 from backstory.store.vectors import Space
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
 # How long a first search or write, and a bulk job, wait for the model to download.
 BRIEF_PATIENCE = 3.0
 LONG_PATIENCE = 3600.0
+_WORTH_A_THREAD = 10_000
 
 
 class EmbeddedStore:
@@ -35,10 +40,6 @@ class EmbeddedStore:
             return self._chosen_model
         recorded = self.store.vectors.space()
         return recorded.model if recorded else DEFAULT_MODEL
-
-    @property
-    def has_loaded(self) -> bool:
-        return self._loaded is not None
 
     def alike(self, store: Store, source: str | None = None) -> "EmbeddedStore":
         """Another store, read with the same model."""
@@ -67,6 +68,25 @@ class EmbeddedStore:
             space = VectorSpace(self.model, embedder, self.store.vectors.rotation())
         self._loaded = (state, space)
         return space
+
+    @contextmanager
+    def getting_ready(self, where: Filter) -> Iterator[None]:
+        """For a first search: another core loads what it can while this one imports the code."""
+        recorded = None if self._loaded else self.store.vectors.space()
+        with ExitStack() as stack:
+
+            def start(work: Callable[[], object]) -> None:
+                # What goes wrong there goes wrong again, for the search to report.
+                stack.callback(in_background(work, "getting ready").exception)
+
+            if recorded:
+                start(lambda: load_tokenizer(find_model(self.model, None).tokenizer))
+            if recorded and self.store.db.last_entry_id() >= _WORTH_A_THREAD:
+                # Two threads that import a package at once can be shown half of it.
+                import numpy  # noqa: F401
+
+                start(partial(self.store.finder.get_ready, where, recorded.dimensions))
+            yield
 
     def start_over(self, embedder: "Embedder") -> None:
         """Drop all vectors and make this the journal's model."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.embedding.model_files import ModelFiles
+from backstory.embedding.model_files import ModelFiles, load_tokenizer
 from backstory.embedding.network import open_network
 from backstory.errors import ModelUnavailable
 from backstory.text.passages import break_between, passage_spans
@@ -41,14 +41,10 @@ class ModelOutput(NamedTuple):
 
 class Embedder:
     def __init__(self, files: ModelFiles) -> None:
-        from tokenizers import Tokenizer
-
         self.record = files.record
         self._session, self.fingerprint = open_network(files)
         self._inputs = [given.name for given in self._session.get_inputs()]
-        description = Tokenizer.from_file(str(files.tokenizer))
-        description.padding = description.truncation = None
-        self._tokenizer = description.compile()
+        self._tokenizer = load_tokenizer(files.tokenizer)
         self._opening, self._closing = self._tokenizer.encode("").ids
         self._is_filler: dict[int, bool] = {}
         self._centres = np.load(files.centres) if files.centres else None

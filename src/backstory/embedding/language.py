@@ -9,7 +9,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import ModelUnavailable
 from backstory.model import Filter
 from backstory.settings import DEFAULT_MODEL
-from backstory.text.words import ENGLISH_STOP_WORDS, UNSPACED
+from backstory.text.words import ENGLISH_STOP_WORDS, UNSPACED, pattern_for
 
 _ENTRIES_READ = 300
 _CHARACTERS_READ = 400
@@ -20,9 +20,7 @@ _FEWEST_WORDS = 3
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`]*`", re.DOTALL)
 # Two characters of a script without spaces, or a word of prose: one that stands alone, with no
 # capital inside it. Short ones look the same in many languages.
-_WORD = re.compile(
-    rf"[{UNSPACED}]{{2}}|[\u0900-\u0dff]+|(?<!\S)[^\W\d_][^\W\d_A-Z]{{3,}}(?=[.,:;!?]?(?!\S))"
-)
+_WORD = rf"[{UNSPACED}]{{2}}|[\u0900-\u0dff]+|(?<!\S)[^\W\d_][^\W\d_A-Z]{{3,}}(?=[.,:;!?]?(?!\S))"
 _LAST_LATIN = "\u024f"
 
 
@@ -59,7 +57,7 @@ def foreign_share(texts: Iterable[str], knows: Callable[[str], bool]) -> float:
     """Of the texts with enough prose to judge, those in which most words are not English."""
     verdicts = []
     for text in texts:
-        words = _WORD.findall(_CODE.sub(" ", text[:_CHARACTERS_READ]))
+        words = pattern_for(text, _WORD).findall(_CODE.sub(" ", text[:_CHARACTERS_READ]))
         if len(words) >= _FEWEST_WORDS:
             latin = [word.lower() for word in words if word[0] <= _LAST_LATIN]
             # One "when" or "that" outweighs some jargon.

@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.embedding import hub
 from backstory.embedding.models import (
@@ -18,6 +20,10 @@ from backstory.embedding.models import (
 from backstory.errors import ModelUnavailable
 from backstory.model import Progress, no_progress
 
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+_loading = threading.Lock()
 _HUB_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 # Raise it with any change to what preparing makes: vectors made before are then not mixed in.
 _RECIPE = 1
@@ -63,6 +69,21 @@ def find_model(model: str, patience: float | None, progress: Progress = no_progr
     if files := _files_in([*hub.snapshots(record)], record, progress):
         return files
     raise download.why_missing()
+
+
+def load_tokenizer(path: Path) -> "CompiledTokenizer":
+    """One copy a process. Loading needs no numpy and frees the interpreter, so it can go ahead."""
+    with _loading:
+        return _compiled(path)
+
+
+@cache
+def _compiled(path: Path) -> "CompiledTokenizer":
+    from tokenizers import Tokenizer
+
+    description = Tokenizer.from_file(str(path))
+    description.padding = description.truncation = None
+    return description.compile()
 
 
 def assets_folder() -> Path:

@@ -22,6 +22,9 @@ from backstory.mcp.tool import Tool
 
 RequestContext = ServerRequestContext[Any]
 T = TypeVar("T")
+# More at once only compete for the interpreter, with each other and with the write that holds the
+# journal's lock, for which the writes of every server wait.
+_SEARCHES, _SEARCHES_AT_ONCE = ("search_entries", "semantic_search"), 3
 
 
 class _Callers:
@@ -45,7 +48,7 @@ class _Callers:
 def build_server(
     service: Service, caller_of: Callable[[RequestContext], Caller] = lambda _: Caller()
 ) -> Server[Any]:
-    callers = _Callers(service, caller_of)
+    callers, searches = _Callers(service, caller_of), anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
 
     async def list_tools(context: RequestContext, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(t) for t in service.tools(caller_of(context))])
@@ -59,7 +62,11 @@ def build_server(
         if not isinstance(caller := await callers.placed(context, params), Caller):
             return caller
         reply = await anyio.to_thread.run_sync(
-            service.call, params.name, params.arguments or {}, caller
+            service.call,
+            params.name,
+            params.arguments or {},
+            caller,
+            limiter=searches if params.name in _SEARCHES else None,
         )
         # Clients read either the structured result or the text, so both carry all of it.
         text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))

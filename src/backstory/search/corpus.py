@@ -50,12 +50,12 @@ class Candidate:
     cosines: list[float] = field(default_factory=list)
     # None until it is looked up, and for what is no turn of an agent's conversation.
     exchange: Exchange | None = None
-    _words: list[str] | None = None
+    _words: Counter[str] | None = None
 
     @property
-    def words(self) -> list[str]:
+    def words(self) -> Counter[str]:
         if self._words is None:
-            self._words = self.profile.words.split()
+            self._words = Counter(self.profile.words.split())
         return self._words
 
     @property
@@ -171,7 +171,12 @@ def by_scope(candidates: Iterable[Candidate]) -> Iterator[tuple[Scope, dict[int,
 
 def measure_cosines(candidates: Iterable[Candidate], vector: Floats) -> None:
     for scope, group in by_scope(one for one in candidates if not one.cosines):
-        if scope.space and (stored := scope.store.vectors.of(list(group))):
-            measured = scope.space.cosines(vector, list(stored.values()))
-            for entry_id, cosines in zip(stored, measured, strict=True):
-                group[entry_id].cosines = cosines
+        for entry_id, cosines in cosines_of(scope, list(group), vector).items():
+            group[entry_id].cosines = cosines
+
+
+def cosines_of(scope: Scope, ids: Sequence[int], vector: Floats) -> dict[int, list[float]]:
+    """Of each passage, for the entries that have vectors."""
+    if not scope.space or not (stored := scope.store.vectors.of(ids)):
+        return {}
+    return dict(zip(stored, scope.space.cosines(vector, list(stored.values())), strict=True))

@@ -1,11 +1,7 @@
 """One search from start to finish: bring the indexes up to date, rank, order and cut."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from backstory import limits
 from backstory.embedding.backfill import embed_small_backlog
@@ -29,12 +25,7 @@ _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
 }
 # A search would rather answer from an index that lags than queue behind a long write.
 _WRITE_PATIENCE = 1.0
-_WORTH_A_THREAD = 10_000
 _CATCHING_UP = "A running server catches up; so does `backstory reindex`"
-
-
-def needs_model(request: Request) -> bool:
-    return request.mode != "fts" and not (request.mode == "auto" and request.strict)
 
 
 def open_scope(
@@ -51,8 +42,7 @@ def open_scope(
         shortfalls.append(f"The newest entries are not indexed yet. {error}")
     try:
         if with_model:
-            with _loading_vectors(volume):
-                space = volume.space()
+            space = volume.space()
             if not embed_small_backlog(volume, _WRITE_PATIENCE):
                 remedy = store.metadata.announced() or _CATCHING_UP
                 shortfalls.append(
@@ -62,26 +52,6 @@ def open_scope(
     except (ModelUnavailable, StorageError) as error:
         shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")
     return Scope(volume, where, space)
-
-
-@contextmanager
-def _loading_vectors(volume: EmbeddedStore) -> Iterator[None]:
-    """The first time, a store reads its vectors on another core while the model loads."""
-    recorded = None if volume.has_loaded else volume.store.vectors.space()
-    if recorded is None or volume.store.db.last_entry_id() < _WORTH_A_THREAD:
-        yield
-        return
-
-    def load() -> None:
-        with suppress(StorageError):
-            volume.store.finder.by_vector(np.ones(recorded.dimensions, np.float32), Filter(), 1)
-
-    loader = threading.Thread(target=load, name="vectors")
-    loader.start()
-    try:
-        yield
-    finally:
-        loader.join()
 
 
 def run(

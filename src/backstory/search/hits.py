@@ -42,7 +42,7 @@ def hit_replies(
         for name in _BOOKKEEPING:
             reply.pop(name, None)
         reply |= exchanges.get(hit.candidate, {})
-        present = {word: words[word] for word in words.keys() & hit.candidate.words}
+        present = {word: words[word] for word in words.keys() & hit.candidate.words.keys()}
         marks = find_marks(entry.content, present, literals)
         if marks:
             reply["snippet"] = snippet(entry.content, marks)

@@ -26,6 +26,10 @@ class Request:
     current_tags: tuple[str, ...] = ()
     current_file: str | None = None
 
+    @property
+    def needs_model(self) -> bool:
+        return self.mode != "fts" and not (self.mode == "auto" and self.strict)
+
 
 @dataclass
 class Hit:

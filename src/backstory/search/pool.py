@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backstory.embedding.embedder import Floats
 from backstory.model import Filter
 from backstory.search import ranking
 from backstory.search.context import (
@@ -14,7 +15,7 @@ from backstory.search.context import (
     talk_signals,
     turn_signals,
 )
-from backstory.search.corpus import Candidate, Corpus, by_scope
+from backstory.search.corpus import Candidate, Corpus, Scope, by_scope, cosines_of
 from backstory.search.exchanges import find_exchanges, is_agents_turn
 from backstory.search.question import Question, Tokens, bounds_of
 from backstory.search.signals import Measured, Signals, measure
@@ -24,6 +25,9 @@ from backstory.text.periods import Period
 
 FROM_KEYWORDS = 30
 FROM_VECTORS = 40
+_KEYWORD_RUNNERS_UP = 120
+# What falling to e times one's rank by keyword is worth in cosine.
+_COSINE_FOR_A_PLACE = 0.06
 _FROM_EACH_LITERAL = 10
 _MOST_LITERALS = 4
 # Words are looked up from the rarest on, until their entries add up to this many. The common
@@ -105,15 +109,41 @@ def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
     parts = [corpus]
     if period := question.period:
         parts.append(corpus.narrowed(lambda where: _during(where, period)))
+    # The model is still reading the query.
+    wanted = max(FROM_KEYWORDS, limit)
+    matching = {
+        scope: scope.store.finder.by_words((), words, scope.where, wanted + _KEYWORD_RUNNERS_UP)
+        for part in (parts if words else ())
+        for scope in part.scopes
+    }
     found: list[Candidate] = []
-    for part in parts if words else ():
-        found += part.by_words((), words, max(FROM_KEYWORDS, limit))
     for term in sorted(literals, key=lambda term: term.entries)[:_MOST_LITERALS]:
         if needed := [group for group in term.groups if group.entries <= POSTINGS_BUDGET]:
             found += corpus.by_words(needed, words, _FROM_EACH_LITERAL)
     for part in parts:
         found += part.nearest(question.vector, max(FROM_VECTORS, limit))
+    for scope, ids in matching.items():
+        found += _closest(corpus, scope, ids, question.vector, wanted)
     return list(dict.fromkeys(found))
+
+
+def _closest(
+    corpus: Corpus, scope: Scope, ids: list[int], vector: Floats, limit: int
+) -> list[Candidate]:
+    """Of the best by keyword, those that are also near in meaning.
+
+    Among many entries, the answer is often good by both measures and among the best by neither.
+    """
+    cosines = cosines_of(scope, ids, vector)
+    # One that is waiting to be embedded keeps its place.
+    unknown = max(map(max, cosines.values()), default=0.0)
+    merits = [max(cosines.get(entry_id, [unknown])) for entry_id in ids]
+    order = np.argsort(_COSINE_FOR_A_PLACE * np.log(np.arange(len(ids)) + 3) - merits)
+    found = corpus.load(scope, [ids[row] for row in order[:limit]])
+    for one in found:
+        one.cosines = cosines.get(one.profile.id, [])
+    corpus.found_by_words.update(found)
+    return found
 
 
 def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:

@@ -19,9 +19,9 @@ from backstory.search.weights import weights_of
 from backstory.text.periods import Period, find_period
 from backstory.text.query import Query, Unit
 from backstory.text.times import seconds_of
-from backstory.text.words import STOP_WORDS, UNSPACED, fold, runs_in, stem, words_of
+from backstory.text.words import STOP_WORDS, UNSPACED, fold, pattern_for, runs_in, stem, words_of
 
-_PIECE = re.compile(rf"[^\W_{UNSPACED}]+|\S")
+_PIECE = rf"[^\W_{UNSPACED}]+|\S"
 # A token's vector already reflects how telling it is, so rarity counts for less than in BM25.
 _RARITY_POWER = 0.25
 # A word spelled with several tokens weighs a little more than one, not several times more.
@@ -133,11 +133,11 @@ class Question:
 
     def _start_reading(self, corrections: dict[str, str]) -> None:
         """The model runs without the interpreter's lock, so keywords are looked up meanwhile."""
+        text = self.query.text
         self._pieces = [
             (corrections.get(fold(found.group()), found.group()), found.start())
-            for found in _PIECE.finditer(self.query.text)
+            for found in pattern_for(text, _PIECE).finditer(text)
         ]
-        text = self.query.text
         self._token_ids = self._embedder.tokenize_pieces(
             [" " * text[start - 1 : start].isspace() + piece for piece, start in self._pieces]
         )

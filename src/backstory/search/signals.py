@@ -56,6 +56,8 @@ def measure(
     token_match = whole @ tokens.weights
     cosines = np.array([one.cosine for one in pool], np.float32)
     lengths = np.array([min(one.profile.length, _LONG_ENTRY_WORDS) for one in pool])
+    length = np.log1p(lengths / _SHORT_ENTRY_WORDS)
+    stands_alone = np.array([one.profile.thread is None for one in pool])
     literal_weights = matches.weights * [term.is_literal for term in matches.terms]
     signals = {
         "token_match": token_match,
@@ -63,7 +65,8 @@ def measure(
         "cosine": np.where(unread, token_match - _MISSING_WORD, cosines),
         "keyword": matches.bm25(),
         "literal": matches.held @ literal_weights / max(literal_weights.sum(), 1e-6),
-        "length": np.log1p(lengths / _SHORT_ENTRY_WORDS),
+        "length": length,
+        "one_liner": stands_alone * np.maximum(np.log(2) - length, 0),
         "author": np.array([one.profile.author in tokens.authors for one in pool]),
         "date": _in_period(question, pool),
     }

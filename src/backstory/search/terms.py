@@ -111,10 +111,10 @@ def _count(terms: Sequence[Term], candidates: Sequence[Candidate]) -> Floats:
     counts = []
     for candidate in candidates:
         row, words = [0] * len(terms), candidate.words
-        if present := wanted.intersection(words):
-            for word in present:
-                for column in columns.get(word, ()):
-                    row[column] += words.count(word)
+        present = words.keys() & wanted
+        for word in present:
+            for column in columns.get(word, ()):
+                row[column] += words[word]
         for column, literal, needed in literals:
             row[column] = needed <= present and _holds(candidate, literal)
         counts.append(row)

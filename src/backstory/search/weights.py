@@ -49,6 +49,8 @@ ENGLISH = Weights(
         "affinity": 0.04,
         # About what context adds to any turn by chance, so that turns do not push notes aside.
         "in_thread": -0.1,
+        # Equal to `length`, which was fitted on longer entries and would favour these too much.
+        "one_liner": -0.061,
         "verbatim": PASTED,
     },
     turn={
@@ -118,6 +120,7 @@ MULTILINGUAL = ENGLISH._replace(
         "keyword": 0.548,
         "literal": 0.004,
         "length": -0.044,
+        "one_liner": -0.044,
     },
     fit=ENGLISH.fit
     | {

@@ -139,6 +139,9 @@ class Finder(Protocol):
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         """The entries with a passage nearest to a unit vector, nearest first."""
 
+    def get_ready(self, where: Filter, dimensions: int) -> None:
+        """Read whatever the first search under this filter would have to."""
+
 
 class Maintenance(Protocol):
     """What is particular to one database. `IndexCheck` checks the tables that all of them share.

@@ -11,6 +11,8 @@ from backstory.text.words import indexed_forms, is_unspaced, runs_in
 SNIPPET_CHARACTERS = 160
 _LEAD_IN = 40
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*\n")
+# Dashes, quotes, arrows, boxes and ticks, which are all that most English has beyond ASCII.
+_SYMBOL = re.compile("[\u2010-\u2064\u2190-\u23ff\u2500-\u2775\ufe0f]")
 _SEPARATORS_AS_SPACES = "".join(c if c.isalnum() or c == "_" else " " for c in map(chr, range(128)))
 # Enough to find a dense stretch, and few enough that comparing them all stays quick.
 _MOST_MARKS_A_TERM = 12
@@ -34,9 +36,10 @@ def find_marks(
     ]
     if not words:
         return sorted(marks)
-    find = _ascii_spans if text.isascii() else _spans
+    plain = text if text.isascii() else _SYMBOL.sub(" ", text)
+    spans = _ascii_spans(plain, words.keys()) if plain.isascii() else _spans(text, words.keys())
     room = dict.fromkeys(words, _MOST_MARKS_A_TERM)
-    for start, end, word in find(text, words.keys()):
+    for start, end, word in spans:
         if room[word]:
             room[word] -= 1
             marks.append(Mark(start, end, word, words[word]))

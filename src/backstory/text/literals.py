@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import filterfalse
 
-from backstory.text.words import SPACED_LETTER, UNSPACED, normalized
+from backstory.text.words import is_unspaced, normalized
 
-_LETTER = re.compile(SPACED_LETTER)
 _CODE_SHAPE = re.compile(
     r"""
       ^--?\w | ^[.~/\\$@#%:&*]+\w          # a flag, path, variable or issue number
@@ -25,12 +24,11 @@ _FILE_NAME = re.compile(r"(?:[\w-]{2}|[/\\]\w|^[a-z](?=\...))\.[A-Za-z][A-Za-z0-
 _MAY_HOLD_PATH = re.compile(r"[./\\]\w")
 _QUOTE_MARKS = {"'": "['‘’]", "‘": "['‘’]", "’": "['‘’]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
 _PLAIN_STRETCH = re.compile(r"[!#-&(-~]+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def looks_literal(token: str) -> bool:
     """Whether a token, already free of sentence punctuation, is code rather than a word."""
-    if _ABBREVIATION.fullmatch(token) or _UNSPACED.search(token):
+    if _ABBREVIATION.fullmatch(token) or (not token.isascii() and any(map(is_unspaced, token))):
         return False
     return bool(_CODE_SHAPE.search(token))
 
@@ -41,8 +39,8 @@ def occurrences(literal: str, text: str) -> Iterator[tuple[int, int]]:
     found = pattern.search(text)
     while found:
         start, end = found.span()
-        joined_before = start and _LETTER.match(text, start - 1) and _needs_edge(text[start])
-        joined_after = _LETTER.match(text, end) and _needs_edge(text[end - 1])
+        joined_before = start and _is_letter(text[start - 1]) and _needs_edge(text[start])
+        joined_after = _is_letter(text[end : end + 1]) and _needs_edge(text[end - 1])
         if joined_before or joined_after:
             found = pattern.search(text, start + 1)
         else:
@@ -77,7 +75,11 @@ def paths_in(text: str) -> list[str]:
 
 def _needs_edge(character: str) -> bool:
     # A dash counts, so that `-v` is not found in `lib-v`.
-    return character == "-" or bool(_LETTER.match(character))
+    return character == "-" or _is_letter(character)
+
+
+def _is_letter(character: str) -> bool:
+    return (character.isalnum() or character == "_") and not is_unspaced(character)
 
 
 @lru_cache(maxsize=256)

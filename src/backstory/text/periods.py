@@ -23,9 +23,9 @@ _OF_YEAR = rf"(?:,? ?(?:of )?{_YEAR})?"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = f"(?P<unit>{'|'.join(_UNIT_DAYS)})"
 _WEEKDAY = f"(?P<weekday>{'|'.join(_WEEKDAYS)})"
-# The most exact come first.
+# The most exact come first. Most queries have no hint of a date, so they are compiled on use.
 _FORMS = tuple(
-    re.compile(rf"(?<![\w./:#=]){form}(?![\w/%]|[.:-]\w)")
+    rf"(?<![\w./:#=]){form}(?![\w/%]|[.:-]\w)"
     for form in (
         rf"{_YEAR}(?P<mark>[-/])(?P<number>\d\d?)(?P=mark)(?P<day>\d\d?)",
         rf"{_DAY} (?:of )?{_MONTH}{_OF_YEAR}",
@@ -93,7 +93,7 @@ def _spanning(first: Period, second: Period) -> Period:
 def _mentions(text: str, today: date, latest: date) -> Iterator[tuple[str | None, Period]]:
     taken: set[int] = set()
     has_range = "between" in text
-    for form in _FORMS:
+    for form in map(re.compile, _FORMS):
         for found in form.finditer(text):
             before = max(0, found.start() - 20)
             leading = _LEAD.search(text, before, found.start())

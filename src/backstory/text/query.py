@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from backstory.text.literals import looks_literal
-from backstory.text.words import STOP_WORDS, UNSPACED, required_forms, runs_in
+from backstory.text.words import STOP_WORDS, UNSPACED, pattern_for, required_forms, runs_in
 
 # Single quotes are apostrophes unless they open and close at the edges of words.
-_QUOTED_OR_TOKEN = re.compile(
-    rf"""
+_QUOTED_OR_TOKEN = rf"""(?x)
       (?<![^\s(\[:=,{UNSPACED}])
       (?: "([^"]+)" | [“„]([^“”„]+)[”“] | `([^`]+)` | ['‘]([^\s'‘’][^'‘’]*)(?<!\s)['’](?!\w) )
     | [{UNSPACED}]+ | [^\s{UNSPACED}]+
-    """,
-    re.VERBOSE,
-)
+    """
 _OPENING_PUNCTUATION = "([{<\"'“”‘’„`¿¡«（「"
 _CLOSING_PUNCTUATION = ".,;:!?\"'“”‘’`…»。，、？！：；）」"
 _BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
@@ -46,7 +43,7 @@ def parse_query(text: str) -> Query:
     # Capitals mark a constant only among text that is not all capitals.
     shouted = text.isupper() and sum(token.isalpha() for token in text.split()) > 1
     units: list[Unit] = []
-    for found in _QUOTED_OR_TOKEN.finditer(text):
+    for found in pattern_for(text, _QUOTED_OR_TOKEN).finditer(text):
         if not found.lastindex:
             units += _units_of(found.group(), shouted)
         elif phrase := " ".join(found.group(found.lastindex).split()):

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, pairwise
 from typing import Literal
 
@@ -14,13 +15,12 @@ UNSPACED = (
     "\u0e00-\u0eff\u1100-\u11ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f"
 )
-SPACED_LETTER = rf"[^\W{UNSPACED}]"
 _ACCENTS = "\u0300-\u036f"
 _INDIC_LETTERS_AND_SIGNS = "\u0900-\u0963\u0966-\u0dff"
-_RUN = re.compile(rf"[{UNSPACED}]+|(?:{SPACED_LETTER}|[{_ACCENTS}{_INDIC_LETTERS_AND_SIGNS}])+")
+_RUN = rf"[{UNSPACED}]+|(?:[^\W{UNSPACED}]|[{_ACCENTS}{_INDIC_LETTERS_AND_SIGNS}])+"
 _ASCII_RUN = re.compile(r"\w+", re.ASCII)
 _ASCII_GAPS = {code: code if _ASCII_RUN.match(chr(code)) else ord(" ") for code in range(128)}
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_UNSPACED_LETTER = f"[{UNSPACED}]"
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 _CYRILLIC_WORD = re.compile("[\u0400-\u04ff]+")
 # Folding turns й into и, but the stemmer knows endings such as -ый and -айте by it.
@@ -61,6 +61,16 @@ _english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0
 _stemming = threading.Lock()
 
 
+def pattern_for(text: str, pattern: str) -> re.Pattern[str]:
+    """For a pattern with `UNSPACED` in it, which takes 2 ms to compile and ASCII can do without."""
+    return _compiled(pattern, text.isascii())
+
+
+@cache
+def _compiled(pattern: str, for_ascii: bool) -> re.Pattern[str]:
+    return re.compile(pattern.replace(UNSPACED, "\u4e00") if for_ascii else pattern)
+
+
 def normalized(form: Literal["NFC", "NFKD"], text: str) -> str:
     """In pieces, since ordering a long pile of combining marks takes quadratic time."""
     return "".join(unicodedata.normalize(form, piece) for piece in _PILE.split(text))
@@ -95,12 +105,15 @@ def stems_of(words: Iterable[str]) -> dict[str, str]:
 
 def runs_in(text: str) -> Iterator[re.Match[str]]:
     """Each unbroken run of letters, digits and underscores, with its position."""
-    return (_ASCII_RUN if text.isascii() else _RUN).finditer(text)
+    return (_ASCII_RUN if text.isascii() else pattern_for(text, _RUN)).finditer(text)
 
 
 def words_of(text: str) -> list[str]:
     """Every word to index, in order: each run, followed by its parts."""
-    runs = text.translate(_ASCII_GAPS).split() if text.isascii() else _RUN.findall(text)
+    if text.isascii():
+        runs = text.translate(_ASCII_GAPS).split()
+    else:
+        runs = pattern_for(text, _RUN).findall(text)
     return list(chain.from_iterable(map(_known_forms.__getitem__, runs)))
 
 
@@ -117,7 +130,7 @@ def required_forms(run: str) -> tuple[str, ...]:
 
 
 def is_unspaced(run: str) -> bool:
-    return not run.isascii() and bool(_IS_UNSPACED.match(run))
+    return not run.isascii() and bool(pattern_for(run, _UNSPACED_LETTER).match(run))
 
 
 def _forms(run: str) -> tuple[str, ...]:

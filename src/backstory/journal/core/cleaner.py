@@ -24,8 +24,6 @@ from backstory.model import (
 )
 from backstory.parameters import PARAMETERS, Parameter, storable
 from backstory.text.private import without_private
-from backstory.text.secret_names import has_cue
-from backstory.text.secrets import find_secrets, redact
 from backstory.text.times import now, parse_moment, stamp
 
 _TIMES = ("timestamp", "deleted_at", "updated_at", "superseded_at", "supersession_changed_at")
@@ -147,7 +145,7 @@ class Cleaner:
             if not _BINARY.search(text := given.data.decode(encoding)):
                 return str(self.scrub(text)).encode(encoding)
         if self._redacting:
-            self.unchecked.append(redact(given.name)[0])
+            self.unchecked.append(_redacted(given.name, "")[0])
         return given.data
 
     def stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -210,10 +208,13 @@ def unchecked_notice(names: list[str]) -> dict[str, Any]:
 
 
 def _redacted(text: str, key: str) -> tuple[str, list[str]]:
-    text, kinds = redact(text)
-    if key and not kinds and has_cue(key):
+    # Its patterns take 20 ms to compile, which a command that only reads need not spend.
+    from backstory.text import secret_names, secrets
+
+    text, kinds = secrets.redact(text)
+    if key and not kinds and secret_names.has_cue(key):
         given = f'{key}="{text}"'
-        for secret in find_secrets(given):
+        for secret in secrets.find_secrets(given):
             if secret.start > len(key):
                 # Only its key says that this value is a secret.
                 return f"[REDACTED:{secret.kind}]", [secret.kind]

@@ -3,7 +3,7 @@
 import getpass
 import os
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -51,6 +51,10 @@ class Context:
         assert self.projects.repository
         root = self.projects.repository.root
         return self.checkouts.get(root) or self.checkouts.setdefault(root, Checkout(root))
+
+    def for_one_call(self) -> Self:
+        """For a call that only reads: it looks at the repositories once, not at each question."""
+        return replace(self, projects=self.projects.remembering())
 
     def volume(self, source: str | None = None) -> EmbeddedStore:
         if source != "team" or (self.serves_team and not self.team):

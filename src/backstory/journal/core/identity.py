@@ -5,7 +5,9 @@ Nothing on this machine tells a renamed remote from a starter kit's clone that g
 two names are joined only for as long as no other checkout has a claim to the old one.
 """
 
+import os
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from backstory.checkout.repository import Repository, file_stamp, path_name
@@ -17,18 +19,18 @@ _REMEMBERED_WORKTREES = 200
 _LOCAL_CLONE_DEPTH = 4
 
 
-def settings_stamp(git_folder: Path) -> str:
-    return file_stamp(git_folder / "config")
+def settings_stamp(git_folder: Path | str) -> str:
+    # Not with pathlib, which would take most of the time of a look at twenty checkouts.
+    return file_stamp(f"{git_folder}{os.sep}config")
 
 
 def living(git_folder: str, record: CheckoutRecord) -> bool:
     """Whether the recorded clone is still in its place."""
     birth = file_stamp(Path(git_folder, "description"))
-    return bool(settings_stamp(Path(git_folder))) and (
-        not record.id or _same_time(birth, record.birth)
-    )
+    return bool(settings_stamp(git_folder)) and (not record.id or _same_time(birth, record.birth))
 
 
+@lru_cache(maxsize=1_024)
 def _is_local(origin: str) -> bool:
     return Path(origin).is_absolute()
 
@@ -62,12 +64,11 @@ class Identity:
 
     def _refresh(self, git_folder: str) -> None:
         record = self._records.get(git_folder)
-        if not record or not living(git_folder, record):
+        if not record:
             return
-        is_unchanged = record.settings == settings_stamp(Path(git_folder))
-        if is_unchanged and not _is_local(record.origin):
+        if record.settings == settings_stamp(git_folder) and not _is_local(record.origin):
             return
-        if repository := self._open_at(Path(git_folder)):
+        if living(git_folder, record) and (repository := self._open_at(Path(git_folder))):
             self._see(repository, ())
 
     def _see(self, repository: Repository, clones: tuple[CheckoutRecord, ...]) -> CheckoutRecord:

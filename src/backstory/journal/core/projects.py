@@ -1,11 +1,12 @@
 """Which project a folder or a name stands for, under all the names it has had."""
 
+import copy
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from backstory.checkout.remotes import normalise_remote
 from backstory.checkout.repository import (
@@ -18,6 +19,8 @@ from backstory.errors import InvalidInput, StorageError
 from backstory.journal.core.identity import Identity, settings_stamp
 from backstory.journal.core.registry import Registry
 from backstory.store import Store
+
+T = TypeVar("T")
 
 ALL = "all"
 # Remembering a checkout can wait for next time; a search cannot.
@@ -51,6 +54,7 @@ class Projects:
         self._has_checkout = has_checkout
         self._folder_is_project = folder_is_project
         self._opened: dict[Path, tuple[str, Repository]] = {}
+        self._seen: dict[tuple[str, Path], Any] | None = None
 
     @property
     def repository(self) -> Repository | None:
@@ -68,6 +72,12 @@ class Projects:
             return self.current or self._without_git()
         return None if given.lower() == ALL else self._named(given)
 
+    def remembering(self) -> "Projects":
+        """A copy that gives the same answer about a folder each time."""
+        view = copy.copy(self)
+        view._seen = {} if self._seen is None else self._seen
+        return view
+
     def own_names(self) -> tuple[str, ...]:
         """Those of the project that a search from here covers, if it covers just one."""
         project = self.chosen(None)
@@ -79,8 +89,9 @@ class Projects:
 
     def of_folder(self, folder: Path) -> Project | None:
         """None outside a repository."""
-        repository = self._repository_around(folder)
-        return self._identify(repository) if repository else None
+        if repository := self._repository_around(folder):
+            return self._once("project", folder, lambda: self._identify(repository))
+        return None
 
     def called(self, name: str) -> Project:
         """The project with exactly this name, such as a folder's path."""
@@ -122,8 +133,19 @@ class Projects:
         return None
 
     def _repository_around(self, folder: Path) -> Repository | None:
-        root = checkout_root(Path(os.path.realpath(folder))) if os.path.isdir(folder) else None  # noqa: PTH112 (never raises)
-        return self._repository_at(root) if root else None
+        def look() -> Repository | None:
+            is_there = os.path.isdir(folder)  # noqa: PTH112 (never raises)
+            root = checkout_root(Path(os.path.realpath(folder))) if is_there else None
+            return self._repository_at(root) if root else None
+
+        return self._once("repository", folder, look)
+
+    def _once(self, question: str, folder: Path, answer: Callable[[], T]) -> T:
+        if self._seen is None:
+            return answer()
+        if (question, folder) not in self._seen:
+            self._seen[question, folder] = answer()
+        return cast(T, self._seen[question, folder])
 
     def _repository_at(self, path: Path) -> Repository | None:
         """Git is asked again only once the repository's settings have changed."""

@@ -32,7 +32,7 @@ def _from_the_start(entry: Entry) -> Reply:
 
 class Recollection:
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context = context.for_one_call()
         self.location = context.personal.store.db.location
 
     @property

@@ -154,7 +154,7 @@ def _find(
     include_team: bool,
     rank: Ranking,
 ) -> Found:
-    with_model = engine.needs_model(request)
+    with_model = request.needs_model
 
     def search_in(volumes: dict[EmbeddedStore, Filter], shortfalls: list[str]) -> Found:
         with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """Searching and listing."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from backstory import limits
@@ -33,15 +34,15 @@ class Search(JournalBase):
         **filters: Any,
     ) -> Reply:
         """The entries that best answer a query. With filters alone, the newest that pass them."""
-        from backstory.journal.finding import results
-
-        context, parsed = self._context, parse_query(query)
+        context, parsed = self._context.for_one_call(), parse_query(query)
         where = filter_of(context, filters)
         if not parsed.text:
             if not any(value not in ("", ()) for value in filters.values()):
                 raise InvalidInput("query is empty.", "Give a query, or at least one filter.")
+            from backstory.journal.finding.results import as_hits
+
             listed = list_entries(context, where, limit, sort_by, include_team=include_team)
-            return results.as_hits(listed, full) | {"searchMode": mode}
+            return as_hits(listed, full) | {"searchMode": mode}
         strict_by_default = (
             mode == "fts" or parsed.only_literals or where.content_types == OUTPUT_TYPES
         )
@@ -57,8 +58,11 @@ class Search(JournalBase):
             current_tags=where.tags_from_any_project,
             current_file=current_file_path and recorded_path(context, current_file_path),
         )
-        display = results.Display(full, explain)
-        return results.search(context, request, where, display, include_team)
+        with context.personal.getting_ready(where) if request.needs_model else nullcontext():
+            from backstory.journal.finding import results
+
+            display = results.Display(full, explain)
+            return results.search(context, request, where, display, include_team)
 
     @takes(*FILTER_ARGUMENTS)
     def semantic_search(
@@ -85,11 +89,12 @@ class Search(JournalBase):
             limit=limit,
             similarity_threshold=similarity_threshold,
         )
+        context = self._context.for_one_call()
         return results.search_by_meaning(
-            self._context,
+            context,
             request,
             None if entry_id is None else (source, entry_id),
-            filter_of(self._context, filters),
+            filter_of(context, filters),
             results.Display(full),
             include_team,
             hint_on_empty,

@@ -136,7 +136,9 @@ def _mark(context: Context, hits: Sequence[tuple[Entry, Reply]], seconds: float)
         seen = sightings_of(context, [key for key, _, _ in claims])
         with suppress(Overdue):
             # Half the time is kept for files, which are far quicker to check than symbols.
-            checkout.prepare((claim for _, claim, _ in claims), deadline.halved())
+            checkout.prepare(
+                ((one, seen.get(key, {})) for key, one, _ in claims), deadline.halved()
+            )
         for key, claim, reply in claims:
             with suppress(Overdue):
                 reply |= remark_on(checkout.drift(claim, seen.get(key, {}), deadline))

@@ -70,7 +70,7 @@ class Review:
         for start in range(0, len(waiting), _PAGE):
             page = {number: self._claims[number] for number in waiting[start : start + _PAGE]}
             seen = sightings_of(context, [key for key, _ in page.values()])
-            checkout.prepare((claim for _, claim in page.values()), deadline)
+            checkout.prepare(((claim, seen.get(key, {})) for key, claim in page.values()), deadline)
             for number, (key, claim) in page.items():
                 deadline.left()
                 drift = checkout.drift(claim, seen.get(key, {}), deadline, in_detail=False)

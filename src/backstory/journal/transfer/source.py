@@ -4,9 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 
 from backstory.checkout.deadline import Deadline
-from backstory.embedding.language import language_advice
 from backstory.journal.core.context import Context
-from backstory.journal.transfer.importer import Importer
 from backstory.model import Checkpoint, Draft, Progress, Reply, SourceItem
 
 _EMBEDDED_IN_A_MOMENT = 500
@@ -45,6 +43,9 @@ def ingest(
     progress: Progress,
     time_limit: float | None,
 ) -> Reply:
+    from backstory.embedding.language import language_advice
+    from backstory.journal.transfer.importer import Importer
+
     deadline, source = Deadline(time_limit), open_source()
 
     def show(step: str, done: int, total: int | None) -> None:

@@ -10,7 +10,6 @@ from backstory.errors import BackstoryError, InvalidInput, ModelUnavailable
 from backstory.journal.core import records
 from backstory.journal.core.arguments import takes
 from backstory.journal.core.context import JournalBase, Location
-from backstory.journal.upkeep import backups
 from backstory.model import OUTPUT_TYPES, Progress, Reply, no_progress
 from backstory.parameters import PARAMETERS
 from backstory.store import Store
@@ -105,11 +104,15 @@ class Upkeep(JournalBase):
     @takes()
     def backup(self, name: str | None = None, *, source: str | None = None) -> Reply:
         """Copy the journal, as it stands at one moment, to its backups folder."""
+        from backstory.journal.upkeep import backups
+
         return backups.back_up(self._context.volume(source).store, name)
 
     @takes()
     def backups(self, *, source: str | None = None) -> Reply:
         """The backups, newest first."""
+        from backstory.journal.upkeep import backups
+
         return backups.listing(self._context.volume(source).store.backups)
 
     @takes(unchecked=("filename",))
@@ -125,6 +128,8 @@ class Upkeep(JournalBase):
 
         Text names a file in the backups folder. A `Path` may be anywhere.
         """
+        from backstory.journal.upkeep import backups
+
         if not confirm:
             raise InvalidInput(
                 "confirm must be true: a restore undoes every change since the backup.",
@@ -137,6 +142,8 @@ class Upkeep(JournalBase):
     @takes()
     def prune_backups(self, keep_count: int = 5, *, source: str | None = None) -> Reply:
         """Delete all but the newest of this journal's backups."""
+        from backstory.journal.upkeep import backups
+
         return backups.prune(self._writable(source).store.backups, keep_count)
 
     @takes("project", "thread", "start_date", "end_date", "containing", "entry_id", "version")

@@ -59,6 +59,9 @@ class PostgresFinder:
                     break
         return self._measure_all(written, passing, limit)
 
+    def get_ready(self, where: Filter, dimensions: int) -> None:
+        """The server has the indexes."""
+
     def _best_of_any(self, groups: Sequence[WordGroup], passing: Query, limit: int) -> list[int]:
         leading = postings.rarest(groups)
         found = self._best(postings.scores_of_any(leading, groups), passing, limit)

@@ -1,4 +1,4 @@
-"""Candidates from FTS5's postings and from vectors held in memory."""
+"""Candidates from FTS5's postings and from vectors' signs held in memory."""
 
 import threading
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from backstory.model import Filter
 from backstory.store import filters
 from backstory.store.database import Database, WordGroup
-from backstory.store.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,11 +35,9 @@ class SqliteFinder:
     ) -> list[int]:
         from backstory.store.sqlite.postings import ranked_by_bm25
 
-        entries, length = Vocabulary(self._db).within(where).totals()
-        mean_length = max(length, 1) / max(entries, 1)
         with self._lock:
             mirror = self._current_mirror()
-            allowed = mirror.mask(where)
+            allowed, mean_length = mirror.scope(where)
             most = None if containing or newest_first else limit
             ids = ranked_by_bm25(self._db, mirror, required, optional, allowed, mean_length, most)
         if newest_first:
@@ -51,6 +48,11 @@ class SqliteFinder:
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         with self._lock:
             return self._current_mirror().nearest(vector, where, limit)
+
+    def get_ready(self, where: Filter, dimensions: int) -> None:
+        with self._lock:
+            mirror = self._current_mirror()
+            mirror.load_signs(dimensions, mirror.scope(where)[0])
 
     def _current_mirror(self) -> "Mirror":
         # Imported late, so that commands which never search do not load numpy.

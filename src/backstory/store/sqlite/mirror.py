@@ -1,9 +1,11 @@
 """What a search scans, held in arrays and kept current from the change log.
 
-Each entry has a slot: its place in the sorted array of ids. Never refresh a mirror after writing
-in an open transaction, or it would keep what a rollback takes away.
+Each entry has a slot: its place in the sorted array of ids. Its length and its vectors' signs are
+read when a filter first lets it through, so other projects cost a search next to nothing. Never
+refresh a mirror after writing in an open transaction, or it would keep what a rollback takes away.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,15 @@ from numpy.typing import NDArray
 from backstory.model import Filter
 from backstory.store.database import Database
 from backstory.store.filters import Clause, clauses_of
-from backstory.store.sqlite.vector_table import VectorTable
+from backstory.store.sqlite.sign_table import SignTable
+from backstory.store.vocabulary import Vocabulary
+
+Mask = NDArray[np.bool_]
 
 _CACHED_MASKS = 32
 _PAGE = 2_048
+# Measuring this many exactly finds over 99% of the true top ten at 100,000 entries.
+_MEASURED, _MEASURED_A_RESULT = 140, 3
 _STATE = """SELECT (SELECT value FROM backstory_metadata WHERE name = 'epoch'),
                    (SELECT COALESCE(min(position), 0) FROM backstory_changes),
                    (SELECT COALESCE(max(position), 0) FROM backstory_changes)"""
@@ -29,15 +36,18 @@ def integers(listed: str | None) -> NDArray[np.int64]:
 class Mirror:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._masks: dict[Clause, NDArray[np.bool_]] = {}
-        self._vectors: VectorTable | None = None
-        # Kept only until the journal changes.
-        self.postings: dict[tuple[str, ...], NDArray[np.intp]] = {}
+        self._masks: dict[Clause, Mask] = {}
+        self._signs: SignTable | None = None
+        # These two are kept only until the journal changes.
+        self.postings: dict[tuple[str, ...], NDArray[np.int32]] = {}
+        self._scopes: dict[Filter, tuple[Mask, float]] = {}
         # The log is read first: whatever is written meanwhile is then applied again, not missed.
         self._epoch, _, self._position = db.rows(_STATE)[0]
         self.ids = np.sort(integers(db.value("SELECT group_concat(id) FROM memory_journal")))
+        # Holds only for the slots of a scope.
         self.lengths = np.zeros(len(self.ids), np.float32)
-        self._read_lengths("", ())
+        self._has_length = np.zeros(len(self.ids), np.bool_)
+        self._has_signs = self._has_length.copy()
 
     def refresh(self) -> bool:
         """Apply what has changed; False if only a new mirror will do."""
@@ -52,19 +62,52 @@ class Mirror:
             changed = np.unique(integers(self._db.value(sql, (self._position,))))
             self._position = newest
             self.postings.clear()
+            self._scopes.clear()
             return self._apply(changed)
 
-    def slots_of(self, ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    def slots_of(self, ids: NDArray[np.int64]) -> tuple[NDArray[np.intp], Mask]:
         """The slot of each id, and whether it really has one."""
         if not len(self.ids):
             return np.zeros(len(ids), np.intp), np.zeros(len(ids), np.bool_)
         gapless = self.ids[-1] - self.ids[0] == len(self.ids) - 1
         slots = ids - self.ids[0] if gapless else np.searchsorted(self.ids, ids)
-        slots = slots.clip(0, len(self.ids) - 1)
+        slots = np.maximum(np.minimum(slots, len(self.ids) - 1), 0)
         return slots, self.ids[slots] == ids
 
-    def mask(self, where: Filter) -> NDArray[np.bool_]:
-        """Which slots pass a filter."""
+    def scope(self, where: Filter) -> tuple[Mask, float]:
+        """Which slots pass a filter, and the mean length of an entry in its project."""
+        if where not in self._scopes:
+            if len(self._scopes) >= _CACHED_MASKS // 4:
+                self._scopes.clear()
+            allowed = self._mask(where)
+            self._read_lengths(allowed)
+            entries, length = Vocabulary(self._db).within(where).totals()
+            self._scopes[where] = allowed, max(length, 1) / max(entries, 1)
+        return self._scopes[where]
+
+    def load_signs(self, dimensions: int, allowed: Mask) -> SignTable:
+        signs = self._signs = self._signs or SignTable(dimensions)
+        missing = np.flatnonzero(allowed & ~self._has_signs)
+        signs.make_room(len(missing))
+        for page, condition, parameters in self._pages(missing):
+            ids, sizes, joined = self._vectors(condition, parameters)
+            slots, known = self.slots_of(ids)
+            signs.add(np.where(known, slots, SignTable.NO_SLOT), sizes, joined)
+            self._has_signs[page] = True
+        return signs
+
+    def nearest(self, vector: NDArray[np.float32], where: Filter, limit: int) -> list[int]:
+        allowed, measured = self.scope(where)[0], max(_MEASURED, _MEASURED_A_RESULT * limit)
+        slots = self.load_signs(len(vector), allowed).likely_nearest(vector, allowed, measured)
+        ids, sizes, joined = self._vectors("entry_id IN ?", (self.ids[slots].tolist(),))
+        if not len(ids):
+            return []
+        passages = np.frombuffer(joined, np.int8).reshape(-1, len(vector)).astype(np.float32)
+        cosines = passages @ vector / np.sqrt(np.einsum("ij,ij->i", passages, passages))
+        best = np.maximum.reduceat(cosines, (np.cumsum(sizes) - sizes) // len(vector))
+        return list(ids[np.lexsort((-ids, -best))[:limit]].tolist())
+
+    def _mask(self, where: Filter) -> Mask:
         allowed = np.ones(len(self.ids), np.bool_)
         for clause in clauses_of(where):
             mask = self._masks.pop(clause, None)
@@ -77,61 +120,61 @@ class Mirror:
             del self._masks[next(iter(self._masks))]
         return allowed
 
-    def nearest(self, vector: NDArray[np.float32], where: Filter, limit: int) -> list[int]:
-        if self._vectors is None:
-            vectors = VectorTable(len(vector), expected=len(self.ids))
-            last: int | None = -(2**63)
-            while last is not None:
-                last = self._read_vectors(vectors, "entry_id > ? ORDER BY 1 LIMIT ?", last, _PAGE)
-            self._vectors = vectors
-        return list(self.ids[self._vectors.nearest(vector, self.mask(where), limit)].tolist())
-
     def _apply(self, changed: NDArray[np.int64]) -> bool:
         new = changed[~self.slots_of(changed)[1]]
         if len(new) and len(self.ids) and new[0] < self.ids[-1]:
             return False
         self.ids = np.concatenate([self.ids, new])
-        self.lengths = np.concatenate([self.lengths, np.zeros(len(new), np.float32)])
         slots, ids = self.slots_of(changed)[0], changed.tolist()
-        self.lengths[slots] = 0
-        self._read_lengths("WHERE entry_id IN ?", (ids,))
-        for clause, mask in self._masks.items():
-            self._masks[clause] = mask = np.concatenate([mask, np.zeros(len(new), np.bool_)])
-            mask[slots] = False
-            self._mark(mask, f"e.id IN ? AND ({clause.sql})", (ids, *clause.parameters), True)
-        if self._vectors is not None:
-            self._vectors.drop(slots)
-            self._read_vectors(self._vectors, "entry_id IN ?", ids)
-            return not self._vectors.is_mostly_dropped
-        return True
 
-    def _mark(
-        self, mask: NDArray[np.bool_], sql: str, parameters: tuple[Any, ...], by_id: bool = False
-    ) -> None:
+        def cleared(values: NDArray[Any]) -> NDArray[Any]:
+            values = np.concatenate([values, np.zeros(len(new), values.dtype)])
+            values[slots] = 0
+            return values
+
+        self.lengths = cleared(self.lengths)
+        self._has_length, self._has_signs = cleared(self._has_length), cleared(self._has_signs)
+        for clause, mask in self._masks.items():
+            self._masks[clause] = mask = cleared(mask)
+            self._mark(mask, f"e.id IN ? AND ({clause.sql})", (ids, *clause.parameters), True)
+        if self._signs:
+            self._signs.drop(slots)
+        return not (self._signs and self._signs.is_mostly_dropped)
+
+    def _mark(self, mask: Mask, sql: str, parameters: tuple[Any, ...], by_id: bool = False) -> None:
         table = f"memory_journal e {'NOT INDEXED' if by_id else ''}"
         listed = self._db.value(f"SELECT group_concat(e.id) FROM {table} WHERE {sql}", parameters)
         slots, known = self.slots_of(integers(listed))
         mask[slots[known]] = True
 
-    def _read_lengths(self, condition: str, parameters: tuple[Any, ...]) -> None:
-        sql = (
-            f"SELECT group_concat(entry_id), group_concat(length) FROM backstory_words {condition}"
-        )
-        ids, lengths = map(integers, self._db.rows(sql, parameters)[0])
-        slots, known = self.slots_of(ids)
-        self.lengths[slots[known]] = lengths[known]
+    def _pages(
+        self, slots: NDArray[np.intp], size: int = _PAGE
+    ) -> Iterator[tuple[NDArray[np.intp], str, tuple[Any, ...]]]:
+        """Some of the slots, with a condition on `entry_id` that selects them."""
+        for start in range(0, len(slots), size):
+            page = slots[start : start + size]
+            if page[-1] - page[0] < len(page):
+                yield page, "entry_id BETWEEN ? AND ?", tuple(self.ids[page[[0, -1]]].tolist())
+            else:
+                yield page, "entry_id IN ?", (self.ids[page].tolist(),)
 
-    def _read_vectors(self, table: VectorTable, condition: str, *parameters: Any) -> int | None:
-        """Returns the highest id read. Rows come joined into one, which frees the interpreter."""
-        listed, sizes, joined = self._db.rows(
+    def _read_lengths(self, allowed: Mask) -> None:
+        sql = "SELECT group_concat(entry_id), group_concat(length) FROM backstory_words WHERE "
+        missing = np.flatnonzero(allowed & ~self._has_length)
+        for page, condition, parameters in self._pages(missing, 8 * _PAGE):
+            ids, lengths = map(integers, self._db.rows(sql + condition, parameters)[0])
+            slots, known = self.slots_of(ids)
+            self.lengths[slots[known]] = lengths[known]
+            self._has_length[page] = True
+
+    def _vectors(
+        self, condition: str, parameters: tuple[Any, ...]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], bytes]:
+        """Ids, sizes and vectors. Rows come joined into one, which frees the interpreter."""
+        ids, sizes, joined = self._db.rows(
             f"""SELECT group_concat(entry_id), group_concat(length(embedding)),
                        CAST(group_concat(embedding, '') AS BLOB)
-                FROM (SELECT entry_id, embedding FROM embeddings WHERE {condition})""",
+                FROM embeddings WHERE {condition}""",
             parameters,
         )[0]
-        if listed is None:
-            return None
-        ids = integers(listed)
-        slots, known = self.slots_of(ids)
-        table.add(np.where(known, slots, VectorTable.NO_SLOT), integers(sizes), joined)
-        return int(ids.max())
+        return integers(ids), integers(sizes), joined or b""

@@ -4,6 +4,7 @@ FTS5's own bm25() cannot treat several words as one term, and costs several time
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,12 @@ from backstory.store.sqlite.mirror import Mirror, integers
 
 # One search asks for the same words several times, and the costly words recur in many.
 _CACHED_GROUPS = 200
-_CACHED_SLOTS = 200_000
+_CACHED_SLOTS = 400_000
 _HOLDERS = """SELECT group_concat(f.rowid) FROM json_each(?) AS word, backstory_fts AS f
               WHERE backstory_fts MATCH word.value"""
 _OCCURRENCES = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"
 
-Slots = NDArray[np.intp]
+Slots = NDArray[np.integer[Any]]
 
 
 def ranked_by_bm25(
@@ -66,7 +67,7 @@ def _holders(db: Database, mirror: Mirror, group: WordGroup) -> Slots:
         known[1:] &= ids[1:] != ids[:-1]
         while len(cached) >= _CACHED_GROUPS or sum(map(len, cached.values())) > _CACHED_SLOTS:
             del cached[next(iter(cached))]
-        cached[group.words] = slots[known]
+        cached[group.words] = slots[known].astype(np.int32)
     # Moved to the end, where it is the last to be dropped.
     return cached.setdefault(group.words, cached.pop(group.words))
 

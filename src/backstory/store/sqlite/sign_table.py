@@ -1,56 +1,58 @@
-"""Passage vectors in memory, searched first by their sign bits and then exactly."""
+"""The sign bits of passage vectors, in memory: an eighth of their size, and enough to shortlist."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Rescoring this many of the nearest by sign keeps over 99% of the true top ten at 100,000 entries.
-_SHORTLIST = 1_000
-_SHORTLIST_A_RESULT = 12
+# This many passages nearest by sign hold over 99% of the true top ten at 100,000 entries.
+_SHORTLIST = 700
+_SHORTLIST_A_RESULT = 4
 _SAMPLED_ONE_IN = 37
 # Rows scanned at once, so that the intermediate results stay in the processor's cache.
-_BLOCK = 4_096
+_BLOCK = 8_192
 # Further than any two vectors can be.
 _INELIGIBLE = 1 << 15
-# Grown by a quarter at a time: doubling would not fit a server's memory budget.
 _GROWTH = 1.25
 
 
-class VectorTable:
+class SignTable:
     NO_SLOT = -1
 
-    def __init__(self, dimensions: int, expected: int = 0) -> None:
+    def __init__(self, dimensions: int) -> None:
         self._dimensions = dimensions
         self._used = 0
-        # Pages that were never written take no memory, so spare room costs nothing.
-        capacity = 2 * expected + 1_024
-        self._vectors = np.empty((capacity, dimensions), np.int8)
-        self._slots = np.empty(capacity, np.intp)
+        self._slots = np.empty(0, np.int32)
         # One row a 64-bit word, so that each pass of the scan reads memory in order.
-        self._signs = np.empty((-(-dimensions // 64), capacity), np.uint64)
+        self._signs = np.empty((-(-dimensions // 64), 0), np.uint64)
 
     @property
     def is_mostly_dropped(self) -> bool:
         return bool((self._slots[: self._used] == self.NO_SLOT).sum() > self._used / 2 + 1_024)
 
+    def make_room(self, passages: int) -> None:
+        if self._used + passages > len(self._slots):
+            capacity, used = int((self._used + passages) * _GROWTH), slice(self._used)
+            slots = np.empty(capacity, np.int32)
+            signs = np.empty((len(self._signs), capacity), np.uint64)
+            slots[used], signs[:, used] = self._slots[used], self._signs[:, used]
+            self._slots, self._signs = slots, signs
+
     def add(self, slots: NDArray[np.intp], sizes: NDArray[np.int64], joined: bytes) -> None:
         """The int8 vectors of several entries' passages, and how many bytes are each entry's."""
         vectors = np.frombuffer(joined, np.int8).reshape(-1, self._dimensions)
-        start, end = self._used, self._used + len(vectors)
-        if end > len(self._slots):
-            self._grow(int(end * _GROWTH))
-        self._vectors[start:end] = vectors
-        self._slots[start:end] = np.repeat(slots, sizes // self._dimensions)
-        self._signs[:, start:end] = self._signs_of(vectors).T
-        self._used = end
+        self.make_room(len(vectors))
+        rows = slice(self._used, self._used + len(vectors))
+        self._slots[rows] = np.repeat(slots, sizes // self._dimensions)
+        self._signs[:, rows] = self._signs_of(vectors).T
+        self._used = rows.stop
 
     def drop(self, slots: NDArray[np.intp]) -> None:
         held = self._slots[: self._used]
         held[np.isin(held, slots)] = self.NO_SLOT
 
-    def nearest(
+    def likely_nearest(
         self, vector: NDArray[np.float32], allowed: NDArray[np.bool_], limit: int
-    ) -> NDArray[np.intp]:
-        """The slots of the entries with the nearest passages, nearest first."""
+    ) -> NDArray[np.int32]:
+        """The slots of the entries whose passages' signs best fit a vector."""
         held = self._slots[: self._used]
         # NO_SLOT indexes the appended False.
         eligible = held != self.NO_SLOT if allowed.all() else np.append(allowed, False).take(held)
@@ -58,9 +60,10 @@ class VectorTable:
         shortlist = max(_SHORTLIST, _SHORTLIST_A_RESULT * limit)
         while True:
             rows = self._shortlist(vector, eligible, available, shortlist)
-            candidates = self._vectors[rows].astype(np.float32)
-            norms = np.sqrt(np.einsum("ij,ij->i", candidates, candidates))
-            slots = self._slots[rows[np.argsort(-(candidates @ vector) / norms, kind="stable")]]
+            packed = np.ascontiguousarray(self._signs[:, rows].T).view(np.uint8)
+            # Against the query's own numbers, signs say far more than against its signs.
+            fits = np.unpackbits(packed, axis=1, count=self._dimensions).astype("f4") @ vector
+            slots = held[rows[np.lexsort((-held[rows], -fits))]]
             firsts = np.sort(np.unique(slots, return_index=True)[1])
             # A few long entries can fill a shortlist with their passages.
             if len(firsts) >= limit or shortlist >= available:
@@ -81,8 +84,9 @@ class VectorTable:
         rows = np.flatnonzero(distances <= cutoff)
         if len(rows) < size:
             rows = np.flatnonzero(eligible)
-        # Among equals, the newest.
-        return rows[::-1][np.argsort(distances[rows[::-1]], kind="stable")[:size]]
+        # Among equals the newest, in whatever order they were loaded.
+        order = (distances[rows].astype(np.int64) << 32) - self._slots[rows]
+        return rows[np.argpartition(order, size - 1)[:size]]
 
     def _hamming_distances(self, vector: NDArray[np.float32]) -> NDArray[np.uint16]:
         words = self._signs_of(vector[None]).T
@@ -97,12 +101,3 @@ class VectorTable:
         packed = np.zeros((len(vectors), 8 * len(self._signs)), np.uint8)
         packed[:, : -(-self._dimensions // 8)] = np.packbits(vectors > 0, axis=1)
         return packed.view(np.uint64)
-
-    def _grow(self, capacity: int) -> None:
-        vectors = np.empty((capacity, self._dimensions), np.int8)
-        slots = np.empty(capacity, np.intp)
-        signs = np.empty((len(self._signs), capacity), np.uint64)
-        used = slice(self._used)
-        vectors[used], slots[used] = self._vectors[used], self._slots[used]
-        signs[:, used] = self._signs[:, used]
-        self._vectors, self._slots, self._signs = vectors, slots, signs
