@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,12 +20,11 @@ from backstory.mcp.folder import ClientFolder
 from backstory.mcp.resources import INSTRUCTIONS
 from backstory.mcp.service import Caller, Service
 from backstory.mcp.tool import Tool
+from backstory.model import Reply
 
 RequestContext = ServerRequestContext[Any]
 T = TypeVar("T")
-# More at once only compete for the interpreter, with each other and with the write that holds the
-# journal's lock, for which the writes of every server wait.
-_SEARCHES, _SEARCHES_AT_ONCE = ("search_entries", "semantic_search"), 3
+_SEARCHES, _SEARCHES_AT_ONCE = ("search_entries", "semantic_search"), 6
 
 
 class _Callers:
@@ -45,10 +45,39 @@ class _Callers:
         return self.of(context)
 
 
+class _Turns:
+    """Searches go one at a time while anything is being written.
+
+    Otherwise they slow the write that holds the journal's lock, which every server's writes await.
+    """
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._searches = anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
+        self._writes = 0
+
+    async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
+        work, writes = (
+            partial(self._service.call, name, arguments, caller),
+            self._service.writes(name),
+        )
+        self._count(writes)
+        try:
+            limiter = self._searches if name in _SEARCHES else None
+            return await anyio.to_thread.run_sync(work, limiter=limiter)
+        finally:
+            self._count(-writes)
+
+    def _count(self, more_writes: int) -> None:
+        if more_writes:
+            self._writes += more_writes
+            self._searches.total_tokens = 1 if self._writes else _SEARCHES_AT_ONCE
+
+
 def build_server(
     service: Service, caller_of: Callable[[RequestContext], Caller] = lambda _: Caller()
 ) -> Server[Any]:
-    callers, searches = _Callers(service, caller_of), anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
+    callers, turns = _Callers(service, caller_of), _Turns(service)
 
     async def list_tools(context: RequestContext, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(t) for t in service.tools(caller_of(context))])
@@ -61,13 +90,7 @@ def build_server(
             return types.CallToolResult(content=[types.TextContent(type="text", text=said)])
         if not isinstance(caller := await callers.placed(context, params), Caller):
             return caller
-        reply = await anyio.to_thread.run_sync(
-            service.call,
-            params.name,
-            params.arguments or {},
-            caller,
-            limiter=searches if params.name in _SEARCHES else None,
-        )
+        reply = await turns.call(params.name, params.arguments or {}, caller)
         # Clients read either the structured result or the text, so both carry all of it.
         text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
         return types.CallToolResult(

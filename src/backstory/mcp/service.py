@@ -75,6 +75,9 @@ class Service:
     def tools(self, caller: Caller) -> list[Tool]:
         return [tool for tool in self._tools.values() if not _refusal(tool, caller)]
 
+    def writes(self, name: str) -> bool:
+        return name in self._tools and self._tools[name].writes
+
     def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Reply:
         """Never raises: a failure is a reply too."""
         reply = self._call(name, arguments, caller)
