@@ -17,11 +17,17 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    from backstory.cli import cli
-
     # Imports and searches make many short-lived objects, and hardly any cycles.
     gc.set_threshold(50_000)
-    cli(prog_name="backstory")
+    # A thread that reads the database waits this long after each statement, if another is busy.
+    sys.setswitchinterval(0.0005)
+    from backstory.cli import cli
+
+    try:
+        cli(prog_name="backstory")
+    finally:
+        # Otherwise the interpreter looks through everything for garbage as it exits.
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """The service, spoken as MCP."""
 
+import asyncio
+import ctypes
 import json
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,6 +28,7 @@ from backstory.model import Reply
 RequestContext = ServerRequestContext[Any]
 T = TypeVar("T")
 _SEARCHES, _SEARCHES_AT_ONCE = ("search_entries", "semantic_search"), 6
+_PAUSE_SECONDS = 0.5
 
 
 class _Callers:
@@ -55,6 +59,7 @@ class _Turns:
         self._service = service
         self._searches = anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
         self._writes = 0
+        self._tidying: asyncio.TimerHandle | None = None
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
         work, writes = (
@@ -67,11 +72,20 @@ class _Turns:
             return await anyio.to_thread.run_sync(work, limiter=limiter)
         finally:
             self._count(-writes)
+            if self._tidying:
+                self._tidying.cancel()
+            self._tidying = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, _give_memory_back)
 
     def _count(self, more_writes: int) -> None:
         if more_writes:
             self._writes += more_writes
             self._searches.total_tokens = 1 if self._writes else _SEARCHES_AT_ONCE
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what a search or an import has freed, and each agent has a server of its own."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def build_server(

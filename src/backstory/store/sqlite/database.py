@@ -22,14 +22,16 @@ from backstory.store.sqlite.legacy.old_index import OldIndex
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
 _PATIENCE_SECONDS = 120.0
-_PRAGMAS = """
+# The system caches the file for all processes at once. Only a writer needs pages of its own.
+_READING_CACHE_KB, _WRITING_CACHE_KB = 500, 8_000
+_PRAGMAS = f"""
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     -- On macOS a plain fsync stops at the drive's cache.
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA journal_size_limit = 8000000;
-    PRAGMA cache_size = -8000;
+    PRAGMA cache_size = -{_READING_CACHE_KB};
 """
 _ANALYZE = "ANALYZE memory_journal; ANALYZE entry_tags"
 
@@ -79,6 +81,7 @@ class SqliteDatabase(Database):
                 yield
                 return
             try:
+                connection.execute(f"PRAGMA cache_size = -{_WRITING_CACHE_KB}")
                 # A deferred transaction that reads and then writes fails instead of waiting.
                 with self._transaction("BEGIN IMMEDIATE", patience):
                     coexistence.prepare(connection)
@@ -88,6 +91,9 @@ class SqliteDatabase(Database):
                 with suppress(apsw.Error):
                     coexistence.choose_triggers(connection)
                 raise
+            finally:
+                with suppress(apsw.Error):
+                    connection.execute(f"PRAGMA cache_size = -{_READING_CACHE_KB}")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
