@@ -14,6 +14,7 @@ import backstory
 from backstory import errors
 from backstory.cli import cli
 from backstory.journal.core.arguments import signature_of
+from backstory.mcp.profile import AGENT_TOOLS
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool_filter import named_sets
@@ -68,6 +69,9 @@ def _python() -> Items:
 def _mcp() -> Items:
     for tool in TOOLS:
         yield f"tool {tool.name}", _arguments(tool.arguments, signature_of(tool.method).required)
+    for tool in AGENT_TOOLS:
+        required = signature_of(tool.method).required
+        yield f"agent's tool {tool.name}", _arguments(tool.arguments, required)
     yield "tool filters", named_sets(TOOLS)
     for prompt in PROMPTS:
         yield f"prompt {prompt.name}", _arguments(prompt.optional, prompt.required)

@@ -2,6 +2,7 @@
 
 The PostgreSQL samples are what version 0.1 made of scripts/format_sample.py's entries, with one
 exclusion and one token: a `pg_dump --inserts` of its schema, and the backup that it wrote.
+That of format 2 is the same journal, as version 0.2 migrated it.
 """
 
 import gzip
@@ -62,12 +63,16 @@ def old_file(path):
 
 @pytest.fixture
 def old_server(postgres_schema):
+    return loaded(postgres_schema, 1)
+
+
+def loaded(postgres_schema, version):
     with psycopg.connect(postgres_schema, autocommit=True) as connection:
         # The lock under which a migration enables the extension, in another test perhaps.
         connection.execute("SELECT pg_advisory_lock(%s)", (int.from_bytes(b"Bkst"),))
         connection.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
         (schema,) = connection.execute("SELECT current_schema()").fetchone()
-        dump = unpacked("format-1-postgres.sql.gz").decode()
+        dump = unpacked(f"format-{version}-postgres.sql.gz").decode()
         # The second is a setting that servers before version 17 lack.
         for line in ("CREATE SCHEMA sample_journal;", "SET transaction_timeout = 0;"):
             dump = dump.replace(line, "")
@@ -190,17 +195,28 @@ def test_a_failed_migration_leaves_format_1(old, monkeypatch):
         assert_whole(journal, old)
 
 
-def test_format_1_is_still_made_as_it_was_released(old_file):
+each_format = pytest.mark.parametrize("version", range(1, migrations.FORMAT_VERSION + 1))
+
+
+@each_format
+def test_a_format_is_still_made_as_it_was_released(path, version):
+    path.write_bytes(unpacked(f"format-{version}.db.gz"))
     schema = "SELECT type, name, sql FROM sqlite_schema ORDER BY 1, 2"
     with closing(SqliteDatabase(None)) as db:
-        migrations.MIGRATIONS[0](db)
-        assert db.rows(schema) == sql(old_file, schema)
+        for migration in migrations.MIGRATIONS[:version]:
+            migration(db)
+        assert db.rows(schema) == sql(path, schema)
 
 
-def test_format_1_is_still_made_as_it_was_released_on_a_server(old_server, postgres_server):
+@each_format
+def test_on_a_server_too_and_it_opens_whole(postgres_schema, postgres_server, version):
+    released = loaded(postgres_schema, version)
     with scratch_schema(postgres_server) as url, closing(PostgresDatabase(url)) as db:
-        postgres_migrations.MIGRATIONS[0](db)
-        assert db.rows(POSTGRES_SCHEMA) == raw(old_server, POSTGRES_SCHEMA)
+        for migration in postgres_migrations.MIGRATIONS[:version]:
+            migration(db)
+        assert db.rows(POSTGRES_SCHEMA) == raw(released, POSTGRES_SCHEMA)
+    with Journal(released) as journal:
+        assert_whole(journal, released)
 
 
 def test_doctor_puts_back_todays_triggers_and_indexes(cli, old_file):
