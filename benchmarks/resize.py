@@ -1,7 +1,7 @@
 """Make a smaller or larger journal out of an embedded one, reusing its vectors.
 
 A smaller one holds the newest entries. A larger one repeats them all, so its vocabulary stays
-that of the original and every entry has exact twins.
+that of the original. The repeats' vectors get noise, since an index may keep equal ones as one.
 """
 
 import argparse
@@ -10,11 +10,21 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
+
 from backstory.model import Filter
 from backstory.store import open_store
 from backstory.store.vectors import Encoded
 
 _PAGE = 5_000
+
+
+def with_noise(stored: bytes, chance: np.random.Generator) -> bytes:
+    """At a cosine of about 0.9 to what it was."""
+    vectors = np.frombuffer(stored, np.int8)
+    return (
+        (0.9 * vectors + chance.normal(0, 18, len(vectors))).clip(-127, 127).astype("i1").tobytes()
+    )
 
 
 def main() -> None:
@@ -30,13 +40,15 @@ def main() -> None:
     space, ids = source.vectors.space(), count(1)
     with target.writing():
         target.vectors.start_space(space, source.vectors.rotation())
-    left = arguments.entries
+    left, is_repeat, chance = arguments.entries, False, np.random.default_rng(0)
     after = max(0, source.db.last_entry_id() - left)
     while left:
         page = source.entries.after(after, Filter(), min(left, _PAGE))
         originals = {next(ids): entry for entry in page}
         wanted = [entry.id for entry in page]
         vectors, tokens = source.vectors.of(wanted), source.vectors.tokens(wanted)
+        if is_repeat:
+            vectors = {entry_id: with_noise(own, chance) for entry_id, own in vectors.items()}
         encoded = {new: Encoded(vectors[e.id], *tokens[e.id]) for new, e in originals.items()}
         copies = [
             replace(entry, id=new, uuid=str(uuid4()), origin=None)
@@ -47,6 +59,7 @@ def main() -> None:
         with target.writing():
             target.vectors.save(space.model, encoded, done=list(encoded))
         after, left = page[-1].id if page else 0, left - len(page)
+        is_repeat |= not page
     target.db.tune()
     target.close()
 

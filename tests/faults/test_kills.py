@@ -48,3 +48,18 @@ def test_the_audit_notices_harm(path, monkeypatch, harm, fault):
     assert not list(audit(path, steps, [], Counter()))
     sql(path, harm)
     assert any(fault in found for found in audit(path, steps, [], Counter()))
+
+
+def test_the_audit_notices_a_write_that_sync_lost(path, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    audit, step = (
+        importlib.import_module("kill_audit").audit,
+        importlib.import_module("kill_ledger").Step,
+    )
+    steps = [
+        step(0, kind, 1, 2, "acknowledged", {"mark": "mark"}) for kind in ("add elsewhere", "sync")
+    ]
+    assert any("Lost" in found for found in audit(path, steps, [], Counter()))
+    with Journal(path.with_name("other.db")) as other:
+        other.add("mark", content_type="tool")
+    assert not list(audit(path, steps, [], Counter()))

@@ -138,4 +138,5 @@ def test_commands_and_hooks_skip_slow_imports(sqlite_journal, path, arguments, s
     loaded = set(re.findall(r"^import time:.*\| +(\w+)", result.stderr, re.MULTILINE))
     assert says in result.stdout
     assert "click" in loaded
+    assert "hook" in arguments or "--help" in arguments or "text.secrets" not in result.stderr
     assert loaded & unwanted == set()

@@ -40,3 +40,18 @@ def test_a_word_follows_its_entry_to_another_project(journal, project):
 
     assert "unknownTerms" not in journal.search("zeppelin import", project=project)
     assert store.vocabulary.is_true()
+
+
+def test_other_projects_do_not_crowd_a_projects_entries_out_of_the_pool(journal):
+    mine = [f"The importer for region {n} logs each file that it opens." for n in range(200)]
+    mine.append("We dropped Redis because failover lost queued jobs.")
+    fill(journal, [{"content": text, "id": text, "project": "shop"} for text in mine])
+    queries = ["why did we drop Redis?", "what does the importer log for region 7?"]
+    alone = [judged(journal.search(query, project="shop")) for query in queries]
+    assert alone[0][0][0][0] == mine[-1]
+
+    nearer = [f"{query} {n}" for query in queries for n in range(400)]
+    fill(journal, [{"content": text, "project": "other"} for text in nearer])
+    journal.search(queries[0], project="all")
+
+    assert [judged(journal.search(query, project="shop")) for query in queries] == alone

@@ -13,7 +13,6 @@ from backstory.model import Entry, Filter, Progress, Reply, no_progress
 from backstory.store import Store
 from backstory.store.lasting import Lasting
 from backstory.store.sources import exact_tombstones, tombstones_of
-from backstory.text.secrets import find_secrets
 
 EVERYTHING = Filter(include_deleted=True, include_superseded=True)
 TRACES_REMAIN = "Traces remain in the database's files until `backstory doctor --fix` is run."
@@ -115,6 +114,8 @@ def finish_one(store: Store, entry: Entry) -> str:
 
 def left_in_history(before: Entry, after: Entry, source: str | None) -> Reply:
     """Whoever edits a secret out believes it gone. The patterns missed it, or were switched off."""
+    from backstory.text.secrets import find_secrets
+
     was, now = (f"{one.text}\n{json.dumps(one.metadata)}" for one in (before, after))
     if was == now:
         return {}
