@@ -120,7 +120,8 @@ MULTILINGUAL = ENGLISH._replace(
         "keyword": 0.548,
         "literal": 0.004,
         "length": -0.044,
-        "one_liner": -0.044,
+        # Here `length` was fitted on one-line commits too.
+        "one_liner": 0.0,
     },
     fit=ENGLISH.fit
     | {
