@@ -107,6 +107,14 @@ def test_install_reads_a_small_history_whole(home, cli):
     assert (reply["ingested"]["transcripts"]["vectorsIndexed"], "hint" in reply) == (1, False)
 
 
+def test_when_time_is_up_even_a_small_backlog_is_left(home, sqlite_journal):
+    say(home, home, "today", 0)
+    with Host(sqlite_journal).in_a_hurry(600) as journal:
+        journal._context.hurry.set()
+        reply = journal.ingest_transcripts()
+    assert (reply["created"], reply["vectorsIndexed"]) == (1, 0)
+
+
 def test_a_project_excluded_during_a_pass_is_not_read_on(shop, sqlite_journal, tmp_path):
     def exclude(step, done, total):
         sqlite_journal.exclude_project(str(tmp_path / "other"))

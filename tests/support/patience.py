@@ -8,6 +8,7 @@ import pytest
 
 _WAITS = (
     "checkout.git._QUICK_SECONDS",
+    "cli.agents._SECONDS_FOR_HISTORY",
     "hooks.recall._MARKING_SECONDS",
     "hooks.supervisor.SECONDS",
     "journal.core.context.MARKING_SECONDS",

@@ -156,11 +156,12 @@ def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
 def _ingest(options: dict[str, Any]) -> Reply:
     host, replies = Host(open_journal(**options)), {}
     with progress_bars() as progress, host.in_a_hurry(_SECONDS_FOR_HISTORY) as journal:
+        replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
         if host.is_in_repository():
             replies["commits"] = journal.ingest_git(progress=progress)
             replies["documents"] = journal.ingest_docs(progress=progress)
-        replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
-    if not read["more"] and (read.get("degraded") or not host.has_backlog()):
+    has_no_model = any(reply.get("degraded") for reply in replies.values())
+    if not read["more"] and (has_no_model or not host.has_backlog()):
         return {"ingested": replies}
     _ingest_the_rest(journal_options() | options)
     return {"ingested": replies, "hint": _IN_THE_BACKGROUND}

@@ -61,10 +61,10 @@ def ingest(
         if urgent is None or not deadline.has_passed:
             importer.store(_until(deadline, source, source.items()), origin=source.origin)
     about = source.settle()
-    if hurry and context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT:
-        importer.embed(own, last_month_only=True, stop=hurry)
-        wait = False
-    reply = importer.finish(wait=wait, own=own).reply() | about
+    if hurry:
+        is_much = context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT
+        importer.embed(own, last_month_only=is_much, stop=hurry)
+    reply = importer.finish(wait=wait and not hurry, own=own).reply() | about
     # A pass with a time limit is a hook's, which nobody reads. An idle one must be quick.
     is_due = time_limit is None and reply["created"]
     advice = language_advice(context.personal) if is_due else None
