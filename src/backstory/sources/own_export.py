@@ -104,7 +104,7 @@ def _record(given: Mapping[str, Any]) -> Checkpoint:
         return Checkpoint(EXCLUSIONS, {"rules": rules})
     if given["record"] not in (ALIASES, TOMBSTONES):
         raise InvalidInput("This kind of record is unknown.", "Upgrade Backstory.")
-    items = _NAMES_OR_DIGESTS.check(given.get("items"))
+    items = _NAMES_OR_DIGESTS.check(given.get("items", []))
     return Checkpoint(given["record"], {"items": list(items)})
 
 

@@ -173,19 +173,21 @@ class Everything:
         store = self._store
         if not (self._get("erasure") or store.sync.unwritten_tombstones(1)):
             return
-        after = self._get("erasure").get("after", -(2**63))
-        while page := store.entries.after(after, erasure.EVERYTHING, 10 * _BATCH):
+        while True:
             with self._step():
+                # Read under the lock, since another sync may have set it back to the start.
+                after = self._get("erasure").get("after", -(2**63))
+                if not (page := store.entries.after(after, erasure.EVERYTHING, 10 * _BATCH)):
+                    self._suspect_all()
+                    self._set("erasure", {})
+                    return
                 gone = [
                     e for e, is_gone in zip(page, self._are_erased(page), strict=True) if is_gone
                 ]
                 erasure.erase(store, [entry.id for entry in gone])
-                self._set("erasure", {"after": (after := page[-1].id)})
+                self._set("erasure", {"after": page[-1].id})
             self.erased += [entry.id for entry in gone]
             self.erased_threads |= {entry.thread for entry in gone if entry.thread}
-        with self._step():
-            self._suspect_all()
-            self._set("erasure", {})
 
     def _suspect_all(self) -> None:
         for name, state in self._store.sources.checkpoints(FILES).items():
@@ -202,7 +204,9 @@ class Everything:
         # Tombstones go first, so that a journal which has only some of this erases all the same.
         while state.unwritten_tombstones(1):
             with self._step():
-                tombstones = state.unwritten_tombstones(_TOMBSTONES_A_LINE)
+                # Another sync may have written them since.
+                if not (tombstones := state.unwritten_tombstones(_TOMBSTONES_A_LINE)):
+                    break
                 row = own_export.record_row(
                     Checkpoint(own_export.TOMBSTONES, {"items": tombstones})
                 )
