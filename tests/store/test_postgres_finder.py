@@ -124,3 +124,31 @@ def test_groups_of_many_words_combine_like_any_others(store, exact, newest_first
             for one in (store, exact)
         )
         assert sorted(found) == sorted(best) != []
+
+
+@pytest.mark.parametrize("name", FILTERS)
+def test_whether_any_entry_has_a_word_under_any_filter(store, exact, monkeypatch, name):
+    monkeypatch.setattr(finder, "_FEW_ENTRIES", 100)
+    where, passes = FILTERS[name]
+    held = {w for i, draft in enumerate(drafts(), 1) if passes(i) for w in draft.content.split()}
+    for word in (f"w{rank}x" for rank in range(0, 220, 7)):
+        group = WordGroup((word, "unseen"), 1.0, 1)
+        assert [one.finder.has_any(group, where) for one in (store, exact)] == [word in held] * 2
+
+
+def test_the_word_index_is_read_once_however_few_entries_a_filter_seems_to_pass(store, monkeypatch):
+    plans, run = [], store.db.planned_afresh
+
+    def explained(sql, parameters):
+        plans.extend(run(f"EXPLAIN ANALYZE {sql}", parameters))
+        return run(sql, parameters)
+
+    monkeypatch.setattr(store.db, "planned_afresh", explained)
+    # The planner takes conditions to be independent, and so expects one entry to pass these.
+    where = Filter(
+        tags=("rare",), thread="0", since="2000", entry_types=(Draft(content="").entry_type,)
+    )
+    store.finder.by_words(groups(store, 0, 199), (), where, 10)
+    scans = [line for line in plans if "Scan on backstory_words" in line]
+    assert scans
+    assert "Join Filter" not in "".join(plans[: plans.index(scans[0])])

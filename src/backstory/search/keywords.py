@@ -64,7 +64,8 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
     def is_elsewhere(term: Term) -> bool:
         if term.is_literal:
             return bool(strict_matches(corpus, [term], 1))
-        return term.entries > 0 and bool(corpus.by_words(term.groups, (), 1))
+        scopes = corpus.scopes if term.entries else ()
+        return any(one.store.finder.has_any(term.groups[0], one.where) for one in scopes)
 
     return [term for term in terms if not is_elsewhere(term)]
 

@@ -136,6 +136,9 @@ class Finder(Protocol):
         It also passes `filters.containing`. With no groups at all, that is the only test.
         """
 
+    def has_any(self, group: WordGroup, where: Filter) -> bool:
+        """Whether an entry has one of these words, which is far quicker told than which is best."""
+
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         """The entries with a passage nearest to a unit vector, nearest first."""
 

@@ -46,6 +46,16 @@ class PostgresFinder:
             return found
         return self._best(postings.scores_of_all(required, optional), passing, limit)
 
+    def has_any(self, group: WordGroup, where: Filter) -> bool:
+        passing = filters.where_sql(where)
+        if not self._are_few(passing):
+            return bool(self._matching([postings.holding([group])], passing, None, 1))
+        # A common word may be in a great many entries, and in none of these.
+        sql = f"""SELECT 1 FROM memory_journal e WHERE {passing[0]} AND (
+                      SELECT string_to_array(words, ' ') && ?::text[]
+                      FROM backstory_words WHERE entry_id = e.id) LIMIT 1"""
+        return bool(self._db.planned_afresh(sql, (*passing[1], group.words)))
+
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         passing = filters.where_sql(where)
         written = f"[{','.join(map('{:.5g}'.format, vector.tolist()))}]"
@@ -86,10 +96,12 @@ class PostgresFinder:
         self, gate: list[Clause], passing: Query, order: str | None, limit: int
     ) -> list[int]:
         sql, parameters = filters.joined(gate)
-        # The fence keeps the words' test on the index, where it is cheap.
+        # The fence keeps the words' test on the index, where it is cheap. As a join, the planner
+        # could count on an early match, and read the index again for each entry that passes.
         return self._db.planned_afresh(
-            f"""SELECT e.id FROM (SELECT entry_id FROM backstory_words WHERE {sql} OFFSET 0) held
-                JOIN memory_journal e ON e.id = held.entry_id WHERE {passing[0]}
+            f"""SELECT e.id FROM (SELECT entry_id FROM backstory_words WHERE {sql} OFFSET 0) held,
+                LATERAL (SELECT id, timestamp FROM memory_journal e
+                         WHERE e.id = held.entry_id AND {passing[0]} OFFSET 0) e
                 {f"ORDER BY {order}" if order else ""} LIMIT ?""",
             (*parameters, *passing[1], limit),
         )

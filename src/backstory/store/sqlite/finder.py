@@ -45,6 +45,13 @@ class SqliteFinder:
             ids = self._db.column(sql, (ids,))
         return self._those_containing(ids, containing, limit) if containing else ids[:limit]
 
+    def has_any(self, group: WordGroup, where: Filter) -> bool:
+        from backstory.store.sqlite.postings import holders
+
+        with self._lock:
+            mirror = self._current_mirror()
+            return bool(mirror.scope(where)[0][holders(self._db, mirror, group)].any())
+
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         with self._lock:
             return self._current_mirror().nearest(vector, where, limit)

@@ -35,7 +35,7 @@ def ranked_by_bm25(
         return []
     slots = None
     for group in sorted(required, key=lambda group: group.entries):
-        holding = _holders(db, mirror, group)
+        holding = holders(db, mirror, group)
         slots = holding[allowed[holding]] if slots is None else np.intersect1d(slots, holding, True)
         if not len(slots):
             return []
@@ -44,7 +44,7 @@ def ranked_by_bm25(
     scores = np.zeros(len(allowed), np.float32)
     for group in (*required, *optional):
         holding, counts = (
-            _counted(db, mirror, group) if counting else (_holders(db, mirror, group), 1)
+            _counted(db, mirror, group) if counting else (holders(db, mirror, group), 1)
         )
         stretch = mirror.lengths[holding] * (BM25_LENGTH_SHARE / mean_length)
         damping = BM25_SATURATION * (1 - BM25_LENGTH_SHARE + stretch)
@@ -57,7 +57,7 @@ def ranked_by_bm25(
     return list(mirror.ids[slots[order]].tolist())
 
 
-def _holders(db: Database, mirror: Mirror, group: WordGroup) -> Slots:
+def holders(db: Database, mirror: Mirror, group: WordGroup) -> Slots:
     """The entries that hold a word of the group."""
     cached = mirror.postings
     if group.words not in cached:
