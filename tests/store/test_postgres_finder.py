@@ -1,6 +1,7 @@
 """PostgreSQL's indexes, checked against slow and obvious scans."""
 
 import random
+import re
 from contextlib import closing
 
 import numpy as np
@@ -140,15 +141,14 @@ def test_the_word_index_is_read_once_however_few_entries_a_filter_seems_to_pass(
     plans, run = [], store.db.planned_afresh
 
     def explained(sql, parameters):
-        plans.extend(run(f"EXPLAIN ANALYZE {sql}", parameters))
+        plans.extend(run(f"EXPLAIN {sql}", parameters))
         return run(sql, parameters)
 
     monkeypatch.setattr(store.db, "planned_afresh", explained)
-    # The planner takes conditions to be independent, and so expects one entry to pass these.
-    where = Filter(
-        tags=("rare",), thread="0", since="2000", entry_types=(Draft(content="").entry_type,)
-    )
-    store.finder.by_words(groups(store, 0, 199), (), where, 10)
-    scans = [line for line in plans if "Scan on backstory_words" in line]
-    assert scans
-    assert "Join Filter" not in "".join(plans[: plans.index(scans[0])])
+    # A narrow range of times is taken to hold one entry, however many it has.
+    week = Filter(since="2020-06-01", before="2020-06-08")
+    store.db.run("UPDATE pg_class SET reltuples = 1e6 WHERE oid = 'backstory_words'::regclass")
+    store.finder.by_words(groups(store, 0, 1), (), week, 10)
+    store.db.tune()
+    tables = re.findall(r"Scan .*?on (backstory_words|memory_journal)", "\n".join(plans))
+    assert tables == ["backstory_words", "memory_journal"]

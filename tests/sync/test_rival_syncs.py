@@ -1,6 +1,7 @@
 """Two agents may sync one journal at once. Here one cuts in before each step of the other."""
 
 from itertools import count
+from pathlib import Path
 
 import pytest
 from support.journals import add, texts
@@ -67,3 +68,23 @@ def test_a_line_of_no_tombstones_is_no_fault(sqlite_journal, tmp_path):
     row = own_export.record_row(Checkpoint(own_export.TOMBSTONES, {"items": []}))
     segments.Segments(tmp_path / "synced").start([segments.line_of(row, {})])
     assert sync(sqlite_journal, tmp_path) == ["kept"]
+
+
+def test_a_file_that_another_journal_clears_away_unfinished_is_written_again(
+    sqlite_journal, tmp_path, monkeypatch
+):
+    replace, tries = Path.replace, count()
+
+    def cleared_every_other_time(partial, target):
+        if next(tries) % 2 == 0:
+            segments.Segments(tmp_path / "synced").remove_leftovers()
+        return replace(partial, target)
+
+    monkeypatch.setattr(Path, "replace", cleared_every_other_time)
+    for text in ("erased", "kept"):
+        add(sqlite_journal, text, content_type="tool")
+        sync(sqlite_journal, tmp_path)
+    sqlite_journal.delete(1, permanent=True)
+    sync(sqlite_journal, tmp_path)
+    with Journal(tmp_path / "other.db") as other:
+        assert sync(other, tmp_path) == ["kept"]

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from backstory.sources.json_text import parse_json
 FORMAT = 1
 # About what one sync rewrites, and a few hundred files for 100,000 entries.
 SEGMENT_BYTES = 256 * 1024
+_TRIES = 3
 # What follows may be whatever a syncing program adds to a conflict copy's name.
 _NAME = re.compile(r"journal-[0-9a-f]{24}")
 _CHECKED = re.compile(r', "check": "([0-9a-f]{16})"\}\s*\Z')
@@ -98,22 +99,26 @@ class Segments:
     def has_room(self, name: str, size: int) -> bool:
         return (self.folder / name).stat().st_size + size <= SEGMENT_BYTES
 
-    def start(self, lines: Iterable[str]) -> str:
+    def start(self, lines: list[str]) -> str:
         """Names begin with the time only so that turns of a conversation are read in order."""
         name = f"journal-{time.time_ns():016x}{os.urandom(4).hex()}.jsonl"
-        if not os.path.lexists(attributes := self.folder / ".gitattributes"):
-            write_privately(attributes, [_ATTRIBUTES])
-        write_privately(self.folder / name, lines)
+        if not os.path.lexists(self.folder / ".gitattributes"):
+            self._write(".gitattributes", lambda: [_ATTRIBUTES])
+        self._write(name, lambda: lines)
         return name
 
-    def extend(self, name: str, lines: Iterable[str]) -> None:
-        write_privately(self.folder / name, [*self.lines(name), *lines])
+    def extend(self, name: str, lines: list[str]) -> None:
+        self._write(name, lambda: [*self.lines(name), *lines])
 
     def drop(self, name: str, numbers: Container[int]) -> None:
         """Rewrite a file without some of its lines, counted from 1."""
-        kept = (line for number, line in enumerate(self.lines(name), 1) if number not in numbers)
         # Bytes that are not text can only be part of a damaged line.
-        write_privately(self.folder / name, (x.encode(errors="replace").decode() for x in kept))
+        kept = [
+            line.encode(errors="replace").decode()
+            for number, line in enumerate(self.lines(name), 1)
+            if number not in numbers
+        ]
+        self._write(name, lambda: kept)
 
     def remove_leftovers(self) -> None:
         """What a killed sync was writing may hold text that has since been erased."""
@@ -122,3 +127,12 @@ class Segments:
                 path.unlink(missing_ok=True)
             except OSError as error:
                 raise unwritable(path, error) from None
+
+    def _write(self, name: str, lines: Callable[[], Iterable[str]]) -> None:
+        """Again if another journal's sync took the unfinished file for a leftover."""
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                return write_privately(self.folder / name, lines())
+            except InvalidInput as error:
+                if not (tries_left and isinstance(error.__context__, FileNotFoundError)):
+                    raise
