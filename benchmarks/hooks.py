@@ -24,6 +24,7 @@ import apsw
 from backstory import Journal
 from backstory.hooks.served import ServedHooks
 from backstory.journal.finding import results
+from backstory.sources.recall_set import read_recall_set
 
 TARGET_PROMPT_SECONDS = 1.0
 TARGET_IDLE_SECONDS = 0.005
@@ -192,6 +193,8 @@ def main() -> int:
     parser.add_argument("journal", type=Path, help="an embedded SQLite journal; it is not changed")
     parser.add_argument("--files", type=int, default=1000, help="in the generated repository")
     parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--folder", type=Path, help="a checkout of the journal's to use instead")
+    parser.add_argument("--queries", type=Path, help="with --folder, a recall set to ask from")
     options = parser.parse_args()
     queries = [f"where is the {subject} timeout applied?" for subject in SUBJECTS]
     with tempfile.TemporaryDirectory() as scratch:
@@ -203,14 +206,18 @@ def main() -> int:
             entries = copy.execute("SELECT count(*) FROM memory_journal").get
         print(f"{entries:,} entries, {options.files:,} files")
         use_scratch_home(Path(scratch))
-        make_repository(root, options.files)
+        if options.folder:
+            root, labelled = options.folder.absolute(), read_recall_set(options.queries).queries
+            queries = [query.text for query in labelled[: len(queries)]]
+        else:
+            make_repository(root, options.files)
         with Journal(db, folder=root) as journal:
-            add_notes(journal, root, options.files)
-            met = [
-                measure_staleness(journal, queries, options.runs),
-                measure_review(journal, options.runs),
-                measure_served(journal, db, root, queries, options.runs),
-            ]
+            met = []
+            if not options.folder:
+                add_notes(journal, root, options.files)
+                met.append(measure_staleness(journal, queries, options.runs))
+                met.append(measure_review(journal, options.runs))
+            met.append(measure_served(journal, db, root, queries, options.runs))
         met.append(measure_hooks(db, root, queries))
     return 0 if all(met) else 1
 

@@ -132,7 +132,8 @@ class Segments:
         """Again if another journal's sync took the unfinished file for a leftover."""
         for tries_left in reversed(range(_TRIES)):
             try:
-                return write_privately(self.folder / name, lines())
+                write_privately(self.folder / name, lines())
+                return
             except InvalidInput as error:
                 if not (tries_left and isinstance(error.__context__, FileNotFoundError)):
                     raise
