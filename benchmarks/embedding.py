@@ -1,4 +1,4 @@
-"""What three ways to cut the cost of embedding would save, on the texts of embedded journals."""
+"""What some ways to cut the cost of embedding would save, on the texts of embedded journals."""
 
 import argparse
 import os
@@ -12,7 +12,7 @@ import numpy as np
 
 from backstory import Journal
 from backstory.model import Filter
-from backstory.store.vectors import NARRATION_BYTES
+from backstory.store.vectors import NARRATION_BYTES, REPORT_BYTES
 from backstory.text.passages import passage_spans
 
 SAMPLE = 400
@@ -53,6 +53,7 @@ def measure(journal: Journal) -> None:
     print(f"  repeated entries: {1 - cost(set(whole)) / cost(whole):.0%} of the work")
     print(f"  repeated passages: {1 - cost(set(texts)) / cost(texts):.0%}")
     print(f"  narration: {cost(short) / cost(whole):.0%}")
+    print(f"  long reports: {cost(t for t in whole if len(t) > REPORT_BYTES) / cost(whole):.0%}")
 
 
 def main() -> None:

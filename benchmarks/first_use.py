@@ -37,11 +37,11 @@ def generate(data: Path, home: Path, megabytes: int) -> None:
         written += write_sessions(data, home, number % PROJECTS, number or None, end)
 
 
-def recall(data: Path, root: Path) -> float:
+def recall(data: Path, root: Path, path: Path | None = None) -> float:
     """Hit@5 of the paraphrases, by meaning alone."""
     queries = read_recall_set(data / "real" / "chat-entire").queries
     found = []
-    with Journal(folder=root) as journal:
+    with Journal(path, folder=root, read_only=True) as journal:
         for query in (query for query in queries if query.cohort == "paraphrase"):
             hits = journal.search(query.text, mode="semantic", limit=5)["entries"]
             found.append(any(hit.get("sourceId") in query.relevant for hit in hits))
@@ -82,10 +82,17 @@ def main() -> int:
     root, started = checkout_of(home, 0), time.monotonic()
     subprocess.run([*BACKSTORY, "install", "claude-code", "--yes"], cwd=root, check=True)
     seconds, waiting, rest = time.monotonic() - started, waiting_of_last_month(), ingesting(home)
+    early = settings.data_folder() / "journal.db-early"
+    with closing(apsw.Connection(settings.default_journal())) as db:
+        db.execute("VACUUM INTO ?", (str(early),))
     try:
         print(f"install: {seconds:.1f} s, with {waiting} entries of the last month not embedded")
         print(f"the rest goes on at niceness {[process.nice() for process in rest]}")
+        while waiting_of_last_month() and ingesting(home):
+            time.sleep(0.5)
+        print(f"the whole month: {time.monotonic() - started:.0f} s")
         print(f"right turn in the top five by meaning: {recall(options.data, root):.2f}")
+        print(f"the same when install returned: {recall(options.data, root, early):.2f}")
         while psutil.wait_procs(rest, 30)[1] and time.monotonic() - started < options.watch:
             stats = subprocess.run([*BACKSTORY, "stats"], capture_output=True, text=True)
             print(f"{time.monotonic() - started:5.0f} s  {stats.stderr.strip()}", flush=True)

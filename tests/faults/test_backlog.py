@@ -35,7 +35,7 @@ def test_a_search_embeds_only_the_newest_of_many_long_notes_and_says_so(sqlite_j
     found = sqlite_journal.search("why were rows dropped?")
     assert (found["count"] > 0, found["degraded"]) == (True, True)
     vectors = sqlite_journal._context.personal.store.vectors
-    assert sorted(vectors.of(list(range(1, 151)))) == [148, 149, 150]
+    assert sorted(vectors.of(list(range(1, 151)))) == [149, 150]
 
 
 def test_a_note_too_long_for_one_search_is_still_embedded_by_it(sqlite_journal):

@@ -76,15 +76,38 @@ def test_the_last_month_is_embedded_before_the_rest_is_read(shop, location, embe
     assert embedded == ["ours last week", "ours last year", "theirs today", "theirs last year"]
 
 
-def test_narration_is_the_last_of_the_last_month(journal, embedded):
+def test_a_later_pass_finishes_the_last_month_before_it_reads_on(shop, path, home):
+    stored_by_then = []
+    with Journal(path) as journal:
+        journal.ingest_transcripts(next(home.rglob("ours last week.jsonl")), wait=False)
+        journal.ingest_transcripts(
+            progress=lambda step, *_: step == "Embedding" and stored_by_then.append(said(journal))
+        )
+    assert stored_by_then[0] == ["ours last week"]
+
+
+def test_a_hooks_short_pass_reads_this_project_first(shop, path):
+    with Journal(path) as journal:
+        assert journal.ingest_transcripts(wait=False, time_limit=0)["more"]
+        assert said(journal) == ["ours last week"]
+
+
+def test_narration_and_long_reports_are_the_last_of_the_last_month(journal, embedded):
     rows = [
         {"content": "an answer " * 30, "role": "assistant", "timestamp": days_ago(9).isoformat()},
         {"content": "Now the tests:", "role": "assistant", "timestamp": days_ago(1).isoformat()},
         {"content": "an old note", "timestamp": days_ago(90).isoformat()},
         {"content": "why?", "role": "user", "timestamp": days_ago(10).isoformat()},
+        {"content": "a report " * 700, "role": "assistant", "timestamp": days_ago(2).isoformat()},
     ]
-    fill(journal, rows)
-    assert [text[:9] for text in embedded] == ["an answer", "why?", "Now the t", "an old no"]
+    fill(journal, [row | {"thread": "talk"} for row in rows])
+    assert [text[:9] for text in embedded] == [
+        "an answer",
+        "why?",
+        "Now the t",
+        "a report ",
+        "an old no",
+    ]
 
 
 @on_linux

@@ -19,7 +19,7 @@ from backstory.store.vectors import Encoded, Vectors
 SMALL_BACKLOG = 200
 _SEARCH_SECONDS = 0.5
 # What starting the model on a text costs, as a length of text.
-_BYTES_A_PASS = 100
+_BYTES_A_PASS = 40
 _BATCH = 128
 # Long entries could make one batch outlast its claim.
 _BATCH_SECONDS = 4.0

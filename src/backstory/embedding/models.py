@@ -20,7 +20,7 @@ class ModelRecord:
     pooling: Literal["mean", "first"]
     # The most tokens read at once, without the opening and closing ones.
     window: int
-    # About how much text one core embeds in a second.
+    # About how much text two cores embed in a second.
     bytes_a_second: int
     # From this cosine up, two notes say the same: a conflict when written, duplicates afterwards.
     conflict_cosine: float
@@ -36,7 +36,7 @@ ENGLISH = ModelRecord(
     pooling="mean",
     # Its published window. It accepts 512, but reads them badly.
     window=254,
-    bytes_a_second=50_000,
+    bytes_a_second=35_000,
     conflict_cosine=0.85,
     similar_cosine=0.70,
     # local-memory-mcp's, which uses the same model.
@@ -51,7 +51,7 @@ MULTILINGUAL = ModelRecord(
     pooling="first",
     # It accepts far more, but this holds a passage in most scripts.
     window=510,
-    bytes_a_second=10_000,
+    bytes_a_second=7_000,
     # Centred, its cosines of close texts are within 0.05 of the English model's, and on both sides
     # of them (benchmarks/model_thresholds.py), so the documented thresholds hold for both.
     conflict_cosine=0.85,

@@ -62,7 +62,8 @@ def _session(network: Path, optimisation: str, save_as: Path | None = None) -> A
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, optimisation)
     # Callers run one text a core, which is faster than sharing cores within a text.
     options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False
+    # Both would keep, for good, as much memory as the longest text needed.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     options.log_severity_level = 4
     if save_as:
         options.optimized_model_filepath = str(save_as)

@@ -1,6 +1,7 @@
 """What the front ends need of a journal beyond its public methods. Not for other programs."""
 
 import copy
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -182,6 +183,15 @@ class Host:
         finally:
             timer.cancel()
             timer.join()
+
+    def release_memory(self) -> None:
+        """For servers, between calls: each agent has one of its own, and most are idle."""
+        import ctypes
+
+        self._store.db.release_memory()
+        # glibc keeps what has been freed, until it is asked for it.
+        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+            trim(0)
 
     def _load_model(self) -> None:
         with suppress(BackstoryError):

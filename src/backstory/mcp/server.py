@@ -1,9 +1,7 @@
 """The service, spoken as MCP."""
 
 import asyncio
-import ctypes
 import json
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -53,6 +51,7 @@ class _Turns:
     """Searches go one at a time while anything is being written.
 
     Otherwise they slow the write that holds the journal's lock, which every server's writes await.
+    In a pause between calls, memory is given back.
     """
 
     def __init__(self, service: Service) -> None:
@@ -74,18 +73,13 @@ class _Turns:
             self._count(-writes)
             if self._tidying:
                 self._tidying.cancel()
-            self._tidying = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, _give_memory_back)
+            loop = asyncio.get_running_loop()
+            self._tidying = loop.call_later(_PAUSE_SECONDS, self._service.release_memory)
 
     def _count(self, more_writes: int) -> None:
         if more_writes:
             self._writes += more_writes
             self._searches.total_tokens = 1 if self._writes else _SEARCHES_AT_ONCE
-
-
-def _give_memory_back() -> None:
-    """glibc keeps what a search or an import has freed, and each agent has a server of its own."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def build_server(

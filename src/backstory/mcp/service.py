@@ -83,6 +83,12 @@ class Service:
         reply = self._call(name, arguments, caller)
         return budget.within(reply, budget.REPLY_CHARACTERS) if self.for_agent else reply
 
+    def release_memory(self) -> None:
+        """Never waits for a journal that is still being opened."""
+        opening = self._journal
+        if not isinstance(opening, Future) or (opening.done() and not opening.exception()):
+            Host(self.journal).release_memory()
+
     def journal_for(self, caller: Caller) -> Journal:
         journal = self.journal
         if folder := caller.folder:

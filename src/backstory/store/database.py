@@ -64,6 +64,9 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def release_memory(self) -> None:  # noqa: B027 (a server's client has none)
+        """Drop cached pages."""
+
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.rows(sql, parameters)
 

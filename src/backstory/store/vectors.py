@@ -11,9 +11,10 @@ from backstory.text.times import stamp, start_of_last_month
 
 # Outlasts any one batch, yet a killed process holds up nobody for long.
 _CLAIM_SECONDS = 10.0
-# An agent's shorter turns are two in three, yet seldom the answer to anything.
-NARRATION_BYTES = 200
-_IS_NARRATION = f"COALESCE(e.role, '') = 'assistant' AND octet_length(content) < {NARRATION_BYTES}"
+# An agent's narration and its longest reports take half the work, and are seldom an answer.
+NARRATION_BYTES, REPORT_BYTES = 200, 6_000
+_CAN_WAIT = f"""e.thread IS NOT NULL AND (octet_length(content) > {REPORT_BYTES}
+    OR COALESCE(e.role, '') = 'assistant' AND octet_length(content) < {NARRATION_BYTES})"""
 
 
 class Space(NamedTuple):
@@ -84,12 +85,12 @@ class Vectors(Table):
         rows = self.db.rows(
             f"""SELECT entry_id, is_recent FROM (
                     SELECT entry_id, timestamp, is_own, is_own AND timestamp >= ? AS is_recent,
-                           is_narration
+                           can_wait
                     FROM (SELECT entry_id, COALESCE(e.timestamp, '') AS timestamp,
-                                 {is_own} AS is_own, {_IS_NARRATION} AS is_narration
+                                 {is_own} AS is_own, {_CAN_WAIT} AS can_wait
                           FROM backstory_unembedded LEFT JOIN memory_journal e ON e.id = entry_id
                     ) waiting) ranked
-                ORDER BY is_own DESC, is_recent DESC, is_recent AND is_narration,
+                ORDER BY is_own DESC, is_recent DESC, is_recent AND can_wait,
                          timestamp DESC, entry_id DESC LIMIT ?""",
             (stamp(start_of_last_month()), *([("", *projects)] if projects else []), limit),
         )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from backstory.checkout.deadline import Deadline
 from backstory.journal.core.context import Context
@@ -54,12 +55,14 @@ def ingest(
     importer = Importer(context.personal, redact=context.redact, progress=show)
     own, hurry = context.projects.own_names() if wait else (), context.hurry
     with context.personal.store.metadata.announcing(progress) as announce:
-        if (urgent := source.urgent_items()) is not None:
+        urgent, rest = source.urgent_items(), source.items()
+        if urgent is not None and time_limit is None:
             importer.store(_until(deadline, source, urgent), origin=source.origin)
             if wait:
                 importer.embed(own, last_month_only=True, stop=hurry)
-        if urgent is None or not deadline.has_passed:
-            importer.store(_until(deadline, source, source.items()), origin=source.origin)
+        else:
+            rest = chain(urgent or (), rest)
+        importer.store(_until(deadline, source, rest), origin=source.origin)
     about = source.settle()
     if hurry:
         is_much = context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT

@@ -47,14 +47,15 @@ class TranscriptSource(Source):
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         self._urgent: list[Transcript] = []
         self._rest = self._unread
-        if _size_of(self._unread) > _READ_IN_A_MOMENT:
+        self._is_long = _size_of(self._unread) > _READ_IN_A_MOMENT
+        if self._is_long:
             self._urgent = self._of_last_month(context.projects.own_names(), newest_first)
             urgent = set(self._urgent)
             self._rest = [] if context.hurry else [f for f in self._unread if f not in urgent]
         self._size = _size_of(self._urgent) + _size_of(self._rest)
 
     def urgent_items(self) -> Iterable[SourceItem] | None:
-        return self._items_of(self._urgent) if self._urgent else None
+        return self._items_of(self._urgent) if self._is_long else None
 
     def items(self) -> Iterable[SourceItem]:
         return self._items_of(self._rest)

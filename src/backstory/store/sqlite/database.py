@@ -22,16 +22,14 @@ from backstory.store.sqlite.legacy.old_index import OldIndex
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
 _PATIENCE_SECONDS = 120.0
-# The system caches the file for all processes at once. Only a writer needs pages of its own.
-_READING_CACHE_KB, _WRITING_CACHE_KB = 500, 8_000
-_PRAGMAS = f"""
+_PRAGMAS = """
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
     -- On macOS a plain fsync stops at the drive's cache.
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA journal_size_limit = 8000000;
-    PRAGMA cache_size = -{_READING_CACHE_KB};
+    PRAGMA cache_size = -8000;
 """
 _ANALYZE = "ANALYZE memory_journal; ANALYZE entry_tags"
 
@@ -81,7 +79,6 @@ class SqliteDatabase(Database):
                 yield
                 return
             try:
-                connection.execute(f"PRAGMA cache_size = -{_WRITING_CACHE_KB}")
                 # A deferred transaction that reads and then writes fails instead of waiting.
                 with self._transaction("BEGIN IMMEDIATE", patience):
                     coexistence.prepare(connection)
@@ -91,9 +88,6 @@ class SqliteDatabase(Database):
                 with suppress(apsw.Error):
                     coexistence.choose_triggers(connection)
                 raise
-            finally:
-                with suppress(apsw.Error):
-                    connection.execute(f"PRAGMA cache_size = -{_READING_CACHE_KB}")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -169,6 +163,18 @@ class SqliteDatabase(Database):
         """Move the write-ahead log into the file; False if a reader is still using it."""
         with self._waiting(patience):
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def release_memory(self) -> None:
+        # Taken out of the pool meanwhile, so that no other thread is using them.
+        idle = []
+        with suppress(IndexError):
+            while True:
+                idle.append(self._idle.pop())
+        for connection in reversed(idle):
+            connection.release_memory()
+            self._idle.append(connection)
+        if self._closed:
+            self.close()
 
     def close(self) -> None:
         self._closed = True
