@@ -117,7 +117,8 @@ def embed_backlog(
                 going = _for_a_while(stop)
                 embedded += embed(volume, ids, workers=workers, keep_going=going, gently=gently)
                 vectors.release(ids)
-        progress("Embedding", total, total)
+        if not stop.is_set():
+            progress("Embedding", total, total)
     return embedded
 
 

@@ -14,7 +14,7 @@ from backstory.store.sqlite.mirror import Mirror, integers
 
 # One search asks for the same words several times, and the costly words recur in many.
 _CACHED_GROUPS = 200
-_CACHED_SLOTS = 400_000
+_CACHED_SLOTS = 200_000
 _HOLDERS = """SELECT group_concat(f.rowid) FROM json_each(?) AS word, backstory_fts AS f
               WHERE backstory_fts MATCH word.value"""
 _OCCURRENCES = "SELECT group_concat(doc) FROM backstory_occurrences WHERE term IN ?"

@@ -11,7 +11,7 @@ _SAMPLED_ONE_IN = 37
 _BLOCK = 8_192
 # Further than any two vectors can be.
 _INELIGIBLE = 1 << 15
-_GROWTH = 1.25
+_GROWTH = 1.1
 
 
 class SignTable:
