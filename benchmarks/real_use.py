@@ -157,17 +157,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds real/ and scale/")
     parser.add_argument("work", type=Path, help="a new folder, for journal.db and the checkouts")
-    parser.add_argument("--projects", type=int, default=PROJECTS)
     options = parser.parse_args()
     home, today = options.work.absolute(), datetime.now(UTC)
-    for project in range(options.projects):
+    for project in range(PROJECTS):
         is_original = project < len(SETS)
         end = today - timedelta(days=3 * project)
         make_checkout(options.data, home, project, end)
         seed, share = (None, 1.0) if is_original else (project, SHARE_OF_SESSIONS)
         write_sessions(options.data, home, project, seed, end, share)
     with Journal(home / "journal.db", folder=home) as journal:
-        for project in range(options.projects):
+        for project in range(PROJECTS):
             journal.ingest_git(checkout_of(home, project), wait=False)
             journal.ingest_docs(checkout_of(home, project), wait=False)
         turns = journal.ingest_transcripts(home / ".claude")["created"]

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from labelled_sets import PROJECT
-from real_use import SETS
+from real_use import SETS, checkout_of
 
 from backstory import Journal
 from backstory.search.evaluation import by_cohort, try_query
@@ -20,7 +20,7 @@ OWN_DATA = PROJECT / "benchmarks" / "data"
 def show(name: str, trials: list) -> None:
     for cohort, figures in by_cohort(trials).items():
         wanted = ("recall@5", "recall@10", "hit@1") if figures["hit@1"] else ("noSureHit",)
-        print(f"{name:<16}{cohort:<16}", *(f"{one} {figures[one]}" for one in wanted))
+        print(f"{name:<26}{cohort:<16}", *(f"{one} {figures[one]}" for one in wanted))
 
 
 def among_commits(data: Path, path: Path) -> None:
@@ -47,30 +47,34 @@ def among_commits(data: Path, path: Path) -> None:
         show("one-line notes", tried(terse.queries))
 
 
-def among_projects(data: Path, many: Path, few: Path) -> None:
+def among_projects(data: Path, work: Path) -> None:
     for number, name in enumerate(SETS):
         queries, found = read_recall_set(data / "real" / name).queries, []
-        for work in (few, many):
-            with Journal(
-                work / "journal.db", folder=work / "code" / f"project-{number}"
-            ) as journal:
-                trials = [try_query(journal.search, query) for query in queries]
-            show(f"{name[5:]}, {work.name}", trials)
-            found.append([trial.found[:5] for trial in trials])
+        with tempfile.TemporaryDirectory() as scratch:
+            path = shutil.copy(work / "journal.db", scratch)
+            for company in ("among 20", "alone"):
+                with Journal(path, folder=checkout_of(work, number)) as journal:
+                    trials = [try_query(journal.search, query) for query in queries]
+                    store = journal._context.personal.store
+                    with store.writing():
+                        sql = "DELETE FROM memory_journal WHERE project NOT LIKE ?"
+                        store.db.run(sql, (f"%/project-{number}",))
+                show(f"{name}, {company}", trials)
+                found.append([(trial.found, trial.confidences) for trial in trials])
         same = sum(one == other for one, other in zip(*found, strict=True))
-        print(f"The same top five for {same} of {len(queries)} queries.")
+        print(f"The same hits and confidences for {same} of {len(queries)} queries.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds recall/ and real/")
     parser.add_argument("--commits", type=Path, help="the embedded journal of scale/")
-    parser.add_argument("--projects", type=Path, nargs=2, help="real_use.py's, of 20 and of 2")
+    parser.add_argument("--projects", type=Path, help="the folder that real_use.py filled")
     options = parser.parse_args()
     if options.commits:
         among_commits(options.data, options.commits)
     if options.projects:
-        among_projects(options.data, *options.projects)
+        among_projects(options.data, options.projects.absolute())
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 from support.journals import add, fill
 from support.project import ROOT
 
+from backstory.search import pool
 from backstory.sources.recall_set import read_recall_set
 
 OWN = read_recall_set(ROOT / "tests" / "recall_set")
@@ -55,3 +56,20 @@ def test_other_projects_do_not_crowd_a_projects_entries_out_of_the_pool(journal)
     journal.search(queries[0], project="all")
 
     assert [judged(journal.search(query, project="shop")) for query in queries] == alone
+
+
+def test_in_a_large_scope_an_entry_that_is_best_by_neither_measure_is_still_ranked(
+    sqlite_journal, monkeypatch
+):
+    answer = "Attaching a huge PDF goes wrong, because the server ends the upload after a minute."
+    by_keyword = [f"Large cakes fail at picnic {n}, say the documents of the chef." for n in range(12)]
+    by_meaning = [f"Why does the upload of a big PDF break? ({n})" for n in range(2)]
+    fill(sqlite_journal, [*by_keyword, *by_meaning, answer])
+    monkeypatch.setattr(pool, "FROM_KEYWORDS", 5)
+    monkeypatch.setattr(pool, "FROM_VECTORS", 2)
+    pools, gather = [], pool.gather
+    monkeypatch.setattr(pool, "gather", lambda *given: pools.append(gather(*given)) or pools[-1])
+    for size in (10_000, 10):
+        monkeypatch.setattr(pool, "_LARGE_SCOPE", size)
+        sqlite_journal.search("why does the upload of large documents fail?", limit=1)
+    assert [answer in [one.profile.content for one in found] for found in pools] == [False, True]

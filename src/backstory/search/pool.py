@@ -25,7 +25,8 @@ from backstory.text.periods import Period
 
 FROM_KEYWORDS = 30
 FROM_VECTORS = 40
-_KEYWORD_RUNNERS_UP = 120
+# In a smaller scope the best few by keyword hold the answer anyway.
+_KEYWORD_RUNNERS_UP, _LARGE_SCOPE = 120, 10_000
 # What falling to e times one's rank by keyword is worth in cosine.
 _COSINE_FOR_A_PLACE = 0.06
 _FROM_EACH_LITERAL = 10
@@ -109,10 +110,11 @@ def gather(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
     parts = [corpus]
     if period := question.period:
         parts.append(corpus.narrowed(lambda where: _during(where, period)))
-    # The model is still reading the query.
     wanted = max(FROM_KEYWORDS, limit)
+    considered = wanted + _KEYWORD_RUNNERS_UP * (corpus.entries > _LARGE_SCOPE)
+    # Their cosines come last, since the model is still reading the query.
     matching = {
-        scope: scope.store.finder.by_words((), words, scope.where, wanted + _KEYWORD_RUNNERS_UP)
+        scope: scope.store.finder.by_words((), words, scope.where, considered)
         for part in (parts if words else ())
         for scope in part.scopes
     }
