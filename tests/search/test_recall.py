@@ -12,7 +12,7 @@ from backstory.search.evaluation import by_cohort, try_query
 from backstory.sources.recall_set import read_recall_set
 
 TOLERANCE = 0.02
-OWN = {"paraphrase": 0.767, "exact": 1.0, "typo": 1.0, "query-echo": 1.0}
+OWN = {"paraphrase": 0.833, "exact": 1.0, "typo": 1.0, "query-echo": 1.0}
 CURL = {
     ("paraphrase", "recall@5"): 0.875,
     ("paraphrase", "hit@1"): 0.70,

@@ -62,7 +62,9 @@ def test_in_a_large_scope_an_entry_that_is_best_by_neither_measure_is_still_rank
     sqlite_journal, monkeypatch
 ):
     answer = "Attaching a huge PDF goes wrong, because the server ends the upload after a minute."
-    by_keyword = [f"Large cakes fail at picnic {n}, say the documents of the chef." for n in range(12)]
+    by_keyword = [
+        f"Large cakes fail at picnic {n}, say the documents of the chef." for n in range(12)
+    ]
     by_meaning = [f"Why does the upload of a big PDF break? ({n})" for n in range(2)]
     fill(sqlite_journal, [*by_keyword, *by_meaning, answer])
     monkeypatch.setattr(pool, "FROM_KEYWORDS", 5)
