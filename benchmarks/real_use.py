@@ -145,11 +145,11 @@ def _history(data: Path, project: int, end: datetime) -> Iterator[str]:
             path, text = f"docs/adr/{number:04}-decision.md", records[number]["content"]
         moment = round((end - timedelta(hours=COMMITS - number)).timestamp())
         yield "commit refs/heads/main\n"
-        yield f"committer Developer <developer@example.com> {moment} +0000\n{_data(message)}"
-        yield f"M 644 inline {path}\n{_data(text)}"
+        yield f"committer Developer <developer@example.com> {moment} +0000\n{data_block(message)}"
+        yield f"M 644 inline {path}\n{data_block(text)}"
 
 
-def _data(text: str) -> str:
+def data_block(text: str) -> str:
     return f"data {len(text.encode())}\n{text}\n"
 
 

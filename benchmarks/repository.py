@@ -17,6 +17,7 @@ from typing import Any
 from unittest.mock import patch
 
 from hooks import SUBJECTS, git, report, seconds_of
+from real_use import data_block
 
 from backstory import Journal
 from backstory.journal.finding import results
@@ -91,12 +92,10 @@ class History:
     def _commit(self, branch: str, message: str, files: dict[str, str]) -> str:
         self._count += 1
         who = f"Developer <developer@example.com> {START + 3600 * self._count} +0000"
-        changes = (f"M 644 inline {path}\n{_data(text)}" for path, text in files.items())
-        return f"commit refs/heads/{branch}\ncommitter {who}\n{_data(message)}{''.join(changes)}"
-
-
-def _data(text: str) -> str:
-    return f"data {len(text)}\n{text}\n"
+        changes = (f"M 644 inline {path}\n{data_block(text)}" for path, text in files.items())
+        return (
+            f"commit refs/heads/{branch}\ncommitter {who}\n{data_block(message)}{''.join(changes)}"
+        )
 
 
 def _document(number: int) -> str:

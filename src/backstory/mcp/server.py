@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,14 +60,13 @@ class _Turns:
         self._tidying: asyncio.TimerHandle | None = None
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
-        work, writes = (
-            partial(self._service.call, name, arguments, caller),
-            self._service.writes(name),
-        )
+        writes = self._service.writes(name)
         self._count(writes)
         try:
             limiter = self._searches if name in _SEARCHES else None
-            return await anyio.to_thread.run_sync(work, limiter=limiter)
+            return await anyio.to_thread.run_sync(
+                self._service.call, name, arguments, caller, limiter=limiter
+            )
         finally:
             self._count(-writes)
             if self._tidying:

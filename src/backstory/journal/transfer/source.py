@@ -50,7 +50,10 @@ def ingest(
     deadline, source = Deadline(time_limit), open_source()
 
     def show(step: str, done: int, total: int | None) -> None:
-        announce(*source.position(done)) if step == "Reading" else progress(step, done, total)
+        if step == "Reading":
+            announce(*source.position(done))
+        else:
+            progress(step, done, total)
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
     own, hurry = context.projects.own_names() if wait else (), context.hurry

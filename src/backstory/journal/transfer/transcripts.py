@@ -45,17 +45,17 @@ class TranscriptSource(Source):
         here = context.projects.folder
         self._files = files = find_transcripts(path, checkout_root(here) or here)
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
-        self._urgent: list[Transcript] = []
+        # None where all is read in a moment.
+        self._urgent: list[Transcript] | None = None
         self._rest = self._unread
-        self._is_long = _size_of(self._unread) > _READ_IN_A_MOMENT
-        if self._is_long:
+        if _size_of(self._unread) > _READ_IN_A_MOMENT:
             self._urgent = self._of_last_month(context.projects.own_names(), newest_first)
             urgent = set(self._urgent)
             self._rest = [] if context.hurry else [f for f in self._unread if f not in urgent]
-        self._size = _size_of(self._urgent) + _size_of(self._rest)
+        self._size = _size_of(self._urgent or []) + _size_of(self._rest)
 
     def urgent_items(self) -> Iterable[SourceItem] | None:
-        return self._items_of(self._urgent) if self._is_long else None
+        return None if self._urgent is None else self._items_of(self._urgent)
 
     def items(self) -> Iterable[SourceItem]:
         return self._items_of(self._rest)
