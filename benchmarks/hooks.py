@@ -23,7 +23,7 @@ import apsw
 
 from backstory import Journal
 from backstory.hooks.served import ServedHooks
-from backstory.journal.finding import results
+from backstory.search import results
 from backstory.sources.recall_set import read_recall_set
 
 TARGET_PROMPT_SECONDS = 1.0

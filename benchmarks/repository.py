@@ -20,8 +20,8 @@ from hooks import SUBJECTS, git, report, seconds_of
 from real_use import data_block
 
 from backstory import Journal
-from backstory.journal.finding import results
-from backstory.journal.staleness import marks
+from backstory.search import results
+from backstory.status import marks
 
 TARGET_WHY_RATIO = 1.5
 TARGET_LANDING_SHARE = 0.2

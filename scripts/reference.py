@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from backstory.arguments import signature_of
 from backstory.cli import cli
-from backstory.journal.core.arguments import signature_of
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES

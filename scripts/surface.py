@@ -12,8 +12,8 @@ import click
 
 import backstory
 from backstory import errors
+from backstory.arguments import signature_of
 from backstory.cli import cli
-from backstory.journal.core.arguments import signature_of
 from backstory.mcp.profile import AGENT_TOOLS
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES

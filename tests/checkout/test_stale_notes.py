@@ -4,7 +4,7 @@ from support.running import call, mcp_client
 
 from backstory import BackstoryError, Journal
 from backstory.checkout import worktree
-from backstory.journal.staleness import review
+from backstory.status import review
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,8 @@ from backstory.agents.transcripts.formats import find_transcripts
 from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.embedding import backfill
 from backstory.embedding.space import VectorSpace
+from backstory.ingest import source, transcripts
 from backstory.journal.host import Host
-from backstory.journal.transfer import source, transcripts
 from backstory.pace import Pace
 from backstory.store import metadata
 

@@ -2,8 +2,8 @@ import pytest
 from support.journals import add, fill, ids, texts
 
 from backstory import BackstoryError
-from backstory.journal.core import records
-from backstory.journal.entries import edits
+from backstory.entries import records
+from backstory.notes import edits
 
 REDIS = "We chose Redis for the session cache."
 DECISION = {"entry_type": "project_decision"}

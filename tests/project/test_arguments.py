@@ -2,7 +2,7 @@
 
 import pytest
 
-from backstory.journal.core.arguments import takes
+from backstory.arguments import takes
 
 
 def test_a_method_cannot_take_a_name_that_the_table_lacks():

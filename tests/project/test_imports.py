@@ -8,7 +8,9 @@ import subprocess
 import sys
 import time
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import pytest
 from support.project import ROOT
@@ -23,13 +25,28 @@ LAYERS = (
     "mcp web",
     "hooks install",
     "journal",
+    "reports",
+    "upkeep",
+    "notes",
+    "sync",
+    "transfer",
+    "briefing",
+    "why",
+    "ingest",
     "search",
+    "status",
+    "conversations",
+    "context",
+    "team",
+    "projects",
+    "entries",
     "embedding",
     "agents",
     "sources",
     "checkout",
     "store",
     "text",
+    "arguments",
     "parameters replies listener hook_files",
     "limits",
     "model errors settings background pace replacing __version__",
@@ -65,6 +82,24 @@ def test_imports_point_down(imports):
         if DEPTH[name[1]] <= DEPTH[part]
     ]
     assert upward == []
+
+
+def test_no_folders_import_each_other_in_a_circle(imports):
+    """At any depth: a subfolder and its parent's own files count as two folders."""
+    uses = {}
+    for _, path, name in imports:
+        if name[0] == "backstory":
+            importer, imported = _folder_of(Path(path).parts), _folder_of(name[1:])
+            if importer != imported and path != "__init__.py":
+                uses.setdefault(importer, set()).add(imported)
+    assert "store" in uses["store/sqlite"]
+    TopologicalSorter(uses).prepare()  # Raises CycleError, which names the circle.
+
+
+def _folder_of(parts):
+    """A loose module stands for itself."""
+    depth = max(n for n in range(len(parts) + 1) if PACKAGE.joinpath(*parts[:n]).is_dir())
+    return "/".join(parts[:depth]) or parts[0].removesuffix(".py")
 
 
 def test_only_the_store_talks_to_databases(imports):

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from backstory.journal.core import records
+from backstory.entries import records
 from backstory.model import Draft, Filter
 from backstory.store import open_store
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup

@@ -14,7 +14,7 @@ from support.running import run_cli
 from backstory import BackstoryError, Journal
 from backstory.hooks import supervisor
 from backstory.journal.host import Host
-from backstory.journal.sync.segments import SEGMENT_BYTES
+from backstory.sync.segments import SEGMENT_BYTES
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 FORMATS = Path(__file__).parents[1] / "formats"

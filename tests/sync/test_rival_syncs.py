@@ -7,10 +7,10 @@ import pytest
 from support.journals import add, texts
 
 from backstory import Journal
-from backstory.journal.sync import segments
-from backstory.journal.sync.everything import Everything
 from backstory.model import Checkpoint
 from backstory.sources import own_export
+from backstory.sync import segments
+from backstory.sync.everything import Everything
 
 
 def sync(journal, folder):

@@ -9,7 +9,7 @@ from support.journals import add, exported, texts
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.journal.sync.note_files import erasure_mark
+from backstory.sync.note_files import erasure_mark
 
 MYSQL, POSTGRES = "Use MySQL for the ledger.", "Use PostgreSQL for the ledger."
 CENTS = "Store money as integer cents."
@@ -366,7 +366,7 @@ def test_a_fork_keeps_its_own_copies(one, tmp_path):
 def test_a_sync_that_was_killed_after_writing_adds_nothing_twice(one, monkeypatch):
     entry_id = one.decide(CENTS)
     with monkeypatch.context() as patch:
-        patch.setattr("backstory.journal.sync.shared_notes.SharedNotes.agree", interrupt)
+        patch.setattr("backstory.sync.shared_notes.SharedNotes.agree", interrupt)
         with pytest.raises(KeyboardInterrupt):
             one.sync()
     one.journal.update(entry_id, content=MYSQL)

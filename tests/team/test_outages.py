@@ -6,9 +6,8 @@ from support.journals import add, texts
 from support.proxy import Proxy
 from support.serving import http_server
 
-from backstory import BackstoryError, Journal
-from backstory.journal.core import team
-from backstory.journal.entries import sharing
+from backstory import BackstoryError, Journal, team
+from backstory.notes import sharing
 
 
 @pytest.fixture

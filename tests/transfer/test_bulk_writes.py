@@ -4,7 +4,7 @@ from contextlib import closing
 from uuid import RFC_4122, UUID
 
 from backstory import Journal
-from backstory.journal.transfer import importer
+from backstory.entries import importer
 from backstory.text import words
 
 

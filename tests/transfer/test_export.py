@@ -11,7 +11,7 @@ from support.running import call, mcp_client
 
 from backstory import Journal
 from backstory.errors import BackstoryError, InvalidInput, StorageError
-from backstory.journal.transfer.import_files import restore_export
+from backstory.transfer.import_files import restore_export
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions and links")
 AWKWARD = [

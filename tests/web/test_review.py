@@ -4,8 +4,8 @@ from support.journals import add, fill
 from support.pages import Page, client_of, follow, headings, notice, press
 
 from backstory import Journal
-from backstory.journal.entries import duplicates
 from backstory.journal.host import Host
+from backstory.notes import duplicates
 
 ONE = "The cache is cleared on every deploy."
 TWIN = "The cache gets cleared on each deploy."

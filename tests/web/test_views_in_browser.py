@@ -228,7 +228,7 @@ def test_a_hanging_team_database_holds_up_no_page_and_loses_no_text(
         page.goto(f"{page.base}/team/1/edit")
         page.get_by_label("Text").fill("Typed with care")
         proxy.stall()
-        deadlines = ("web.app.READ", "web.app.WRITE", "journal.core.team.READ")
+        deadlines = ("web.app.READ", "web.app.WRITE", "team.READ")
         for name in deadlines:
             monkeypatch.setattr(f"backstory.{name}_SECONDS", 0.2)
         button(page, "Save").click()

@@ -7,9 +7,9 @@ import click
 from backstory.cli import rendering
 from backstory.cli.command import finish
 from backstory.cli.terminal import plain, say, styled
+from backstory.conversations.dialogue import STEPS
 from backstory.journal import Journal
 from backstory.journal.host import Host
-from backstory.journal.reports.dialogue import STEPS
 from backstory.model import Reply
 from backstory.text.times import day_of
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from backstory.journal.core.arguments import signature_of
+from backstory.arguments import signature_of
 from backstory.parameters import PARAMETERS, Parameter
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -16,12 +16,12 @@ from backstory.hooks.activity import hook_activity
 from backstory.install.wiring import describe_wiring
 from backstory.journal import Journal
 from backstory.journal.host import Host
-from backstory.journal.upkeep.backups import listing, provenance, restore_copy
-from backstory.journal.upkeep.doctor import unopenable
 from backstory.limits import MB
 from backstory.model import Reply
 from backstory.store import backups_of_file
 from backstory.store.database import Damaged
+from backstory.upkeep.backups import listing, provenance, restore_copy
+from backstory.upkeep.doctor import unopenable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "damaged": "red"}
 

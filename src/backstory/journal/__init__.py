@@ -1,17 +1,17 @@
 """The public API. Each feature's methods sit beside its work."""
 
-from backstory.journal.entries.entries import Entries
-from backstory.journal.entries.organisation import Organising
-from backstory.journal.finding.search import Search
-from backstory.journal.projects.moves import ProjectMoves
-from backstory.journal.reports.briefing import Briefing
-from backstory.journal.reports.insights import Insights
-from backstory.journal.staleness.review import Staleness
-from backstory.journal.sync.methods import Sync
-from backstory.journal.transfer.ingest import Ingest
-from backstory.journal.transfer.transfer import Transfer
-from backstory.journal.upkeep.access import Access
-from backstory.journal.upkeep.maintenance import Upkeep
+from backstory.journal.access import Access
+from backstory.journal.briefing import Briefing
+from backstory.journal.entries import Entries
+from backstory.journal.ingest import Ingest
+from backstory.journal.insights import Insights
+from backstory.journal.organisation import Organising
+from backstory.journal.projects import ProjectMoves
+from backstory.journal.search import Search
+from backstory.journal.staleness import Staleness
+from backstory.journal.sync import Sync
+from backstory.journal.transfer import Transfer
+from backstory.journal.upkeep import Upkeep
 
 
 class Journal(

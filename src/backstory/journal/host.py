@@ -9,23 +9,23 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from backstory.briefing.recollection import Recollection
+from backstory.context import Context
+from backstory.conversations.conversation import Conversation
 from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
 from backstory.embedding.language import language_advice
+from backstory.entries.remembered import remembered
 from backstory.errors import BackstoryError, Misconfigured
+from backstory.ingest.source import ingest
 from backstory.journal import Journal
-from backstory.journal.core.context import Context
-from backstory.journal.core.projects import Projects
-from backstory.journal.finding.recollection import Recollection
-from backstory.journal.reports.conversation import Conversation
-from backstory.journal.reports.overview import Overview
-from backstory.journal.sync.remembered import remembered
-from backstory.journal.transfer.source import ingest
-from backstory.journal.upkeep import access
-from backstory.journal.upkeep.maintenance import queue_missing
 from backstory.model import Reply, no_progress
+from backstory.projects.lookup import Projects
+from backstory.reports.overview import Overview
 from backstory.settings import is_postgres_url
 from backstory.store.access_tokens import Grant
 from backstory.store.backups import Backups
+from backstory.upkeep import access
+from backstory.upkeep.indexes import queue_missing
 
 # Time for a client to finish its handshake.
 _WARM_UP_DELAY = 1.0
@@ -56,7 +56,7 @@ class Host:
 
     def commits_of(self, thread: str) -> list[Reply]:
         """The stored commits that a conversation produced, oldest first, each with `evidence`."""
-        from backstory.journal.finding.ties import commits_of
+        from backstory.why.ties import commits_of
 
         return commits_of(self._context, thread)
 
@@ -108,8 +108,8 @@ class Host:
 
     def keep_off_the_record(self, session: str | None, transcript: Path | None) -> None:
         """For good, with whatever was read of it already."""
-        from backstory.journal.transfer.off_the_record import keep_out
-        from backstory.journal.transfer.transcripts import TranscriptSource
+        from backstory.ingest.off_the_record import keep_out
+        from backstory.ingest.transcripts import TranscriptSource
 
         if session:
             keep_out(self._store, session)
@@ -145,7 +145,7 @@ class Host:
     def sync_remembered(self, *, wait: bool, time_limit: float) -> None:
         """For hooks: keep in step the folder, if any, that carries the whole journal."""
         if remembered(self._store):
-            from backstory.journal.sync.sync import sync_everything
+            from backstory.sync.sync import sync_everything
 
             sync_everything(self._context, None, False, wait, no_progress, time_limit)
 

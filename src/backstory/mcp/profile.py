@@ -6,9 +6,9 @@ from functools import wraps
 from typing import Any
 
 from backstory import limits
+from backstory.arguments import signature_of, takes
 from backstory.errors import InvalidInput
 from backstory.journal import Journal
-from backstory.journal.core.arguments import signature_of, takes
 from backstory.journal.host import Host
 from backstory.mcp import budget
 from backstory.mcp.tool import Tool

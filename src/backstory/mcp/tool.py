@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from backstory.journal.core.arguments import signature_of
+from backstory.arguments import signature_of
 from backstory.model import Reply
 from backstory.parameters import PARAMETERS, Parameter
 

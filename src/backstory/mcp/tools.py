@@ -1,7 +1,7 @@
 """Every tool, in the order that clients list them."""
 
+from backstory.arguments import takes
 from backstory.journal import Journal
-from backstory.journal.core.arguments import takes
 from backstory.mcp.tool import Tool
 from backstory.model import Reply
 

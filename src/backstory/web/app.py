@@ -14,8 +14,8 @@ from starlette.types import ASGIApp
 
 from backstory.errors import BackstoryError, NotFound, StorageError
 from backstory.journal import Journal
-from backstory.journal.core.team import WRITE_SECONDS
 from backstory.journal.host import Host
+from backstory.team import WRITE_SECONDS
 from backstory.web.guard import LARGEST_BODY, Guard, Keys
 from backstory.web.views import (
     actions,

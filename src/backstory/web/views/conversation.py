@@ -4,8 +4,8 @@ from itertools import groupby
 
 from starlette.responses import Response
 
+from backstory.conversations.dialogue import STEPS
 from backstory.journal.host import Host
-from backstory.journal.reports.dialogue import STEPS
 from backstory.model import Reply
 from backstory.web.visit import Visit
 

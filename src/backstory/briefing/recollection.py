@@ -1,0 +1,121 @@
+"""What hooks ask of a journal, always within the project of its folder."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from backstory.briefing.brief import brief
+from backstory.checkout.git import ask_git
+from backstory.context import Context
+from backstory.conversations.ending import Ending, last_conversation
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import BackstoryError
+from backstory.model import LISTED_TYPES, Entry, Filter, Reply
+from backstory.parameters import storable
+from backstory.replies import entry_reply, without_nulls
+
+_ENDING_TOKENS = 500
+_ABOUT_A_FILE = 20
+_SIGHTINGS = 8
+_SHORT_NOTE = 2_000
+
+_Found = list[tuple[Entry, Reply]]
+
+
+def _from_the_start(entry: Entry) -> Reply:
+    """A short note is wanted whole, and not only where the error stands."""
+    is_short = len(entry.content) <= _SHORT_NOTE
+    return {"content": entry.content, "truncated": False} if is_short else {}
+
+
+class Recollection:
+    def __init__(self, context: Context) -> None:
+        self._context = context.for_one_call()
+        self.location = context.personal.store.db.location
+
+    @property
+    def project(self) -> str | None:
+        """For a `project` argument. Without one, a folder in no project would see them all."""
+        projects = self._context.projects
+        return None if projects.chosen(None) else storable(str(projects.folder))[-400:]
+
+    def brief(self, budget: int, not_thread: str | None, *, only_standing: bool) -> Reply:
+        return brief(self._context, self.project, budget, not_thread, only_standing=only_standing)
+
+    def last_conversation(self, not_thread: str | None) -> Ending | None:
+        return last_conversation(self._context, self._where(not_thread), _ENDING_TOKENS)
+
+    def sightings(self, error: str, not_thread: str | None) -> list[Reply]:
+        """As hits, the best first. It needs no model."""
+        from backstory.search.corpus import Corpus
+        from backstory.search.engine import open_scope
+        from backstory.search.errors import find_sightings
+        from backstory.search.hits import hit_replies
+        from backstory.search.outcome import Hit, Outcome
+        from backstory.search.quoted_errors import find_quotations
+
+        where = self._where(not_thread)
+
+        def find(volume: EmbeddedStore) -> _Found:
+            corpus = Corpus([open_scope(volume, where, False, [])])
+            found = find_sightings(corpus, error).same[:_SIGHTINGS]
+            hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
+            notes = corpus.narrowed(lambda where: replace(where, content_types=LISTED_TYPES))
+            hits += [
+                Hit(n.candidate, n.share, "partial", {}) for n in find_quotations(notes, error)
+            ]
+            return [
+                (entry, hit if entry.thread else hit | _from_the_start(entry))
+                for entry, hit in hit_replies(Outcome(hits))
+            ]
+
+        return self._in_each_journal(find)
+
+    def recorded(self, file: Path) -> str | None:
+        """A file's path as entries have it. None if it is outside the project."""
+        projects = self._context.projects
+        repository = projects.repository
+        root = Path(os.path.realpath(repository.root if repository else projects.folder))
+        with suppress(ValueError):
+            return storable(Path(os.path.realpath(file)).relative_to(root).as_posix())
+        return None
+
+    def about_file(self, path: str) -> list[Reply]:
+        """Standing facts and reverts. Those that name the file come before its folders'."""
+        where = self._where(None)
+
+        def find(volume: EmbeddedStore) -> _Found:
+            named = volume.store.recollections.about_file(path, where, _ABOUT_A_FILE)
+            named.sort(key=lambda one: not path.endswith(one.path))
+            ids = [one.entry_id for one in named if self._can_only_mean(one.path, path)]
+            entries = volume.store.entries.get_many(ids) if ids else {}
+            source = {"source": volume.source}
+            found = (entries[number] for number in dict.fromkeys(ids) if number in entries)
+            return [(entry, without_nulls(entry_reply(entry)) | source) for entry in found]
+
+        return self._in_each_journal(find)
+
+    def _can_only_mean(self, named: str, path: str) -> bool:
+        """A note about `index.ts` is not about every file of that name."""
+        repository = self._context.projects.repository
+        if repository is None or not path.endswith(f"/{named}"):
+            return True
+        files = (ask_git(repository.root, "ls-files", "-z") or "").split("\0")
+        return not any(f"/{file}".endswith(f"/{named}") and file != path for file in files)
+
+    def _where(self, not_thread: str | None) -> Filter:
+        project = self._context.projects.chosen(self.project)
+        return Filter(projects=project.names if project else (), not_thread=not_thread)
+
+    def _in_each_journal(self, find: Callable[[EmbeddedStore], _Found]) -> list[Reply]:
+        found = find(self._context.personal)
+        if team := self._context.team:
+            with suppress(BackstoryError):
+                shared = team.attempt(find)
+                # One's own copy speaks for an entry, even if it has been superseded or deleted.
+                uuids = [entry.uuid for entry, _ in shared if entry.uuid]
+                own = {one.uuid for one in self._context.personal.store.entries.with_uuids(uuids)}
+                found += [(entry, reply) for entry, reply in shared if entry.uuid not in own]
+        return [reply for _, reply in found]

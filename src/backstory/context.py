@@ -1,0 +1,74 @@
+"""What a journal's features work with: the stores, the place and the caller."""
+
+import getpass
+import threading
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from backstory.checkout.drift import Checkout
+from backstory.checkout.git import ask_git
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import Misconfigured
+from backstory.projects.lookup import Projects
+from backstory.team import Team
+
+if TYPE_CHECKING:
+    from backstory.status.landing import Tracker
+    from backstory.status.review import Review
+
+# What a reply may spend on comparing hits with the checkout for the first time.
+MARKING_SECONDS = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    personal: EmbeddedStore
+    team: Team | None
+    projects: Projects
+    author: str | None
+    redact: bool
+    default_project_number: int | None = None
+    # The main journal is itself a team's, served to many: every write is shared and signed.
+    serves_team: bool = False
+    # Set in a view where the team's journal stands in for it. It alone may hold this clone's state.
+    own: EmbeddedStore | None = None
+    marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
+    # Where `ingest` deals only with what is urgent. It is set when the time for that is up.
+    hurry: threading.Event | None = None
+    # By the checkout's root. Every view of a journal shares them, for as long as it is open.
+    checkouts: dict[Path, Checkout] = field(default_factory=dict)
+    trackers: "dict[Path, Tracker]" = field(default_factory=dict)
+    reviews: "dict[Path, Review]" = field(default_factory=dict)
+
+    @property
+    def checkout(self) -> Checkout:
+        """Only inside a repository."""
+        assert self.projects.repository
+        root = self.projects.repository.root
+        return self.checkouts.get(root) or self.checkouts.setdefault(root, Checkout(root))
+
+    def for_one_call(self) -> Self:
+        """For a call that only reads: it looks at the repositories once, not at each question."""
+        return replace(self, projects=self.projects.remembering())
+
+    def volume(self, source: str | None = None) -> EmbeddedStore:
+        if source != "team" or (self.serves_team and not self.team):
+            return self.personal
+        return self.require_team().volume()
+
+    def require_team(self) -> Team:
+        if self.team is None:
+            raise Misconfigured(
+                "No team journal is set up.", "Name one with --team-db or TEAM_DB_PATH."
+            )
+        return self.team
+
+    def writer(self, source: str | None = None) -> str | None:
+        """The name on a new version. In one's own journal it goes without saying."""
+        return self.signature() if self.serves_team or source == "team" else self.author
+
+    def signature(self) -> str:
+        """The name on shared entries."""
+        folder = self.projects.folder
+        return self.author or ask_git(folder, "config", "user.name") or getpass.getuser()

@@ -1,0 +1,1 @@
+"""Conversations, their exchanges and their turns."""

@@ -1,0 +1,1 @@
+"""The steps of every write: cleaning, storing, importing and erasing."""

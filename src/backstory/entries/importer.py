@@ -1,0 +1,437 @@
+"""Storing what a source yields, in batches, without ever adding the same thing twice."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from operator import attrgetter
+from typing import NamedTuple
+
+from backstory.embedding.backfill import embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.entries import records
+from backstory.entries.cleaner import Cleaner, clean_imported, unchecked_notice
+from backstory.entries.snapshot import was_ever
+from backstory.errors import InvalidInput, ModelUnavailable, StorageError
+from backstory.model import (
+    EDITABLE_FIELDS,
+    Checkpoint,
+    Draft,
+    DraftLink,
+    Entry,
+    Problem,
+    Progress,
+    Reply,
+    SourceItem,
+    no_progress,
+)
+from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
+from backstory.store import Store
+from backstory.store.entries import Identity
+from backstory.store.lasting import add_exclusions
+from backstory.store.sources import tombstones_barring
+from backstory.text.times import now, seconds_of
+
+# Small enough to be written in under half a second, after which other writers get a turn.
+_BATCH_DRAFTS = 4_000
+_BATCH_CHARACTERS = 3_000_000
+_BATCH_SECONDS = 0.5
+_PROBLEMS_LISTED = 1_000
+_ENOUGH_TO_RETUNE = 1_000
+_ENOUGH_TO_REPACK = 10_000
+_DIGESTED = tuple(name for name in EDITABLE_FIELDS if name not in ("project", "tags"))
+_digested_values = attrgetter(*_DIGESTED)
+
+
+@dataclass
+class Report:
+    created: int = 0
+    updated: int = 0
+    # Already stored, or deleted from this journal since.
+    skipped: int = 0
+    failed: int = 0
+    linked: int = 0
+    unresolved: int = 0
+    embedded: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    redacted: Counter[str] = field(default_factory=Counter)
+    unchecked: list[str] = field(default_factory=list)
+    hint: str | None = None
+
+    def note(self, problem: Problem) -> None:
+        self.failed += 1
+        if len(self.problems) < _PROBLEMS_LISTED:
+            self.problems.append(problem)
+
+    def reply(self) -> Reply:
+        reply: Reply = {
+            "success": not self.failed,
+            "created": self.created,
+            "updated": self.updated,
+            "skipped": self.skipped,
+            "failed": self.failed,
+            "relationshipsLinked": self.linked,
+            "vectorsIndexed": self.embedded,
+            "errors": [{"place": place, "error": message} for place, message in self.problems],
+        }
+        reply |= unchecked_notice(self.unchecked)
+        if self.unresolved:
+            reply["warning"] = (
+                f"Links left out because the entry they point to is not here: {self.unresolved:,}."
+            )
+        if self.redacted:
+            reply |= {"redacted": sorted(self.redacted), "redactedCount": self.redacted.total()}
+        return reply | {"degraded": True, "hint": self.hint} if self.hint else reply
+
+
+class Importer:
+    """Call `store` for each source, then `finish`."""
+
+    def __init__(
+        self,
+        volume: EmbeddedStore,
+        *,
+        redact: bool,
+        progress: Progress = no_progress,
+        verbatim: bool = False,
+        by: str | None = None,
+    ) -> None:
+        """`verbatim` is for a restore, which must neither judge nor alter what a journal held."""
+        self._verbatim = verbatim
+        self._by = by
+        self._volume = volume
+        self._store = volume.store
+        self._redact = redact
+        self._progress = progress
+        self._connections = Connections(self._store)
+        self.report = Report()
+
+    def store(
+        self,
+        items: Iterable[SourceItem],
+        *,
+        origin: str = "",
+        project: str | None = None,
+        total: int | None = None,
+    ) -> None:
+        """Checkpoints are filed under `origin`; `project` is for drafts that name none."""
+        report = self.report
+        for drafts, checkpoints in self._batches(items, project):
+            with self._store.writing():
+                self._store_batch(drafts, origin, project)
+                for checkpoint in checkpoints:
+                    self._save(checkpoint, origin)
+            done = report.created + report.updated + report.skipped + report.failed
+            self._progress("Reading", done, total)
+        connections, self._connections = self._connections, Connections(self._store)
+        connections.make()
+        report.linked += connections.linked
+        report.unresolved += connections.unresolved
+
+    def embed(
+        self, own: Sequence[str], last_month_only: bool = False, stop: threading.Event | None = None
+    ) -> None:
+        try:
+            self.report.embedded += embed_backlog(
+                self._volume, self._progress, own=own, last_month_only=last_month_only, stop=stop
+            )
+        except ModelUnavailable as error:
+            self.report.hint = f"The entries are stored, and found by keyword only. {error}"
+
+    def finish(self, *, wait: bool, own: Sequence[str] = ()) -> Report:
+        """With `wait`, return only when everything is embedded, or the model proves missing."""
+        if self.report.created >= _ENOUGH_TO_RETUNE:
+            self._store.db.tune()
+        if wait and not self.report.hint:
+            self.embed(own)
+        if self.report.embedded >= _ENOUGH_TO_REPACK:
+            self._repack()
+        return self.report
+
+    def _repack(self) -> None:
+        """Vectors are written newest first, which leaves a fifth of each page empty."""
+        # Rewriting the file holds up other writers, so it must be mostly new to be worth it.
+        if 2 * self.report.embedded >= self._store.vocabulary.totals()[0]:
+            with suppress(StorageError):  # such as no room for the second copy
+                self._store.db.scrub()
+
+    def _batches(
+        self, items: Iterable[SourceItem], project: str | None
+    ) -> Iterator[tuple[list[Draft], list[Checkpoint]]]:
+        drafts: list[Draft] = []
+        checkpoints: dict[str, Checkpoint] = {}
+        size, started = 0, time.monotonic()
+        for item in items:
+            if isinstance(item, Checkpoint):
+                checkpoints[item.name] = item
+            elif isinstance(item, Problem):
+                self.report.note(item)
+            elif self._clean(item, project):
+                drafts.append(item)
+                size += len(item.content) + sum(len(one.data) for one in item.attachments)
+                size += sum(len(old.fields.get("content", "")) for old in item.history)
+            is_full = len(drafts) >= _BATCH_DRAFTS or size >= _BATCH_CHARACTERS
+            # Unlike checkpoints, a page of these does not replace the one before it.
+            is_full = is_full or TOMBSTONES in checkpoints or ALIASES in checkpoints
+            if is_full or time.monotonic() - started > _BATCH_SECONDS:
+                yield drafts, list(checkpoints.values())
+                drafts, checkpoints, size, started = [], {}, 0, time.monotonic()
+        if drafts or checkpoints:
+            yield drafts, list(checkpoints.values())
+
+    def _clean(self, draft: Draft, project: str | None) -> bool:
+        if self._verbatim:
+            return True
+        cleaner = Cleaner(self._redact)
+        try:
+            clean_imported(cleaner, draft)
+        except InvalidInput as error:
+            self.report.note(Problem(draft.place, str(error)))
+            return False
+        if draft.source_id and not draft.source_digest:
+            draft.source_digest = _digest(draft)
+        draft.project = draft.project or project
+        self.report.unchecked += cleaner.unchecked
+        if cleaner.redacted:
+            self.report.redacted.update(cleaner.redacted)
+        return True
+
+    def _store_batch(self, drafts: list[Draft], origin: str, project: str | None) -> None:
+        current = self._store.sources.without_erased_versions(drafts)
+        self.report.skipped += len(drafts) - len(current)
+        known = Known(self._store, current, origin)
+        new: list[Draft] = []
+        for draft in current:
+            if known.is_pending(draft):
+                # It repeats a draft of this very batch, which must be stored to be compared.
+                self._insert(new, known)
+            if stored := known.find(draft):
+                self._update(stored, draft, known, project)
+            elif known.is_buried(draft):
+                self.report.skipped += 1
+            else:
+                known.expect(draft)
+                new.append(draft)
+        self._insert(new, known)
+
+    def _save(self, checkpoint: Checkpoint, origin: str) -> None:
+        if checkpoint.name == TOMBSTONES:
+            self._store.sources.bury(checkpoint.state["items"])
+        elif checkpoint.name == ALIASES:
+            self._store.projects.join(checkpoint.state["items"])
+        elif checkpoint.name == EXCLUSIONS:
+            add_exclusions(self._store.db, checkpoint.state["rules"])
+        else:
+            self._store.sources.save_checkpoint(origin, checkpoint)
+
+    def _insert(self, drafts: list[Draft], known: "Known") -> None:
+        for draft, entry in zip(drafts, records.insert(self._store, drafts), strict=True):
+            known.add(Identity(*identity_values(entry)))
+            self._connections.keep(entry.id, draft, written=True)
+        self.report.created += len(drafts)
+        drafts.clear()
+
+    def _update(self, stored: Identity, draft: Draft, known: "Known", project: str | None) -> None:
+        same_source = (stored.origin, stored.source_id) == (draft.origin, draft.source_id)
+        if not same_source or draft.uuid not in ("", stored.uuid):
+            self._connections.stand_in(stored.id, draft)
+        revised = False
+        if same_source and not known.is_copy(draft):
+            if not stored.deleted_at and stored.source_digest != draft.source_digest:
+                revised = self._revise(records.require(self._store, stored.id), draft)
+                self._store.entries.update(stored.id, {"source_digest": draft.source_digest})
+                known.add(stored._replace(source_digest=draft.source_digest))
+        elif draft.number and draft.uuid == stored.uuid and not stored.deleted_at:
+            # An export that is merely out of date must not undo later edits.
+            entry = records.require(self._store, stored.id)
+            revised = not was_ever(self._store, entry, draft) and self._revise(entry, draft)
+        if same_source and project == draft.project != stored.project and project:
+            # Naming a project for rows that are already here moves them.
+            entry = records.require(self._store, stored.id, deleted_too=True)
+            if not entry.deleted_at and entry.project != project:
+                records.revise(self._store, entry, {"project": project}, "import", self._by)
+                revised = True
+        self.report.updated += revised
+        self.report.skipped += not revised
+        self._connections.keep(stored.id, draft, written=revised)
+
+    def _revise(self, entry: Entry, draft: Draft) -> bool:
+        changes = {name: getattr(draft, name) for name in EDITABLE_FIELDS}
+        changes["timestamp"] = draft.timestamp or entry.timestamp
+        if not draft.project or self._store.projects.has_left(entry.id, draft.project):
+            changes["project"] = entry.project
+        return (
+            records.revise(self._store, entry, changes, "import", self._by).version != entry.version
+        )
+
+
+def _digest(draft: Draft) -> str:
+    values = (_digested_values(draft), sorted(draft.tags))
+    # A repository's or a transcript's project is ours to name, and may be renamed.
+    if draft.project and (draft.origin or "").startswith("file:"):
+        values[1].append(draft.project)
+    # Not repr, whose escapes change with Python's Unicode tables.
+    return blake2b(ascii(values).encode(), digest_size=6).hexdigest()
+
+
+identity_values = attrgetter(*Identity._fields)
+
+
+class Known:
+    """The stored entries that a batch of drafts, read from `origin`, might be."""
+
+    def __init__(self, store: Store, drafts: list[Draft], origin: str) -> None:
+        self._origin = origin
+        self._by_uuid: dict[str, Identity] = {}
+        self._by_source_id: dict[str | None, dict[str | None, Identity]] = defaultdict(dict)
+        self._pending: set[object] = set()
+        for identity in (
+            *store.entries.with_uuids([draft.uuid for draft in drafts if draft.uuid]),
+            *store.entries.with_source_ids([d.source_id for d in drafts if d.source_id]),
+        ):
+            self.add(identity)
+        numbers = [draft.number for draft in drafts if draft.number and not draft.uuid]
+        self._by_number: dict[int, Entry] = store.entries.get_many(numbers) if numbers else {}
+        self._buried: set[str] = set()
+        if store.sources.has_tombstones():
+            self._buried = store.sources.buried(
+                [name for d in drafts for name in tombstones_barring(d)]
+            )
+
+    def add(self, identity: Identity) -> None:
+        self._by_uuid[identity.uuid] = identity
+        if identity.source_id:
+            self._by_source_id[identity.source_id][identity.origin] = identity
+        self._pending -= {identity.uuid, (identity.origin, identity.source_id)}
+
+    def expect(self, draft: Draft) -> None:
+        if draft.uuid:
+            self._pending.add(draft.uuid)
+        if draft.source_id:
+            self._pending.add((draft.origin, draft.source_id))
+
+    def is_pending(self, draft: Draft) -> bool:
+        return draft.uuid in self._pending or (draft.origin, draft.source_id) in self._pending
+
+    def is_copy(self, draft: Draft) -> bool:
+        """Whether a journal exported it, so that its origin and digest are that journal's."""
+        return bool(draft.uuid and draft.number and draft.origin != self._origin)
+
+    def find(self, draft: Draft) -> Identity | None:
+        if draft.uuid and (found := self._by_uuid.get(draft.uuid)):
+            return found
+        namesakes = self._by_source_id.get(draft.source_id, {})
+        if found := namesakes.get(draft.origin):
+            if not self.is_copy(draft) or found.source_digest == draft.source_digest:
+                return found
+            # Another machine read another file at the same path.
+            draft.origin = None
+        if draft.uuid:
+            return None
+        # The same row in a file that was moved or copied.
+        same = (draft.source_digest, draft.project)
+        twins = (one for one in namesakes.values() if (one.source_digest, one.project) == same)
+        return next(twins, None) or self._with_its_number(draft)
+
+    def _with_its_number(self, draft: Draft) -> Identity | None:
+        """memory-journal-mcp's export of an entry that came here in its database."""
+        entry = self._by_number.get(draft.number or 0)
+        if entry and (entry.timestamp, entry.content) == (draft.timestamp, draft.content):
+            return Identity(*identity_values(entry))
+        return None
+
+    def is_buried(self, draft: Draft) -> bool:
+        return bool(self._buried) and not self._buried.isdisjoint(tombstones_barring(draft))
+
+
+_CONNECTION_BATCH = 2_000
+
+
+class _Link(NamedTuple):
+    entry_id: int
+    origin: str | None
+    link: DraftLink
+
+
+class _Succession(NamedTuple):
+    entry_id: int
+    origin: str | None
+    # None for an entry that was reinstated.
+    target: str | None
+    moment: str | None
+    changed_at: str | None
+
+
+class Connections:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._links: list[_Link] = []
+        self._successions: list[_Succession] = []
+        self._stand_ins: dict[tuple[str | None, str | None], int] = {}
+        self._written: set[int] = set()
+        self.linked = 0
+        self.unresolved = 0
+
+    def keep(self, entry_id: int, draft: Draft, *, written: bool) -> None:
+        if written:
+            self._written.add(entry_id)
+        if draft.links:
+            self._links += (_Link(entry_id, draft.origin, link) for link in draft.links)
+        if draft.superseded_by or draft.supersession_changed_at:
+            times = draft.superseded_at, draft.supersession_changed_at
+            self._successions.append(
+                _Succession(entry_id, draft.origin, draft.superseded_by, *times)
+            )
+
+    def stand_in(self, entry_id: int, draft: Draft) -> None:
+        """Links to the draft are to reach an entry that is stored under other names."""
+        self._stand_ins[draft.origin, draft.source_id] = entry_id
+        self._stand_ins[None, draft.uuid] = entry_id
+
+    def make(self) -> None:
+        # Links are listed in the order they were stored.
+        self._links.sort(key=lambda kept: seconds_of(kept.link.created_at or ""))
+        waiting: list[_Link | _Succession] = [*self._links, *self._successions]
+        for start in range(0, len(waiting), _CONNECTION_BATCH):
+            with self._store.writing():
+                for kept in waiting[start : start + _CONNECTION_BATCH]:
+                    if isinstance(kept, _Link):
+                        self._link(*kept)
+                    else:
+                        self._supersede(kept)
+
+    def _link(self, entry_id: int, origin: str | None, link: DraftLink) -> None:
+        target, kind, description, created_at = link
+        other = self._resolve(target, origin)
+        if other and other != entry_id and not self._store.links.find(entry_id, other, kind):
+            self._store.links.add(entry_id, other, kind, description, created_at or now())
+            self.linked += 1
+
+    def _supersede(self, given: _Succession) -> None:
+        store = self._store
+        other = self._resolve(given.target, given.origin) if given.target else None
+        found = store.entries.get_many([given.entry_id, other or given.entry_id])
+        entry, successor = found.get(given.entry_id), found.get(other or 0)
+        if not entry or (not successor and (given.target or given.moment)):
+            return
+        theirs, ours = given.changed_at or "", entry.supersession_changed_at or ""
+        was_interrupted = entry.superseded_at and not entry.superseded_by
+        is_new = was_interrupted or not self._written.isdisjoint(found)
+        # An export that is merely out of date must not undo what was decided here since.
+        if (theirs and theirs < ours) or not (is_new or theirs > ours):
+            return
+        if not successor or not records.closes_circle(store, entry, successor):
+            since = given.moment or entry.superseded_at
+            records.set_successor(store, entry, successor, since, given.changed_at)
+
+    def _resolve(self, target: str, origin: str | None) -> int | None:
+        entries = self._store.entries
+        found = entries.with_uuids([target.lower()]) or [
+            one for one in entries.with_source_ids([target]) if one.origin == origin
+        ]
+        stand_in = self._stand_ins.get((origin, target)) or self._stand_ins.get((None, target))
+        self.unresolved += not found and not stand_in
+        return found[0].id if found else stand_in

@@ -1,0 +1,106 @@
+"""Stored entries turned back into drafts, with all that belongs to them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from backstory.entries import records
+from backstory.model import (
+    EDITABLE_FIELDS,
+    Checkpoint,
+    Draft,
+    DraftLink,
+    Entry,
+    Filter,
+    Relationship,
+)
+from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
+from backstory.store.lasting import exclusions_of
+from backstory.store.store import Store
+from backstory.text.times import seconds_of
+
+EVERYTHING = Filter(include_deleted=True, include_superseded=True)
+_PAGE = 500
+
+
+class Exported(NamedTuple):
+    entry: Entry
+    draft: Draft
+    # The draft's links, as stored.
+    links: list[Relationship]
+
+
+def in_order(store: Store, where: Filter) -> Iterator[Exported]:
+    """By id. The caller holds the transaction that makes the pages one moment."""
+    last = -(2**63)
+    while page := store.entries.after(last, where, _PAGE):
+        yield from with_links(store, page)
+        last = page[-1].id
+
+
+def with_links(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
+    ids = [entry.id for entry in entries]
+    outgoing = defaultdict(list)
+    for link in store.links.touching(ids):
+        outgoing[link.from_entry_id].append(link)
+    named = {link.to_entry_id for entry_id in ids for link in outgoing[entry_id]}
+    named |= {entry.superseded_by for entry in entries if entry.superseded_by}
+    uuids = {other.id: other.uuid for other in store.entries.get_many(list(named)).values()}
+    collections = store.collections.of(ids)
+    for entry in entries:
+        # A program that leaves foreign keys off can leave a link to nowhere.
+        links = [link for link in outgoing[entry.id] if uuids.get(link.to_entry_id)]
+        draft = Draft(
+            **records.fields_of(entry),
+            place=f"entry {entry.id}",
+            number=entry.id,
+            superseded_by=uuids.get(entry.superseded_by or 0),
+            links=[DraftLink(uuids[link.to_entry_id], *link[3:]) for link in links],
+            collections=tuple(sorted(collections.get(entry.id, ()))),
+        )
+        yield Exported(entry, draft, links)
+
+
+def with_belongings(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
+    attached = store.attachments.of([entry.id for entry in entries])
+    for entry, draft, links in with_links(store, entries):
+        # One entry at a time, since either can be large.
+        if entry.version > 1:
+            draft.history = store.versions.of([entry.id]).get(entry.id, [])
+        for name in sorted(info.name for info in attached.get(entry.id, ())):
+            if attachment := store.attachments.get(entry.id, name):
+                draft.attachments.append(attachment)
+        yield Exported(entry, draft, links)
+
+
+def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | Checkpoint]:
+    """Drafts with their history and attachments; for the whole journal, its records too."""
+    last = -(2**63)
+    while page := store.entries.after(last, where, _PAGE):
+        last = page[-1].id
+        yield from (item.draft for item in with_belongings(store, page))
+    if where == EVERYTHING:
+        if rules := exclusions_of(store.db):
+            yield Checkpoint(EXCLUSIONS, {"rules": rules})
+        yield from (Checkpoint(ALIASES, {"items": names}) for names in store.projects.families())
+        yield from (
+            Checkpoint(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
+        )
+
+
+def was_ever(store: Store, entry: Entry, draft: Draft) -> bool:
+    """Whether the draft says only what the entry says now or said in an earlier version."""
+    given = _state({name: getattr(draft, name) for name in EDITABLE_FIELDS})
+    if given == _state({name: getattr(entry, name) for name in EDITABLE_FIELDS}):
+        return True
+    versions = store.versions.of([entry.id]).get(entry.id, [])
+    return any(given == _state(records.restored(version)) for version in versions)
+
+
+def _state(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the differences that a trip through a text file brings."""
+    state = {name: values.get(name) or None for name in EDITABLE_FIELDS}
+    state["content"] = re.sub(r"\r\n?", "\n", str(state["content"])).strip()
+    state["timestamp"] = seconds_of(str(state["timestamp"]))
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in state.items()}

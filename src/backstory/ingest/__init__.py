@@ -1,0 +1,1 @@
+"""Reading commits, documents and transcripts into the journal."""

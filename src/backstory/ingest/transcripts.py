@@ -1,0 +1,120 @@
+"""Reading agents' transcripts into the journal, each conversation under its own project."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from math import ceil
+from pathlib import Path
+
+from backstory import limits
+from backstory.agents.catalogue import AGENTS
+from backstory.agents.transcripts.conversation import ORIGIN
+from backstory.agents.transcripts.formats import Transcript, find_transcripts
+from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.checkout.repository import checkout_root
+from backstory.context import Context
+from backstory.errors import InvalidInput
+from backstory.ingest.filing import Filing
+from backstory.ingest.source import Source
+from backstory.ingest.transcript_repairs import Repairs
+from backstory.model import Reply, SourceItem
+from backstory.text.times import start_of_last_month
+
+_READ_IN_A_MOMENT, _OPENED_IN_A_MOMENT = 20 * limits.MB, 200
+# About ten seconds of reading.
+_MOST_URGENT = 120 * limits.MB
+_AGENTS = ", ".join(sorted(agent.title for agent in AGENTS if agent.reader))
+_READ = f"Backstory reads those of {_AGENTS}."
+
+
+class TranscriptSource(Source):
+    origin = ORIGIN
+
+    def __init__(
+        self,
+        context: Context,
+        path: Path | None,
+        *,
+        newest_first: bool,
+        off_the_record: bool = False,
+    ) -> None:
+        self._filing = filing = Filing(context, off_the_record=off_the_record)
+        checkpoints = context.personal.store.sources.checkpoints(ORIGIN)
+        self._reading = TranscriptPass(checkpoints, filing.locate, filing.current_exclusions())
+        self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
+        self._path = path
+        here = context.projects.folder
+        self._files = files = find_transcripts(path, checkout_root(here) or here)
+        self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
+        # None where all is read in a moment.
+        self._urgent: list[Transcript] | None = None
+        self._rest = self._unread
+        if _size_of(self._unread) > _READ_IN_A_MOMENT:
+            self._urgent = self._of_last_month(context.projects.own_names(), newest_first)
+            urgent = set(self._urgent)
+            self._rest = [] if context.hurry else [f for f in self._unread if f not in urgent]
+        self._size = _size_of(self._urgent or []) + _size_of(self._rest)
+
+    def urgent_items(self) -> Iterable[SourceItem] | None:
+        return None if self._urgent is None else self._items_of(self._urgent)
+
+    def items(self) -> Iterable[SourceItem]:
+        return self._items_of(self._rest)
+
+    def _items_of(self, files: list[Transcript]) -> Iterable[SourceItem]:
+        read = chain.from_iterable(map(self._read, files))
+        return self._repairs.made_for(self._filing.filed(read))
+
+    def _read(self, file: Transcript) -> Iterable[SourceItem]:
+        # A long pass may be going on in the background when the user excludes a project.
+        self._reading.exclusions = self._filing.current_exclusions()
+        return self._reading.read(file)
+
+    def _of_last_month(self, own: Sequence[str], is_short_of_time: bool) -> list[Transcript]:
+        """This project's, or outside a project all. If they are many, the newest."""
+        since = start_of_last_month().timestamp() * 1e9
+        recent = sorted((file for file in self._unread if file.modified >= since), reverse=True)
+        found, size = set(), 0
+        for file in recent[: _OPENED_IN_A_MOMENT if is_short_of_time else None]:
+            if not own or self._filing.locate(self._reading.folder_of(file)).project in own:
+                found.add(file)
+                if (size := size + file.size) > _MOST_URGENT:
+                    break
+        return [file for file in self._unread if file in found]
+
+    def position(self, stored: int) -> tuple[str, int, int | None]:
+        done = self._reading.bytes_read
+        return "Reading MB", ceil(done / limits.MB), ceil(self._size / limits.MB)
+
+    def settle(self) -> Reply:
+        reading, path = self._reading, self._path
+        if path and not path.is_dir():
+            _check_is_transcript(reading, self._files[0])
+        reply = {
+            # A killed agent leaves a torn line, which nobody can mend and no later pass meets.
+            "success": not reading.unreadable,
+            "transcripts": dict(reading.files),
+            "otherFiles": reading.other_files,
+            "unknownRecords": dict(reading.unknown),
+            "ownCalls": reading.own_calls,
+            "excludedTurns": reading.excluded + self._filing.excluded,
+            "more": reading.finished < len(self._unread),
+        }
+        if turns := self._filing.off_the_record.turns:
+            reply["offTheRecordTurns"] = turns
+        if self._repairs.count:
+            reply["repaired"] = self._repairs.count
+        if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
+            reply["hint"] = f"No transcripts are in {path or 'the usual folders'}. {_READ}"
+        return reply
+
+
+def _size_of(files: list[Transcript]) -> int:
+    return sum(file.size for file in files)
+
+
+def _check_is_transcript(reading: TranscriptPass, file: Transcript) -> None:
+    if reason := reading.why_foreign(file):
+        raise InvalidInput(
+            f"{file.path} is not a transcript. {reason} {_READ}",
+            "Give a file as the agent wrote it. For a file of entries, use `backstory import`.",
+        )

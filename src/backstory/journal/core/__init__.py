@@ -1,1 +1,0 @@
-"""What all of the journal's features use."""

@@ -1,1 +1,0 @@
-"""Listing projects, and moving their entries."""

@@ -1,1 +1,0 @@
-"""Briefs, statistics and overviews."""

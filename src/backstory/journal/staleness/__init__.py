@@ -1,1 +1,0 @@
-"""Whether entries still hold for this checkout."""

@@ -1,1 +1,0 @@
-"""Moving entries in and out."""

@@ -1,0 +1,131 @@
+"""Backups, erasure, checks and indexes."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from backstory.arguments import takes
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import InvalidInput
+from backstory.journal.base import JournalBase, Location
+from backstory.model import Progress, Reply, no_progress
+from backstory.parameters import PARAMETERS
+from backstory.upkeep.indexes import index_entry, index_stats, reindex
+
+
+class Upkeep(JournalBase):
+    @takes()
+    def index_stats(self, *, source: str | None = None) -> Reply:
+        """The model, how many entries it has embedded, and how many are `pending`."""
+        return index_stats(self._context.volume(source))
+
+    @takes()
+    def reindex(
+        self,
+        *,
+        start_over: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Reply:
+        """Embed what is missing, waiting for the model. A change of model starts over."""
+        return reindex(self._writable(source), start_over, progress)
+
+    @takes()
+    def index_entry(self, entry_id: int, *, source: str | None = None) -> Reply:
+        """Embed one entry now."""
+        return index_entry(self._writable(source), entry_id)
+
+    @takes()
+    def backup(self, name: str | None = None, *, source: str | None = None) -> Reply:
+        """Copy the journal, as it stands at one moment, to its backups folder."""
+        from backstory.upkeep import backups
+
+        return backups.back_up(self._context.volume(source).store, name)
+
+    @takes()
+    def backups(self, *, source: str | None = None) -> Reply:
+        """The backups, newest first."""
+        from backstory.upkeep import backups
+
+        return backups.listing(self._context.volume(source).store.backups)
+
+    @takes(unchecked=("filename",))
+    def restore(
+        self,
+        filename: Location,
+        *,
+        confirm: bool,
+        other_journal: bool = False,
+        source: str | None = None,
+    ) -> Reply:
+        """Check a backup, back up the journal, then replace it.
+
+        Text names a file in the backups folder. A `Path` may be anywhere.
+        """
+        from backstory.upkeep import backups
+
+        if not confirm:
+            raise InvalidInput(
+                "confirm must be true: a restore undoes every change since the backup.",
+                "Pass confirm=true.",
+            )
+        is_path = isinstance(filename, os.PathLike)
+        given = Path(filename) if is_path else PARAMETERS["filename"].check(filename)
+        return backups.restore(self._writable(source), given, other_journal)
+
+    @takes()
+    def prune_backups(self, keep_count: int = 5, *, source: str | None = None) -> Reply:
+        """Delete all but the newest of this journal's backups."""
+        from backstory.upkeep import backups
+
+        return backups.prune(self._writable(source).store.backups, keep_count)
+
+    @takes("project", "thread", "start_date", "end_date", "containing", "entry_id", "version")
+    def forget(
+        self,
+        *,
+        dry_run: bool = False,
+        confirm: bool = False,
+        exclude: bool = False,
+        clean_backups: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
+        **filters: Any,
+    ) -> Reply:
+        """Erase what passes all the filters, for good. It needs `confirm`, or `dry_run` to look.
+
+        They are `project`, `thread`, `start_date`, `end_date`, `containing`, and `entry_id` with
+        or without an earlier `version`. Without `project`, every project is covered.
+        """
+        from backstory.upkeep.forget import Forgetting
+
+        if dry_run:
+            return Forgetting(self._context, source, filters, progress).preview()
+        if not confirm:
+            raise InvalidInput(
+                "confirm must be true: what is forgotten cannot be brought back.",
+                "Pass dry_run=true to see what would go, then confirm=true.",
+            )
+        self._writable(source)
+        forgetting = Forgetting(self._context, source, filters, progress)
+        return forgetting.erase(exclude=exclude, clean_backups=clean_backups)
+
+    @takes()
+    def doctor(
+        self,
+        *,
+        fix: bool = False,
+        redact: bool = False,
+        source: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Reply:
+        """Check storage, indexes, the model and stored secrets. Damage makes `success` false."""
+        from backstory.upkeep.doctor import examine
+
+        volume = self._writable(source) if fix or redact else self._context.volume(source)
+        return examine(volume, fix, progress, redact=redact)
+
+    def _writable(self, source: str | None) -> EmbeddedStore:
+        volume = self._context.volume(source)
+        volume.store.require_writable()
+        return volume

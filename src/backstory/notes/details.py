@@ -1,0 +1,81 @@
+"""One entry with all that belongs to it, and its history."""
+
+from backstory.entries import records
+from backstory.model import Entry, Reply
+from backstory.replies import camel_cased, entry_reply, link_reply, without_nulls
+from backstory.search.importance import importances
+from backstory.store import Store
+
+_TURN_CHARACTERS = 2_000
+
+
+def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -> Reply:
+    ids = [entry.id]
+    parts = importances(store, [(entry.id, entry.timestamp, entry.significance_type)])[entry.id]
+    reply: Reply = {
+        "success": True,
+        "entry": entry_reply(entry, store.entries.predecessors(ids).get(entry.id)),
+        "importance": round(parts.total, 2),
+        "importanceBreakdown": {name: round(part, 2) for name, part in parts._asdict().items()},
+    }
+    if entry.version > 1 and (writer := store.versions.last_writer(entry.id)):
+        reply["entry"]["updatedBy"] = writer
+    if relationships:
+        reply["relationships"] = [link_reply(link) for link in store.links.touching(ids)]
+    if attached := store.attachments.of(ids).get(entry.id):
+        reply["attachments"] = [camel_cased(info._asdict()) for info in attached]
+    if collections := store.collections.of(ids).get(entry.id):
+        reply["collections"] = collections
+    if turns:
+        before, after = store.threads.around(entry.id, turns)
+        reply["context"] = {"before": _turns(store, before), "after": _turns(store, after)}
+    return reply
+
+
+def read_history(store: Store, entry_id: int) -> Reply:
+    """Versions run from the first to the current one, each with what made it, and who."""
+    with store.db.reading():
+        entry = records.require(store, entry_id, deleted_too=True)
+        kept = store.versions.of([entry_id]).get(entry_id, [])
+        earlier, later = records.predecessors(store, entry), records.successors(store, entry)
+    states = [
+        *((old.version, old.fields) for old in kept),
+        (entry.version, records.snapshot(entry)),
+    ]
+    first = states[0][1]
+    made = [
+        ("create", first.get("timestamp"), first.get("author")),
+        *((old.change, old.replaced_at, old.changed_by) for old in kept),
+    ]
+    versions = [
+        {"version": number, "change": change, "changedAt": moment, **camel_cased(fields)}
+        | without_nulls({"changedBy": by})
+        for (number, fields), (change, moment, by) in zip(states, made, strict=True)
+    ]
+    return {
+        "success": True,
+        "entryId": entry_id,
+        "versions": versions,
+        "count": len(versions),
+        "supersedes": [without_nulls(entry_reply(one)) for one in earlier],
+        "supersededBy": [without_nulls(entry_reply(one)) for one in later],
+    }
+
+
+def _turns(store: Store, ids: list[int]) -> list[Reply]:
+    entries = store.entries.get_many(ids)
+    return [
+        without_nulls(
+            {
+                "id": turn.id,
+                "timestamp": turn.timestamp,
+                "author": turn.author,
+                "role": turn.role,
+                "contentType": turn.content_type,
+                "content": turn.content[:_TURN_CHARACTERS],
+                "truncated": len(turn.content) > _TURN_CHARACTERS or None,
+            }
+        )
+        for entry_id in ids
+        if (turn := entries.get(entry_id))
+    ]

@@ -1,0 +1,104 @@
+"""Notes that say nearly the same, found from their stored vectors."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.embedder import Floats
+from backstory.embedding.space import VectorSpace
+from backstory.model import Entry, Filter, Reply
+from backstory.notes.similarity import word_overlap
+from backstory.replies import entry_reply
+from backstory.store import Store
+
+# Comparing each note with each other grows with the square, so it is done a batch at a time.
+BATCH = 1_500
+# The newest of a batch also bring in their nearest notes from the rest of the journal.
+SCOUTS = 5
+_NEAREST_A_SCOUT = 4
+# Pairs that are looked at in full for each one shown; some turn out to be of different projects.
+_SPARE = 10
+
+
+class _Pair(NamedTuple):
+    one: int
+    other: int
+    cosine: float
+
+
+def find_duplicates(
+    volume: EmbeddedStore, where: Filter, limit: int, older_than: int | None
+) -> Reply:
+    """The likeliest pairs of one batch. No note is in two, so each can be settled on its own."""
+    store = volume.store
+    last_seen = store.entries.get(older_than) if older_than else None
+    ids = store.browsing.newest(where, BATCH + 1, last_seen)
+    batch, has_more = ids[:BATCH], len(ids) > BATCH
+    stored = store.vectors.of(batch)
+    reply: Reply = {"pairs": [], "compared": len(stored), "next": batch[-1] if has_more else None}
+    if not stored:
+        return reply
+    space = volume.space()
+    if has_more or last_seen:
+        for blob in filter(None, map(stored.get, batch[:SCOUTS])):
+            nearest = store.finder.by_vector(space.entry_vector(blob), where, _NEAREST_A_SCOUT)
+            stored |= store.vectors.of(nearest)
+    least = space.embedder.record.conflict_cosine
+    pairs = _close_pairs(list(stored), _vectors(space, list(stored.values())), least, store)
+    reply["pairs"] = list(_confirmed(store, space, pairs, limit))
+    return reply
+
+
+def _vectors(space: VectorSpace, blobs: list[bytes]) -> Floats:
+    """What `entry_vector` gives for each, in one pass."""
+    passages = space.passage_vectors(b"".join(blobs))
+    counts = np.array([len(blob) for blob in blobs]) // passages.shape[1]
+    starts = np.cumsum(counts) - counts
+    sums = passages[starts]
+    for row in np.flatnonzero(counts > 1):
+        sums[row] = passages[starts[row] : starts[row] + counts[row]].sum(axis=0)
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
+
+
+def _close_pairs(ids: list[int], vectors: Floats, least: float, store: Store) -> Iterator[_Pair]:
+    """Each note's partners, beginning with the notes whose best partner is closest."""
+    cosines = vectors @ vectors.T
+    np.fill_diagonal(cosines, 0)
+    row_of = {entry_id: row for row, entry_id in enumerate(ids)}
+    for one, other in store.kept_pairs.all():
+        if one in row_of and other in row_of:
+            cosines[row_of[one], row_of[other]] = cosines[row_of[other], row_of[one]] = 0
+    best = cosines.max(axis=1)
+    for row in np.argsort(-best, kind="stable")[: np.count_nonzero(best >= least)]:
+        close = np.flatnonzero(cosines[row] >= least)
+        for column in close[np.argsort(-cosines[row, close], kind="stable")][:_SPARE]:
+            yield _Pair(ids[row], ids[column], min(1.0, float(cosines[row, column])))
+
+
+def _confirmed(
+    store: Store, space: VectorSpace, pairs: Iterator[_Pair], limit: int
+) -> Iterator[Reply]:
+    shown: set[int] = set()
+    looks_left = limit * _SPARE
+    for pair in pairs:
+        if len(shown) == 2 * limit or not looks_left:
+            return
+        if pair.one in shown or pair.other in shown:
+            continue
+        looks_left -= 1
+        both = sorted(store.entries.get_many(pair[:2]).values(), key=lambda e: (e.timestamp, e.id))
+        if len(both) == 2 and _are_rivals(store, space, *both):
+            shown.update(pair[:2])
+            older, newer = map(entry_reply, both)
+            yield {"older": older, "newer": newer, "similarity": round(pair.cosine, 3)}
+
+
+def _are_rivals(store: Store, space: VectorSpace, one: Entry, other: Entry) -> bool:
+    in_two_projects = one.project and other.project and one.project != other.project
+    if in_two_projects and other.project not in store.projects.aliases([one.project or ""]):
+        return False
+    # Texts in a script that the model cannot read all look alike to it.
+    least = space.embedder.record.conflict_cosine
+    return space.embedder.can_read(one.text) or word_overlap(one, other) >= least

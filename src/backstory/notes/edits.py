@@ -1,0 +1,188 @@
+"""Changing, deleting and bringing back entries. Only a permanent delete loses anything."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from backstory.context import Context
+from backstory.embedding.backfill import embed
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.entries import erasure, records
+from backstory.entries.clashes import rivals_in
+from backstory.entries.cleaner import Cleaner
+from backstory.errors import BackstoryError, EditConflict, InvalidInput, NotFound
+from backstory.model import Entry, Fields, Reply, Version
+from backstory.notes.new_entry import signed
+from backstory.notes.sharing import share, standing_copy
+from backstory.replies import entry_reply
+from backstory.search.filters import recorded_path
+from backstory.status.marks import note_written
+from backstory.text.times import now
+
+_REQUIRED = ("content", "entry_type", "content_type", "timestamp")
+
+
+def update_entry(
+    context: Context,
+    source: str | None,
+    entry_id: int,
+    fields: Mapping[str, Any],
+    *,
+    expected_version: int | None,
+    share_with_team: bool,
+) -> Reply:
+    if not fields and not share_with_team:
+        raise InvalidInput("Nothing to change.", "Give a field to change, such as content or tags.")
+    volume, cleaner = context.volume(source), Cleaner(context.redact)
+    is_team = context.serves_team or source == "team"
+    if is_team:
+        # Signing checks is_personal; the entry keeps its first author.
+        signed(context, fields)
+        fields = {name: value for name, value in fields.items() if name != "author"}
+    changes, by = _changes(context, cleaner, fields), context.writer(source)
+    with volume.store.writing():
+        before = records.require(volume.store, entry_id)
+        _check_version(before, expected_version)
+        entry = records.revise(volume.store, before, changes, by=by)
+    note_written(context, entry, before)
+    reply = _changed(volume, entry) | cleaner.notice()
+    reply |= erasure.left_in_history(before, entry, source)
+    return reply | share(context, entry) if share_with_team and not is_team else reply
+
+
+def delete_entry(
+    context: Context, source: str | None, entry_id: int, expected_version: int | None
+) -> Reply:
+    volume, by = context.volume(source), context.writer(source)
+    with volume.store.writing():
+        entry = records.require(volume.store, entry_id)
+        _check_version(entry, expected_version)
+        records.revise(volume.store, entry, {"deleted_at": now()}, "delete", by)
+    reply = {"success": True, "entryId": entry_id, "permanent": False}
+    return reply if source == "team" else reply | standing_copy(context, entry)
+
+
+def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
+    store = volume.store
+    with store.writing():
+        entry = records.require(store, entry_id, deleted_too=True)
+        _check_version(entry, expected_version)
+        records.erase(store, entry)
+    warning = erasure.finish_one(store, entry)
+    return {"success": True, "entryId": entry_id, "permanent": True, "warning": warning}
+
+
+def undelete_entry(context: Context, source: str | None, entry_id: int) -> Reply:
+    volume, by = context.volume(source), context.writer(source)
+    with volume.store.writing():
+        entry = records.require(volume.store, entry_id, deleted_too=True)
+        if not entry.deleted_at:
+            raise InvalidInput(
+                f"Entry {entry_id} is not deleted.", "There is nothing to bring back."
+            )
+        entry = records.revise(volume.store, entry, {"deleted_at": None}, "undelete", by)
+    return _changed(volume, entry)
+
+
+def undo_change(
+    context: Context,
+    source: str | None,
+    entry_id: int,
+    version: int | None,
+    expected_version: int | None,
+) -> Reply:
+    """Go back one change at a time, or to a given version. Going back is itself kept."""
+    volume, by = context.volume(source), context.writer(source)
+    store = volume.store
+    with store.writing():
+        entry = records.require(store, entry_id, deleted_too=True)
+        _check_version(entry, expected_version)
+        kept = store.versions.of([entry_id]).get(entry_id, [])
+        targets = _undoable(kept) if version is None else [v for v in kept if v.version == version]
+        if not targets:
+            raise NotFound(
+                f"Entry {entry_id} has no earlier version{f' {version}' if version else ''}.",
+                "Its history lists the versions it has.",
+            )
+        values = records.restored(targets[-1])
+        entry = records.revise(store, entry, values, "undo" if version is None else "revert", by)
+    return _changed(volume, entry)
+
+
+def settle_clash(
+    context: Context, entry_id: int, version: int | None, expected_version: int | None
+) -> Reply:
+    store = context.personal.store
+    with store.writing():
+        entry = records.require(store, entry_id)
+        _check_version(entry, expected_version)
+        rivals = rivals_in(store.versions.of([entry_id]).get(entry_id, []))
+        choices = {old.version: records.restored(old) for old in rivals}
+        choices[entry.version] = {}
+        if not rivals or (version or entry.version) not in choices:
+            raise NotFound(
+                f"Entry {entry_id} has no clash{f' with a version {version}' if version else ''}.",
+                "`backstory clashes` lists them.",
+            )
+        chosen = choices[version or entry.version] | {"deleted_at": None}
+        entry = records.revise(store, entry, chosen, records.SETTLE, context.writer())
+    return _changed(context.personal, entry)
+
+
+def set_successor(
+    context: Context, source: str | None, entry_id: int, successor_id: int | None
+) -> Reply:
+    """Supersede an entry with another or, given none, let it stand again."""
+    store = context.volume(source).store
+    with store.writing():
+        entry = records.require(store, entry_id)
+        if successor_id is None:
+            records.reinstate(store, entry)
+        else:
+            records.supersede(store, entry, records.require(store, successor_id))
+        reply = {"success": True, "entry": entry_reply(records.require(store, entry_id))}
+    if successor_id is None or source == "team":
+        return reply
+    return reply | standing_copy(context, entry, successor_id)
+
+
+def _changes(context: Context, cleaner: Cleaner, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Empty text clears a field that may be unset."""
+    blank = Fields(content="")
+    cleared = {
+        name for name, value in fields.items() if value in ("", {}) and name not in _REQUIRED
+    }
+    given = {name: value for name, value in fields.items() if name not in cleared}
+    if "project" in given:
+        project = context.projects.chosen(given.pop("project"))
+        given |= {"project": project.name} if project else {}
+        cleared |= set() if project else {"project"}
+    if "files" in given:
+        given["files"] = [recorded_path(context, path) for path in given["files"]]
+    return cleaner.fields(given) | {name: getattr(blank, name) for name in cleared}
+
+
+def _undoable(kept: list[Version]) -> list[Version]:
+    stack: list[Version] = []
+    for version in kept:
+        stack = stack[:-1] if version.change == "undo" else [*stack, version]
+    return stack
+
+
+def _check_version(entry: Entry, expected: int | None) -> None:
+    if expected is not None and expected != entry.version:
+        raise EditConflict(
+            f"Entry {entry.id} is now at version {entry.version}, not {expected}.",
+            "Read it again, and make your change to what it says now.",
+            entry=entry_reply(entry),
+        )
+
+
+def _changed(volume: EmbeddedStore, entry: Entry) -> Reply:
+    status = "indexed"
+    try:
+        if not entry.deleted_at and not volume.store.vectors.of([entry.id]):
+            embed(volume, [entry.id])
+    except BackstoryError:
+        status = "pending"
+    supersedes = volume.store.entries.predecessors([entry.id]).get(entry.id)
+    return {"success": True, "entry": entry_reply(entry, supersedes), "indexStatus": status}

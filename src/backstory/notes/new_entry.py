@@ -1,0 +1,131 @@
+"""Writing one new entry: the conflict check, and what it supersedes."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from backstory.context import Context
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.entries import records
+from backstory.entries.cleaner import Cleaner
+from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
+from backstory.ingest.exclusions import require_on_the_record
+from backstory.model import STANDING_FACT_TYPES, Draft, Entry, Reply
+from backstory.notes.sharing import share, standing_copy
+from backstory.notes.similarity import Like, Likeness
+from backstory.replies import entry_reply
+from backstory.search.filters import recorded_path
+from backstory.status.marks import note_written
+
+
+def add_entry(
+    context: Context,
+    fields: Mapping[str, Any],
+    *,
+    auto_context: bool,
+    supersedes: int | None,
+    on_conflict: str | None,
+    share_with_team: bool,
+) -> Reply:
+    cleaner = Cleaner(context.redact)
+    project = context.projects.chosen(fields.get("project"))
+    require_on_the_record(context, project)
+    draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
+    draft.checkout = project and project.checkout
+    cleaner.draft(draft)
+    volume = context.personal
+    likeness = Likeness(volume, draft, project)
+    refusing = on_conflict == "refuse" or (
+        not on_conflict and draft.entry_type in STANDING_FACT_TYPES
+    )
+    checking = refusing and supersedes is None
+    # On a busy server, every search would stop to embed an entry stored without its vectors.
+    embedding_first = checking or context.serves_team
+    if embedding_first:
+        likeness.prepare()
+    with volume.store.writing():
+        # Checked under the write lock, so that two agents cannot both add the same fact.
+        if checking and (rival := likeness.rival()):
+            raise _conflict(rival)
+        entry = _insert(volume, draft, supersedes)
+        if embedding_first:
+            likeness.store_vectors(entry)
+    note_written(context, entry)
+    reply = {"success": True, "entry": entry_reply(entry, supersedes)}
+    reply |= _after_commit(likeness, entry)
+    reply |= {"enrichmentStatus": "complete" if draft.auto_context else "skipped"}
+    if context.serves_team:
+        reply |= {"sharedWithTeam": True, "author": entry.author}
+    elif share_with_team:
+        reply |= share(context, entry)
+    elif supersedes is not None and (old := volume.store.entries.get(supersedes)):
+        reply |= standing_copy(context, old, entry.id)
+    if not fields.get("project") and (warning := context.projects.warning()):
+        reply = {"warning": warning} | reply
+    return reply | cleaner.notice()
+
+
+def signed(context: Context, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a write to a team's journal, which holds nothing personal."""
+    if fields.get("is_personal"):
+        raise PermissionDenied(
+            "is_personal=true is refused: this is a team journal, and the whole team can read it.",
+            "Leave is_personal out to share the entry, or keep it in your own journal.",
+        )
+    return {**fields, "is_personal": False, "author": context.signature()}
+
+
+def _draft_of(context: Context, fields: dict[str, Any], auto_context: bool) -> Draft:
+    if context.serves_team:
+        fields = signed(context, fields)
+    draft = Draft(
+        **{name: value for name, value in fields.items() if value != "" or name == "content"}
+    )
+    draft.files = tuple(recorded_path(context, path) for path in draft.files)
+    draft.project_number = draft.project_number or context.default_project_number
+    repository, here = context.projects.repository, context.projects.current
+    if auto_context and repository and here and draft.project in (None, here.name):
+        draft.auto_context = json.dumps(repository.position(), ensure_ascii=False)
+    return draft
+
+
+def _insert(volume: EmbeddedStore, draft: Draft, supersedes: int | None) -> Entry:
+    store = volume.store
+    old = None if supersedes is None else records.require(store, supersedes)
+    if old and (later := records.successors(store, old)):
+        raise InvalidInput(
+            f"supersedes names entry {old.id}, which entry {later[-1].id} has already superseded.",
+            f"Pass supersedes={later[-1].id}.",
+        )
+    (entry,) = records.insert(store, [draft])
+    if old:
+        records.supersede(store, old, entry, max(entry.timestamp, old.timestamp))
+    return entry
+
+
+def _after_commit(likeness: Likeness, entry: Entry) -> Reply:
+    """The entry is safe by now, so nothing here may make the write look failed."""
+    try:
+        likeness.prepare()
+        likeness.store_vectors(entry)
+        similar = likeness.similar(entry)
+    except BackstoryError as error:
+        likeness.shortfalls.append(str(error))
+        similar = []
+    reply: Reply = {"indexStatus": "indexed" if likeness.is_stored else "pending"}
+    if similar:
+        reply["similar"] = [like.reply() for like in similar]
+    if likeness.shortfalls:
+        reply |= {"degraded": True, "hint": " ".join(likeness.shortfalls)}
+    return reply
+
+
+def _conflict(rival: Like) -> MemoryConflict:
+    entry = rival.entry
+    return MemoryConflict(
+        f"This says nearly the same as entry {entry.id} (similarity {rival.cosine:.2f}), "
+        "so it was not stored.",
+        f'Pass supersedes={entry.id} to replace that entry, or on_conflict="keep" to keep both.',
+        conflictingEntry=entry_reply(entry),
+        similarity=round(rival.cosine, 3),
+    )

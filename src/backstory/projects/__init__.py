@@ -1,0 +1,1 @@
+"""Which project a folder, a name or an entry belongs to."""

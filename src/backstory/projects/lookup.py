@@ -1,0 +1,244 @@
+"""Which project a folder or a name stands for, under all the names it has had."""
+
+import copy
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple, TypeVar, cast
+
+from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.repository import (
+    Repository,
+    checkout_root,
+    path_name,
+    why_unreadable,
+)
+from backstory.errors import InvalidInput, StorageError
+from backstory.projects.identity import Identity, settings_stamp
+from backstory.projects.registry import Registry
+from backstory.store import Store
+
+T = TypeVar("T")
+
+ALL = "all"
+# Remembering a checkout can wait for next time; a search cannot.
+_WRITE_PATIENCE = 0.5
+_ROOT_COMMIT = re.compile(r"[0-9a-f]{40,64}(\+[0-9a-f]+)?")
+
+
+class Project(NamedTuple):
+    # What new entries record.
+    name: str
+    # What a filter accepts, the name included.
+    names: tuple[str, ...]
+    # The clone that it was reached through. Entries record it, to go along if that clone leaves.
+    checkout: str | None = None
+    # The projects which that clone has left.
+    former: tuple[str, ...] = ()
+
+
+class Projects:
+    def __init__(
+        self,
+        store: Store,
+        folder: Path,
+        *,
+        has_checkout: bool = True,
+        folder_is_project: bool = False,
+    ) -> None:
+        """With `folder_is_project`, a folder without git is a project, and does not see all."""
+        self._store = store
+        self.folder = folder
+        self._has_checkout = has_checkout
+        self._folder_is_project = folder_is_project
+        self._opened: dict[Path, tuple[str, Repository]] = {}
+        self._seen: dict[tuple[str, Path], Any] | None = None
+
+    @property
+    def repository(self) -> Repository | None:
+        return self._repository_around(self.folder) if self._has_checkout else None
+
+    @property
+    def current(self) -> Project | None:
+        """The project of the journal's repository, as it is now."""
+        return self.of_folder(self.folder) if self._has_checkout else None
+
+    def chosen(self, given: str | None) -> Project | None:
+        """The project that a `project` argument selects; None stands for all, or for none."""
+        given = (given or "").strip()
+        if not given:
+            return self.current or self._without_git()
+        return None if given.lower() == ALL else self._named(given)
+
+    def remembering(self) -> "Projects":
+        """A copy that gives the same answer about a folder each time."""
+        view = copy.copy(self)
+        view._seen = {} if self._seen is None else self._seen
+        return view
+
+    def own_names(self) -> tuple[str, ...]:
+        """Those of the project that a search from here covers, if it covers just one."""
+        project = self.chosen(None)
+        return project.names if project else ()
+
+    def name_of(self, folder: Path) -> str | None:
+        project = self.of_folder(folder)
+        return project and project.name
+
+    def of_folder(self, folder: Path) -> Project | None:
+        """None outside a repository."""
+        if repository := self._repository_around(folder):
+            return self._once("project", folder, lambda: self._identify(repository))
+        return None
+
+    def called(self, name: str) -> Project:
+        """The project with exactly this name, such as a folder's path."""
+        registry = Registry(self._store)
+        return Project(registry.filed_as(name), _with_short_names(registry.family(name)))
+
+    def label(self, name: str) -> str:
+        """A short name to show to people: for a root commit, its folder's."""
+        shown = labels(Registry(self._store))
+        return PurePath(shown[name]).name if name in shown else name
+
+    def warning(self) -> str | None:
+        """Why the repository around the journal's folder was not recognised, if there is one."""
+        root = checkout_root(self.folder) if self._has_checkout and not self.repository else None
+        if not root or not (reason := why_unreadable(root)) or "not a git repository" in reason:
+            return None
+        return f"The project is named by its folder, not by its repository. {reason}"
+
+    def refreshed(self) -> Registry:
+        """What is known of every project, after a look at each checkout."""
+        registry = Registry(self._store)
+        identity = Identity(registry, self._repository_at)
+        if repository := self.repository:
+            identity.of(repository)
+        identity.refresh_all()
+        self._save(registry)
+        return registry
+
+    def _without_git(self) -> Project | None:
+        if not self._has_checkout:
+            return None
+        folder = Path(os.path.realpath(self.folder))
+        if self.warning():
+            return self.called(path_name(checkout_root(folder) or folder))
+        # Editors start servers in these, whatever is being worked on.
+        is_anywhere = folder in (Path(folder.anchor), Path(os.path.realpath(Path.home())))
+        if self._folder_is_project and not is_anywhere:
+            return self.called(path_name(folder))
+        return None
+
+    def _repository_around(self, folder: Path) -> Repository | None:
+        def look() -> Repository | None:
+            is_there = os.path.isdir(folder)  # noqa: PTH112 (never raises)
+            root = checkout_root(Path(os.path.realpath(folder))) if is_there else None
+            return self._repository_at(root) if root else None
+
+        return self._once("repository", folder, look)
+
+    def _once(self, question: str, folder: Path, answer: Callable[[], T]) -> T:
+        if self._seen is None:
+            return answer()
+        if (question, folder) not in self._seen:
+            self._seen[question, folder] = answer()
+        return cast(T, self._seen[question, folder])
+
+    def _repository_at(self, path: Path) -> Repository | None:
+        """Git is asked again only once the repository's settings have changed."""
+        stamp, repository = self._opened.get(path, ("", None))
+        if not repository or stamp != _stamp(repository):
+            if not (repository := Repository.at(path)):
+                return None
+            self._opened[path] = _stamp(repository), repository
+        return repository
+
+    def _named(self, given: str) -> Project:
+        is_path = (
+            Path(given).is_absolute() or given in (".", "..") or given.startswith(("./", "../"))
+        )
+        known = self._store.projects.names()
+        if self._has_checkout and is_path:
+            if project := self.of_folder(self.folder / given):
+                return project
+            folder = path_name(Path(os.path.realpath(self.folder / given)))
+            if given not in known and (folder in known or not Path(given).is_absolute()):
+                given = folder
+        name = normalise_remote(given) if "://" in given or "@" in given else None
+        name, here = name or given, self.chosen(None)
+        if name not in known:
+            name = self._completed(name, [*known, *([here.name] if here else [])])
+        return here if here and name in here.names else self.called(name)
+
+    def _completed(self, short: str, known: list[str]) -> str:
+        """`tide` or `acme/tide` for `github.com/acme/tide`, if only one project fits."""
+        registry = Registry(self._store)
+        shown = labels(registry)
+        fits = [
+            name
+            for name in {*known, *registry.aliases}
+            if any(
+                f"/{spelling.lower()}".replace("\\", "/").endswith(f"/{short.lower()}")
+                for spelling in (name, shown.get(name, name))
+            )
+        ]
+        if not fits or short in fits:
+            return short
+        longest = max(sorted(fits), key=len)
+        if not set(fits) <= set(_with_short_names(registry.family(longest))):
+            choices = ", ".join(sorted({shown.get(name, name) for name in fits}))
+            raise InvalidInput(
+                f"project {short!r} could be any of {choices}.", "Give the whole name."
+            )
+        return longest
+
+    def _identify(self, repository: Repository) -> Project:
+        registry = Registry(self._store)
+        record = Identity(registry, self._repository_at).of(repository)
+        self._save(registry)
+        names = set(registry.family(record.project))
+        for move in registry.moves:
+            # Until a move is saved, its entries are still among those that they are to leave.
+            if move.target not in registry.family(record.project):
+                names -= move.sources
+        folder = path_name(repository.root)
+        if all(one.project != folder for one in registry.checkouts.values()):
+            # Other tools, and sessions from before `git init`, name a project by its folder.
+            names |= set() if folder in registry.aliases else {folder}
+        # With no name at all, a filter would let every project through.
+        accepted = _with_short_names(names or [record.id])
+        return Project(registry.filed_as(record.project), accepted, record.id, record.former)
+
+    def _save(self, registry: Registry) -> None:
+        if registry.has_changes and not self._store.db.read_only:
+            with suppress(StorageError), self._store.db.writing(_WRITE_PATIENCE):
+                if registry.is_current():
+                    registry.save()
+
+
+def labels(registry: Registry) -> dict[str, str]:
+    """For each project that is named by a root commit, the folder that it is in."""
+    found: dict[str, str] = {}
+    # A checkout that is no clone, and has not been replaced, names it best.
+    ranked = sorted(registry.checkouts.items(), key=lambda one: ("\n" in one[0], one[1].origin))
+    for git_folder, record in ranked:
+        path = PurePath(git_folder.partition("\n")[0])
+        if _ROOT_COMMIT.fullmatch(record.project) and record.project not in found:
+            label = str(path.parent if path.name == ".git" else path)
+            is_taken = label in found.values()
+            found[record.project] = f"{label} ({record.project[-6:]})" if is_taken else label
+    return found
+
+
+def _stamp(repository: Repository) -> str:
+    return f"{settings_stamp(repository.git_folder)} {os.path.lexists(repository.root / '.git')}"
+
+
+def _with_short_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Other tools name a repository `owner/name`, without its host."""
+    family = set(names)
+    hosted = (name.partition("/") for name in family)
+    return tuple(sorted(family | {path for host, _, path in hosted if "." in host and "/" in path}))

@@ -1,0 +1,142 @@
+"""Finding the repository of a worktree or clone that is gone by the time its session is read."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory import limits
+from backstory.checkout.git import ask_git
+from backstory.checkout.repository import Repository, path_name
+from backstory.model import Draft
+from backstory.parameters import storable
+from backstory.projects.identity import living
+from backstory.projects.lookup import Project, Projects
+from backstory.store import Store
+
+_NEIGHBOURS = 200
+_COMMON_BRANCHES = ("main", "master", "develop", "dev", "trunk", "staging")
+# As `git commit` reports it.
+_COMMITTED = re.compile(r"^\[\S+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
+
+
+class Found(NamedTuple):
+    project: Project
+    # The top of the folder that is gone.
+    root: Path
+    # A checkout of the project that is still there.
+    checkout: Path | None = None
+
+
+class LostFolders:
+    def __init__(self, projects: Projects, store: Store) -> None:
+        self._projects, self._store = projects, store
+
+    def on_record(self, folder: Path, around: Path | None) -> Found | None:
+        """As the journal or git has noted it. `around` is a checkout that the folder was inside."""
+        real = Path(os.path.realpath(folder))
+        for depth, top in enumerate((real, *real.parents)):
+            if os.path.lexists(top):
+                break
+            root = (folder, *folder.parents)[min(depth, len(folder.parents))]
+            for git_folder, record in self._store.projects.checkouts().items():
+                if path_name(top) in record.worktrees or git_folder == path_name(top / ".git"):
+                    if living(git_folder, record) and (found := self._in(Path(git_folder), root)):
+                        return found
+                    project = self._projects.called(record.project)
+                    return Found(project._replace(checkout=record.id or None), root)
+            for checkout in self._near(real, around):
+                if top in _worktrees(checkout):
+                    return self._in(checkout, root)
+        return None
+
+    def by_evidence(self, folder: Path, turns: list[Draft]) -> Found | None:
+        """What the transcript names is enough. Anything else takes two signs, and no rival."""
+        if named := next(filter(None, (turn.repository for turn in turns)), None):
+            named = storable(named)[: limits.NAME_CHARACTERS]
+            if Path(named).is_absolute():
+                return self._in(Path(named), folder)
+            # A clone that the journal never saw may since have left a starter kit's name.
+            if all(named not in one.former for one in self._store.projects.checkouts().values()):
+                return Found(self._projects.called(named), folder)
+        signs = _Signs(folder, turns)
+        fitting = [self._in(one, folder) for one in self._near(folder) if signs.point_to(one)]
+        found = {one.project.name: one for one in fitting if one}
+        return found.popitem()[1] if len(found) == 1 else None
+
+    def _in(self, path: Path, root: Path) -> Found | None:
+        checkout = path.parent if path.name == ".git" else path
+        project = self._projects.of_folder(checkout)
+        return Found(project, root, checkout) if project else None
+
+    @cached_property
+    def _known(self) -> list[Path]:
+        here = self._projects.repository
+        records = self._store.projects.checkouts().items()
+        known = [Path(key) for key, one in records if living(key, one)]
+        return [
+            one.parent
+            for one in (*known, *([here.git_folder] if here else []))
+            if one.name == ".git"
+        ]
+
+    def _near(self, folder: Path, around: Path | None = None) -> list[Path]:
+        """The checkouts that the journal knows, and those beside the folder."""
+        found = [*self._known, *([around] if around else [])]
+        for parent in islice(filter(os.path.isdir, folder.parents), 2):
+            with suppress(OSError):
+                beside = islice(parent.iterdir(), _NEIGHBOURS)
+                found += (one for one in beside if os.path.isdir(one / ".git"))  # noqa: PTH112 (never raises)
+        return list(dict.fromkeys(found))
+
+
+def _worktrees(checkout: Path) -> Iterator[Path]:
+    """Git remembers one whose folder was deleted, until it is pruned."""
+    with suppress(OSError):
+        for note in (checkout / ".git" / "worktrees").glob("*/gitdir"):
+            noted = note.parent / os.fsdecode(note.read_bytes()).strip()
+            yield Path(os.path.realpath(noted)).parent
+
+
+class _Signs:
+    def __init__(self, folder: Path, turns: list[Draft]) -> None:
+        self._folder = folder
+        branches = {(turn.metadata or {}).get("branch") for turn in turns}
+        self._branches = sorted(filter(None, branches.difference(_COMMON_BRANCHES)))
+        self._commits = [
+            commit
+            for turn in turns
+            if turn.role == "tool"
+            for commit in _COMMITTED.findall(turn.content)
+        ]
+        # Every repository has a README at its top.
+        self._files = {
+            name
+            for turn in turns
+            for name in turn.files
+            if "/" in name and not Path(name).is_absolute()
+        }
+
+    def point_to(self, checkout: Path) -> bool:
+        name = re.compile(rf"{re.escape(checkout.name)}(?:[-_.].*)?")
+        gone = [
+            one.name for one in (self._folder, *self._folder.parents) if not os.path.lexists(one)
+        ]
+        is_named = any(map(name.fullmatch, gone)) or self._folder.parent.name == checkout.name
+        is_worktree = any("worktree" in part.lower() for part in self._folder.parts[-4:])
+        present = sum(os.path.lexists(checkout / one) for one in self._files)
+        has_files = 2 * present > len(self._files)
+        is_beside = self._folder.parent == checkout.parent
+        if is_named and (is_worktree or has_files):
+            return True
+        if not (is_named or has_files or is_beside or is_worktree):
+            return False
+        repository = Repository(checkout, checkout / ".git")
+        return any(map(repository.has_commit, self._commits[:3])) or any(
+            ask_git(checkout, "for-each-ref", f"refs/heads/{one}", f"refs/remotes/*/{one}")
+            for one in self._branches[:3]
+        )

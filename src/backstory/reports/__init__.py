@@ -1,0 +1,1 @@
+"""Statistics, the graph and overviews."""

@@ -1,0 +1,1 @@
+"""Whether an entry still holds in this checkout."""

@@ -1,0 +1,138 @@
+"""The list of notes that are out of date, kept between calls so that only news is checked."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from backstory.checkout.deadline import Deadline, Overdue
+from backstory.checkout.drift import Checkout, Claim
+from backstory.context import Context
+from backstory.entries import records
+from backstory.errors import InvalidInput
+from backstory.model import Entry, Filter, Reply
+from backstory.replies import entry_reply, without_nulls
+from backstory.status.marks import (
+    as_last_worded,
+    is_of_checkout,
+    record_sighting,
+    remark_on,
+    sighting_key,
+    sightings_of,
+)
+from backstory.store.reports import Outline
+from backstory.text.times import now
+
+_PAGE = 2_000
+
+
+class Review:
+    """Works through the notes, newest first, and can stop and go on at any point."""
+
+    def __init__(self, epoch: str | None) -> None:
+        self.epoch = epoch
+        self.stale: set[int] = set()
+        self.unchecked: set[int] = set()
+        self._claims: dict[int, tuple[str, Claim]] = {}
+        self._unread: list[tuple[int, int]] = []
+        self._last_id = 0
+        self._read_at = now()
+        self._generation = 0
+
+    def catch_up(
+        self, context: Context, checkout: Checkout, where: Filter, deadline: Deadline
+    ) -> None:
+        """Raises `Overdue` if notes remain."""
+        outline = context.personal.store.outline
+        self._find_news(outline)
+        checkout.worktree.survey(deadline)
+        if self._generation != checkout.worktree.generation:
+            self._generation = checkout.worktree.generation
+            self.unchecked.update(self._claims)
+        # A note that is set aside now may stand again without being edited.
+        where = replace(where, include_superseded=True)
+        self._check(context, checkout, deadline)
+        while self._unread and deadline.left():
+            for note in as_last_worded(context, outline.notes_between(*self._unread[-1], where)):
+                if not checkout.is_too_old(note, deadline) and (claim := checkout.claim_of(note)):
+                    self._claims[note.id] = (sighting_key(note), claim)
+                    self.unchecked.add(note.id)
+            self._unread.pop()
+            self._check(context, checkout, deadline)
+
+    def _find_news(self, outline: Outline) -> None:
+        moment, last = now(), outline.db.last_entry_id()
+        self._unread += [(low, min(last, low + _PAGE)) for low in range(self._last_id, last, _PAGE)]
+        self._unread += [(number - 1, number) for number in outline.edited_since(self._read_at)]
+        self._last_id, self._read_at = last, moment
+
+    def _check(self, context: Context, checkout: Checkout, deadline: Deadline) -> None:
+        waiting = sorted(self.unchecked, reverse=True)
+        for start in range(0, len(waiting), _PAGE):
+            page = {number: self._claims[number] for number in waiting[start : start + _PAGE]}
+            seen = sightings_of(context, [key for key, _ in page.values()])
+            checkout.prepare(((claim, seen.get(key, {})) for key, claim in page.values()), deadline)
+            for number, (key, claim) in page.items():
+                deadline.left()
+                drift = checkout.drift(claim, seen.get(key, {}), deadline, in_detail=False)
+                (self.stale.add if drift.is_stale else self.stale.discard)(number)
+                self.unchecked.discard(number)
+
+
+def list_stale(context: Context, project: str | None, limit: int, seconds: float) -> Reply:
+    here, chosen = context.projects.current, context.projects.chosen(project)
+    if here is None or (chosen and chosen.name not in here.names):
+        hint = "Notes are checked against a checkout. Run this inside the project's repository."
+        return {"success": True, "entries": [], "count": 0, "hint": hint}
+    store, where = context.personal.store, Filter(projects=here.names)
+    entries: list[Reply] = []
+    is_complete = False
+    with suppress(Overdue), context.checkout.turn(Deadline(seconds)) as checkout:
+        root, epoch = checkout.worktree.root, store.metadata.epoch()
+        review = context.reviews.get(root)
+        if review is None or review.epoch != epoch:
+            review = context.reviews[root] = Review(epoch)
+        with suppress(Overdue):
+            review.catch_up(context, checkout, where, Deadline(seconds * 0.7))
+            is_complete = True
+        standing = sorted(store.entries.passing(list(review.stale), where), reverse=True)
+        deadline = Deadline(seconds * 0.3)
+        try:
+            for number in standing:
+                if len(entries) > limit:
+                    break
+                entries += _if_stale(context, checkout, store.entries.get(number), deadline)
+        except Overdue:
+            is_complete = False
+    reply = {"success": True, "entries": entries[:limit], "count": min(limit, len(entries))}
+    if len(entries) > limit:
+        reply["more"] = True
+    if not is_complete:
+        hint = "Not every note is checked yet. Ask again, or run `backstory stale`."
+        reply |= {"degraded": True, "hint": hint}
+    return reply
+
+
+def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
+    entry = records.require(context.volume(source).store, entry_id)
+    if not is_of_checkout(context.projects.current, entry):
+        raise InvalidInput(
+            f"Entry {entry_id} cannot be checked from here: this is not a checkout of its project.",
+            f"Confirm it from inside {entry.project or 'the repository'}.",
+        )
+    try:
+        record_sighting(context, entry, Deadline())
+    except Overdue:
+        raise InvalidInput(
+            "git cannot list this checkout's files.", "Check that `git status` works here."
+        ) from None
+    return {"success": True, "entryId": entry_id, "confirmed": True}
+
+
+def _if_stale(
+    context: Context, checkout: Checkout, note: Entry | None, deadline: Deadline
+) -> list[Reply]:
+    """Judged afresh, since it may have been edited or confirmed, even by another process."""
+    if not note or not (claim := checkout.claim_of(*as_last_worded(context, [note]))):
+        return []
+    key = sighting_key(note)
+    drift = checkout.drift(claim, sightings_of(context, [key]).get(key, {}), deadline)
+    return [without_nulls(entry_reply(note)) | remark_on(drift)] if drift.is_stale else []

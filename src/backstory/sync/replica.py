@@ -1,0 +1,272 @@
+"""The journal's side of carrying everything: recording its changes, and taking in those of others.
+
+Every method runs inside the caller's transaction.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from backstory.entries import clashes, records
+from backstory.entries.clashes import Edit
+from backstory.entries.cleaner import Cleaner
+from backstory.model import Draft, Entry
+from backstory.store import Store
+from backstory.store.sync import Synced
+from backstory.sync.lineage import Lineage
+from backstory.sync.outgoing import (
+    ATTACHMENT,
+    COLLECTION,
+    COLUMNS,
+    DELETED,
+    LINK,
+    SUCCESSOR,
+    TEXT_FIELDS,
+    UNNAMED,
+    Outgoing,
+    attachment_part,
+    is_pointer,
+    name_of,
+    outgoing,
+    text_digest,
+    texts_of,
+)
+
+
+class Incoming(NamedTuple):
+    name: str
+    draft: Draft
+    lineage: Lineage
+
+    def holds_erased(self, known: Lineage) -> bool:
+        """Whether it has a version or an attachment that is known to have been erased since."""
+        joined = Lineage.of(known.shared())
+        joined.join(self.lineage)
+        attached = map(attachment_part, self.draft.attachments)
+        return bool(self.lineage.texts() - joined.texts()) or not all(map(joined.value, attached))
+
+
+def lineage_of(synced: Synced) -> Lineage:
+    return Lineage.of(json.loads(synced.lineage))
+
+
+def _with(synced: Synced, lineage: Lineage, file: str | None) -> Synced:
+    return Synced(synced.entry_id, synced.name, lineage.stored(), file, int(bool(lineage.held)))
+
+
+class Replica:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.created = 0
+        self.updated: set[int] = set()
+        # Whether the folder may hold a version or an attachment that has been erased.
+        self.has_erased = False
+
+    def read(self, ids: Sequence[int], cleaner: Cleaner | None = None) -> Iterator[Outgoing]:
+        entries = self._store.entries.get_many(ids)
+        in_order = [entries[entry_id] for entry_id in sorted(entries)]
+        return outgoing(self._store, cleaner or Cleaner(redacting=True), in_order)
+
+    def enrol(self, ids: Sequence[int]) -> None:
+        """Name those that are new. All need names before links between them can be recorded."""
+        state = self._store.sync
+        new = self._store.entries.get_many([*{*ids} - state.of(ids).keys()]).values()
+        names = {entry.id: name_of(entry) for entry in new}
+        taken = state.named([*names.values()])
+        blank = Lineage().stored()
+        state.add(
+            [
+                Synced(e.id, e.uuid if names[e.id] in taken else names[e.id], blank, changed=1)
+                for e in new
+            ]
+        )
+
+    def record(self, ids: Sequence[int]) -> dict[int, Synced]:
+        """Bring these entries' lineages up to date with what has been done in this journal."""
+        known = self._store.sync.of(ids)
+        changed = [entry_id for entry_id, one in known.items() if one.changed]
+        for item in self.read(changed) if changed else ():
+            synced = known[item.entry.id]
+            lineage = lineage_of(synced)
+            before = lineage.fingerprint()
+            self.has_erased |= item.record_in(lineage)
+            file = synced.file if lineage.fingerprint() == before else None
+            known[synced.entry_id] = _with(synced, lineage, file)
+        self._store.sync.save(known[entry_id] for entry_id in changed)
+        return known
+
+    def take(self, batch: Sequence[Incoming], file: str) -> None:
+        ids = self._recognise(batch)
+        first: dict[str, Incoming] = {}
+        for one in batch:
+            if one.draft.uuid not in ids and one.name not in ids:
+                first.setdefault(one.name, one)
+        new = [*{one.draft.uuid: one for one in first.values()}.values()]
+        ids |= self._insert(new, file)
+        inserted = {id(one) for one in new}
+        for one in batch:
+            entry_id = ids.get(one.name) or ids.get(one.draft.uuid)
+            if entry_id and id(one) not in inserted:
+                self._merge(entry_id, one, file)
+
+    def connect(self, entry_id: int) -> None:
+        """Make the links and the supersession whose other ends are here by now."""
+        store = self._store
+        synced = self.record([entry_id]).get(entry_id)
+        if not synced or not synced.waiting:
+            return
+        lineage, (item,) = lineage_of(synced), self.read([entry_id])
+        for part in lineage.held:
+            if part == SUCCESSOR:
+                self._supersede(item.entry, synced.name, lineage.value(part))
+                continue
+            if part in item.handles:
+                store.links.remove(item.handles[part])
+            kind, _, name = part.removeprefix(LINK).rpartition(":")
+            if (link := lineage.value(part)) and (target := store.sync.named([name]).get(name)):
+                store.links.add(entry_id, target.entry_id, kind, *link)
+        self._hold(synced, lineage)
+
+    def _recognise(self, batch: Sequence[Incoming]) -> dict[str, int]:
+        """The entries that are here already, by name and by UUID."""
+        store = self._store
+        uuids = {
+            one.uuid: one.id for one in store.entries.with_uuids([i.draft.uuid for i in batch])
+        }
+        source_ids = [one.draft.source_id for one in batch if one.draft.source_id]
+        sourced = {(e.origin, e.source_id): e.id for e in store.entries.with_source_ids(source_ids)}
+        self.enrol([*uuids.values(), *sourced.values()])
+        named = store.sync.named([one.name for one in batch])
+        holders: dict[tuple[str | None, str | None], object] = {**sourced}
+        for name, draft, _ in batch:
+            source = (draft.origin, draft.source_id)
+            if draft.source_id and name not in named and holders.setdefault(source, name) != name:
+                # Another machine read another file at the same path.
+                draft.origin = None
+        return uuids | {name: one.entry_id for name, one in named.items()}
+
+    def _insert(self, batch: Sequence[Incoming], file: str) -> dict[str, int]:
+        entries = records.insert(self._store, [replace(one.draft, number=None) for one in batch])
+        rows = []
+        for (name, _, theirs), entry in zip(batch, entries, strict=True):
+            lineage = replace(theirs, version=entry.version)
+            retired = {SUCCESSOR: entry.superseded_at and UNNAMED}
+            lineage.hold(retired, {SUCCESSOR, *filter(is_pointer, lineage.parts)})
+            rows.append(_with(Synced(entry.id, name, ""), lineage, file))
+        self._store.sync.add(rows)
+        self.created += len(rows)
+        return {e.uuid: e.id for e in entries} | {row.name: row.entry_id for row in rows}
+
+    def _merge(self, entry_id: int, theirs: Incoming, file: str) -> None:
+        synced = self.record([entry_id])[entry_id]
+        before, lineage = lineage_of(synced), lineage_of(synced)
+        lineage.join(theirs.lineage)
+        self.has_erased |= theirs.holds_erased(lineage)
+        is_whole = lineage.fingerprint() == theirs.lineage.fingerprint()
+        if lineage.fingerprint() == before.fingerprint():
+            if is_whole:
+                self._store.sync.file_entries(file, [entry_id])
+            return
+        (item,) = self.read([entry_id])
+        entry = item.entry
+        if lineage.in_order() != before.in_order():
+            entry = self._take_texts(item, theirs.draft, before, lineage)
+        entry = self._take_parts(item._replace(entry=entry), theirs.draft, lineage)
+        lineage.version = entry.version
+        self._hold(synced._replace(file=file if is_whole else None), lineage)
+        self.updated.add(entry_id)
+
+    def _take_texts(self, item: Outgoing, theirs: Draft, before: Lineage, joined: Lineage) -> Entry:
+        store, entry = self._store, item.entry
+        # This journal's own texts come last, and so keep what redaction took out of the others.
+        states = [*map(records.restored, store.versions.of([entry.id]).get(entry.id, ()))]
+        states.append(records.fields_of(entry))
+        texts = {text_digest(text): text for text in texts_of(theirs)}
+        for digest, state in zip(item.digests, states, strict=True):
+            texts[digest] = {name: state[name] for name in TEXT_FIELDS}
+
+        def edit(name: str) -> Edit:
+            revision = joined.revisions[name]
+            return Edit(texts[str(revision.text)], revision.change, revision.by)
+
+        # The same text reached in two ways is no clash.
+        heads = {joined.revisions[name].text: name for name in joined.heads()}
+        shown = heads.pop(joined.shown(), None) or joined.in_order()[-1]
+        rivals = sorted(heads.values(), key=lambda name: name not in before.revisions)
+        arrived = [name for name in joined.in_order() if name not in before.revisions]
+        if arrived or joined.shown() != before.shown():
+            earlier = [edit(name) for name in arrived if name not in (shown, *rivals)]
+            entry = clashes.show(store, entry, edit(shown), [*map(edit, rivals)], earlier)
+        if erased := before.texts() - joined.texts():
+            self.has_erased = True
+            (now,) = self.read([entry.id])
+            for old, digest in zip(now.draft.history, now.digests, strict=False):
+                if digest in erased:
+                    store.erasure.remove_version(entry, old)
+        return entry
+
+    def _take_parts(self, item: Outgoing, theirs: Draft, lineage: Lineage) -> Entry:
+        """All but those that point to other entries, which `connect` sees to."""
+        store, entry = self._store, item.entry
+        differing = [part for part in lineage.parts if item.parts.get(part) != lineage.value(part)]
+        attachments = {attachment_part(one): one for one in theirs.attachments}
+        # What goes comes first, which frees an attachment's name.
+        for part in sorted(differing, key=lambda part: bool(lineage.value(part))):
+            value = lineage.value(part)
+            if part == DELETED and bool(value) != bool(entry.deleted_at):
+                change = "delete" if value else "undelete"
+                entry = records.revise(store, entry, {"deleted_at": value}, change)
+            elif part in (DELETED, *COLUMNS):
+                store.entries.update(entry.id, {"deleted_at" if part == DELETED else part: value})
+            elif part.startswith(COLLECTION) and value:
+                store.collections.add(part.removeprefix(COLLECTION), entry.id)
+            elif part.startswith(COLLECTION):
+                store.collections.remove(item.handles[part], entry.id)
+            elif part.startswith(ATTACHMENT) and not value:
+                self.has_erased = store.attachments.remove(entry.id, item.handles[part])
+            elif attachment := attachments.get(part):
+                if store.attachments.get(entry.id, attachment.name):
+                    attachment = attachment._replace(name=f"{part[-6:]}-{attachment.name}")
+                    store.attachments.remove(entry.id, attachment.name)
+                store.attachments.add(entry.id, attachment)
+        return entry
+
+    def _supersede(self, entry: Entry, name: str, target: str | None) -> None:
+        store = self._store
+        if target == UNNAMED:
+            return records.retire(store, entry)
+        if not target:
+            return records.reinstate(store, entry)
+        if not (found := store.sync.named([target]).get(target)):
+            return None
+        successor = records.require(store, found.entry_id, deleted_too=True)
+        if records.closes_circle(store, entry, successor) and self._opens(entry, name, successor):
+            return records.reinstate(store, entry)
+        since = entry.superseded_at or max(entry.timestamp, successor.timestamp)
+        return records.supersede(store, entry, successor, since)
+
+    def _opens(self, entry: Entry, name: str, successor: Entry) -> bool:
+        """Whether a circle is to be broken at this entry. If at another, that is done here.
+
+        Two machines can each supersede the other's entry. In every journal, the one whose name
+        comes first then stands.
+        """
+        circle = [successor.id]
+        while (following := self._store.entries.successor_id(circle[-1])) not in (None, entry.id):
+            circle.append(int(following or 0))
+        first = min(self.record(circle).values(), key=lambda one: one.name, default=None)
+        if not first or name <= first.name:
+            return True
+        standing = records.require(self._store, first.entry_id, deleted_too=True)
+        records.reinstate(self._store, standing)
+        self._hold(first, lineage_of(first))
+        return False
+
+    def _hold(self, synced: Synced, lineage: Lineage) -> None:
+        """Save a lineage after the journal has been made to follow it as far as it can."""
+        (item,) = self.read([synced.entry_id])
+        lineage.hold(item.parts, {*filter(is_pointer, (*lineage.parts, *item.parts))})
+        # An attachment that had to be renamed is a change of this journal's own.
+        file = None if lineage.observe(item.parts) else synced.file
+        self._store.sync.save([_with(synced, lineage, file)])

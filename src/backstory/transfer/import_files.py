@@ -1,0 +1,186 @@
+"""Importing a file or folder that the user names."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from backstory.checkout.repository import Repository
+from backstory.context import Context
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.entries import snapshot
+from backstory.entries.importer import Importer, Report
+from backstory.errors import BackstoryError, InvalidInput, StorageError
+from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
+from backstory.sources import markdown
+from backstory.sources.detect import from_file, origin_of_path, read_path
+from backstory.sources.json_files import read_jsonl
+from backstory.store import open_store
+from backstory.store.files import is_open
+
+_TRIAL_LINES = 10
+
+
+class _Rehearsed(Exception):
+    """Rolls a dry run back."""
+
+
+def import_path(
+    context: Context, path: Path, project: str | None, dry_run: bool, wait: bool, progress: Progress
+) -> Reply:
+    _refuse_own(context, path)
+    if is_open(path):
+        items = from_file(path, _read_open_journal(path))
+    else:
+        _refuse_transcript(path)
+        items = read_path(path, _read_journal)
+    reply = _import(context, path, items, project, dry_run, wait, progress)
+    return reply | {"dry_run": True} if dry_run else reply
+
+
+def import_markdown(
+    context: Context, folder: Path, project: str | None, dry_run: bool, limit: int | None
+) -> Reply:
+    if not folder.is_dir():
+        raise InvalidInput(f"source_dir {folder} is not a folder.", "Check the path.")
+    notes = markdown.find_notes(folder)
+    items = from_file(folder, markdown.read_notes(folder, notes[:limit]))
+    reply = _import(context, folder, items, project, dry_run, True, no_progress)
+    reply |= {
+        # Bad files are listed in a reply that stands; a tool's failure means nothing was done.
+        "success": True,
+        "errors": [{"file": one["place"], "error": one["error"]} for one in reply["errors"]],
+        "dry_run": dry_run,
+        "truncated": len(notes) > (limit or len(notes)),
+    }
+    if reply["truncated"]:
+        reply["hint"] = f"Read {limit} of {len(notes):,} files. Leave limit out to read them all."
+    return reply
+
+
+def restore_export(volume: EmbeddedStore, path: Path, progress: Progress = no_progress) -> Report:
+    """Load a JSON Lines export of our own as it stands: nothing is redacted, checked or respelled.
+
+    Call it inside the transaction that emptied the journal, which a damaged file then undoes.
+    """
+    importer = Importer(volume, redact=False, verbatim=True, progress=progress)
+    importer.store(read_jsonl(path, trusted=True))
+    if problems := importer.report.problems:
+        raise StorageError(f"{path} is damaged at {': '.join(problems[0])}", "Use another backup.")
+    return importer.report
+
+
+def _refuse_own(context: Context, path: Path) -> None:
+    if _is_file_of(context.personal, path):
+        raise InvalidInput(f"{path} is the journal being imported into.", "Name another with --db.")
+    is_teams = False
+    with suppress(BackstoryError):
+        is_teams = bool(context.team and context.team.attempt(lambda team: _is_file_of(team, path)))
+    if is_teams:
+        raise InvalidInput(
+            f"{path} is the team journal, which is already searched along with your own.",
+            "To copy its entries, leave out --team-db and TEAM_DB_PATH.",
+        )
+
+
+def _refuse_transcript(path: Path) -> None:
+    """Some of a transcript's records have a `content`, and some entries have a session's id."""
+    from backstory.agents.transcripts.containers import DATABASE, MARKDOWN, open_records
+    from backstory.agents.transcripts.formats import recognise
+
+    if not path.is_file() or path.suffix.lower() in (MARKDOWN, DATABASE):
+        return
+    records: list[dict[str, Any]] = []
+    with suppress(BackstoryError), open_records(path) as file:
+        for line in islice(file.lines(0, 0), _TRIAL_LINES):
+            records += line.records
+    others = [one for one in records if "content" not in map(str.lower, one)]
+    is_telling = others and (others[0] is records[0] or 2 * len(others) > len(records))
+    if is_telling and any(map(recognise, others)):
+        raise InvalidInput(
+            f"{path} is an agent's transcript, not a file of entries.",
+            "Read it with `backstory ingest transcripts PATH`.",
+        )
+
+
+def _is_file_of(volume: EmbeddedStore, path: Path) -> bool:
+    try:
+        return path.samefile(volume.store.db.location)
+    except OSError:
+        return False
+
+
+def _import(
+    context: Context,
+    path: Path,
+    items: Iterable[SourceItem],
+    project: str | None,
+    dry_run: bool,
+    wait: bool,
+    progress: Progress,
+) -> Reply:
+    from backstory.transfer.note_folders import NoteFolder
+
+    chosen = context.projects.chosen(project) if project else None
+    importer = Importer(
+        context.personal, redact=context.redact, progress=progress, by=context.writer()
+    )
+    if context.serves_team:
+        items = _signed(items, context.signature())
+    store, origin = context.personal.store, origin_of_path(path)
+    is_markdown = path.is_dir() or path.suffix.lower() in markdown.SUFFIXES
+    notes = NoteFolder(store, path if path.is_dir() else path.resolve().parent, origin)
+    lacks_project = False
+
+    def watched(items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+        nonlocal lacks_project
+        for item in items:
+            lacks_project |= isinstance(item, Draft) and not (chosen or item.project or item.uuid)
+            yield item
+
+    with suppress(_Rehearsed), store.db.writing() if dry_run else nullcontext():
+        given = notes.following_renames(items) if is_markdown else items
+        importer.store(watched(given), origin=origin, project=chosen and chosen.name)
+        notes.settle()
+        if dry_run:
+            raise _Rehearsed
+    report = importer.report if dry_run else importer.finish(wait=wait)
+    reply = report.reply()
+    if lacks_project and report.created and (hint := _where_they_went(context, path, is_markdown)):
+        reply["hint"] = " ".join(filter(None, [reply.get("hint"), hint]))
+    return reply
+
+
+def _where_they_went(context: Context, path: Path, is_markdown: bool) -> str | None:
+    """Someone who is in a repository is likely to think that the entries are its own."""
+    if context.serves_team:
+        return None
+    holder = is_markdown and Repository.around(path if path.is_dir() else path.parent)
+    if not holder and not context.projects.repository:
+        return None
+    hint = (
+        "The entries belong to no project, so every project's searches and briefs include them. "
+        "To move them into one, import again with `--project .` from its folder."
+    )
+    better = " For a repository's own documents, `backstory ingest docs` also follows their edits."
+    return hint + better if holder else hint
+
+
+def _signed(items: Iterable[SourceItem], author: str) -> Iterator[SourceItem]:
+    for item in items:
+        if isinstance(item, Draft):
+            item.author, item.is_personal = author, False
+        yield item
+
+
+def _read_journal(copy: Path) -> Iterator[SourceItem]:
+    with closing(open_store(str(copy))) as store:
+        store.words.catch_up()
+        yield from snapshot.whole(store)
+
+
+def _read_open_journal(path: Path) -> Iterator[SourceItem]:
+    """Through SQLite alone, which keeps this process's locks on it."""
+    with closing(open_store(str(path), read_only=True)) as store, store.db.reading():
+        yield from snapshot.whole(store)

@@ -1,0 +1,1 @@
+"""Backups, checks, erasure, project moves and access."""

@@ -1,0 +1,199 @@
+"""Checking a journal, and repairing what is derived."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from backstory.embedding.backfill import embed_backlog
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.embedding.language import language_advice
+from backstory.entries import erasure
+from backstory.entries.remembered import standing
+from backstory.errors import BackstoryError, StorageError
+from backstory.model import Progress, Reply
+from backstory.store import Store, backups_of_file
+from backstory.store.backups import Backups
+from backstory.upkeep.moves import joined_wrongly
+from backstory.upkeep.stored_secrets import findings, redact_stored
+
+_FIX = "Run `backstory doctor --fix`."
+_LISTED = 20
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "damaged"]
+    detail: str
+    suggestion: str | None = None
+
+
+Checker = Callable[[EmbeddedStore], Check | None]
+"""Only reads. None stands for having nothing to say."""
+
+
+def examine(volume: EmbeddedStore, fix: bool, progress: Progress, *, redact: bool = False) -> Reply:
+    store = volume.store
+    progress("Checking", 0, None)
+    if faults := store.maintenance.damage():
+        # Nothing more is read, and nothing written: either could make it worse.
+        return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
+    redacted = redact_stored(store, progress) if redact else {}
+    repaired = _fix(volume, progress) if fix else []
+    entries, deleted, *_ = store.tallies.totals()
+    checks = [Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}.")]
+    checks += filter(None, (_guarded(name, check, volume) for name, check in CHECKS.items()))
+    report = _report(store.db.location, checks) | redacted
+    return report | {"repaired": repaired, "compacted": True} if fix else report
+
+
+def unopenable(journal: Path, error: BackstoryError) -> Reply:
+    """The report on a file too damaged to open."""
+    return _report(str(journal), [_damaged_file(error.message, backups_of_file(journal))])
+
+
+def _fix(volume: EmbeddedStore, progress: Progress) -> list[str]:
+    """Returns what was wrong."""
+    indexes = _guarded("indexes", _indexes, volume)
+    repaired = [indexes.detail] if indexes and indexes.status == "damaged" else []
+    if repaired:
+        _repair(volume.store)
+    if _model(volume).status == "ok":
+        embed_backlog(volume, progress)
+    erasure.scrub(volume.store, thorough=True)
+    return repaired
+
+
+def _report(location: str, checks: list[Check]) -> Reply:
+    damaged = [check for check in checks if check.status == "damaged"]
+    report = {
+        "success": True,
+        "journal": location,
+        "checks": [check._asdict() for check in checks],
+    }
+    if damaged:
+        return report | StorageError(damaged[0].detail, damaged[0].suggestion or _FIX).reply()
+    return report
+
+
+def _damaged_file(detail: str, backups: Backups) -> Check:
+    listed = sorted(backups.listed(), key=lambda backup: not backup.is_own)
+    advice = (
+        f'Bring back the newest backup with `backstory restore "{listed[0].path.name}"`.'
+        if listed
+        else f"There is no backup in {backups.folder}. Copy the file, then save what can be read "
+        "with `backstory export` or the sqlite3 shell's .recover."
+    )
+    return Check("integrity", "damaged", detail, advice)
+
+
+def _guarded(name: str, check: Checker, volume: EmbeddedStore) -> Check | None:
+    try:
+        return check(volume)
+    except StorageError as error:
+        return Check(name, "damaged", error.message, _FIX)
+
+
+def _indexes(volume: EmbeddedStore) -> Check:
+    store = volume.store
+    faults = store.maintenance.index_faults()
+    with store.db.reading():
+        if ids := store.index_check.misindexed():
+            faults.append(f"The keyword index is wrong for entries {_some(ids)}.")
+        if not store.vocabulary.is_true():
+            faults.append("The counts of words are wrong.")
+        if ids := store.index_check.misembedded():
+            faults.append(f"The vector index is wrong for entries {_some(ids)}.")
+    if faults:
+        return Check("indexes", "damaged", " ".join(faults), _FIX)
+    if waiting := store.vectors.backlog():
+        detail = f"Entries waiting to be embedded: {waiting:,}."
+        remedy = store.metadata.announced() or "Run `backstory reindex`"
+        return Check("indexes", "warning", detail, f"{remedy}.")
+    return Check("indexes", "ok", "They agree with the entries.")
+
+
+def _repair(store: Store) -> None:
+    store.maintenance.repair_indexes()
+    with store.writing():
+        # Words that do not match mean that the text changed unnoticed, so the vectors are stale.
+        stale = {*store.index_check.misindexed(), *store.index_check.misembedded()}
+        store.index_check.embed_again(list(stale))
+        store.words.rebuild()
+        store.metadata.start_epoch()
+
+
+def _model(volume: EmbeddedStore) -> Check:
+    try:
+        embedder = volume.embedder(None)
+        if volume.store.vectors.count():
+            volume.space(None)
+    except BackstoryError as error:
+        return Check("model", "warning", f"{error.message} Search uses keywords.", error.suggestion)
+    return Check("model", "ok", f"{volume.model}, {embedder.dimensions} dimensions.")
+
+
+def _language(volume: EmbeddedStore) -> Check | None:
+    advice = language_advice(volume)
+    return Check("language", "warning", *advice) if advice else None
+
+
+def _backups(volume: EmbeddedStore) -> Check | None:
+    """Ids never go back, so a backup with higher ones shows that the journal was made anew."""
+    backups, last = volume.store.backups, volume.store.db.last_entry_id()
+    for backup in backups.listed():
+        if backup.is_own and backups.last_entry_id(backup.path) > last:
+            name = backup.path.name
+            detail = f"The journal was lost and started afresh: {name} has entries that it lacks."
+            advice = (
+                f'Run `backstory restore "{name}"`, or delete the backups that you do not want.'
+            )
+            return Check("backups", "warning", detail, advice)
+    return None
+
+
+def _erasures(volume: EmbeddedStore) -> Check | None:
+    if volume.store.erasure.unscrubbed():
+        detail = "Traces of what was erased may remain in the database's files."
+        advice = f"If a `backstory forget` was cut short, repeat it. Otherwise: {_FIX}"
+        return Check("erasures", "warning", detail, advice)
+    return None
+
+
+def _projects(volume: EmbeddedStore) -> Check | None:
+    doubt = joined_wrongly(volume.store)
+    return doubt and Check("projects", "warning", *doubt)
+
+
+def _secrets(volume: EmbeddedStore) -> Check:
+    """Names their entries and kinds, never the secrets themselves."""
+    found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(volume.store)]
+    if not found:
+        return Check("secrets", "ok", "None found.")
+    return Check(
+        "secrets",
+        "warning",
+        f"Secrets are stored in entries {_some(found)}, or in their history or attachments.",
+        "Revoke them. `backstory doctor --redact` takes them out of the journal for good.",
+    )
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
+    return ", ".join(map(str, items[:_LISTED])) + more
+
+
+def _sync(volume: EmbeddedStore) -> Check | None:
+    detail, suggestion = standing(volume.store)
+    return Check("sync", "warning" if suggestion else "ok", detail, suggestion) if detail else None
+
+
+CHECKS: dict[str, Checker] = {
+    "indexes": _indexes,
+    "model": _model,
+    "language": _language,
+    "backups": _backups,
+    "erasures": _erasures,
+    "projects": _projects,
+    "sync": _sync,
+    "secrets": _secrets,
+}

@@ -1,0 +1,1 @@
+"""The history behind a file, a line or a symbol."""

@@ -1,0 +1,221 @@
+"""Which conversation produced a commit, and what shows that it did."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from backstory.checkout.copies import sources_named, subjects_listed
+from backstory.checkout.deadline import Deadline, Overdue
+from backstory.context import Context
+from backstory.errors import BackstoryError
+from backstory.model import OUTPUT_TYPES, Entry, Filter, Reply
+from backstory.replies import entry_reply, without_nulls
+from backstory.status.landing import branches_of, commit_of, mark_landing
+from backstory.store.database import WordGroup
+from backstory.text.literals import plainest_stretch
+from backstory.text.times import now, seconds_of, stamp
+from backstory.text.words import required_forms, runs_in
+
+BY_HASH, BY_EARLIER_HASH, BY_FILES = "hash", "hash before a rebase or squash", "files and time"
+_HOUR = 3600
+# From an edit to its commit: over a weekend, or less where earlier commits are not known.
+_TO_COMMIT, _TO_UNREAD_COMMIT = 72 * _HOUR, 8 * _HOUR
+# From a call to the commit that it makes, with a wait for approval and the repository's hooks.
+_TO_RUN = _HOUR
+_TO_SQUASH = 60 * 24 * _HOUR
+_SHORT = 7
+_MOST = 200
+# What git prints on making a commit. A command that only lists commits shows no such line.
+_MADE = re.compile(r"^\s*\[[^\]\n]+ ([0-9a-f]{7,64})\] (.*?)\s*$", re.MULTILINE)
+_COMMITS = re.compile(r"\bgit\b[^\n|;&]* commit\b")
+_HASH = re.compile(r"^(?:commit )?([0-9a-f]{7,64})\b *(.*)", re.MULTILINE)
+_EDITS = re.compile(r"\w*(?:edit|write|patch|replace|create|change)|.*\*\*\* Begin Patch", re.I)
+
+
+class Tie(NamedTuple):
+    # The call that changed the file, or else the one that made the commit.
+    call: Entry
+    evidence: str
+
+
+class Ties:
+    def __init__(self, context: Context, projects: Sequence[str]) -> None:
+        self._context = context
+        self._store = context.personal.store
+        self._calls = Filter(content_types=OUTPUT_TYPES, projects=tuple(projects))
+        self._commits = replace(self._calls, content_types=("commit",))
+
+    @cached_property
+    def _copies(self) -> dict[str, list[str]]:
+        """For a commit of a branch, the rebased or squashed commits that hold its work."""
+        context = self._context
+        if repository := context.projects.repository:
+            deadline = Deadline(context.marking_seconds)
+            with (
+                suppress(Overdue, BackstoryError),
+                branches_of(context, repository, deadline) as known,
+            ):
+                with suppress(Overdue):
+                    known.settle(deadline)
+                return {commit: known.copies(commit) for commit in known.ledger.copies}
+        return {}
+
+    def of_commit(self, commit: Entry, paths: Sequence[str], line: str = "") -> list[Tie]:
+        """One for each conversation, given the files that matter and perhaps a line of them."""
+        ties: dict[str | None, Tie] = {}
+        is_edit_known = False
+        for call, evidence in self._makers(commit):
+            edits = self._edits(
+                paths, replace(self._calls, thread=call.thread, before=call.timestamp)
+            )
+            tie = Tie(_telling(edits, line) or call, evidence)
+            if call.thread not in ties or (edits and ties[call.thread].call.files == ()):
+                ties[call.thread] = tie
+            is_edit_known |= bool(edits)
+        if is_edit_known:
+            # Those in a squash that never touched the file are beside the point.
+            return [tie for tie in ties.values() if tie.call.files]
+        # One conversation may make the change, and a person or another conversation commit it.
+        by_thread: dict[str | None, list[Entry]] = {}
+        for edit in self._edits_before(commit, paths):
+            by_thread.setdefault(edit.thread, []).append(edit)
+        edited = [Tie(_telling(edits, line) or edits[0], BY_FILES) for edits in by_thread.values()]
+        edited.sort(key=lambda tie: not (line.strip() and line.strip() in tie.call.content))
+        return [*ties.values(), *(tie for tie in edited if tie.call.thread not in ties)]
+
+    def of_unsaved(self, path: str) -> list[Tie]:
+        """Of the changes to a file that are not committed."""
+        return self.of_commit(Entry(id=0, content="", timestamp=now()), [path])
+
+    def of_thread(self, thread: str) -> list[tuple[Entry, str]]:
+        """The stored commits that a conversation produced, oldest first, each with the evidence."""
+        entries = self._store.entries
+        calls = entries.newest(replace(self._calls, thread=thread), 25 * _MOST)
+        if not calls:
+            return []
+        edited = {path for call in calls if _is_edit(call) for path in call.files}
+        made = [one for call in calls for one in _commits_made(call)]
+        hashes = {short for short, _ in made}
+        starts = tuple(hashes)
+        hashes.update(c for old, new in self._copies.items() if old.startswith(starts) for c in new)
+        ids = [i for short in hashes for i in entries.commits_starting(short, self._commits)]
+        ids += [i for _, subject in made for i in self._holding(subject, self._commits)]
+        start, end = seconds_of(calls[-1].timestamp), seconds_of(calls[0].timestamp)
+        near = entries.newest(_during(self._commits, start - 1, end + _TO_COMMIT), 10 * _MOST)
+        candidates = {one.id: one for one in near[::-1] if not edited.isdisjoint(one.files)}
+        found = []
+        for commit in [*(entries.get_many(ids) | candidates).values()][:_MOST]:
+            ties = self.of_commit(commit, [path for path in commit.files if path in edited][:3])
+            found += [(commit, tie.evidence) for tie in ties if tie.call.thread == thread]
+        return sorted(found, key=lambda one: (one[0].timestamp, one[0].id))
+
+    def _makers(self, commit: Entry) -> Iterator[tuple[Entry, str]]:
+        """The calls whose output shows this commit being made, under any hash that it has had."""
+        own = commit_of(commit) or ""
+        earlier = [*sources_named(commit.content), *self._replaced(commit)]
+        earlier += (old for old, copies in self._copies.items() if own in copies)
+        for name in dict.fromkeys(filter(None, [own, *earlier[:_MOST]])):
+            for word, count in self._store.vocabulary.starting(name[:_SHORT]).items():
+                if name.startswith(word):
+                    ids = self._store.finder.by_words(
+                        [WordGroup((word,), 1, count)], [], self._calls, _MOST
+                    )
+                    for call in self._store.entries.get_many(ids).values():
+                        if any(name.startswith(short) for short, _ in _commits_made(call)):
+                            yield call, BY_HASH if name == own else BY_EARLIER_HASH
+        # git may have forgotten the old hash. A rebase keeps the subject, and a squash lists it.
+        at, subject = seconds_of(commit.timestamp), commit.content.partition("\n")[0].strip()
+        listed = [(one, _TO_SQUASH) for one in subjects_listed(commit.content)[:20]]
+        for said, reach in [(subject, _TO_RUN), *listed]:
+            ids = self._holding(said, _during(self._calls, at - reach, at + 1))
+            calls = sorted(self._store.entries.get_many(ids).values(), key=lambda c: c.timestamp)
+            shown = [(c, short) for c in calls for short, its in _commits_made(c) if its == said]
+            for call, short in shown[-1:]:
+                if not own.startswith(short) and not self._is_another(short, commit, reach):
+                    yield call, BY_EARLIER_HASH
+
+    def _is_another(self, short: str, commit: Entry, reach: int) -> bool:
+        """Whether a hash is of a commit that merely has the same subject."""
+        entries = self._store.entries
+        others = entries.get_many(entries.commits_starting(short, self._commits)).values()
+        if reach == _TO_RUN:
+            return any(other.timestamp != commit.timestamp for other in others)
+        return any(set(other.files).isdisjoint(commit.files) for other in others)
+
+    def _replaced(self, commit: Entry) -> list[str]:
+        chain = [commit]
+        for later in chain:
+            chain += self._store.entries.superseded_by(later.id) if len(chain) < _MOST else ()
+        return [name for name in map(commit_of, chain[1:]) if name]
+
+    def _holding(self, text: str, where: Filter) -> list[int]:
+        words = list({word: None for run in runs_in(text) for word in required_forms(run[0])})[:8]
+        counts = self._store.vocabulary.counts(words) if words else {}
+        if not words or len(counts) < len(words):
+            return []
+        groups = [WordGroup((word,), 1, count) for word, count in counts.items()]
+        stretch = [*filter(None, [plainest_stretch(text)])]
+        return self._store.finder.by_words(groups, [], where, _MOST, containing=stretch)
+
+    def _edits_before(self, commit: Entry, paths: Sequence[str]) -> list[Entry]:
+        """Those since each file was last committed, other than on a branch that did not land."""
+        at, edits = seconds_of(commit.timestamp), []
+        for path in paths:
+            earliest = at - (_TO_COMMIT if commit.id else _TO_UNREAD_COMMIT)
+            found = self._edits([path], _during(self._calls, earliest, at + 1))
+            where = replace(_during(self._commits, earliest, at), file=path)
+            last = self._store.entries.newest(where, 1) if found else []
+            edits += [edit for edit in found if not last or edit.timestamp > last[0].timestamp]
+        marks: list[tuple[Entry, Reply]] = [(entry, {}) for entry in (commit, *edits)]
+        mark_landing(self._context, marks if edits else [])
+        fits = (None, "reverted", marks[0][1].get("landing"))
+        return [edit for edit, mark in marks[1:] if mark.get("landing") in fits]
+
+    def _edits(self, paths: Sequence[str], where: Filter) -> list[Entry]:
+        """Newest first."""
+        newest = self._store.entries.newest
+        calls = (call for path in paths for call in newest(replace(where, file=path), _MOST))
+        return sorted(filter(_is_edit, calls), key=lambda call: call.timestamp, reverse=True)
+
+
+def commits_of(context: Context, thread: str) -> list[Reply]:
+    turns = context.personal.store.entries.newest(Filter(thread=thread), 1)
+    project = turns and turns[0].project and context.projects.chosen(turns[0].project)
+    found = Ties(context, project.names if project else ()).of_thread(thread)
+    hits = [(one, without_nulls(entry_reply(one)) | {"evidence": why}) for one, why in found]
+    mark_landing(context, hits)
+    return [reply for _, reply in hits]
+
+
+def _commits_made(call: Entry) -> list[tuple[str, str]]:
+    """The start of the hash of each commit that a call made, and its subject."""
+    if call.files:
+        return []
+    command, _, output = call.content.partition("\n\n")
+    if made := _MADE.findall(output):
+        return made
+    # After a quiet commit, the first hash printed is taken to be the new one.
+    return _HASH.findall(output)[:1] if _COMMITS.search(command) and not _has_failed(call) else []
+
+
+def _is_edit(call: Entry) -> bool:
+    return bool(call.files and _EDITS.match(call.content)) and not _has_failed(call)
+
+
+def _has_failed(call: Entry) -> bool:
+    return bool((call.metadata or {}).get("failed"))
+
+
+def _telling(edits: list[Entry], line: str) -> Entry | None:
+    """The first edit that holds the line, or else the latest."""
+    holding = [edit for edit in edits if line.strip() and line.strip() in edit.content]
+    return holding[-1] if holding else next(iter(edits), None)
+
+
+def _during(where: Filter, start: float, end: float) -> Filter:
+    since, before = (stamp(datetime.fromtimestamp(max(0, at), UTC)) for at in (start, end))
+    return replace(where, since=since, before=before)
