@@ -45,7 +45,7 @@ $(AGENTS)/node_modules/.installed: $(AGENTS)/package.json
 # Linux only. The model is fetched first, since the tests have no network but loopback.
 test-agents: $(VENV)/.dev-installed $(AGENTS)/node_modules/.installed
 	$(BIN)/python -c 'from backstory.embedding.model_files import find_model; \
-		from backstory.settings import DEFAULT_MODEL; find_model(DEFAULT_MODEL, patience=600)'
+		from backstory.settings import DEFAULT_MODEL; find_model(DEFAULT_MODEL, timeout=600)'
 	BACKSTORY_TEST_AGENTS=1 unshare --net $$([ $$(id -u) = 0 ] || echo --map-root-user) \
 		$(BIN)/pytest --numprocesses 2 --dist loadgroup $(AGENTS) $(TESTS)
 

@@ -33,9 +33,9 @@ def batched(embedder, passages: list[list[int]], size: int) -> tuple[float, np.n
 
 
 def measure(journal: Journal) -> None:
-    volume = journal._context.personal
-    embedder = volume.space().embedder
-    entries = volume.store.entries.newest(Filter(without_tool_output=True), 20_000)
+    embedded_store = journal._context.personal
+    embedder = embedded_store.space().embedder
+    entries = embedded_store.store.entries.newest(Filter(without_tool_output=True), 20_000)
     texts = [entry.text[start:end] for entry in entries for start, end in passage_spans(entry.text)]
     sample = random.Random(0).sample(texts, SAMPLE)
     passages = sorted((embedder.tokenize(one)[: embedder.record.window] for one in sample), key=len)

@@ -38,21 +38,27 @@ class Example(NamedTuple):
     relevant: int
 
 
-def evidence_for(volume: EmbeddedStore, text: str) -> tuple[list[int], dict[str, np.ndarray]]:
+def evidence_for(
+    embedded_store: EmbeddedStore, text: str
+) -> tuple[list[int], dict[str, np.ndarray]]:
     """The ids in a query's pool, and all that is measured of them."""
-    corpus = Corpus([Scope(volume, Filter(without_tool_output=True), volume.space())])
-    question = Question(corpus, parse_query(text), volume.embedder())
+    corpus = Corpus(
+        [Scope(embedded_store, Filter(without_tool_output=True), embedded_store.space())]
+    )
+    question = Question(corpus, parse_query(text), embedded_store.embedder())
     weighed = weigh(corpus, question, 10)
     return [one.profile.id for one in weighed.pool], evidence_of(corpus, question, weighed)
 
 
 def examples_of(labelled: LabelledSet) -> list[Example]:
     """Strict searches and pasted errors are not ranked by these weights."""
-    volume, examples = labelled.journal._context.personal, []
+    embedded_store, examples = labelled.journal._context.personal, []
     for query in labelled.queries:
         if query.cohort not in ("exact", "typo", "error") and query.kind != "literal":
-            ids, signals = evidence_for(volume, query.text)
-            right = [one.id for one in volume.store.entries.with_source_ids(list(query.relevant))]
+            ids, signals = evidence_for(embedded_store, query.text)
+            right = [
+                one.id for one in embedded_store.store.entries.with_source_ids(list(query.relevant))
+            ]
             is_right = np.isin(ids, right).astype(float)
             signals = dict.fromkeys((*TALK, *TURN), 0 * is_right) | signals
             kind = query.cohort if query.relevant else query.kind or query.cohort

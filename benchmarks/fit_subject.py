@@ -42,8 +42,10 @@ class Case(NamedTuple):
     evidence: dict[str, np.ndarray]
 
 
-def case(volume: EmbeddedStore, text: str, group: str, has_answer: bool, held_out: bool) -> Case:
-    _, evidence = evidence_for(volume, text)
+def case(
+    embedded_store: EmbeddedStore, text: str, group: str, has_answer: bool, held_out: bool
+) -> Case:
+    _, evidence = evidence_for(embedded_store, text)
     best = np.argsort(evidence["behind"])[:_HITS_JUDGED]
     return Case(group, has_answer, held_out, {name: v[best] for name, v in evidence.items()})
 
@@ -82,15 +84,15 @@ def cases_of(labelled: LabelledSet, foreign: list[str], generator: random.Random
             if size < whole.store.entries.count(Filter()):
                 asked = generator.sample(own, min(size // 2 + 1, 15))
                 answers = [min(query.relevant) for query in asked]
-                volume = cut_down(whole, answers, size, generator)
-                journals.append((f"{family(labelled)} {size}", volume, asked))
-    for group, volume, asked in journals:
-        yield from (case(volume, query.text, group, True, held_out) for query in asked)
+                embedded_store = cut_down(whole, answers, size, generator)
+                journals.append((f"{family(labelled)} {size}", embedded_store, asked))
+    for group, embedded_store, asked in journals:
+        yield from (case(embedded_store, query.text, group, True, held_out) for query in asked)
         strays = generator.sample(foreign, len(asked) // 2)
         # Naming someone who is in the journal must not make a stray question look answerable.
-        if author := volume.store.entries.newest(Filter(), 1)[0].author:
+        if author := embedded_store.store.entries.newest(Filter(), 1)[0].author:
             strays[::2] = [f"What did {author} say about {text}?" for text in strays[::2]]
-        yield from (case(volume, text, group, False, held_out) for text in strays)
+        yield from (case(embedded_store, text, group, False, held_out) for text in strays)
     for query in labelled.queries:
         if not query.relevant and query.kind != "literal":
             yield case(whole, query.text, f"{labelled.name} no-answer", False, True)

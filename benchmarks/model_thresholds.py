@@ -27,7 +27,7 @@ THRESHOLDS = (
 
 
 def cosines(record, entries, queries):
-    embedder = load_embedder(find_model(record.name, patience=3600))
+    embedder = load_embedder(find_model(record.name, timeout=3600))
     vectors = np.array([embedder.read(text)[0].vector for text in entries])
     among = vectors @ vectors.T
     np.fill_diagonal(among, -1)

@@ -14,7 +14,7 @@ from backstory import Journal
 from backstory.embedding.model_files import find_model
 from backstory.settings import DEFAULT_MODEL
 
-pytest_plugins = ["support.patience", "support.requirements", "support.stores"]
+pytest_plugins = ["support.timeouts", "support.requirements", "support.stores"]
 
 settings.register_profile(
     "seeded",
@@ -46,7 +46,7 @@ _SHARED = Path(os.environ.get("BACKSTORY_TEST_SHARED") or Path(__file__).parents
 @pytest.fixture(scope="session", autouse=True)
 def scratch_environment(tmp_path_factory):
     """Covers fixtures of wider scope than a test, which are set up before `home`."""
-    find_model(DEFAULT_MODEL, patience=600)
+    find_model(DEFAULT_MODEL, timeout=600)
     with pytest.MonkeyPatch.context() as patch:
         for name in [*os.environ]:
             inherited = name.startswith(_INHERITED_PREFIXES) or name == "DB_PATH"

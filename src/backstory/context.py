@@ -52,10 +52,10 @@ class Context:
         """For a call that only reads: it looks at the repositories once, not at each question."""
         return replace(self, projects=self.projects.remembering())
 
-    def volume(self, source: str | None = None) -> EmbeddedStore:
+    def embedded_store(self, source: str | None = None) -> EmbeddedStore:
         if source != "team" or (self.serves_team and not self.team):
             return self.personal
-        return self.require_team().volume()
+        return self.require_team().embedded_store()
 
     def require_team(self) -> Team:
         if self.team is None:

@@ -23,24 +23,26 @@ RETRY_SECONDS = 10.0
 
 
 class Team:
-    def __init__(self, open_volume: Callable[[], EmbeddedStore], *, is_remote: bool) -> None:
-        self._open_volume = open_volume
+    def __init__(
+        self, open_embedded_store: Callable[[], EmbeddedStore], *, is_remote: bool
+    ) -> None:
+        self._open_embedded_store = open_embedded_store
         self._is_remote = is_remote
-        self._volume: EmbeddedStore | None = None
+        self._embedded_store: EmbeddedStore | None = None
         self._opening = threading.Lock()
         self._closed = False
         self._overdue: tuple[Future[Any], float] | None = None
 
-    def volume(self) -> EmbeddedStore:
+    def embedded_store(self) -> EmbeddedStore:
         """Opened on first use, and again after a failure to open."""
         if not self._opening.acquire(timeout=WRITE_SECONDS if self._is_remote else -1):
             raise _too_slow()
         try:
-            self._volume = self._volume or self._open_volume()
+            self._embedded_store = self._embedded_store or self._open_embedded_store()
             # A call that was given up on may get through after the journal has been closed.
             if self._closed:
                 self.close()
-            return self._volume
+            return self._embedded_store
         finally:
             self._opening.release()
 
@@ -50,10 +52,10 @@ class Team:
         Without `seconds` it is a read, which is not even tried while another call is stuck.
         """
         if not self._is_remote:
-            return work(self.volume())
+            return work(self.embedded_store())
         if seconds is None and self._is_stuck():
             raise _too_slow()
-        result = in_background(lambda: work(self.volume()), "team", daemon=True)
+        result = in_background(lambda: work(self.embedded_store()), "team", daemon=True)
         try:
             return result.result(seconds or READ_SECONDS)
         except TimeoutError:
@@ -62,8 +64,8 @@ class Team:
 
     def close(self) -> None:
         self._closed = True
-        if self._volume:
-            self._volume.store.close()
+        if self._embedded_store:
+            self._embedded_store.store.close()
 
     def _is_stuck(self) -> bool:
         if self._overdue is None:

@@ -241,11 +241,11 @@ def test_reverts_are_found_in_a_history_of_many_pages_and_after_a_rebase(notes, 
 
 def test_a_discarded_value_ranks_under_the_merged_one_and_stays_findable(journal, shop):
     shop.write({"src/http.py": "TIMEOUT = 10\n"}).commit("Add a client")
-    shop.git("switch", "-qc", "patience")
+    shop.git("switch", "-qc", "timeout")
     tried = shop.write({"src/http.py": "TIMEOUT = 120\n"}).commit("Set the request timeout to 120")
     journal.ingest_git()
     shop.git("switch", "-q", "main")
-    shop.git("branch", "-D", "patience")
+    shop.git("branch", "-D", "timeout")
     message = "Wait 30 seconds before a request times out\n\nThe gateway drops idle connections."
     merged = shop.write({"src/http.py": "TIMEOUT = 30\n"}).commit(message, "2031-01-01T00:00:00Z")
     journal.ingest_git()

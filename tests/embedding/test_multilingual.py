@@ -30,7 +30,7 @@ NOTES = [
 
 @pytest.fixture(scope="module", autouse=True)
 def embedder():
-    return load_embedder(find_model(MULTILINGUAL.name, patience=600))
+    return load_embedder(find_model(MULTILINGUAL.name, timeout=600))
 
 
 @pytest.fixture(scope="module")

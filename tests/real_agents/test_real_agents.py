@@ -21,7 +21,7 @@ from backstory.install.launch import launcher
 
 PROJECT = "example.com/acme/shop"
 # Only a hang takes this long.
-PATIENCE = 300
+TIMEOUT = 300
 
 DECISION = "Store money as integer cents, since floats lost pennies."
 ANSWER = "Webhooks are processed twice because the provider retries after five seconds."
@@ -132,7 +132,7 @@ class Trial:
                 start_new_session=True,
             )
             with suppress(subprocess.TimeoutExpired):
-                process.wait(PATIENCE)
+                process.wait(TIMEOUT)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         assert process.wait() == 0, (command, output.read_text(), self.log.read_text())

@@ -184,12 +184,12 @@ def test_a_restore_keeps_ids_text_and_tokens(postgres_location, journal):
         fill(unredacted, ["First.", "Second.", f"Third holds {key}"])
     journal.delete(1, permanent=True)
     journal.update(2, content="Second, edited.", tags=["b", "a"])
-    volume, backup = journal._context.personal, journal.backup()["filename"]
-    before = journal.recent(), journal.history(2), volume.store.metadata.epoch()
+    embedded_store, backup = journal._context.personal, journal.backup()["filename"]
+    before = journal.recent(), journal.history(2), embedded_store.store.metadata.epoch()
     journal.delete(add(journal, "Later.") - 1)
     assert journal.restore(backup, confirm=True)["newEntryCount"] == 2
     assert (journal.recent(), journal.history(2)) == before[:2]
-    assert volume.store.metadata.epoch() != before[2]
+    assert embedded_store.store.metadata.epoch() != before[2]
     assert key in journal.search("third", mode="hybrid")["entries"][0]["content"]
     assert (journal.list_tokens()["count"], add(journal, "Newest.")) == (1, 5)
 

@@ -387,7 +387,7 @@ def test_a_reader_that_holds_the_old_pages_is_reported_until_they_are_wiped(loca
     with Journal(location) as journal, closing(open_store(location)) as reader:
         add(journal, f"About {WORD}")
         with reader.db.reading(), pytest.MonkeyPatch.context() as patch:
-            patch.setattr("backstory.store.postgres.maintenance._PATIENCE_SECONDS", 0.1)
+            patch.setattr("backstory.store.postgres.maintenance._TIMEOUT_SECONDS", 0.1)
             reader.db.run("SELECT count(*) FROM backstory_space")
             reply = forget(journal, containing=WORD)
         assert (reply["scrubbed"], "Traces remain" in reply["warning"]) == (False, True)

@@ -95,8 +95,8 @@ def brief(
     return without_nulls(reply) | {"text": text, "tokens": estimate_tokens(text), **lists}
 
 
-def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
-    store, outline = volume.store, volume.store.outline
+def _gather(embedded_store: EmbeddedStore, where: Filter, most: int) -> _Sections:
+    store, outline = embedded_store.store, embedded_store.store.outline
 
     def entries(ids: list[int]) -> list[Entry]:
         return list(filter(_holds, store.entries.get_many(ids).values()))
@@ -118,7 +118,7 @@ def _gather(volume: EmbeddedStore, where: Filter, most: int) -> _Sections:
     ]
     causes = outline.blocked_by([entry.id for entry in found["blockers"]])
     return {
-        name: [_Item(e, _summary(e, volume.source, causes.get(e.id))) for e in group]
+        name: [_Item(e, _summary(e, embedded_store.source, causes.get(e.id))) for e in group]
         for name, group in found.items()
     }
 

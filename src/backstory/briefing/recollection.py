@@ -58,8 +58,8 @@ class Recollection:
 
         where = self._where(not_thread)
 
-        def find(volume: EmbeddedStore) -> _Found:
-            corpus = Corpus([open_scope(volume, where, False, [])])
+        def find(embedded_store: EmbeddedStore) -> _Found:
+            corpus = Corpus([open_scope(embedded_store, where, False, [])])
             found = find_sightings(corpus, error).same[:_SIGHTINGS]
             hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
             notes = corpus.narrowed(lambda where: replace(where, content_types=LISTED_TYPES))
@@ -86,12 +86,12 @@ class Recollection:
         """Standing facts and reverts. Those that name the file come before its folders'."""
         where = self._where(None)
 
-        def find(volume: EmbeddedStore) -> _Found:
-            named = volume.store.recollections.about_file(path, where, _ABOUT_A_FILE)
+        def find(embedded_store: EmbeddedStore) -> _Found:
+            named = embedded_store.store.recollections.about_file(path, where, _ABOUT_A_FILE)
             named.sort(key=lambda one: not path.endswith(one.path))
             ids = [one.entry_id for one in named if self._can_only_mean(one.path, path)]
-            entries = volume.store.entries.get_many(ids) if ids else {}
-            source = {"source": volume.source}
+            entries = embedded_store.store.entries.get_many(ids) if ids else {}
+            source = {"source": embedded_store.source}
             found = (entries[number] for number in dict.fromkeys(ids) if number in entries)
             return [(entry, without_nulls(entry_reply(entry)) | source) for entry in found]
 

@@ -155,7 +155,7 @@ def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
 
 def _ingest(options: dict[str, Any]) -> Reply:
     host, replies = Host(open_journal(**options)), {}
-    with progress_bars() as progress, host.in_a_hurry(_SECONDS_FOR_HISTORY) as journal:
+    with progress_bars() as progress, host.recent_history_only(_SECONDS_FOR_HISTORY) as journal:
         replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
         if host.is_in_repository():
             replies["commits"] = journal.ingest_git(progress=progress)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 
 from backstory.background import lower_thread_priority
-from backstory.embedding.embedded_store import LONG_PATIENCE, EmbeddedStore
+from backstory.embedding.embedded_store import LONG_TIMEOUT, EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Progress, no_progress
 from backstory.store.vectors import Encoded, Vectors
@@ -35,17 +35,17 @@ def cores() -> int:
 
 
 def embed(
-    volume: EmbeddedStore,
+    embedded_store: EmbeddedStore,
     ids: Sequence[int],
     *,
     workers: int = 1,
-    patience: float | None = None,
+    timeout: float | None = None,
     keep_going: Callable[[], bool] = lambda: True,
     gently: bool = False,
 ) -> int:
     """Embed these entries, or as many as are begun while `keep_going` says so."""
-    space = volume.space()
-    texts = volume.store.vectors.texts(ids)
+    space = embedded_store.space()
+    texts = embedded_store.store.vectors.texts(ids)
 
     def encode(entry_id: int) -> Encoded | None:
         return space.encode(texts[entry_id]) if keep_going() else None
@@ -53,41 +53,45 @@ def embed(
     with _mapper(min(workers, len(texts)), gently) as mapped:
         results = dict(zip(texts, mapped(encode, texts), strict=True))
     encoded = {entry_id: result for entry_id, result in results.items() if result}
-    with volume.store.db.writing(patience):
-        return _save(volume, ids, texts, encoded, space.model) if volume.owns(space) else 0
+    with embedded_store.store.db.writing(timeout):
+        return (
+            _save(embedded_store, ids, texts, encoded, space.model)
+            if embedded_store.owns(space)
+            else 0
+        )
 
 
 def _save(
-    volume: EmbeddedStore,
+    embedded_store: EmbeddedStore,
     ids: Sequence[int],
     texts: Mapping[int, str],
     encoded: Mapping[int, Encoded],
     model: str,
 ) -> int:
     # An entry edited while the model was reading it stays on the backlog.
-    vectors = volume.store.vectors
+    vectors = embedded_store.store.vectors
     current = vectors.texts(ids)
     fresh = {i: result for i, result in encoded.items() if current.get(i) == texts[i]}
     vectors.save(model, fresh, done=[i for i in ids if i in fresh or i not in current])
     return len(fresh)
 
 
-def embed_small_backlog(volume: EmbeddedStore, patience: float | None = None) -> bool:
+def embed_small_backlog(embedded_store: EmbeddedStore, timeout: float | None = None) -> bool:
     """Embed as much of a small backlog as a search can wait for; True if nothing is left."""
-    ids = volume.store.vectors.waiting(SMALL_BACKLOG + 1)
-    if not ids or len(ids) > SMALL_BACKLOG or volume.store.db.read_only:
+    ids = embedded_store.store.vectors.waiting(SMALL_BACKLOG + 1)
+    if not ids or len(ids) > SMALL_BACKLOG or embedded_store.store.db.read_only:
         return not ids
     # Counted in text and not by the clock, so that a busy machine gives the same answers.
-    room = _SEARCH_SECONDS * volume.space().embedder.record.bytes_a_second
-    texts = volume.store.vectors.texts(ids)
+    room = _SEARCH_SECONDS * embedded_store.space().embedder.record.bytes_a_second
+    texts = embedded_store.store.vectors.texts(ids)
     spent = accumulate(len(texts.get(i, "").encode()) + _BYTES_A_PASS for i in ids)
     fitting = max(1, sum(total <= room for total in spent))
-    embed(volume, ids[:fitting], workers=cores(), patience=patience)
+    embed(embedded_store, ids[:fitting], workers=cores(), timeout=timeout)
     return fitting == len(ids)
 
 
 def embed_backlog(
-    volume: EmbeddedStore,
+    embedded_store: EmbeddedStore,
     progress: Progress = no_progress,
     *,
     own: Sequence[str] = (),
@@ -100,22 +104,24 @@ def embed_backlog(
     `own` names the project that comes first. `gently` gives way to searches and other programs.
     """
     stop = stop or threading.Event()
-    vectors = volume.store.vectors
-    volume.store.words.catch_up()
+    vectors = embedded_store.store.vectors
+    embedded_store.store.words.catch_up()
     if not vectors.backlog(up_to=1):
         return 0
-    volume.embedder(LONG_PATIENCE, progress)
-    volume.space()
+    embedded_store.embedder(LONG_TIMEOUT, progress)
+    embedded_store.space()
     workers, embedded = max(1, cores() - gently), 0
     total = len(vectors.most_wanted(own, _ALL)[0]) if last_month_only else vectors.backlog()
     # A few new turns are wanted now, and are no burden.
     gently = gently and total > SMALL_BACKLOG
-    with volume.store.metadata.announcing(progress) as progress:
+    with embedded_store.store.metadata.announcing(progress) as progress:
         for left, wanted in _batches(vectors, own, last_month_only, stop):
             progress("Embedding", max(0, total - left), total)
             if ids := vectors.claim(wanted):
                 going = _for_a_while(stop)
-                embedded += embed(volume, ids, workers=workers, keep_going=going, gently=gently)
+                embedded += embed(
+                    embedded_store, ids, workers=workers, keep_going=going, gently=gently
+                )
                 vectors.release(ids)
         if not stop.is_set():
             progress("Embedding", total, total)
@@ -152,10 +158,12 @@ class BackgroundEmbedding:
     _RETRY_SECONDS = 30.0
 
     def __init__(
-        self, volumes: Sequence[Callable[[], EmbeddedStore]], own: Callable[[], Sequence[str]]
+        self,
+        embedded_stores: Sequence[Callable[[], EmbeddedStore]],
+        own: Callable[[], Sequence[str]],
     ) -> None:
-        """Each volume is asked for anew, since a team's may not be open yet."""
-        self._volumes, self._own = volumes, own
+        """Each store is asked for anew, since a team's may not be open yet."""
+        self._embedded_stores, self._own = embedded_stores, own
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._work, name="embedding", daemon=True)
         self._thread.start()
@@ -166,19 +174,21 @@ class BackgroundEmbedding:
         self._thread.join(timeout=2.0)
 
     def _work(self) -> None:
-        next_tries = dict.fromkeys(self._volumes, 0.0)
+        next_tries = dict.fromkeys(self._embedded_stores, 0.0)
         while not self._stop.wait(self._CHECK_SECONDS):
-            for volume, next_try in next_tries.items():
+            for embedded_store, next_try in next_tries.items():
                 try:
-                    if time.monotonic() >= next_try and _has_work(opened := volume()):
+                    if time.monotonic() >= next_try and _has_work(opened := embedded_store()):
                         embed_backlog(opened, own=self._own(), gently=True, stop=self._stop)
                 except BackstoryError as error:
                     _log.info("Embedding is on hold: %s", error)
-                    next_tries[volume] = time.monotonic() + self._RETRY_SECONDS
+                    next_tries[embedded_store] = time.monotonic() + self._RETRY_SECONDS
 
 
-def _has_work(volume: EmbeddedStore) -> bool:
-    return volume.store.words.is_behind() or bool(volume.store.vectors.backlog(up_to=1))
+def _has_work(embedded_store: EmbeddedStore) -> bool:
+    return embedded_store.store.words.is_behind() or bool(
+        embedded_store.store.vectors.backlog(up_to=1)
+    )
 
 
 def _for_a_while(stop: threading.Event) -> Callable[[], bool]:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from backstory.embedding.space import VectorSpace
 
 # How long a first search or write, and a bulk job, wait for the model to download.
-BRIEF_PATIENCE = 3.0
-LONG_PATIENCE = 3600.0
+BRIEF_TIMEOUT = 3.0
+LONG_TIMEOUT = 3600.0
 _WORTH_A_THREAD = 10_000
 
 
@@ -46,19 +46,19 @@ class EmbeddedStore:
         return EmbeddedStore(source or self.source, store, self.model, download=self._download)
 
     def embedder(
-        self, patience: float | None = BRIEF_PATIENCE, progress: Progress = no_progress
+        self, timeout: float | None = BRIEF_TIMEOUT, progress: Progress = no_progress
     ) -> "Embedder":
-        files = find_model(self.model, patience if self._download else None, progress)
+        files = find_model(self.model, timeout if self._download else None, progress)
         from backstory.embedding.embedder import load_embedder
 
         return load_embedder(files)
 
-    def space(self, patience: float | None = BRIEF_PATIENCE) -> "VectorSpace":
+    def space(self, timeout: float | None = BRIEF_TIMEOUT) -> "VectorSpace":
         """Raises `ModelUnavailable` if the model is missing or is not the journal's."""
         state = self._state()
         if self._loaded and self._loaded[0] == state:
             return self._loaded[1]
-        embedder = self.embedder(patience)
+        embedder = self.embedder(timeout)
         from backstory.embedding.space import VectorSpace
 
         if not self._is_recorded(embedder):

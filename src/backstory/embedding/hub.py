@@ -63,9 +63,9 @@ class Download:
         self._thread = threading.Thread(target=self._fetch, daemon=True)
         self._thread.start()
 
-    def wait(self, patience: float, progress: Progress) -> None:
-        """Until the download has ended, or is `patience` seconds old."""
-        while self._thread.is_alive() and self._age() < patience and not self._is_silent():
+    def wait(self, timeout: float, progress: Progress) -> None:
+        """Until the download has ended, or is `timeout` seconds old."""
+        while self._thread.is_alive() and self._age() < timeout and not self._is_silent():
             self._thread.join(_REPORT_SECONDS)
             if self._received:
                 done, total = (round(size / 1e6) for size in self._received)

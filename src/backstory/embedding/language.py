@@ -32,21 +32,21 @@ class Advice(NamedTuple):
         return " ".join(self)
 
 
-def language_advice(volume: EmbeddedStore) -> Advice | None:
+def language_advice(embedded_store: EmbeddedStore) -> Advice | None:
     """What to tell someone whose newest entries are largely not in English."""
-    if volume.model != DEFAULT_MODEL:
+    if embedded_store.model != DEFAULT_MODEL:
         return None
-    entries = volume.store.entries.newest(Filter(without_tool_output=True), _ENTRIES_READ)
+    entries = embedded_store.store.entries.newest(Filter(without_tool_output=True), _ENTRIES_READ)
     if len(entries) < _FEWEST_ENTRIES:
         return None
     # The model's vocabulary tells English from other languages in the same script.
     knows: Callable[[str], bool] = str.isascii
     with suppress(ModelUnavailable):
-        knows = volume.embedder(None).knows
+        knows = embedded_store.embedder(None).knows
     share = foreign_share((entry.text for entry in entries), knows)
     if share < _LARGELY:
         return None
-    source = " --source team" * (volume.source == "team")
+    source = " --source team" * (embedded_store.source == "team")
     return Advice(
         f"This model reads only English, and {share:.0%} of the newest entries are not in it.",
         f"Switch with `backstory reindex --model multilingual{source}`.",

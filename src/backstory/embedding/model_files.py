@@ -49,8 +49,8 @@ def full_name(model: str) -> str:
     return str(folder.resolve()) if os.path.isdir(folder) else model  # noqa: PTH112 (never raises)
 
 
-def find_model(model: str, patience: float | None, progress: Progress = no_progress) -> ModelFiles:
-    """Wait for a download until it is `patience` seconds old; with None, never start one."""
+def find_model(model: str, timeout: float | None, progress: Progress = no_progress) -> ModelFiles:
+    """Wait for a download until it is `timeout` seconds old; with None, never start one."""
     record = record_of(model)
     if not _HUB_NAME.fullmatch(model):
         record = MULTILINGUAL if _has_weights_of(MULTILINGUAL, Path(model)) else record
@@ -62,10 +62,10 @@ def find_model(model: str, patience: float | None, progress: Progress = no_progr
         )
     if files := _files_in([*hub.snapshots(record)], record, progress):
         return files
-    if patience is None:
+    if timeout is None:
         raise ModelUnavailable(f"The model {model} has not been downloaded.", hub.ADVICE)
     download = hub.Download.of(record)
-    download.wait(patience, progress)
+    download.wait(timeout, progress)
     if files := _files_in([*hub.snapshots(record)], record, progress):
         return files
     raise download.why_missing()

@@ -65,7 +65,7 @@ def apply_tombstones(store: Store, tombstones: Sequence[str]) -> int:
     with store.writing():
         if not (fresh := {*tombstones} - store.sources.buried(tombstones)):
             return 0
-        store.sources.bury(sorted(fresh))
+        store.sources.add_tombstones(sorted(fresh))
         erased, ids, outdated, versions = store.sources.erased_versions(), [], [], []
         for page in pages(store):
             for entry in page:
@@ -86,7 +86,9 @@ def leave_out(backup: Store, ids: Sequence[int]) -> None:
     with backup.writing():
         entries = backup.entries.get_many(ids).values()
         records.erase(backup, *entries)
-        backup.sources.unbury([name for entry in entries for name in tombstones_of(entry)])
+        backup.sources.remove_tombstones(
+            [name for entry in entries for name in tombstones_of(entry)]
+        )
 
 
 def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: bool) -> bool:

@@ -92,7 +92,7 @@ class Importer:
 
     def __init__(
         self,
-        volume: EmbeddedStore,
+        embedded_store: EmbeddedStore,
         *,
         redact: bool,
         progress: Progress = no_progress,
@@ -102,8 +102,8 @@ class Importer:
         """`verbatim` is for a restore, which must neither judge nor alter what a journal held."""
         self._verbatim = verbatim
         self._by = by
-        self._volume = volume
-        self._store = volume.store
+        self._embedded_store = embedded_store
+        self._store = embedded_store.store
         self._redact = redact
         self._progress = progress
         self._connections = Connections(self._store)
@@ -136,7 +136,11 @@ class Importer:
     ) -> None:
         try:
             self.report.embedded += embed_backlog(
-                self._volume, self._progress, own=own, last_month_only=last_month_only, stop=stop
+                self._embedded_store,
+                self._progress,
+                own=own,
+                last_month_only=last_month_only,
+                stop=stop,
             )
         except ModelUnavailable as error:
             self.report.hint = f"The entries are stored, and found by keyword only. {error}"
@@ -219,7 +223,7 @@ class Importer:
 
     def _save(self, checkpoint: Checkpoint, origin: str) -> None:
         if checkpoint.name == TOMBSTONES:
-            self._store.sources.bury(checkpoint.state["items"])
+            self._store.sources.add_tombstones(checkpoint.state["items"])
         elif checkpoint.name == ALIASES:
             self._store.projects.join(checkpoint.state["items"])
         elif checkpoint.name == EXCLUSIONS:

@@ -87,7 +87,9 @@ def _keep_deleted(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
     for old, new, is_reworded in rewrites:
         if not is_reworded and (old not in stored or stored[old].deleted_at):
             with store.writing():
-                store.sources.bury(tombstones_of(Fields(content="", origin=origin, source_id=new)))
+                store.sources.add_tombstones(
+                    tombstones_of(Fields(content="", origin=origin, source_id=new))
+                )
 
 
 def _supersede(store: Store, origin: str, rewrites: list[Rewrite]) -> None:

@@ -18,7 +18,7 @@ def keep_out(store: Store, thread: str) -> None:
         return
     with store.writing():
         threads = store.erasure.with_subthreads(thread)
-        store.sources.bury(thread_tombstone(ORIGIN, one) for one in threads)
+        store.sources.add_tombstones(thread_tombstone(ORIGIN, one) for one in threads)
     ids = [
         number
         for number, filing in store.projects.in_threads(sorted(threads)).items()
@@ -50,7 +50,7 @@ class OffTheRecord:
             self._threads.add(thread)
         with store.writing():
             # A fork of the conversation has these turns too, under another thread.
-            store.sources.bury(name for turn in turns for name in tombstones_of(turn)[:1])
+            store.sources.add_tombstones(name for turn in turns for name in tombstones_of(turn)[:1])
         self.turns += len(turns)
         return True
 

@@ -42,7 +42,7 @@ class Entries(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """One entry in full, with up to `context` turns of its conversation on each side."""
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         entry = records.require(store, entry_id)
         reply = details.read_entry(store, entry, relationships=include_relationships, turns=context)
         mark_stale(self._context, [(entry, reply["entry"])])
@@ -79,7 +79,9 @@ class Entries(JournalBase):
     ) -> Reply:
         """Hide an entry until it is undeleted, or erase it for good."""
         if permanent:
-            return edits.purge_entry(self._context.volume(source), entry_id, expected_version)
+            return edits.purge_entry(
+                self._context.embedded_store(source), entry_id, expected_version
+            )
         return edits.delete_entry(self._context, source, entry_id, expected_version)
 
     @takes()
@@ -102,7 +104,7 @@ class Entries(JournalBase):
     @takes()
     def history(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Every version of an entry, what it supersedes, and what supersedes it."""
-        return details.read_history(self._context.volume(source).store, entry_id)
+        return details.read_history(self._context.embedded_store(source).store, entry_id)
 
     @takes()
     def supersede(self, entry_id: int, successor_id: int, *, source: str | None = None) -> Reply:

@@ -52,7 +52,7 @@ class Host:
         return self._context.projects.chosen(None) is not None
 
     def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
-        return Conversation(self._context.volume(source).store, entry_id)
+        return Conversation(self._context.embedded_store(source).store, entry_id)
 
     def commits_of(self, thread: str) -> list[Reply]:
         """The stored commits that a conversation produced, oldest first, each with `evidence`."""
@@ -70,14 +70,16 @@ class Host:
         self._store.metadata.epoch()
 
     def backups(self, source: str | None = None) -> Backups:
-        return self._context.volume(source).store.backups
+        return self._context.embedded_store(source).store.backups
 
     def files(self) -> list[Path]:
         """Those of the personal and team journals that are files."""
         files = [self._store.maintenance.file]
         if team := self._context.team:
             with suppress(BackstoryError):
-                files.append(team.attempt(lambda volume: volume.store.maintenance.file))
+                files.append(
+                    team.attempt(lambda embedded_store: embedded_store.store.maintenance.file)
+                )
         return [file for file in files if file]
 
     def grant_of(self, token: str) -> Grant | None:
@@ -91,7 +93,7 @@ class Host:
         return self._view(replace(self._context, marking_seconds=seconds))
 
     @contextmanager
-    def in_a_hurry(self, seconds: float) -> Iterator[Journal]:
+    def recent_history_only(self, seconds: float) -> Iterator[Journal]:
         """A view that ingests this project's last month, and more only if that is little."""
         time_is_up = threading.Event()
         timer = threading.Timer(seconds, time_is_up.set)
@@ -122,7 +124,7 @@ class Host:
 
     def team_alone(self) -> Journal:
         """A view for reading in which the team's journal is the only one."""
-        context, team = self._context, self._context.volume("team")
+        context, team = self._context, self._context.embedded_store("team")
         return self._view(replace(context, personal=team, team=None, own=context.personal))
 
     def opened_to_team(self) -> Journal:
@@ -169,9 +171,9 @@ class Host:
         """For servers: keep working off the backlog until the journal is closed."""
         journal, context = self._journal, self._context
         if not journal._background and not self._store.db.read_only:
-            team = [context.team.volume] if context.team else []
-            volumes = [lambda: context.personal, *team]
-            journal._background = BackgroundEmbedding(volumes, context.projects.own_names)
+            team = [context.team.embedded_store] if context.team else []
+            embedded_stores = [lambda: context.personal, *team]
+            journal._background = BackgroundEmbedding(embedded_stores, context.projects.own_names)
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ class Insights(JournalBase):
         **filters: Any,
     ) -> Reply:
         """Notes, or entries of the `content_type` given, counted by type and by period."""
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         reply = statistics(store, self._counted(filters), group_by, project_breakdown)
         start, end = (str(filters.get(name, "")) for name in ("start_date", "end_date"))
         if start or end:
@@ -35,7 +35,7 @@ class Insights(JournalBase):
     def insights(self, *, min_entries: int = 3, source: str | None = None, **filters: Any) -> Reply:
         """Activity and top tags, for each GitHub project number and each repository."""
         where = self._counted(filters | {"project": "all"})
-        return insights(self._context.volume(source).store, where, min_entries)
+        return insights(self._context.embedded_store(source).store, where, min_entries)
 
     @takes("tags", "project")
     def graph(
@@ -50,13 +50,13 @@ class Insights(JournalBase):
     ) -> Reply:
         """A Mermaid diagram of the links around an entry, or among the newest linked entries."""
         where = self._counted(filters | {"content_type": "all"})
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         return graph.graph(store, entry_id, where, relationship_type, depth, limit)
 
     @takes()
     def merge_tags(self, source_tag: str, target_tag: str, *, source: str | None = None) -> Reply:
         """Replace one tag with another in every entry, keeping each entry's old version."""
-        store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
+        store, cleaner = self._context.embedded_store(source).store, Cleaner(self._context.redact)
         return merge_tags(store, cleaner, source_tag, target_tag, self._context.writer(source))
 
     def _counted(self, filters: dict[str, Any]) -> Filter:

@@ -32,7 +32,7 @@ class Organising(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Relate two entries of the same journal."""
-        store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
+        store, cleaner = self._context.embedded_store(source).store, Cleaner(self._context.redact)
         return link(store, cleaner, from_entry_id, to_entry_id, relationship_type, description)
 
     @takes()
@@ -45,7 +45,7 @@ class Organising(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Remove the links from one entry to another, or only the link of one type."""
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         return unlink(store, from_entry_id, to_entry_id, relationship_type)
 
     @takes("project", "content_type")
@@ -53,7 +53,7 @@ class Organising(JournalBase):
         """Tags and how many notes carry them, counting deleted notes that can still return."""
         where = filter_of(self._context, filters, notes=True)
         where = replace(where, include_deleted=True, include_superseded=True)
-        counts = self._context.volume(source).store.tags.counts(where)
+        counts = self._context.embedded_store(source).store.tags.counts(where)
         tags = [{"name": name, "count": count} for name, count in counts]
         return {"success": True, "tags": tags, "count": len(tags)}
 
@@ -67,13 +67,13 @@ class Organising(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Put entries in a named set, which `collection=` then filters by."""
-        store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
+        store, cleaner = self._context.embedded_store(source).store, Cleaner(self._context.redact)
         return collect(store, cleaner, collection, entry_ids, remove)
 
     @takes()
     def collections(self, *, source: str | None = None) -> Reply:
         """The named sets and their sizes."""
-        counts = self._context.volume(source).store.collections.counts()
+        counts = self._context.embedded_store(source).store.collections.counts()
         collections = [{"name": name, "count": count} for name, count in counts]
         return {"success": True, "collections": collections, "count": len(collections)}
 
@@ -90,13 +90,13 @@ class Organising(JournalBase):
         """Keep a copy of a file with an entry. Given `data`, the path supplies only the name."""
         path = Path(file_path)
         given = Attachment(name or path.name, read_file(path) if data is None else data)
-        store, cleaner = self._context.volume(source).store, Cleaner(self._context.redact)
+        store, cleaner = self._context.embedded_store(source).store, Cleaner(self._context.redact)
         return attach(store, cleaner, entry_id, given)
 
     @takes()
     def attachment(self, entry_id: int, name: str, *, source: str | None = None) -> Reply:
         """An attachment's contents: as `text` if it is UTF-8, otherwise as `base64`."""
-        found = attachment_of(self._context.volume(source).store, entry_id, name)
+        found = attachment_of(self._context.embedded_store(source).store, entry_id, name)
         text = found.text
         body = {"base64": base64.b64encode(found.data).decode()} if text is None else {"text": text}
         return {"success": True, **described(found), **body}
@@ -104,7 +104,7 @@ class Organising(JournalBase):
     @takes()
     def detach(self, entry_id: int, name: str, *, source: str | None = None) -> Reply:
         """Remove an attachment for good."""
-        return detach(self._context.volume(source).store, entry_id, name)
+        return detach(self._context.embedded_store(source).store, entry_id, name)
 
 
 def link(

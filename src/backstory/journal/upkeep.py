@@ -17,7 +17,7 @@ class Upkeep(JournalBase):
     @takes()
     def index_stats(self, *, source: str | None = None) -> Reply:
         """The model, how many entries it has embedded, and how many are `pending`."""
-        return index_stats(self._context.volume(source))
+        return index_stats(self._context.embedded_store(source))
 
     @takes()
     def reindex(
@@ -40,14 +40,14 @@ class Upkeep(JournalBase):
         """Copy the journal, as it stands at one moment, to its backups folder."""
         from backstory.upkeep import backups
 
-        return backups.back_up(self._context.volume(source).store, name)
+        return backups.back_up(self._context.embedded_store(source).store, name)
 
     @takes()
     def backups(self, *, source: str | None = None) -> Reply:
         """The backups, newest first."""
         from backstory.upkeep import backups
 
-        return backups.listing(self._context.volume(source).store.backups)
+        return backups.listing(self._context.embedded_store(source).store.backups)
 
     @takes(unchecked=("filename",))
     def restore(
@@ -122,10 +122,12 @@ class Upkeep(JournalBase):
         """Check storage, indexes, the model and stored secrets. Damage makes `success` false."""
         from backstory.upkeep.doctor import examine
 
-        volume = self._writable(source) if fix or redact else self._context.volume(source)
-        return examine(volume, fix, progress, redact=redact)
+        embedded_store = (
+            self._writable(source) if fix or redact else self._context.embedded_store(source)
+        )
+        return examine(embedded_store, fix, progress, redact=redact)
 
     def _writable(self, source: str | None) -> EmbeddedStore:
-        volume = self._context.volume(source)
-        volume.store.require_writable()
-        return volume
+        embedded_store = self._context.embedded_store(source)
+        embedded_store.store.require_writable()
+        return embedded_store

@@ -14,7 +14,7 @@ from mcp_types.version import is_version_at_least
 # From this version on a server cannot send requests: it asks in a result, and is called again.
 _ASKS_IN_RESULTS = "2026-07-28"
 _ROOTS = "roots"
-_PATIENCE_SECONDS = 5.0
+_TIMEOUT_SECONDS = 5.0
 
 
 class ClientFolder:
@@ -34,7 +34,7 @@ class ClientFolder:
                 return types.InputRequiredResult(input_requests={_ROOTS: types.ListRootsRequest()})
             return _first_folder(answers.get(_ROOTS))
         try:
-            with anyio.fail_after(_PATIENCE_SECONDS):
+            with anyio.fail_after(_TIMEOUT_SECONDS):
                 return _first_folder(
                     await context.session.send_request(
                         types.ListRootsRequest(), types.ListRootsResult

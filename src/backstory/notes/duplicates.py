@@ -29,10 +29,10 @@ class _Pair(NamedTuple):
 
 
 def find_duplicates(
-    volume: EmbeddedStore, where: Filter, limit: int, older_than: int | None
+    embedded_store: EmbeddedStore, where: Filter, limit: int, older_than: int | None
 ) -> Reply:
     """The likeliest pairs of one batch. No note is in two, so each can be settled on its own."""
-    store = volume.store
+    store = embedded_store.store
     last_seen = store.entries.get(older_than) if older_than else None
     ids = store.browsing.newest(where, BATCH + 1, last_seen)
     batch, has_more = ids[:BATCH], len(ids) > BATCH
@@ -40,7 +40,7 @@ def find_duplicates(
     reply: Reply = {"pairs": [], "compared": len(stored), "next": batch[-1] if has_more else None}
     if not stored:
         return reply
-    space = volume.space()
+    space = embedded_store.space()
     if has_more or last_seen:
         for blob in filter(None, map(stored.get, batch[:SCOUTS])):
             nearest = store.finder.by_vector(space.entry_vector(blob), where, _NEAREST_A_SCOUT)

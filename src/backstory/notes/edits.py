@@ -32,19 +32,19 @@ def update_entry(
 ) -> Reply:
     if not fields and not share_with_team:
         raise InvalidInput("Nothing to change.", "Give a field to change, such as content or tags.")
-    volume, cleaner = context.volume(source), Cleaner(context.redact)
+    embedded_store, cleaner = context.embedded_store(source), Cleaner(context.redact)
     is_team = context.serves_team or source == "team"
     if is_team:
         # Signing checks is_personal; the entry keeps its first author.
         signed(context, fields)
         fields = {name: value for name, value in fields.items() if name != "author"}
     changes, by = _changes(context, cleaner, fields), context.writer(source)
-    with volume.store.writing():
-        before = records.require(volume.store, entry_id)
+    with embedded_store.store.writing():
+        before = records.require(embedded_store.store, entry_id)
         _check_version(before, expected_version)
-        entry = records.revise(volume.store, before, changes, by=by)
+        entry = records.revise(embedded_store.store, before, changes, by=by)
     note_written(context, entry, before)
-    reply = _changed(volume, entry) | cleaner.notice()
+    reply = _changed(embedded_store, entry) | cleaner.notice()
     reply |= erasure.left_in_history(before, entry, source)
     return reply | share(context, entry) if share_with_team and not is_team else reply
 
@@ -52,17 +52,19 @@ def update_entry(
 def delete_entry(
     context: Context, source: str | None, entry_id: int, expected_version: int | None
 ) -> Reply:
-    volume, by = context.volume(source), context.writer(source)
-    with volume.store.writing():
-        entry = records.require(volume.store, entry_id)
+    embedded_store, by = context.embedded_store(source), context.writer(source)
+    with embedded_store.store.writing():
+        entry = records.require(embedded_store.store, entry_id)
         _check_version(entry, expected_version)
-        records.revise(volume.store, entry, {"deleted_at": now()}, "delete", by)
+        records.revise(embedded_store.store, entry, {"deleted_at": now()}, "delete", by)
     reply = {"success": True, "entryId": entry_id, "permanent": False}
     return reply if source == "team" else reply | standing_copy(context, entry)
 
 
-def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | None) -> Reply:
-    store = volume.store
+def purge_entry(
+    embedded_store: EmbeddedStore, entry_id: int, expected_version: int | None
+) -> Reply:
+    store = embedded_store.store
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
@@ -72,15 +74,15 @@ def purge_entry(volume: EmbeddedStore, entry_id: int, expected_version: int | No
 
 
 def undelete_entry(context: Context, source: str | None, entry_id: int) -> Reply:
-    volume, by = context.volume(source), context.writer(source)
-    with volume.store.writing():
-        entry = records.require(volume.store, entry_id, deleted_too=True)
+    embedded_store, by = context.embedded_store(source), context.writer(source)
+    with embedded_store.store.writing():
+        entry = records.require(embedded_store.store, entry_id, deleted_too=True)
         if not entry.deleted_at:
             raise InvalidInput(
                 f"Entry {entry_id} is not deleted.", "There is nothing to bring back."
             )
-        entry = records.revise(volume.store, entry, {"deleted_at": None}, "undelete", by)
-    return _changed(volume, entry)
+        entry = records.revise(embedded_store.store, entry, {"deleted_at": None}, "undelete", by)
+    return _changed(embedded_store, entry)
 
 
 def undo_change(
@@ -91,8 +93,8 @@ def undo_change(
     expected_version: int | None,
 ) -> Reply:
     """Go back one change at a time, or to a given version. Going back is itself kept."""
-    volume, by = context.volume(source), context.writer(source)
-    store = volume.store
+    embedded_store, by = context.embedded_store(source), context.writer(source)
+    store = embedded_store.store
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
@@ -105,7 +107,7 @@ def undo_change(
             )
         values = records.restored(targets[-1])
         entry = records.revise(store, entry, values, "undo" if version is None else "revert", by)
-    return _changed(volume, entry)
+    return _changed(embedded_store, entry)
 
 
 def settle_clash(
@@ -132,7 +134,7 @@ def set_successor(
     context: Context, source: str | None, entry_id: int, successor_id: int | None
 ) -> Reply:
     """Supersede an entry with another or, given none, let it stand again."""
-    store = context.volume(source).store
+    store = context.embedded_store(source).store
     with store.writing():
         entry = records.require(store, entry_id)
         if successor_id is None:
@@ -177,12 +179,12 @@ def _check_version(entry: Entry, expected: int | None) -> None:
         )
 
 
-def _changed(volume: EmbeddedStore, entry: Entry) -> Reply:
+def _changed(embedded_store: EmbeddedStore, entry: Entry) -> Reply:
     status = "indexed"
     try:
-        if not entry.deleted_at and not volume.store.vectors.of([entry.id]):
-            embed(volume, [entry.id])
+        if not entry.deleted_at and not embedded_store.store.vectors.of([entry.id]):
+            embed(embedded_store, [entry.id])
     except BackstoryError:
         status = "pending"
-    supersedes = volume.store.entries.predecessors([entry.id]).get(entry.id)
+    supersedes = embedded_store.store.entries.predecessors([entry.id]).get(entry.id)
     return {"success": True, "entry": entry_reply(entry, supersedes), "indexStatus": status}

@@ -33,8 +33,8 @@ def add_entry(
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
     draft.checkout = project and project.checkout
     cleaner.draft(draft)
-    volume = context.personal
-    likeness = Likeness(volume, draft, project)
+    embedded_store = context.personal
+    likeness = Likeness(embedded_store, draft, project)
     refusing = on_conflict == "refuse" or (
         not on_conflict and draft.entry_type in STANDING_FACT_TYPES
     )
@@ -43,11 +43,11 @@ def add_entry(
     embedding_first = checking or context.serves_team
     if embedding_first:
         likeness.prepare()
-    with volume.store.writing():
+    with embedded_store.store.writing():
         # Checked under the write lock, so that two agents cannot both add the same fact.
         if checking and (rival := likeness.rival()):
             raise _conflict(rival)
-        entry = _insert(volume, draft, supersedes)
+        entry = _insert(embedded_store, draft, supersedes)
         if embedding_first:
             likeness.store_vectors(entry)
     note_written(context, entry)
@@ -58,7 +58,7 @@ def add_entry(
         reply |= {"sharedWithTeam": True, "author": entry.author}
     elif share_with_team:
         reply |= share(context, entry)
-    elif supersedes is not None and (old := volume.store.entries.get(supersedes)):
+    elif supersedes is not None and (old := embedded_store.store.entries.get(supersedes)):
         reply |= standing_copy(context, old, entry.id)
     if not fields.get("project") and (warning := context.projects.warning()):
         reply = {"warning": warning} | reply
@@ -89,8 +89,8 @@ def _draft_of(context: Context, fields: dict[str, Any], auto_context: bool) -> D
     return draft
 
 
-def _insert(volume: EmbeddedStore, draft: Draft, supersedes: int | None) -> Entry:
-    store = volume.store
+def _insert(embedded_store: EmbeddedStore, draft: Draft, supersedes: int | None) -> Entry:
+    store = embedded_store.store
     old = None if supersedes is None else records.require(store, supersedes)
     if old and (later := records.successors(store, old)):
         raise InvalidInput(

@@ -32,8 +32,10 @@ class Like(NamedTuple):
 
 
 class Likeness:
-    def __init__(self, volume: EmbeddedStore, subject: Fields, project: Project | None) -> None:
-        self._volume = volume
+    def __init__(
+        self, embedded_store: EmbeddedStore, subject: Fields, project: Project | None
+    ) -> None:
+        self._embedded_store = embedded_store
         self._subject = subject
         self._peers = Filter(projects=project.names if project else ("",))
         self._model: tuple[VectorSpace, Encoded] | None = None
@@ -48,14 +50,14 @@ class Likeness:
         from backstory.search.engine import open_scope
 
         self._is_prepared = True
-        if space := open_scope(self._volume, self._peers, True, self.shortfalls).space:
+        if space := open_scope(self._embedded_store, self._peers, True, self.shortfalls).space:
             self._model = (space, space.encode(self._subject.text))
 
     def rival(self) -> Like | None:
         """The live entry that the subject would repeat. Call it before writing anything."""
         kinds = tuple({*STANDING_FACT_TYPES, self._subject.entry_type})
         where = replace(self._peers, entry_types=tuple(sorted(kinds)))
-        if same := self._volume.store.entries.with_content(self._subject.content, where):
+        if same := self._embedded_store.store.entries.with_content(self._subject.content, where):
             return Like(same[0], 1.0)
         return next(iter(self._nearest(where, self._record.conflict_cosine)), None)
 
@@ -68,11 +70,11 @@ class Likeness:
         if self.is_stored or not self._model:
             return
         space, encoded = self._model
-        vectors = self._volume.store.vectors
+        vectors = self._embedded_store.store.vectors
         if not vectors.of([entry.id]):
-            with self._volume.store.db.writing():
+            with self._embedded_store.store.db.writing():
                 if (
-                    self._volume.owns(space)
+                    self._embedded_store.owns(space)
                     and vectors.texts([entry.id]).get(entry.id) == entry.text
                 ):
                     vectors.save(space.model, {entry.id: encoded}, done=[entry.id])
@@ -83,10 +85,10 @@ class Likeness:
         return self._model[0].embedder.record if self._model else ENGLISH
 
     def _nearest(self, where: Filter, least: float) -> list[Like]:
-        if not self._model or not self._volume.owns(self._model[0]):
+        if not self._model or not self._embedded_store.owns(self._model[0]):
             return []
         space, encoded = self._model
-        store = self._volume.store
+        store = self._embedded_store.store
         vector = space.entry_vector(encoded.vectors)
         stored = store.vectors.of(store.finder.by_vector(vector, where, _COMPARED))
         cosines = {i: float(space.entry_vector(blob) @ vector) for i, blob in stored.items()}

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 ALL = "all"
 # Remembering a checkout can wait for next time; a search cannot.
-_WRITE_PATIENCE = 0.5
+_WRITE_TIMEOUT = 0.5
 _ROOT_COMMIT = re.compile(r"[0-9a-f]{40,64}(\+[0-9a-f]+)?")
 
 
@@ -214,7 +214,7 @@ class Projects:
 
     def _save(self, registry: Registry) -> None:
         if registry.has_changes and not self._store.db.read_only:
-            with suppress(StorageError), self._store.db.writing(_WRITE_PATIENCE):
+            with suppress(StorageError), self._store.db.writing(_WRITE_TIMEOUT):
                 if registry.is_current():
                     registry.save()
 

@@ -80,7 +80,7 @@ class Overview:
             }
 
     def dialogue(self, entry_id: int, size: int | None = None, *, source: str | None) -> Reply:
-        return read_dialogue(self._context.volume(source).store, entry_id, size)
+        return read_dialogue(self._context.embedded_store(source).store, entry_id, size)
 
     def choices(self, *, with_team: bool = False) -> Reply:
         """The values that are worth offering in a filter or a form."""
@@ -108,7 +108,7 @@ class Overview:
 
     def state_of(self, entry_id: int, *, source: str | None = None) -> Reply:
         """The entry alone, even if it is deleted, and the last of those that superseded it."""
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         entry = records.require(store, entry_id, deleted_too=True)
         latest = [entry, *records.successors(store, entry)][-1]
         return {"entry": entry_reply(entry), "latest": entry_reply(latest)}
@@ -119,19 +119,19 @@ class Overview:
         return chosen is None or entry.get("project") in chosen.names
 
     def redacted_attachments(self, entry_id: int, *, source: str | None = None) -> set[str]:
-        attachments = self._context.volume(source).store.attachments
+        attachments = self._context.embedded_store(source).store.attachments
         names = (info.name for info in attachments.of([entry_id]).get(entry_id, ()))
         files = (attachments.get(entry_id, name) for name in names)
         return {file.name for file in files if file and any(m in file.data for m in _REDACTED)}
 
     def sighting(self, entry_id: int, *, source: str | None = None) -> Sighting:
         """What the entry is compared with to find it stale, which confirming it replaces."""
-        key = sighting_key(records.require(self._context.volume(source).store, entry_id))
+        key = sighting_key(records.require(self._context.embedded_store(source).store, entry_id))
         return sightings_of(self._context, [key]).get(key, {})
 
     def restore_sighting(self, entry_id: int, sighting: Sighting, *, source: str | None) -> None:
         context = self._context
-        key = sighting_key(records.require(context.volume(source).store, entry_id))
+        key = sighting_key(records.require(context.embedded_store(source).store, entry_id))
         if here := context.projects.current:
             with self._store.db.writing():
                 self._store.sightings.record(key, here.name, sighting)
@@ -164,7 +164,7 @@ class Overview:
 
     def neighbourhood(self, entry_id: int, *, source: str | None = None) -> Reply:
         """An entry's links, its neighbours' links, and the live entries at their ends."""
-        store = self._context.volume(source).store
+        store = self._context.embedded_store(source).store
         with store.db.reading():
             own = store.links.touching([entry_id])
             near = {end for link in own[-_NEIGHBOURS:] for end in link[1:3]} - {entry_id}

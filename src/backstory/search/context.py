@@ -31,11 +31,14 @@ def talk_signals(
     own_scores: Floats,
 ) -> Signals:
     """Among people, an answer often lacks the words of the question just before it."""
-    row_of = {(one.scope.volume, one.profile.id): row for row, one in enumerate(pool)}
+    row_of = {(one.scope.embedded_store, one.profile.id): row for row, one in enumerate(pool)}
     # A neighbour that is missing, or did not reach the pool, is the turn itself and adds nothing.
     around = np.array(
         [
-            [row_of.get((one.scope.volume, i or 0), row) for i in neighbours.get(one, (None,) * 4)]
+            [
+                row_of.get((one.scope.embedded_store, i or 0), row)
+                for i in neighbours.get(one, (None,) * 4)
+            ]
             for row, one in enumerate(pool)
         ],
         np.intp,
@@ -45,7 +48,9 @@ def talk_signals(
     asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
     words = np.array([one.profile.length for one in pool], np.float32)
     previous = around[:, 1]
-    threads = _numbered((one.scope.volume, one.profile.thread or one.profile.id) for one in pool)
+    threads = _numbered(
+        (one.scope.embedded_store, one.profile.thread or one.profile.id) for one in pool
+    )
     signals = {
         "in_thread": is_turn,
         "nearby_turns": gains.max(axis=1) @ token_weights,
@@ -74,7 +79,7 @@ def exchange_signals(pool: Sequence[Candidate], own_scores: Floats, matches: Flo
     """With an agent, the answer is usually the reply that closes an exchange."""
     is_turn = np.array([*map(is_agents_turn, pool)], np.bool_)
     kinds, exchanges = _kinds(pool), _numbered(map(exchange_key, pool))
-    threads = _numbered((one.scope.volume, one.profile.thread) for one in pool)
+    threads = _numbered((one.scope.embedded_store, one.profile.thread) for one in pool)
     times = np.array([seconds_of(one.profile.timestamp) for one in pool])
     # One row a candidate, one column another.
     after = times - times[:, None]

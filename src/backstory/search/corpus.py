@@ -29,13 +29,13 @@ _IMAGINED_ENTRIES = 20
 class Scope:
     """One journal's part in a search. Without a space it is searched by keyword alone."""
 
-    volume: EmbeddedStore
+    embedded_store: EmbeddedStore
     where: Filter
     space: VectorSpace | None
 
     @property
     def store(self) -> Store:
-        return self.volume.store
+        return self.embedded_store.store
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -91,7 +91,7 @@ class Corpus:
     def dictionary(self) -> Embedder | None:
         """What knows real words from typos: the model, even in a keyword search, if on disk."""
         try:
-            return self.embedder or self.scopes[0].volume.embedder(patience=None)
+            return self.embedder or self.scopes[0].embedded_store.embedder(timeout=None)
         except ModelUnavailable:
             return None
 
@@ -154,17 +154,17 @@ class Corpus:
 
     def load(self, scope: Scope, ids: Sequence[int]) -> list[Candidate]:
         """In the order given. An entry is the same object however often it is found."""
-        known, volume = self._candidates, scope.volume
-        if missing := [entry_id for entry_id in ids if (volume, entry_id) not in known]:
+        known, embedded_store = self._candidates, scope.embedded_store
+        if missing := [entry_id for entry_id in ids if (embedded_store, entry_id) not in known]:
             for profile in scope.store.words.profiles(missing):
-                known[volume, profile.id] = Candidate(scope, profile)
-        return [found for entry_id in ids if (found := known.get((volume, entry_id)))]
+                known[embedded_store, profile.id] = Candidate(scope, profile)
+        return [found for entry_id in ids if (found := known.get((embedded_store, entry_id)))]
 
 
 def by_scope(candidates: Iterable[Candidate]) -> Iterator[tuple[Scope, dict[int, Candidate]]]:
     groups: dict[EmbeddedStore, dict[int, Candidate]] = {}
     for candidate in candidates:
-        groups.setdefault(candidate.scope.volume, {})[candidate.profile.id] = candidate
+        groups.setdefault(candidate.scope.embedded_store, {})[candidate.profile.id] = candidate
     for group in groups.values():
         yield next(iter(group.values())).scope, group
 

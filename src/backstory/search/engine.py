@@ -24,34 +24,34 @@ _MODES: dict[str, Callable[[Corpus, Request], Outcome]] = {
     "blend": search_blend,
 }
 # A search would rather answer from an index that lags than queue behind a long write.
-_WRITE_PATIENCE = 1.0
+_WRITE_TIMEOUT = 1.0
 _CATCHING_UP = "A running server catches up; so does `backstory reindex`"
 
 
 def open_scope(
-    volume: EmbeddedStore, where: Filter, with_model: bool, shortfalls: list[str]
+    embedded_store: EmbeddedStore, where: Filter, with_model: bool, shortfalls: list[str]
 ) -> Scope:
     """Catch a journal's indexes up, adding to `shortfalls` whatever degrades the search."""
-    store, space = volume.store, None
+    store, space = embedded_store.store, None
     try:
         if not store.db.read_only:
-            store.words.catch_up(_WRITE_PATIENCE)
+            store.words.catch_up(_WRITE_TIMEOUT)
         elif store.words.is_behind():
             shortfalls.append("Entries that another program wrote are not indexed yet.")
     except StorageError as error:
         shortfalls.append(f"The newest entries are not indexed yet. {error}")
     try:
         if with_model:
-            space = volume.space()
-            if not embed_small_backlog(volume, _WRITE_PATIENCE):
+            space = embedded_store.space()
+            if not embed_small_backlog(embedded_store, _WRITE_TIMEOUT):
                 remedy = store.metadata.announced() or _CATCHING_UP
                 shortfalls.append(
-                    f"Some entries of the {volume.source} journal are not embedded yet, and are "
-                    f"found by keyword only. {remedy}."
+                    f"Some entries of the {embedded_store.source} journal are not embedded yet, "
+                    f"and are found by keyword only. {remedy}."
                 )
     except (ModelUnavailable, StorageError) as error:
         shortfalls.append(f"{'Some entries are f' if space else 'F'}ound by keyword only. {error}")
-    return Scope(volume, where, space)
+    return Scope(embedded_store, where, space)
 
 
 def run(

@@ -28,7 +28,7 @@ def exchange_key(candidate: Candidate) -> Hashable:
     """The same for all turns of one exchange, and different for anything else."""
     exchange = candidate.exchange
     name = exchange and (exchange.prompt or candidate.profile.thread)
-    return candidate.scope.volume, name or candidate.profile.id
+    return candidate.scope.embedded_store, name or candidate.profile.id
 
 
 def kind_of_turn(candidate: Candidate) -> str | None:

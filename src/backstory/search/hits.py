@@ -101,7 +101,7 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
     reply: Reply = {
         "score": round(hit.score, 4),
         "match": hit.match,
-        "source": hit.candidate.scope.volume.source,
+        "source": hit.candidate.scope.embedded_store.source,
     }
     if hit.confidence is not None:
         reply["confidence"] = round(hit.confidence, 2)

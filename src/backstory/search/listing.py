@@ -35,13 +35,13 @@ def list_entries(
     include_team: bool = False,
 ) -> Reply:
     by_importance = sort_by == "importance"
-    listed = _of_volume(context.volume(source), where, limit, by_importance)
+    listed = _of_embedded_store(context.embedded_store(source), where, limit, by_importance)
     hint = None
     if include_team and context.team and source is None:
         try:
             theirs = for_team(context.personal.store, where)
             listed += context.team.attempt(
-                lambda team: _of_volume(team, theirs, limit, by_importance)
+                lambda team: _of_embedded_store(team, theirs, limit, by_importance)
             )
         except BackstoryError as error:
             hint = f"The team journal was left out. {error}"
@@ -55,10 +55,10 @@ def list_entries(
     return reply | {"hint": hint} if hint else reply
 
 
-def _of_volume(
-    volume: EmbeddedStore, where: Filter, limit: int, by_importance: bool
+def _of_embedded_store(
+    embedded_store: EmbeddedStore, where: Filter, limit: int, by_importance: bool
 ) -> list[Listed]:
-    with as_it_stood(volume, where) as parts:
+    with as_it_stood(embedded_store, where) as parts:
         return [
             listed
             for part, passing in parts
@@ -66,20 +66,24 @@ def _of_volume(
         ]
 
 
-def _newest(volume: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
+def _newest(embedded_store: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
     return [
-        Listed(entry, volume.source, None) for entry in volume.store.entries.newest(where, limit)
+        Listed(entry, embedded_store.source, None)
+        for entry in embedded_store.store.entries.newest(where, limit)
     ]
 
 
-def _most_important(volume: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
+def _most_important(embedded_store: EmbeddedStore, where: Filter, limit: int) -> list[Listed]:
     # Without links or significance an entry has only its age, so the newest of those will do.
-    store = volume.store
+    store = embedded_store.store
     newest = [(e.id, e.timestamp, e.significance_type) for e in store.entries.newest(where, limit)]
     rows = {row[0]: row for row in (*newest, *store.links.notable(where))}
     scores = {i: parts.total for i, parts in importances(store, rows.values()).items()}
     best = sorted(rows, key=lambda i: (scores[i], rows[i][1] or "", i), reverse=True)[:limit]
-    return [Listed(e, volume.source, scores[e.id]) for e in store.entries.get_many(best).values()]
+    return [
+        Listed(e, embedded_store.source, scores[e.id])
+        for e in store.entries.get_many(best).values()
+    ]
 
 
 def _reply(listed: Listed) -> Reply:
@@ -91,27 +95,27 @@ def _reply(listed: Listed) -> Reply:
 
 @contextmanager
 def as_it_stood(
-    volume: EmbeddedStore, where: Filter, *, with_vectors: bool = False
+    embedded_store: EmbeddedStore, where: Filter, *, with_vectors: bool = False
 ) -> Iterator[list[tuple[EmbeddedStore, Filter]]]:
-    """The volumes to read for a filter, each with the filter that applies to it.
+    """The stores to read for a filter, each with the filter that applies to it.
 
     Indexes hold only today's text. So the entries that have changed since `as_of` are put,
     as they were, into a journal in memory, which is read alongside the unchanged ones.
     """
-    changed = volume.store.versions.changed_since(where.as_of) if where.as_of else []
+    changed = embedded_store.store.versions.changed_since(where.as_of) if where.as_of else []
     if not where.as_of or not changed:
-        yield [(volume, where)]
+        yield [(embedded_store, where)]
         return
     with closing(open_in_memory()) as past:
         with past.writing():
-            past.entries.insert(_as_they_were(volume.store, changed, where.as_of))
-            for entry_id, names in volume.store.collections.of(changed).items():
+            past.entries.insert(_as_they_were(embedded_store.store, changed, where.as_of))
+            for entry_id, names in embedded_store.store.collections.of(changed).items():
                 for name in names if past.entries.get(entry_id) else ():
                     past.collections.add(name, entry_id)
-        then = volume.alike(past)
+        then = embedded_store.alike(past)
         if with_vectors:
-            _embed(then, volume.store, changed)
-        yield [(volume, where), (then, where)]
+            _embed(then, embedded_store.store, changed)
+        yield [(embedded_store, where), (then, where)]
 
 
 def _embed(past: EmbeddedStore, present: Store, ids: list[int]) -> None:

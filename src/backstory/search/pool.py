@@ -174,11 +174,11 @@ def turns_around(
 
 def passing(corpus: Corpus, candidates: Iterable[Candidate]) -> set[Candidate]:
     """A neighbour lends context whatever the filter, but may be a hit only if it passes."""
-    filters = {scope.volume: scope.where for scope in corpus.scopes}
+    filters = {scope.embedded_store: scope.where for scope in corpus.scopes}
     return {
         group[entry_id]
         for scope, group in by_scope(candidates)
-        for entry_id in scope.store.entries.passing(list(group), filters[scope.volume])
+        for entry_id in scope.store.entries.passing(list(group), filters[scope.embedded_store])
     }
 
 

@@ -121,7 +121,7 @@ def search_by_meaning(
     hint_on_empty: bool,
 ) -> Reply:
     """By cosine to the query or, if `like` names a source and an id, to that entry."""
-    entry = like and records.require(context.volume(like[0]).store, like[1])
+    entry = like and records.require(context.embedded_store(like[0]).store, like[1])
 
     def rank(scopes: Sequence[Scope]) -> Outcome:
         return _like(entry, scopes, request) if entry else engine.run(scopes, request, _once)
@@ -156,13 +156,13 @@ def _find(
 ) -> Found:
     with_model = request.needs_model
 
-    def search_in(volumes: dict[EmbeddedStore, Filter], shortfalls: list[str]) -> Found:
+    def search_in(embedded_stores: dict[EmbeddedStore, Filter], shortfalls: list[str]) -> Found:
         with ExitStack() as stack:
             scopes = [
                 engine.open_scope(part, passing, with_model, shortfalls)
-                for volume, its in volumes.items()
+                for embedded_store, its in embedded_stores.items()
                 for part, passing in stack.enter_context(
-                    as_it_stood(volume, its, with_vectors=with_model)
+                    as_it_stood(embedded_store, its, with_vectors=with_model)
                 )
             ]
             outcome = rank(scopes)
@@ -185,14 +185,14 @@ def _find(
 
 def _once(hits: list[Hit]) -> list[Hit]:
     return each_once(
-        hits, lambda hit: (hit.candidate.profile.uuid, hit.candidate.scope.volume.source)
+        hits, lambda hit: (hit.candidate.profile.uuid, hit.candidate.scope.embedded_store.source)
     )
 
 
 def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
     space = next((scope.space for scope in scopes if scope.space), None)
     if space is None:
-        scopes[0].volume.space()
+        scopes[0].embedded_store.space()
         raise ModelUnavailable("The model is not ready.", "Try again shortly.")
     vector = space.entry_vector(space.encode(entry.text).vectors)
     hits = nearest_to(Corpus(scopes), vector, replace(request, limit=2 * request.limit + 2))

@@ -27,7 +27,7 @@ from backstory.text.times import seconds_of
 # A hit answers as well as another with this share of its score, or if both are sure.
 _AS_WELL, _SURE = 0.7, 0.75
 # What was learned can be learned again; a search cannot wait.
-_WRITE_PATIENCE = 0.05
+_WRITE_TIMEOUT = 0.05
 _LEDGER = "ledger"
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 _log = logging.getLogger(__name__)
@@ -149,7 +149,7 @@ def stored_ledger(store: Store, repository: Repository) -> Ledger | None:
 
 def _save(store: Store, repository: Repository, branches: Branches) -> None:
     branches.keeper.is_changed = False
-    with suppress(BackstoryError), store.db.writing(_WRITE_PATIENCE):
+    with suppress(BackstoryError), store.db.writing(_WRITE_TIMEOUT):
         checkpoint = Checkpoint(_LEDGER, vars(branches.ledger))
         store.sources.save_checkpoint(_origin_of(repository), checkpoint)
 

@@ -112,7 +112,7 @@ def list_stale(context: Context, project: str | None, limit: int, seconds: float
 
 
 def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
-    entry = records.require(context.volume(source).store, entry_id)
+    entry = records.require(context.embedded_store(source).store, entry_id)
     if not is_of_checkout(context.projects.current, entry):
         raise InvalidInput(
             f"Entry {entry_id} cannot be checked from here: this is not a checkout of its project.",

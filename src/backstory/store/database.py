@@ -35,10 +35,10 @@ class Database(ABC):
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
 
     @abstractmethod
-    def writing(self, patience: float | None = None) -> AbstractContextManager[None]:
+    def writing(self, timeout: float | None = None) -> AbstractContextManager[None]:
         """A transaction, durable on exit. Writers take turns, across processes too.
 
-        `patience` is how many seconds to wait for a turn. A nested call joins the outer one.
+        `timeout` is how many seconds to wait for a turn. A nested call joins the outer one.
         """
 
     @abstractmethod

@@ -21,7 +21,9 @@ class Erasure(Table):
     def remove(self, entries: Sequence[Entry]) -> None:
         """Foreign keys take their links, versions and attachments along, and triggers the rest."""
         ids = [entry.id for entry in entries]
-        Sources(self.db).bury(sorted(name for entry in entries for name in tombstones_of(entry)))
+        Sources(self.db).add_tombstones(
+            sorted(name for entry in entries for name in tombstones_of(entry))
+        )
         self._untag(ids)
         self.db.run("DELETE FROM memory_journal WHERE id IN ?", (ids,))
         sightings = [f"sighting:{entry.uuid or entry.id}" for entry in entries]
@@ -33,7 +35,7 @@ class Erasure(Table):
         self.note_removal()
 
     def remove_version(self, entry: Entry, version: Version) -> None:
-        Sources(self.db).bury(version_tombstones(entry, version))
+        Sources(self.db).add_tombstones(version_tombstones(entry, version))
         sql = "DELETE FROM backstory_versions WHERE entry_id = ? AND version = ?"
         self.db.run(sql, (entry.id, version.version))
         self.note_removal()

@@ -14,7 +14,7 @@ from backstory.store.entries import decoded
 
 _PROGRESS = "progress"
 # In seconds.
-_ANNOUNCED_EVERY, _STOPPED_AFTER, _ANNOUNCING_PATIENCE = 2.0, 20.0, 0.5
+_ANNOUNCED_EVERY, _STOPPED_AFTER, _ANNOUNCING_TIMEOUT = 2.0, 20.0, 0.5
 
 
 class Metadata(Table):
@@ -44,7 +44,7 @@ class Metadata(Table):
         def announce(line: str) -> None:
             nonlocal has_announced
             has_announced = True
-            with suppress(StorageError), self.db.writing(_ANNOUNCING_PATIENCE):
+            with suppress(StorageError), self.db.writing(_ANNOUNCING_TIMEOUT):
                 self.set(_PROGRESS, json.dumps([time.time(), line]))
 
         def tell_both(step: str, done: int, total: int | None) -> None:
@@ -54,7 +54,7 @@ class Metadata(Table):
         pace = Pace(announce, _ANNOUNCED_EVERY)
         yield tell_both
         if has_announced:
-            with suppress(StorageError), self.db.writing(_ANNOUNCING_PATIENCE):
+            with suppress(StorageError), self.db.writing(_ANNOUNCING_TIMEOUT):
                 self.db.run("DELETE FROM backstory_metadata WHERE name = ?", (_PROGRESS,))
 
     def announced(self) -> str | None:

@@ -109,11 +109,11 @@ class Sources(Table):
             (origin, checkpoint.name, json.dumps(checkpoint.state)),
         )
 
-    def bury(self, tombstones: Iterable[str]) -> None:
+    def add_tombstones(self, tombstones: Iterable[str]) -> None:
         sql = "INSERT INTO backstory_tombstones (digest) VALUES (?) ON CONFLICT DO NOTHING"
         self.db.run_many(sql, [(digest,) for digest in tombstones])
 
-    def unbury(self, tombstones: Sequence[str]) -> None:
+    def remove_tombstones(self, tombstones: Sequence[str]) -> None:
         self.db.run("DELETE FROM backstory_tombstones WHERE digest IN ?", (tombstones,))
 
     def buried(self, tombstones: Sequence[str]) -> set[str]:

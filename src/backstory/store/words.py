@@ -69,10 +69,10 @@ class Words(Table):
     def is_behind(self) -> bool:
         return bool(self.db.rows("SELECT 1 FROM backstory_unindexed LIMIT 1"))
 
-    def catch_up(self, patience: float | None = None) -> None:
+    def catch_up(self, timeout: float | None = None) -> None:
         """Index whatever any program has written, and queue it for embedding."""
         while self.is_behind():
-            with self.db.writing(patience):
+            with self.db.writing(timeout):
                 self._index(
                     self.db.column(
                         """DELETE FROM backstory_unindexed WHERE entry_id IN

@@ -138,7 +138,7 @@ class Everything:
             else:
                 tombstones = line.state["items"]
                 self.replica.has_erased |= self._store.sources.buried(tombstones) != {*tombstones}
-                self._store.sources.bury(tombstones)
+                self._store.sources.add_tombstones(tombstones)
                 self._store.sync.file_tombstones(name, tombstones)
         self._take(batch, name)
         return next(iter(faults), None)

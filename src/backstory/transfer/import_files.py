@@ -59,12 +59,14 @@ def import_markdown(
     return reply
 
 
-def restore_export(volume: EmbeddedStore, path: Path, progress: Progress = no_progress) -> Report:
+def restore_export(
+    embedded_store: EmbeddedStore, path: Path, progress: Progress = no_progress
+) -> Report:
     """Load a JSON Lines export of our own as it stands: nothing is redacted, checked or respelled.
 
     Call it inside the transaction that emptied the journal, which a damaged file then undoes.
     """
-    importer = Importer(volume, redact=False, verbatim=True, progress=progress)
+    importer = Importer(embedded_store, redact=False, verbatim=True, progress=progress)
     importer.store(read_jsonl(path, trusted=True))
     if problems := importer.report.problems:
         raise StorageError(f"{path} is damaged at {': '.join(problems[0])}", "Use another backup.")
@@ -104,9 +106,9 @@ def _refuse_transcript(path: Path) -> None:
         )
 
 
-def _is_file_of(volume: EmbeddedStore, path: Path) -> bool:
+def _is_file_of(embedded_store: EmbeddedStore, path: Path) -> bool:
     try:
-        return path.samefile(volume.store.db.location)
+        return path.samefile(embedded_store.store.db.location)
     except OSError:
         return False
 

@@ -82,8 +82,8 @@ def provenance(backup: Backup) -> str | None:
     return None if backup.is_own else f"{backup.path.name} does not say whose backup it is."
 
 
-def restore(volume: EmbeddedStore, given: str | Path, other_journal: bool) -> Reply:
-    store, backups = volume.store, volume.store.backups
+def restore(embedded_store: EmbeddedStore, given: str | Path, other_journal: bool) -> Reply:
+    store, backups = embedded_store.store, embedded_store.store.backups
     if isinstance(backups, Copies):
         return restore_copy(backups, given, other_journal)
     assert isinstance(backups, Exports)
@@ -94,7 +94,7 @@ def restore(volume: EmbeddedStore, given: str | Path, other_journal: bool) -> Re
         previous, lasting = store.tallies.totals()[0], Lasting.of(store.db)
         _export(store, safety := backups.dated_path("before-restore"))
         with backups.emptied():
-            restore_export(volume, restoring.backup.path)
+            restore_export(embedded_store, restoring.backup.path)
             restoring.carry_over(store, lasting)
             store.metadata.start_epoch()
     store.db.tune()
@@ -177,15 +177,17 @@ class _Restore:
 
 
 @contextmanager
-def opened(volume: EmbeddedStore, backup: Path, *, rewrite: bool = False) -> Iterator[Store]:
+def opened(
+    embedded_store: EmbeddedStore, backup: Path, *, rewrite: bool = False
+) -> Iterator[Store]:
     """A backup as a journal. With `rewrite`, what that then holds replaces the backup."""
-    backups, state = volume.store.backups, backup.stat()
+    backups, state = embedded_store.store.backups, backup.stat()
     if isinstance(backups, Copies):
         with backups.opened(backup, rewrite=rewrite) as store:
             yield store
     else:
         with closing(open_in_memory()) as store:
-            restore_export(volume.alike(store), backup)
+            restore_export(embedded_store.alike(store), backup)
             yield store
             if rewrite:
                 write_export(store, backup)

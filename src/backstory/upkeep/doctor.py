@@ -31,17 +31,21 @@ Checker = Callable[[EmbeddedStore], Check | None]
 """Only reads. None stands for having nothing to say."""
 
 
-def examine(volume: EmbeddedStore, fix: bool, progress: Progress, *, redact: bool = False) -> Reply:
-    store = volume.store
+def examine(
+    embedded_store: EmbeddedStore, fix: bool, progress: Progress, *, redact: bool = False
+) -> Reply:
+    store = embedded_store.store
     progress("Checking", 0, None)
     if faults := store.maintenance.damage():
         # Nothing more is read, and nothing written: either could make it worse.
         return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
     redacted = redact_stored(store, progress) if redact else {}
-    repaired = _fix(volume, progress) if fix else []
+    repaired = _fix(embedded_store, progress) if fix else []
     entries, deleted, *_ = store.tallies.totals()
     checks = [Check("integrity", "ok", f"Entries: {entries:,}. Deleted: {deleted:,}.")]
-    checks += filter(None, (_guarded(name, check, volume) for name, check in CHECKS.items()))
+    checks += filter(
+        None, (_guarded(name, check, embedded_store) for name, check in CHECKS.items())
+    )
     report = _report(store.db.location, checks) | redacted
     return report | {"repaired": repaired, "compacted": True} if fix else report
 
@@ -51,15 +55,15 @@ def unopenable(journal: Path, error: BackstoryError) -> Reply:
     return _report(str(journal), [_damaged_file(error.message, backups_of_file(journal))])
 
 
-def _fix(volume: EmbeddedStore, progress: Progress) -> list[str]:
+def _fix(embedded_store: EmbeddedStore, progress: Progress) -> list[str]:
     """Returns what was wrong."""
-    indexes = _guarded("indexes", _indexes, volume)
+    indexes = _guarded("indexes", _indexes, embedded_store)
     repaired = [indexes.detail] if indexes and indexes.status == "damaged" else []
     if repaired:
-        _repair(volume.store)
-    if _model(volume).status == "ok":
-        embed_backlog(volume, progress)
-    erasure.scrub(volume.store, thorough=True)
+        _repair(embedded_store.store)
+    if _model(embedded_store).status == "ok":
+        embed_backlog(embedded_store, progress)
+    erasure.scrub(embedded_store.store, thorough=True)
     return repaired
 
 
@@ -86,15 +90,15 @@ def _damaged_file(detail: str, backups: Backups) -> Check:
     return Check("integrity", "damaged", detail, advice)
 
 
-def _guarded(name: str, check: Checker, volume: EmbeddedStore) -> Check | None:
+def _guarded(name: str, check: Checker, embedded_store: EmbeddedStore) -> Check | None:
     try:
-        return check(volume)
+        return check(embedded_store)
     except StorageError as error:
         return Check(name, "damaged", error.message, _FIX)
 
 
-def _indexes(volume: EmbeddedStore) -> Check:
-    store = volume.store
+def _indexes(embedded_store: EmbeddedStore) -> Check:
+    store = embedded_store.store
     faults = store.maintenance.index_faults()
     with store.db.reading():
         if ids := store.index_check.misindexed():
@@ -122,24 +126,24 @@ def _repair(store: Store) -> None:
         store.metadata.start_epoch()
 
 
-def _model(volume: EmbeddedStore) -> Check:
+def _model(embedded_store: EmbeddedStore) -> Check:
     try:
-        embedder = volume.embedder(None)
-        if volume.store.vectors.count():
-            volume.space(None)
+        embedder = embedded_store.embedder(None)
+        if embedded_store.store.vectors.count():
+            embedded_store.space(None)
     except BackstoryError as error:
         return Check("model", "warning", f"{error.message} Search uses keywords.", error.suggestion)
-    return Check("model", "ok", f"{volume.model}, {embedder.dimensions} dimensions.")
+    return Check("model", "ok", f"{embedded_store.model}, {embedder.dimensions} dimensions.")
 
 
-def _language(volume: EmbeddedStore) -> Check | None:
-    advice = language_advice(volume)
+def _language(embedded_store: EmbeddedStore) -> Check | None:
+    advice = language_advice(embedded_store)
     return Check("language", "warning", *advice) if advice else None
 
 
-def _backups(volume: EmbeddedStore) -> Check | None:
+def _backups(embedded_store: EmbeddedStore) -> Check | None:
     """Ids never go back, so a backup with higher ones shows that the journal was made anew."""
-    backups, last = volume.store.backups, volume.store.db.last_entry_id()
+    backups, last = embedded_store.store.backups, embedded_store.store.db.last_entry_id()
     for backup in backups.listed():
         if backup.is_own and backups.last_entry_id(backup.path) > last:
             name = backup.path.name
@@ -151,22 +155,22 @@ def _backups(volume: EmbeddedStore) -> Check | None:
     return None
 
 
-def _erasures(volume: EmbeddedStore) -> Check | None:
-    if volume.store.erasure.unscrubbed():
+def _erasures(embedded_store: EmbeddedStore) -> Check | None:
+    if embedded_store.store.erasure.unscrubbed():
         detail = "Traces of what was erased may remain in the database's files."
         advice = f"If a `backstory forget` was cut short, repeat it. Otherwise: {_FIX}"
         return Check("erasures", "warning", detail, advice)
     return None
 
 
-def _projects(volume: EmbeddedStore) -> Check | None:
-    doubt = joined_wrongly(volume.store)
+def _projects(embedded_store: EmbeddedStore) -> Check | None:
+    doubt = joined_wrongly(embedded_store.store)
     return doubt and Check("projects", "warning", *doubt)
 
 
-def _secrets(volume: EmbeddedStore) -> Check:
+def _secrets(embedded_store: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
-    found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(volume.store)]
+    found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(embedded_store.store)]
     if not found:
         return Check("secrets", "ok", "None found.")
     return Check(
@@ -182,8 +186,8 @@ def _some(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_LISTED])) + more
 
 
-def _sync(volume: EmbeddedStore) -> Check | None:
-    detail, suggestion = standing(volume.store)
+def _sync(embedded_store: EmbeddedStore) -> Check | None:
+    detail, suggestion = standing(embedded_store.store)
     return Check("sync", "warning" if suggestion else "ok", detail, suggestion) if detail else None
 
 

@@ -35,8 +35,8 @@ class Forgetting:
             # Such as a shell variable that was never set. Ignoring it would erase far more.
             raise InvalidInput(f"{blank[0]} is empty.", "Give it a value, or leave it out.")
         self._context, self._progress = context, progress
-        self._volume = context.volume(source)
-        self._store = self._volume.store
+        self._embedded_store = context.embedded_store(source)
+        self._store = self._embedded_store.store
         self._project = (
             context.projects.chosen(filters["project"]) if "project" in filters else None
         )
@@ -62,11 +62,11 @@ class Forgetting:
         ]
         unfinished = bool(self._store.erasure.unscrubbed())
         reply = self._summary() | {"dryRun": True, "entries": samples, "unfinished": unfinished}
-        return reply | self._in_backups(clean=False, bury=False)
+        return reply | self._in_backups(clean=False, add_tombstones=False)
 
     def erase(self, *, exclude: bool, clean_backups: bool) -> Reply:
         store, found, selection = self._store, self._found, self._selection
-        if exclude and not (self._project and self._volume is self._context.personal):
+        if exclude and not (self._project and self._embedded_store is self._context.personal):
             raise InvalidInput(
                 "exclude needs a project, and your own journal.", "Pass project, and no source."
             )
@@ -77,9 +77,9 @@ class Forgetting:
         if selection.thread and selection == Selection(thread=selection.thread):
             with store.writing():
                 threads = {selection.thread, *found.threads}
-                store.sources.bury(thread_tombstone(ORIGIN, thread) for thread in threads)
+                store.sources.add_tombstones(thread_tombstone(ORIGIN, thread) for thread in threads)
         self._erased = self._erase_from(store, found, self._progress)
-        reply |= self._in_backups(clean=clean_backups, bury=True)
+        reply |= self._in_backups(clean=clean_backups, add_tombstones=True)
         self._progress("Rewriting the files", 0, None)
         reply["scrubbed"] = erasure.finish(store, found.ids, found.threads, thorough=True)
         return reply | self._advice(reply)
@@ -120,10 +120,14 @@ class Forgetting:
 
     def _team_copies(self) -> int | None:
         team = self._context.team
-        if team and self._volume is self._context.personal:
+        if team and self._embedded_store is self._context.personal:
             with suppress(BackstoryError):
                 uuids = [*self._found.uuids, *self._uuids_of_versions()]
-                return len(team.attempt(lambda volume: volume.store.entries.with_uuids(uuids)))
+                return len(
+                    team.attempt(
+                        lambda embedded_store: embedded_store.store.entries.with_uuids(uuids)
+                    )
+                )
         return None
 
     def _uuids_of_versions(self) -> list[str]:
@@ -133,7 +137,9 @@ class Forgetting:
     def _can_exclude(self) -> bool:
         """Whether all of a project is meant, and its history is still being read."""
         project = self._project
-        if not (project and self._is_whole_project and self._volume is self._context.personal):
+        if not (
+            project and self._is_whole_project and self._embedded_store is self._context.personal
+        ):
             return False
         return not Exclusions(self._context).cover(Path(project.name), project)
 
@@ -155,10 +161,10 @@ class Forgetting:
         origins += [origin_of("docs", name) for name in names]
         with store.writing():
             store.erasure.drop_checkpoints_of(origins)
-            if self._can_exclude() or self._volume is not self._context.personal:
+            if self._can_exclude() or self._embedded_store is not self._context.personal:
                 store.projects.forget(names)
 
-    def _in_backups(self, *, clean: bool, bury: bool) -> Reply:
+    def _in_backups(self, *, clean: bool, add_tombstones: bool) -> Reply:
         folder = self._store.backups.folder
         listed = self._store.backups.listed()
         holding = []
@@ -166,7 +172,7 @@ class Forgetting:
         for done, backup in enumerate(listed):
             self._progress("Checking backups", done, len(listed))
             try:
-                if self._visit(backup, clean, bury):
+                if self._visit(backup, clean, add_tombstones):
                     holding.append(str(backup.path))
             except (BackstoryError, OSError):
                 unchecked.append(str(backup.path))
@@ -176,14 +182,14 @@ class Forgetting:
             "uncheckedBackups": unchecked,
         }
 
-    def _visit(self, backup: Backup, clean: bool, bury: bool) -> bool:
+    def _visit(self, backup: Backup, clean: bool, add_tombstones: bool) -> bool:
         """Whether the backup held any of it."""
-        with backups.opened(self._volume, backup.path) as store:
+        with backups.opened(self._embedded_store, backup.path) as store:
             found = self._find_in_backup(store)
-            if bury and backup.is_own:
+            if add_tombstones and backup.is_own:
                 self._bury_strays(store, found)
         if clean and (found.ids or found.versions):
-            with backups.opened(self._volume, backup.path, rewrite=True) as store:
+            with backups.opened(self._embedded_store, backup.path, rewrite=True) as store:
                 erasure.leave_out(store, [*self._store.entries.get_many(found.ids)])
                 self._erase_from(store, found, no_progress)
                 erasure.scrub(store)
@@ -228,7 +234,9 @@ class Forgetting:
         strays -= {*self._store.entries.get_many(list(strays))}
         entries = backup.entries.get_many(list(strays)).values()
         with self._store.writing():
-            self._store.sources.bury(name for entry in entries for name in tombstones_of(entry))
+            self._store.sources.add_tombstones(
+                name for entry in entries for name in tombstones_of(entry)
+            )
 
     def _advice(self, reply: Reply) -> Reply:
         warnings = erasure_advice(self._store)

@@ -17,7 +17,7 @@ from backstory.store.database import Database, Row
 from backstory.store.postgres.address import connection_settings, shown
 from backstory.store.postgres.connections import Connection, Pool
 
-_PATIENCE_SECONDS = 120.0
+_TIMEOUT_SECONDS = 120.0
 _MARK = re.compile(r"'[^']*'|(\bNOT IN |\bIN )?\?")
 _LIST_TESTS = {"IN ": "= ANY({})", "NOT IN ": "<> ALL({})", None: "{}"}
 # The lock keeps out other writers only, and the idle timeout takes it from a frozen one. Writes
@@ -64,7 +64,7 @@ class PostgresDatabase(Database):
                 connection.cursor().executemany(_translated(sql), rows)
 
     @contextmanager
-    def writing(self, patience: float | None = None) -> Iterator[None]:
+    def writing(self, timeout: float | None = None) -> Iterator[None]:
         if self.read_only:
             raise PermissionDenied(
                 "This journal is open read-only.", "Open it without the read-only setting to write."
@@ -72,7 +72,7 @@ class PostgresDatabase(Database):
         if self._thread.is_writing:
             yield
             return
-        seconds = _PATIENCE_SECONDS if patience is None else patience
+        seconds = _TIMEOUT_SECONDS if timeout is None else timeout
         # Threads queue here, so that waiting writers do not take the readers' connections.
         if not self._turn.acquire(timeout=seconds):
             raise _explained(errors.LockNotAvailable(), self.location)

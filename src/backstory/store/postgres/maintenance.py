@@ -31,7 +31,7 @@ _SAMPLED_BUT_EMPTY = f"""
     ON tablename = relname AND quote_ident(schemaname) = relnamespace::regnamespace::text
     WHERE oid IN ({OWN_TABLES}) AND reltuples = 0
     AND concat(most_common_vals, histogram_bounds) ~ '[^-0-9{{}},.]'"""
-_PATIENCE_SECONDS = 30.0
+_TIMEOUT_SECONDS = 30.0
 
 
 class PostgresMaintenance:
@@ -90,7 +90,7 @@ class PostgresMaintenance:
     def _wait_for_old_snapshots(self) -> None:
         """VACUUM keeps any row that an open transaction may still see."""
         now = self._db.value("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text")
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while self._db.rows(_OLDER_SNAPSHOTS, (now,)):
             if time.monotonic() > deadline:
                 raise StorageError(
@@ -102,7 +102,7 @@ class PostgresMaintenance:
     def _vacuum(self, tables: str) -> None:
         # All others queue behind its wait for a lock, so that must be short.
         with self._db.connection() as connection:
-            connection.execute(f"SET lock_timeout = '{_PATIENCE_SECONDS}s'")
+            connection.execute(f"SET lock_timeout = '{_TIMEOUT_SECONDS}s'")
             try:
                 connection.execute(f"VACUUM (FULL, ANALYZE) {tables}")
             finally:

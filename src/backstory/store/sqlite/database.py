@@ -21,7 +21,7 @@ from backstory.store.sqlite.legacy import coexistence
 from backstory.store.sqlite.legacy.old_index import OldIndex
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
-_PATIENCE_SECONDS = 120.0
+_TIMEOUT_SECONDS = 120.0
 _PRAGMAS = """
     PRAGMA foreign_keys = ON;
     PRAGMA synchronous = FULL;
@@ -36,7 +36,7 @@ _ANALYZE = "ANALYZE memory_journal; ANALYZE entry_tags"
 
 class _ThreadState(threading.local):
     connection: apsw.Connection | None = None
-    patience = _PATIENCE_SECONDS
+    timeout = _TIMEOUT_SECONDS
     waiting_since = 0.0
 
 
@@ -71,7 +71,7 @@ class SqliteDatabase(Database):
             connection.executemany(sql, rows)
 
     @contextmanager
-    def writing(self, patience: float | None = None) -> Iterator[None]:
+    def writing(self, timeout: float | None = None) -> Iterator[None]:
         if self.read_only:
             raise read_only_refusal()
         with self.connection() as connection:
@@ -80,7 +80,7 @@ class SqliteDatabase(Database):
                 return
             try:
                 # A deferred transaction that reads and then writes fails instead of waiting.
-                with self._transaction("BEGIN IMMEDIATE", patience):
+                with self._transaction("BEGIN IMMEDIATE", timeout):
                     coexistence.prepare(connection)
                     yield
                     coexistence.finish(connection)
@@ -159,9 +159,9 @@ class SqliteDatabase(Database):
                     if not self._keep_waiting(tries):
                         raise
 
-    def empty_log(self, patience: float = 2.0) -> bool:
+    def empty_log(self, timeout: float = 2.0) -> bool:
         """Move the write-ahead log into the file; False if a reader is still using it."""
-        with self._waiting(patience):
+        with self._waiting(timeout):
             return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def release_memory(self) -> None:
@@ -200,12 +200,12 @@ class SqliteDatabase(Database):
                     self.close()
 
     @contextmanager
-    def _transaction(self, begin: str, patience: float | None) -> Iterator[None]:
+    def _transaction(self, begin: str, timeout: float | None) -> Iterator[None]:
         with self.connection() as connection:
             if connection.in_transaction:
                 yield
                 return
-            with self._waiting(patience):
+            with self._waiting(timeout):
                 connection.execute(begin)
             try:
                 yield
@@ -215,12 +215,12 @@ class SqliteDatabase(Database):
                     connection.execute("ROLLBACK")
 
     @contextmanager
-    def _waiting(self, patience: float | None) -> Iterator[None]:
-        self._thread.patience = _PATIENCE_SECONDS if patience is None else patience
+    def _waiting(self, timeout: float | None) -> Iterator[None]:
+        self._thread.timeout = _TIMEOUT_SECONDS if timeout is None else timeout
         try:
             yield
         finally:
-            self._thread.patience = _PATIENCE_SECONDS
+            self._thread.timeout = _TIMEOUT_SECONDS
 
     def _explained(self, error: apsw.Error) -> BackstoryError:
         return explained(error, self.location)
@@ -254,7 +254,7 @@ class SqliteDatabase(Database):
         if not earlier_tries:
             self._thread.waiting_since = time.monotonic()
         time.sleep(random.uniform(0.0005, 0.003))
-        return time.monotonic() - self._thread.waiting_since < self._thread.patience
+        return time.monotonic() - self._thread.waiting_since < self._thread.timeout
 
 
 @lru_cache(maxsize=512)
