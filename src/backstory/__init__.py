@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from backstory.journal import Journal
 
 __all__ = ["BackstoryError", "Journal"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> object:
