@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from backstory.agents.transcripts.formats import find_transcripts
-from backstory.agents.transcripts.places import Place
 from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.agents.transcripts.turns import Place
 from backstory.text.secrets import redact
 
 FRAGMENTS = (

@@ -11,7 +11,7 @@ import pytest
 from support.transcripts import Claude, Codex, Gemini
 
 from backstory import Journal
-from backstory.agents.transcripts.conversation import ORIGIN
+from backstory.agents.transcripts.turns import ORIGIN
 from backstory.model import Checkpoint, Filter, origin_of
 
 EXPORT = Path(__file__).with_name("read-by-0.1.jsonl")

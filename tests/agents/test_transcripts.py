@@ -8,7 +8,7 @@ from support.transcripts import AGENTS, JSON, Claude, Codex, Gemini, Ingested, d
 
 from backstory import limits
 from backstory.agents.transcripts import reading, records
-from backstory.agents.transcripts.places import recorded_path
+from backstory.agents.transcripts.turns import recorded_path
 from backstory.model import Draft
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)

@@ -5,7 +5,7 @@ import pytest
 from support.journals import add, fill
 from support.transcripts import Claude
 
-from backstory.agents.transcripts.events import without
+from backstory.agents.events import without
 from backstory.hooks import prompts, supervisor
 from backstory.hooks.framing import framed
 

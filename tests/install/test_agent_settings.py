@@ -11,8 +11,7 @@ from support.running import run_cli
 from support.transcripts import Claude
 
 from backstory.agents.catalogue import known_agents
-from backstory.install.launch import launcher
-from backstory.install.wiring import describe_wiring
+from backstory.install.wiring import describe_wiring, launcher
 
 
 def saved(path, value):

@@ -13,8 +13,7 @@ from support.transcripts import Claude
 
 from backstory.agents.catalogue import known_agents
 from backstory.install import json_editing
-from backstory.install.launch import launcher
-from backstory.install.wiring import describe_wiring
+from backstory.install.wiring import describe_wiring, launcher
 
 NAMES = [agent.name for agent in known_agents()]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="POSIX links and permissions")

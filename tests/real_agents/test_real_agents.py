@@ -17,7 +17,7 @@ from support.scripted_model import ScriptedModel, Step
 from support.transcripts import Claude
 
 from backstory import Journal
-from backstory.install.launch import launcher
+from backstory.install.wiring import launcher
 
 PROJECT = "example.com/acme/shop"
 # Only a hang takes this long.

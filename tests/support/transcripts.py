@@ -7,8 +7,8 @@ from uuid import NAMESPACE_OID, uuid5
 from hypothesis import strategies as st
 
 from backstory.agents.transcripts.formats import find_transcripts
-from backstory.agents.transcripts.places import Place
 from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.agents.transcripts.turns import Place
 from backstory.model import Checkpoint, Problem
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from backstory.agents.events import Reader, Record
 from backstory.agents.hook_events import HookDialect
-from backstory.agents.transcripts.events import Reader, Record
 
 Syntax = Literal["json", "jsonc", "toml"]
 
@@ -109,6 +109,19 @@ class Settings(NamedTuple):
     step: str = ""
 
 
+class InstructionFiles(NamedTuple):
+    """The files of a repository that an agent reads by itself when it starts."""
+
+    # Patterns, tried in every folder from the working one up to the root.
+    files: tuple[str, ...]
+    # Read only if there is none of those.
+    otherwise: tuple[str, ...] = ()
+    # Read unless their front matter ties them to certain paths.
+    rules: tuple[str, ...] = ()
+    # Whether `@path` in a file brings that one in too.
+    imports: bool = False
+
+
 class Agent(NamedTuple):
     name: str
     title: str
@@ -118,6 +131,11 @@ class Agent(NamedTuple):
     reader: type[Reader] | None = None
     # The command that takes a conversation up again, with `{}` for its thread.
     resume: str = ""
+    instructions: InstructionFiles | None = None
+    # The environment variables that move its folder.
+    home_variables: tuple[str, ...] = ()
+    # Other names that people type for it.
+    aliases: tuple[str, ...] = ()
 
 
 def folder_in(variable: str) -> Path | None:

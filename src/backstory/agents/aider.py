@@ -11,7 +11,7 @@ from datetime import datetime
 from itertools import groupby
 
 from backstory.agents.agent import Agent
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     Called,
     Event,
     Reader,

@@ -8,12 +8,12 @@ from backstory.agents.claude import CLAUDE_CODE, CLAUDE_DESKTOP
 from backstory.agents.codex import CODEX
 from backstory.agents.copilot import COPILOT, VSCODE
 from backstory.agents.cursor import CURSOR
+from backstory.agents.events import Record, string
 from backstory.agents.gemini import GEMINI
 from backstory.agents.hook_events import HookDialect, HookInput
 from backstory.agents.opencode import OPENCODE
 from backstory.agents.qwen import QWEN
 from backstory.agents.specstory import SPECSTORY
-from backstory.agents.transcripts.events import Record, string
 from backstory.errors import InvalidInput
 
 # Claude Code is last, since others' payloads and transcripts resemble its own.

@@ -9,6 +9,7 @@ from backstory.agents.agent import (
     Agent,
     AllowList,
     HookList,
+    InstructionFiles,
     Launch,
     Settings,
     app_folder,
@@ -16,18 +17,17 @@ from backstory.agents.agent import (
     hook_group,
     typed_server,
 )
-from backstory.agents.hook_events import HookDialect
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     PLAN,
     REPORT,
     Called,
     Dropped,
     Event,
     Reader,
+    ReaderState,
     Record,
     Returned,
     Said,
-    Session,
     Unknown,
     key_of,
     mapping,
@@ -36,6 +36,7 @@ from backstory.agents.transcripts.events import (
     text_of,
     without,
 )
+from backstory.agents.hook_events import HookDialect
 
 _BOOKKEEPING = frozenset(
     {
@@ -143,7 +144,7 @@ def _home() -> Path:
 class ClaudeCode(Reader):
     agent = "claude-code"
 
-    def __init__(self, path: Path, session: Session) -> None:
+    def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
         # Those whose result is prose, by id. No checkpoint comes between a call and its result.
         self._calls: dict[str, Called] = {}
@@ -275,6 +276,19 @@ def _inside(text: str, tag: str) -> str:
 
 
 CLAUDE_CODE = Agent(
-    ClaudeCode.agent, "Claude Code", _settings, HookDialect(), ClaudeCode, "claude --resume {}"
+    ClaudeCode.agent,
+    "Claude Code",
+    _settings,
+    HookDialect(),
+    ClaudeCode,
+    "claude --resume {}",
+    InstructionFiles(
+        ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
+        ("AGENTS.md",),
+        (".claude/rules/**/*.md",),
+        imports=True,
+    ),
+    home_variables=("CLAUDE_CONFIG_DIR",),
+    aliases=("claude",),
 )
 CLAUDE_DESKTOP = Agent("claude-desktop", "Claude Desktop", _desktop_settings)

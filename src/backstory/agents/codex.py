@@ -13,14 +13,14 @@ from backstory import limits
 from backstory.agents.agent import (
     Agent,
     HookList,
+    InstructionFiles,
     Launch,
     Settings,
     folder_in,
     hook_group,
     plain_server,
 )
-from backstory.agents.hook_events import HookDialect, Outcome, outcome_in
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     Called,
     Dropped,
     Event,
@@ -35,6 +35,7 @@ from backstory.agents.transcripts.events import (
     string,
     text_of,
 )
+from backstory.agents.hook_events import HookDialect, ToolResult, outcome_in
 from backstory.checkout.remotes import normalise_remote
 
 _BOOKKEEPING = (
@@ -115,8 +116,8 @@ class CodexHooks(HookDialect):
         is_subagent = own and own[1] != payload.get("session_id")
         return {"agent_id": own[1]} | payload if own and is_subagent else payload
 
-    def outcome(self, payload: Record) -> Outcome:
-        return Outcome(text_of(payload.get("tool_response")), failed=None)
+    def outcome(self, payload: Record) -> ToolResult:
+        return ToolResult(text_of(payload.get("tool_response")), failed=None)
 
 
 class Codex(Reader):
@@ -289,4 +290,13 @@ def _result_of(output: object) -> tuple[str, bool]:
     return text_of(texts), failed
 
 
-CODEX = Agent(Codex.agent, "Codex", _settings, CodexHooks(), Codex, "codex resume {}")
+CODEX = Agent(
+    Codex.agent,
+    "Codex",
+    _settings,
+    CodexHooks(),
+    Codex,
+    "codex resume {}",
+    InstructionFiles(("AGENTS.override.md",), ("AGENTS.md",)),
+    home_variables=("CODEX_HOME",),
+)

@@ -9,14 +9,14 @@ from backstory.agents.agent import (
     SERVER_NAME,
     Agent,
     HookList,
+    InstructionFiles,
     Launch,
     Settings,
     app_folder,
     folder_in,
     typed_server,
 )
-from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     Called,
     Event,
     Reader,
@@ -30,6 +30,7 @@ from backstory.agents.transcripts.events import (
     string,
     text_of,
 )
+from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
 
 _EXIT_STATUS = re.compile(r"(?:exited|completed) with (?:exit )?code (-?\d+)")
 _CAMEL_CASE = {
@@ -112,7 +113,7 @@ class CopilotHooks(HookDialect):
         # Inside a subagent, the session is given as the subagent's.
         return payload | {"session_id": payload.get("parent_agent_id") or payload.get("session_id")}
 
-    def outcome(self, payload: Record) -> Outcome:
+    def outcome(self, payload: Record) -> ToolResult:
         result = mapping(payload.get("tool_result"))
         output = string(result.get("text_result_for_llm") or result.get("textResultForLlm"))
         return outcome_in(output or text_of(payload.get("tool_response")), _EXIT_STATUS)
@@ -177,6 +178,16 @@ class Copilot(Reader):
 
 
 COPILOT = Agent(
-    Copilot.agent, "Copilot CLI", _settings, CopilotHooks(), Copilot, "copilot --resume={}"
+    Copilot.agent,
+    "Copilot CLI",
+    _settings,
+    CopilotHooks(),
+    Copilot,
+    "copilot --resume={}",
+    InstructionFiles(("AGENTS.md", ".github/copilot-instructions.md")),
+    home_variables=("COPILOT_HOME",),
+    aliases=("github-copilot",),
 )
-VSCODE = Agent("vscode", "VS Code", _vscode_settings, VSCodeHooks())
+VSCODE = Agent(
+    "vscode", "VS Code", _vscode_settings, VSCodeHooks(), instructions=COPILOT.instructions
+)

@@ -7,9 +7,8 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import ClassVar
 
-from backstory.agents.agent import Agent, HookList, Launch, Settings
-from backstory.agents.hook_events import HookDialect, Moment, Outcome
-from backstory.agents.transcripts.events import (
+from backstory.agents.agent import Agent, HookList, InstructionFiles, Launch, Settings
+from backstory.agents.events import (
     Called,
     Event,
     Reader,
@@ -27,6 +26,7 @@ from backstory.agents.transcripts.events import (
     text_of,
     without,
 )
+from backstory.agents.hook_events import HookDialect, Moment, ToolResult
 
 _TRANSCRIPTS = "agent-transcripts"
 _TIME = re.compile(
@@ -76,10 +76,10 @@ class CursorHooks(HookDialect):
             "error": payload.get("error_message"),
         }
 
-    def outcome(self, payload: Record) -> Outcome:
+    def outcome(self, payload: Record) -> ToolResult:
         result = mapping(decoded(payload.get("tool_output")))
         output = text_of([result.get(name) for name in ("output", "stdout", "stderr")])
-        return Outcome(output, failed=bool(result.get("exitCode")))
+        return ToolResult(output, failed=bool(result.get("exitCode")))
 
     def answer(self, event: str, text: str) -> Record:
         return {"additional_context": text}
@@ -171,4 +171,12 @@ def _folder_called(slug: str, above: Path | None = None) -> str:
     return ""
 
 
-CURSOR = Agent(Cursor.agent, "Cursor", _settings, CursorHooks(), Cursor, "cursor-agent --resume {}")
+CURSOR = Agent(
+    Cursor.agent,
+    "Cursor",
+    _settings,
+    CursorHooks(),
+    Cursor,
+    "cursor-agent --resume {}",
+    InstructionFiles(("AGENTS.md", ".cursorrules"), rules=(".cursor/rules/**/*.mdc",)),
+)

@@ -15,6 +15,7 @@ from backstory.agents.agent import (
     SERVER_NAME,
     Agent,
     HookList,
+    InstructionFiles,
     Launch,
     OwnFile,
     Settings,
@@ -22,17 +23,16 @@ from backstory.agents.agent import (
     hook_group,
     plain_server,
 )
-from backstory.agents.hook_events import HookDialect, Moment, Outcome, outcome_in
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     REPORT,
     Called,
     Dropped,
     Event,
     Reader,
+    ReaderState,
     Record,
     Returned,
     Said,
-    Session,
     Unknown,
     Withdrawn,
     contents,
@@ -45,6 +45,7 @@ from backstory.agents.transcripts.events import (
     text_of,
     without,
 )
+from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
 
 _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
 _NOTICES = ("info", "error", "warning")
@@ -127,7 +128,7 @@ class GeminiHooks(HookDialect):
         # With no terminal, what a hook said at the start is put before the first prompt.
         return payload | {"prompt": without(string(payload.get("prompt")), "hook_context").strip()}
 
-    def outcome(self, payload: Record) -> Outcome:
+    def outcome(self, payload: Record) -> ToolResult:
         response = mapping(payload.get("tool_response"))
         outcome = outcome_of(text_of(response.get("llmContent")))
         return outcome._replace(failed=outcome.failed or bool(response.get("error")))
@@ -136,7 +137,7 @@ class GeminiHooks(HookDialect):
 class Gemini(Reader):
     agent = "gemini"
 
-    def __init__(self, path: Path, session: Session) -> None:
+    def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
         # The keys from a summary onwards, until it is known whether they were copies.
         self._since_summary: list[str] = []
@@ -235,7 +236,7 @@ def _call(key: str, call: Record) -> Iterator[Event]:
     yield Returned(key, key, output, bool(failed))
 
 
-def outcome_of(output: str) -> Outcome:
+def outcome_of(output: str) -> ToolResult:
     output = without(output, "hook_context")
     return outcome_in(_PROCESS_GROUP.sub("", _WRAPPER.sub("", output)), _EXIT_STATUS)
 
@@ -257,4 +258,13 @@ def _project_root(transcript: Path, project_hash: object) -> str:
     return ""
 
 
-GEMINI = Agent(Gemini.agent, "Gemini CLI", _settings, GeminiHooks(), Gemini, "gemini --resume {}")
+GEMINI = Agent(
+    Gemini.agent,
+    "Gemini CLI",
+    _settings,
+    GeminiHooks(),
+    Gemini,
+    "gemini --resume {}",
+    InstructionFiles(("GEMINI.md",), imports=True),
+    home_variables=("GEMINI_CLI_HOME",),
+)

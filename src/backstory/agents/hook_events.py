@@ -8,8 +8,15 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from backstory import limits
-from backstory.agents.transcripts.calls import command_of, files_named
-from backstory.agents.transcripts.events import Record, decoded, mapping, string, text_of
+from backstory.agents.events import (
+    Record,
+    command_of,
+    decoded,
+    files_named,
+    mapping,
+    string,
+    text_of,
+)
 from backstory.parameters import storable
 
 
@@ -49,7 +56,7 @@ class HookInput(NamedTuple):
     may_have_failed: bool = False
 
 
-class Outcome(NamedTuple):
+class ToolResult(NamedTuple):
     output: str
     # None where the agent does not say.
     failed: bool | None
@@ -87,11 +94,11 @@ class HookDialect:
         """The payload, with the fields that matter under Claude Code's names."""
         return payload
 
-    def outcome(self, payload: Record) -> Outcome:
+    def outcome(self, payload: Record) -> ToolResult:
         """Of a tool whose event is not that of a failure."""
         response = decoded(payload.get("tool_response"))
         streams = [mapping(response).get(name) for name in ("stdout", "stderr")]
-        return Outcome(text_of(streams) or text_of(response), failed=False)
+        return ToolResult(text_of(streams) or text_of(response), failed=False)
 
     def answer(self, event: str, text: str) -> Record:
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
@@ -112,7 +119,7 @@ class HookDialect:
         if given.moment is Moment.TOOL_FAILED:
             # An interrupted command has no error to look up.
             is_interrupt = payload.get("is_interrupt") in (True, "true")
-            outcome = Outcome("" if is_interrupt else string(payload.get("error")), failed=True)
+            outcome = ToolResult("" if is_interrupt else string(payload.get("error")), failed=True)
         elif given.moment is Moment.TOOL_SUCCEEDED:
             outcome = self.outcome(payload)
         else:
@@ -134,7 +141,7 @@ class HookDialect:
         return json.dumps(self.answer(given.event, text) if is_heard else {})
 
 
-def outcome_in(output: str, status: re.Pattern[str]) -> Outcome:
+def outcome_in(output: str, status: re.Pattern[str]) -> ToolResult:
     """For an agent that notes a command's exit status in its output."""
     codes = status.findall(output)
-    return Outcome(output, failed=bool(codes) and codes[-1] != "0")
+    return ToolResult(output, failed=bool(codes) and codes[-1] != "0")

@@ -4,38 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from backstory.agents.agent import InstructionFiles
+from backstory.agents.catalogue import AGENTS
 
-class _Habit(NamedTuple):
-    # Patterns, tried in every folder from the working one up to the root.
-    files: tuple[str, ...]
-    # Read only if there is none of those.
-    otherwise: tuple[str, ...] = ()
-    # Read unless their front matter ties them to certain paths.
-    rules: tuple[str, ...] = ()
-    # Whether `@path` in a file brings that one in too.
-    imports: bool = False
-
-
-_AGENTS = ("AGENTS.md",)
-_HABITS = {
-    "claude-code": _Habit(
-        ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
-        _AGENTS,
-        (".claude/rules/**/*.md",),
-        imports=True,
-    ),
-    "codex": _Habit(("AGENTS.override.md",), _AGENTS),
-    "copilot": _Habit((*_AGENTS, ".github/copilot-instructions.md")),
-    "cursor": _Habit((*_AGENTS, ".cursorrules"), rules=(".cursor/rules/**/*.mdc",)),
-    "gemini": _Habit(("GEMINI.md",), imports=True),
-    "opencode": _Habit(_AGENTS, ("CLAUDE.md",)),
-    "qwen": _Habit((*_AGENTS, "QWEN.md"), imports=True),
-}
-_HABITS["vscode"] = _HABITS["copilot"]
 # An agent that does not say which it is probably reads one of these.
-_USUAL = _Habit((*_AGENTS, "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"), imports=True)
+_USUAL = InstructionFiles(
+    ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"), imports=True
+)
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 _CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 _CONDITIONAL = re.compile(r"---\n(?:.+\n)*?(?:paths:|alwaysApply: *false)")
@@ -45,7 +21,8 @@ _CHARACTERS = 200_000
 
 def loaded_anyway(agent: str | None, folder: Path) -> set[str]:
     """Paths from the root of the repository around `folder`, where the agent was started."""
-    habit = next((one for name, one in _HABITS.items() if (agent or "").startswith(name)), _USUAL)
+    known = (one.instructions for one in AGENTS if (agent or "").startswith(one.name))
+    wanted = next(known, None) or _USUAL
     folders = [folder.resolve(), *folder.resolve().parents]
     root = next((one for one in folders if (one / ".git").exists()), folders[0])
     folders = folders[: folders.index(root) + 1]
@@ -53,14 +30,14 @@ def loaded_anyway(agent: str | None, folder: Path) -> set[str]:
     def find(patterns: tuple[str, ...]) -> list[Path]:
         return [file for one in folders for pattern in patterns for file in one.glob(pattern)]
 
-    waiting = find(habit.files) or find(habit.otherwise)
-    waiting += [file for file in find(habit.rules) if not _CONDITIONAL.match(_text(file))]
+    waiting = find(wanted.files) or find(wanted.otherwise)
+    waiting += [file for file in find(wanted.rules) if not _CONDITIONAL.match(_text(file))]
     loaded: dict[Path, str] = {}
     while waiting and len(loaded) < _MOST_FILES:
         file = waiting.pop()
         if file not in loaded and (text := _text(file)):
             loaded[file] = text
-            waiting += _reached_from(file, text if habit.imports else "", root)
+            waiting += _reached_from(file, text if wanted.imports else "", root)
     # Of two files that are alike, the journal holds one.
     copies = [file for file in find(_USUAL.files) if _text(file) in loaded.values()]
     return {file.relative_to(root).as_posix() for file in (*loaded, *copies)}

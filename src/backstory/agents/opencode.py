@@ -4,9 +4,16 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import SERVER_NAME, Agent, Launch, OwnFile, Settings, folder_in
-from backstory.agents.hook_events import HookDialect
-from backstory.agents.transcripts.events import (
+from backstory.agents.agent import (
+    SERVER_NAME,
+    Agent,
+    InstructionFiles,
+    Launch,
+    OwnFile,
+    Settings,
+    folder_in,
+)
+from backstory.agents.events import (
     Called,
     Event,
     Reader,
@@ -20,6 +27,7 @@ from backstory.agents.transcripts.events import (
     string,
     text_of,
 )
+from backstory.agents.hook_events import HookDialect
 
 _UNSPOKEN = (
     "agent",
@@ -114,5 +122,11 @@ def _is_spoken(part: Record) -> bool:
 
 
 OPENCODE = Agent(
-    OpenCode.agent, "OpenCode", _settings, OpenCodeHooks(), OpenCode, "opencode --session {}"
+    OpenCode.agent,
+    "OpenCode",
+    _settings,
+    OpenCodeHooks(),
+    OpenCode,
+    "opencode --session {}",
+    InstructionFiles(("AGENTS.md",), ("CLAUDE.md",)),
 )

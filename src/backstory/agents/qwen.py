@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import Agent, folder_in
-from backstory.agents.gemini import REFERENCED_FILES, outcome_of
-from backstory.agents.transcripts.events import (
+from backstory.agents.agent import Agent, InstructionFiles, folder_in
+from backstory.agents.events import (
     PLAN,
     Called,
     Event,
     Reader,
+    ReaderState,
     Record,
     Returned,
     Said,
-    Session,
     Unknown,
     key_of,
     mapping,
@@ -23,6 +22,7 @@ from backstory.agents.transcripts.events import (
     text_of,
     without,
 )
+from backstory.agents.gemini import REFERENCED_FILES, outcome_of
 
 # Any other kind of `user` record is the program's: a notification, a timer, a goal.
 _TYPED = (None, "mid_turn_user_message")
@@ -32,7 +32,7 @@ _EMPTY_FIELD = re.compile(r"^(?:Directory: \(root\)|(?:Error|Signal): \(none\))\
 class Qwen(Reader):
     agent = "qwen"
 
-    def __init__(self, path: Path, session: Session) -> None:
+    def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
         # By call id. No checkpoint comes between a call and its result.
         self._plans: dict[str, str] = {}
@@ -82,4 +82,11 @@ class Qwen(Reader):
                 yield Returned(key, call_id, _EMPTY_FIELD.sub("", output), bool(failed))
 
 
-QWEN = Agent(Qwen.agent, "Qwen Code", reader=Qwen, resume="qwen --resume {}")
+QWEN = Agent(
+    Qwen.agent,
+    "Qwen Code",
+    reader=Qwen,
+    resume="qwen --resume {}",
+    instructions=InstructionFiles(("AGENTS.md", "QWEN.md"), imports=True),
+    home_variables=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
+)

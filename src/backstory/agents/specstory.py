@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from backstory.agents.agent import Agent
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     Called,
     Event,
     Reader,

@@ -23,7 +23,7 @@ from backstory.install import wiring
 from backstory.journal.host import Host
 from backstory.model import Reply
 
-_NAMES = "claude-code, claude-desktop, codex, copilot, cursor, gemini, opencode or vscode"
+_NAMES = " or ".join(", ".join(agent.name for agent in known_agents()).rsplit(", ", 1))
 _PARTS = {
     "server": "the MCP server",
     "hooks": "the hooks",
@@ -44,8 +44,7 @@ def _agents_named(context: click.Context, parameter: click.Parameter, names: Any
     def letters(name: str) -> str:
         return re.sub(r"[\W_]|cli$", "", name.lower())
 
-    known = {letters(agent.name): agent for agent in known_agents()}
-    known |= {"claude": known["claudecode"], "githubcopilot": known["copilot"]}
+    known = {letters(name): one for one in known_agents() for name in (one.name, *one.aliases)}
     if unknown := [name for name in names if letters(name) not in known]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {_NAMES}.")
     return list(dict.fromkeys(known[letters(name)] for name in names))

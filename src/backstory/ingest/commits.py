@@ -13,7 +13,7 @@ from backstory.ingest.exclusions import Exclusions
 from backstory.ingest.source import Source
 from backstory.model import Fields, Reply, SourceItem, origin_of
 from backstory.projects.lookup import Project
-from backstory.sources.git import Commits, Rewrite
+from backstory.sources.git import CommitLog, Rewrite
 from backstory.status.landing import branches_of, stored_ledger
 from backstory.store import Store
 from backstory.store.entries import Identity
@@ -34,9 +34,9 @@ class CommitSource(Source):
         self._context, self._repository = context, repository
         self.checkout = project.checkout
         self.origin = _origin_of_commits(self._store, project)
-        self._commits: Commits | None = None
+        self._commits: CommitLog | None = None
         if not Exclusions(context).cover(repository.root, project):
-            self._commits = Commits(repository, self._store.sources.checkpoints(self.origin))
+            self._commits = CommitLog(repository, self._store.sources.checkpoints(self.origin))
         self._rewrites = self._commits.rewrites() if self._commits else []
         self._total = self._commits.unread if self._commits else 0
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from backstory.entries import records
 from backstory.errors import InvalidInput
 from backstory.model import Entry
-from backstory.sources.decisions import SECTION_TYPE, Placed, Record, successors
+from backstory.sources.decisions import SECTION_TYPE, DecisionRecord, Placed, successors
 from backstory.store import Store
 
 
@@ -47,7 +47,7 @@ def _placed(entry: Entry) -> Placed:
 
     # What a branch decides replaces nothing until it is merged.
     supersedes = () if "branch" in about else names("supersedes")
-    record = Record(about["status"], None, names("superseded_by"), supersedes)
+    record = DecisionRecord(about["status"], None, names("superseded_by"), supersedes)
     return Placed(_path(entry), entry.title or "", record)
 
 

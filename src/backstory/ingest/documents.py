@@ -21,7 +21,7 @@ from backstory.ingest.source import Source
 from backstory.model import Checkpoint, Problem, Reply, SourceItem, origin_of
 from backstory.sources import documents
 from backstory.sources.decisions import RECORD_PLACE
-from backstory.sources.documents import Part
+from backstory.sources.documents import DocumentPart
 
 # The checkpoint that says where the default branch stood, and which blobs of it have been read.
 _MAINLINE = "mainline"
@@ -170,9 +170,9 @@ def _name(path: str) -> str:
     return digest(path)
 
 
-def _read(tree: Tree, paths: Collection[str]) -> tuple[list[Part], set[str], list[Problem]]:
+def _read(tree: Tree, paths: Collection[str]) -> tuple[list[DocumentPart], set[str], list[Problem]]:
     """The files' parts, which of them could be had, and what is wrong with any of those."""
-    parts: list[Part] = []
+    parts: list[DocumentPart] = []
     problems = []
     contents = tree.read(paths, limits.DOCUMENT_BYTES)
     for path in filter(contents.__contains__, paths):

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.agents.transcripts.conversation import ORIGIN
-from backstory.agents.transcripts.places import Place
+from backstory.agents.transcripts.turns import ORIGIN, Place
 from backstory.checkout.repository import checkout_root, path_name
 from backstory.context import Context
 from backstory.ingest.exclusions import Exclusions

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from backstory.agents.transcripts.conversation import ORIGIN
+from backstory.agents.transcripts.turns import ORIGIN
 from backstory.entries import erasure
 from backstory.model import Draft
 from backstory.store import Store

@@ -17,7 +17,7 @@ from backstory.ingest.decisions import settle_records
 from backstory.ingest.pairs import Pairs
 from backstory.model import Draft, Entry, Fields, titled
 from backstory.sources.decisions import SECTION_TYPE
-from backstory.sources.documents import Part
+from backstory.sources.documents import DocumentPart
 from backstory.store import Store
 from backstory.store.documents import StoredSection
 from backstory.store.sources import tombstones_of
@@ -35,7 +35,7 @@ def digest(*values: object) -> str:
     return blake2b(ascii(values).encode(), digest_size=10).hexdigest()
 
 
-def key_of(part: Part) -> str:
+def key_of(part: DocumentPart) -> str:
     return "~" + digest(part.headings[-1:], part.text, part.record and part.record.status)
 
 
@@ -63,7 +63,7 @@ class Sections:
 
     def drafts(
         self,
-        parts: Sequence[Part],
+        parts: Sequence[DocumentPart],
         paths: Collection[str],
         branch: str | None,
         seconds_of: Callable[[str], float | None],
@@ -133,7 +133,7 @@ class Sections:
     def _of(self, branch: str | None) -> Iterator[StoredSection]:
         return (one for one in self._present() if one.branch == branch)
 
-    def _not_erased(self, parts: Sequence[Part]) -> Sequence[Part]:
+    def _not_erased(self, parts: Sequence[DocumentPart]) -> Sequence[DocumentPart]:
         if not self._store.sources.has_tombstones():
             return parts
         names = {
@@ -149,7 +149,7 @@ class Sections:
 
     def _draft(
         self,
-        part: Part,
+        part: DocumentPart,
         stored: StoredSection | None,
         branch: str | None,
         seconds_of: Callable[[str], float | None],

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
 
-from backstory.agents.transcripts.conversation import ORIGIN
-from backstory.agents.transcripts.events import Dropped
+from backstory.agents.events import Dropped
+from backstory.agents.transcripts.turns import ORIGIN
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput

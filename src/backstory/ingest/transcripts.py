@@ -7,9 +7,9 @@ from pathlib import Path
 
 from backstory import limits
 from backstory.agents.catalogue import AGENTS
-from backstory.agents.transcripts.conversation import ORIGIN
 from backstory.agents.transcripts.formats import Transcript, find_transcripts
 from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.agents.transcripts.turns import ORIGIN
 from backstory.checkout.repository import checkout_root
 from backstory.context import Context
 from backstory.errors import InvalidInput

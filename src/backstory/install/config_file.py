@@ -6,6 +6,7 @@ import os
 import shutil
 import tomllib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from backstory import limits
 from backstory.agents.agent import SERVER_NAME, Syntax
-from backstory.install import json_editing, toml_editing
+from backstory.install import json_editing
 from backstory.replacing import replacing
 
 _LARGEST = 100 * limits.MB
@@ -98,13 +99,13 @@ class ConfigFile(SettingsFile):
 
     def put(self, path: Sequence[str], value: Any) -> None:
         if self.get(path) != value:
-            edit = toml_editing.put if self._syntax == "toml" else json_editing.put
+            edit = _put_toml if self._syntax == "toml" else json_editing.put
             self._take(lambda: edit(self.text, path, value), path, value)
 
     def drop(self, path: Sequence[str]) -> None:
         """Remove a member, and the object around it if that leaves it empty."""
         if self.get(path) is not None:
-            edit = toml_editing.drop if self._syntax == "toml" else json_editing.drop
+            edit = _drop_toml if self._syntax == "toml" else json_editing.drop
             self._take(lambda: edit(self.text, path), path, None)
             if path[:-1] and self.get(path[:-1]) == {}:
                 self.drop(path[:-1])
@@ -178,3 +179,34 @@ def _back_up(path: Path, data: bytes | None) -> Path | None:
     backup.touch(mode=0o600, exist_ok=False)
     backup.write_bytes(data)
     return backup
+
+
+def _put_toml(text: str, path: Sequence[str], value: Any) -> str:
+    """Set a member and the tables that lead to it, keeping the layout and comments."""
+    if isinstance(value, dict):
+        # tomlkit misplaces a new table beside dotted keys. At the end, one is wrong only if its
+        # parent is an inline table.
+        appended = "\n".join(filter(None, [text, tomlkit.dumps(_nested(path, value))]))
+        with suppress(tomllib.TOMLDecodeError):
+            tomllib.loads(appended)
+            return appended
+    document = tomlkit.parse(text)
+    _table_at(document, path[:-1])[path[-1]] = value
+    return tomlkit.dumps(document)
+
+
+def _drop_toml(text: str, path: Sequence[str]) -> str:
+    """Remove a member that is there."""
+    document = tomlkit.parse(text)
+    del _table_at(document, path[:-1])[path[-1]]
+    left = tomlkit.dumps(document)
+    # The blank line that set the table apart would pile up with each install.
+    return left[:-1] if left.endswith("\n\n") and not text.endswith("\n\n") else left
+
+
+def _nested(path: Sequence[str], value: Any) -> Any:
+    return {path[0]: _nested(path[1:], value)} if path else value
+
+
+def _table_at(table: Any, path: Sequence[str]) -> Any:
+    return _table_at(table[path[0]], path[1:]) if path else table

@@ -24,7 +24,7 @@ _OWN_FILE = "Written by `backstory install`"
 _PLUGIN_PROGRAM = re.compile(r'"program": \[(".*?")[,\]]')
 
 
-class Part(ABC):
+class Component(ABC):
     """Something of ours in one file. Any method may raise `UnusableConfig`."""
 
     name: str
@@ -44,7 +44,7 @@ class Part(ABC):
     def snippet(self, launch: Launch) -> str: ...
 
 
-class Server(Part):
+class Server(Component):
     name = "server"
 
     def __init__(self, settings: Settings) -> None:
@@ -99,7 +99,7 @@ class Server(Part):
         return ConfigFile(self.path, self._settings.syntax)
 
 
-class Hooks(Part):
+class Hooks(Component):
     name = "hooks"
 
     def __init__(self, hooks: HookList) -> None:
@@ -134,7 +134,7 @@ class Hooks(Part):
         return ConfigFile(self.path, self._hooks.syntax)
 
 
-class Permissions(Part):
+class Permissions(Component):
     name = "permissions"
 
     def __init__(self, allowed: AllowList) -> None:
@@ -170,7 +170,7 @@ class Permissions(Part):
         return config, config.get_list(self._allowed.place)
 
 
-class WholeFile(Part):
+class WholeFile(Component):
     def __init__(self, name: str, file: OwnFile) -> None:
         self.name, self.path, self._file = name, file.path, file
 
@@ -194,8 +194,8 @@ class WholeFile(Part):
         return self._file.text(launch)
 
 
-def parts_of(settings: Settings) -> list[Part]:
-    parts: list[Part] = [Server(settings)]
+def parts_of(settings: Settings) -> list[Component]:
+    parts: list[Component] = [Server(settings)]
     if hooks := settings.hooks:
         parts.append(Hooks(hooks) if isinstance(hooks, HookList) else WholeFile("plugin", hooks))
     if allowed := settings.permissions:

@@ -59,7 +59,7 @@ _HEAD_LINES = 30
 _LINE_CHARACTERS = 500
 
 
-class Record(NamedTuple):
+class DecisionRecord(NamedTuple):
     status: str
     date: str | None = None
     # Other records, each by its number or by its file's name without the suffix.
@@ -80,7 +80,9 @@ class Record(NamedTuple):
         return {"status": self.status} | {k: list(v) for k, v in named.items() if v and is_decision}
 
 
-def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section]) -> Record | None:
+def record_of(
+    path: str, values: Mapping[str, Any], sections: Sequence[Section]
+) -> DecisionRecord | None:
     """None unless these sections, with their front matter's `values`, record a decision."""
     # Deeper down, a Status or a Decision belongs to an example or to one of the options.
     depth = 1 + min((len(one.headings) for one in sections if one.headings), default=0)
@@ -108,7 +110,7 @@ def record_of(path: str, values: Mapping[str, Any], sections: Sequence[Section])
     status = "superseded" if successors else _STATUS_OF.get(word, word or "accepted")
     dates = (*fields["date"], *fields["status"], PurePosixPath(path).name)
     date = next(filter(None, map(day_in, dates)), None)
-    return Record(status, date, successors, _references(fields["supersedes"]))
+    return DecisionRecord(status, date, successors, _references(fields["supersedes"]))
 
 
 def is_log(groups: Sequence[Sequence[Section]]) -> bool:
@@ -243,7 +245,7 @@ def _references(values: list[str]) -> tuple[str, ...]:
 class Placed(NamedTuple):
     path: str
     title: str
-    record: Record
+    record: DecisionRecord
 
 
 def successors(records: Mapping[_Key, Placed]) -> dict[_Key, _Key | None]:

@@ -10,10 +10,15 @@ from backstory.model import Draft, SourceItem, origin_of
 from backstory.sources import markdown
 from backstory.sources.files import check_expansion, not_utf8, open_text
 from backstory.sources.json_files import is_json_document, read_json_document, read_jsonl
-from backstory.sources.local_memory import read_local_memory
 from backstory.sources.markdown import is_document, read_document
-from backstory.sources.memory_journal import oldest_first, read_memory_journal, tolerate_types
-from backstory.sources.memory_servers import is_graph, read_graph
+from backstory.sources.memory_servers import (
+    is_graph,
+    oldest_first,
+    read_graph,
+    read_local_memory,
+    read_memory_journal,
+    tolerate_types,
+)
 from backstory.sources.rows import DistinctIds
 
 _HEAD_CHARACTERS = 8192

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.sources.cutting import pieces
-from backstory.sources.decisions import Record, day_in, is_log, record_of
+from backstory.sources.decisions import DecisionRecord, day_in, is_log, record_of
 from backstory.sources.files import not_utf8
 from backstory.sources.front_matter import find_front_matter, split_front_matter
 from backstory.sources.rows import plain_key
@@ -114,7 +114,7 @@ def without_copies(blobs: Mapping[str, str]) -> dict[str, str]:
     return {path: blob for blob, path in first.items()}
 
 
-class Part(NamedTuple):
+class DocumentPart(NamedTuple):
     """What becomes one entry."""
 
     path: str
@@ -123,7 +123,7 @@ class Part(NamedTuple):
     text: str
     # Only if the text itself gives one.
     date: str | None = None
-    record: Record | None = None
+    record: DecisionRecord | None = None
     is_decision: bool = False
 
     @property
@@ -150,7 +150,7 @@ def text_of(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parts_of(path: str, text: str) -> list[Part]:
+def parts_of(path: str, text: str) -> list[DocumentPart]:
     try:
         values, body = split_front_matter(text)
     except InvalidInput:
@@ -185,7 +185,9 @@ def _titled(sections: list[Section], title: Any) -> list[Section]:
     return [one._replace(headings=(top, *one.headings)) for one in sections]
 
 
-def parts_in(path: str, values: Mapping[str, Any], sections: list[Section]) -> Iterator[Part]:
+def parts_in(
+    path: str, values: Mapping[str, Any], sections: list[Section]
+) -> Iterator[DocumentPart]:
     groups = list(subtrees(sections))
     has_many = "status" not in values and is_log(groups)
     for group in groups if has_many else [sections]:
@@ -194,14 +196,14 @@ def parts_in(path: str, values: Mapping[str, Any], sections: list[Section]) -> I
             # Where a record has no title, its first heading is only that of a part.
             top = next((one.headings for one in group if one.headings), ())
             headings = top[-1:] if has_many else top[:1] * (top[:1] not in _UNTITLED)
-            yield Part(path, group[0].line, headings, whole, record.date, record, True)
+            yield DocumentPart(path, group[0].line, headings, whole, record.date, record, True)
             continue
         said = [one for one in group if _says_something(one.text)]
         chief = next((one for one in said if "decision" in str(one.headings[-1:]).lower()), None)
         for one in said:
             is_decision = record is not None and one is (chief or said[0])
             date = record.date if record else _released(one) if is_changelog(path) else None
-            yield Part(path, one.line, one.headings, one.text, date, record, is_decision)
+            yield DocumentPart(path, one.line, one.headings, one.text, date, record, is_decision)
 
 
 def subtrees(sections: list[Section]) -> Iterator[list[Section]]:
@@ -226,7 +228,7 @@ def _released(section: Section) -> str | None:
     return next(filter(None, map(day_in, places)), None)
 
 
-def _pieces(part: Part) -> Iterator[Part]:
+def _pieces(part: DocumentPart) -> Iterator[DocumentPart]:
     line = part.line
     for piece in pieces(part.text):
         if piece.strip():

@@ -1,16 +1,18 @@
-"""Files opened as text, plain or gzip."""
+"""Files opened as text, plain or gzip, and JSON parsed within limits."""
 
 import gzip
 import io
+import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput, NotFound, PermissionDenied
-from backstory.limits import MB
+from backstory.limits import MB, too_deep
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
@@ -18,6 +20,8 @@ _USUAL_LINE = 64 * 1024
 # The largest attachment in base64, and an entry's other values.
 _LONGEST_PART = limits.ATTACHMENT_BYTES * 4 // 3 + limits.ROW_CHARACTERS
 _OWN_ROW = b'\n{"backstory": '
+
+STRING = r'"(?:[^"\\]++|\\.)*+"'
 
 
 class _BoundedGzip(io.RawIOBase):
@@ -127,3 +131,34 @@ def not_utf8() -> InvalidInput:
         "The text is not UTF-8; it may be UTF-16, a Windows code page or binary data.",
         "Save the file as UTF-8.",
     )
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+# Not strict, so that a typed tab inside a string is a tab.
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant, strict=False)
+
+
+def parse_json(text: str) -> Any:
+    check_utf8(text)
+    if len(text) > limits.ROW_VALUES and _values_in(text) > limits.ROW_VALUES:
+        raise InvalidInput(
+            f"The entry holds more than {limits.ROW_VALUES:,} values.", "Split it into several."
+        )
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise too_deep() from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+    except ValueError as error:
+        cause = str(error).partition(":")[0]
+    raise InvalidInput(f"Not valid JSON ({cause}).", 'Write each entry as {"content": "..."}.')
+
+
+def _values_in(text: str) -> int:
+    # The closing quote is optional, or each quote in an unclosed string would start a new scan.
+    structure = re.sub(f"{STRING}?", "", text, count=limits.ROW_VALUES, flags=re.DOTALL)
+    return sum(map(structure.count, ",[{"))

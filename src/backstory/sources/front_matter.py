@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.limits import NESTING, too_deep
-from backstory.sources.json_text import parse_json
+from backstory.sources.files import parse_json
 
 if TYPE_CHECKING:
     from yaml import Node

@@ -25,7 +25,7 @@ class Rewrite(NamedTuple):
     is_reworded: bool
 
 
-class Commits:
+class CommitLog:
     """The commits of HEAD and the local branches that earlier passes have not read."""
 
     def __init__(self, repository: Repository, checkpoints: dict[str, dict[str, Any]]) -> None:

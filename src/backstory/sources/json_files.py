@@ -10,9 +10,8 @@ from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.limits import NESTING, check_nesting, too_deep
 from backstory.model import Problem, SourceItem
-from backstory.sources import markdown, memory_journal, memory_servers, own_export
-from backstory.sources.files import bounded_lines, open_text
-from backstory.sources.json_text import STRING, parse_json
+from backstory.sources import markdown, memory_servers, own_export
+from backstory.sources.files import STRING, bounded_lines, open_text, parse_json
 from backstory.sources.rows import DistinctIds, draft_from
 
 # A pipe or a device that has given no entry in this many lines is given up on.
@@ -39,7 +38,7 @@ class JsonRows:
         else:
             row = memory_servers.service_row(row) if self._of_service else row
             draft = self._ids.assign(draft_from(row, place), row)
-            yield memory_journal.adopt(draft) if memory_journal.is_exported_entry(row) else draft
+            yield memory_servers.adopt(draft) if memory_servers.is_exported_entry(row) else draft
 
 
 def read_jsonl(path: Path, *, trusted: bool = False) -> Iterator[SourceItem]:

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 from backstory import limits
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Draft, Problem, SourceItem
-from backstory.sources import memory_journal
-from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text
+from backstory.sources import memory_servers
+from backstory.sources.files import bounded_lines, check_utf8, not_utf8, open_text, parse_json
 from backstory.sources.front_matter import split_front_matter
-from backstory.sources.json_text import parse_json
 from backstory.sources.rows import DistinctIds, draft_from, plain_key
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
         except BackstoryError as error:
             items.append(Problem(name, str(error)))
     notes.link()
-    memory_journal.drop_mirrored_links(foreign)
+    memory_servers.drop_mirrored_links(foreign)
     yield from (*items, *foreign)
 
 
@@ -95,7 +94,7 @@ def _read_note(
     # An exporter adds one line break at each end; any others are the entry's own.
     exact = body.removeprefix("\n").removesuffix("\n")
     row["content"] = exact if source else body.rstrip().lstrip("\n")
-    draft = memory_journal.adopt(ids.assign(draft_from(row, name, default_id=name), row))
+    draft = memory_servers.adopt(ids.assign(draft_from(row, name, default_id=name), row))
     if source == OWN_SOURCE:
         yield draft
     else:
@@ -160,7 +159,7 @@ def read_sections(
         place = f"{prefix}line {number}"
         try:
             row = _row(text)
-            yield memory_journal.adopt(ids.assign(draft_from(row, place), row))
+            yield memory_servers.adopt(ids.assign(draft_from(row, place), row))
         except InvalidInput as error:
             yield Problem(place, str(error))
 

@@ -15,8 +15,8 @@ from backstory.errors import InvalidInput
 from backstory.model import EDITABLE_FIELDS, Draft, DraftLink
 from backstory.parameters import PARAMETERS
 from backstory.sources.cutting import pieces
-from backstory.sources.decisions import Record, is_log, record_of
-from backstory.sources.documents import Part, parts_in, subtrees
+from backstory.sources.decisions import DecisionRecord, is_log, record_of
+from backstory.sources.documents import DocumentPart, parts_in, subtrees
 from backstory.sources.rows import DistinctIds, digest_of, draft_from, plain_key
 from backstory.sources.sections import Section, sections_of
 from backstory.text.times import parse_moment, stamp
@@ -93,7 +93,7 @@ class Notes:
     ) -> Iterator[Draft]:
         """At its headings, with every line kept. The first part is the note that links reach."""
         lines = whole.content.split("\n")
-        parts = list(parts_in(place, values, sections)) or [Part(place, 1, (), "")]
+        parts = list(parts_in(place, values, sections)) or [DocumentPart(place, 1, (), "")]
         starts, empty = {}, None
         for section in sections:
             # A heading with nothing under it belongs with what follows.
@@ -139,7 +139,7 @@ def _may_be_record(values: Mapping[str, Any], body: str) -> bool:
     return bool(_MAY_BE_RECORD.search(body) or any(map(_MAY_BE_RECORD.search, values)))
 
 
-def _as_record(draft: Draft, record: Record, *, is_decision: bool = True) -> Draft:
+def _as_record(draft: Draft, record: DecisionRecord, *, is_decision: bool = True) -> Draft:
     draft.timestamp = draft.timestamp or record.date or ""
     own = {k: v for k, v in (draft.metadata or {}).items() if plain_key(k) != "status"}
     draft.metadata = own | record.metadata(is_decision=is_decision)

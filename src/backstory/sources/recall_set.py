@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.sources.files import bounded_lines, open_text
-from backstory.sources.json_text import parse_json
+from backstory.sources.files import bounded_lines, open_text, parse_json
 
 _LAYOUT = (
     "A set is a folder with queries.jsonl, and corpus.jsonl (or corpus.jsonl.gz), "

@@ -16,8 +16,7 @@ from typing import Any
 
 from backstory import limits
 from backstory.errors import InvalidInput
-from backstory.sources.files import bounded_lines, open_text, unreadable
-from backstory.sources.json_text import parse_json
+from backstory.sources.files import bounded_lines, open_text, parse_json, unreadable
 from backstory.transfer.export import unwritable, write_privately
 
 FORMAT = 1

@@ -88,8 +88,8 @@ def _refuse_own(context: Context, path: Path) -> None:
 
 def _refuse_transcript(path: Path) -> None:
     """Some of a transcript's records have a `content`, and some entries have a session's id."""
-    from backstory.agents.transcripts.containers import DATABASE, MARKDOWN, open_records
     from backstory.agents.transcripts.formats import recognise
+    from backstory.agents.transcripts.records import DATABASE, MARKDOWN, open_records
 
     if not path.is_file() or path.suffix.lower() in (MARKDOWN, DATABASE):
         return

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from backstory.agents.transcripts.conversation import ORIGIN
+from backstory.agents.transcripts.turns import ORIGIN
 from backstory.context import Context
 from backstory.entries import erasure
 from backstory.entries.remembered import erasure_advice

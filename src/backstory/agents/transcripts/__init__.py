@@ -1,1 +1,1 @@
-"""What reading any agent's transcripts has in common."""
+"""Finding any agent's transcripts, and turning what its reader makes of them into entries."""

@@ -7,7 +7,7 @@ outlive the entries they quote.
 import re
 from collections.abc import Iterator
 
-from backstory.agents.transcripts.events import decoded, mapping, string
+from backstory.agents.events import decoded, mapping, string
 from backstory.parameters import PARAMETERS
 
 MEMORY_TAG = "backstory-memory"

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory.agents.catalogue import AGENTS
-from backstory.agents.transcripts.containers import DATABASE, MARKDOWN
-from backstory.agents.transcripts.events import Reader, Record
+from backstory.agents.events import Reader, Record
+from backstory.agents.transcripts.records import DATABASE, MARKDOWN
 from backstory.errors import BackstoryError
 from backstory.sources.files import unreadable
 from backstory.store.opencode import open_opencode

@@ -9,12 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from backstory.agents.transcripts.containers import open_records
-from backstory.agents.transcripts.conversation import Conversation
-from backstory.agents.transcripts.events import Dropped, Session
+from backstory.agents.events import Dropped, ReaderState
 from backstory.agents.transcripts.formats import READERS, Transcript, recognise
-from backstory.agents.transcripts.places import Locate
-from backstory.agents.transcripts.records import Line, Records
+from backstory.agents.transcripts.records import Line, Records, open_records
+from backstory.agents.transcripts.turns import Locate, TurnBuffer
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.limits import MB
 from backstory.model import Checkpoint, Problem, SourceItem, origin_of
@@ -67,7 +65,7 @@ class TranscriptPass:
         # Reading it in full reports what is wrong with it.
         with suppress(BackstoryError), open_records(Path(file.path)) as records:
             if agent := _opening_state(records).get("agent"):
-                reader = READERS[agent](Path(file.path), Session())
+                reader = READERS[agent](Path(file.path), ReaderState())
                 for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
                     for record in line.records:
                         list(reader.events(record))
@@ -120,57 +118,53 @@ class TranscriptPass:
                 self.other_files += bool(state)
                 return state
             state["session"] = {"is_keyed_by_name": self._is_keyed_by_name(file)}
-        reader = READERS[state["agent"]](Path(file.path), Session(**deepcopy(state["session"])))
+        reader = READERS[state["agent"]](Path(file.path), ReaderState(**deepcopy(state["session"])))
         modified = stamp(datetime.fromtimestamp(max(0, file.modified / 1e9), UTC))
-        conversation = Conversation(reader, self._locate, modified)
+        turns = TurnBuffer(reader, self._locate, modified)
         self.files[reader.agent] += 1
         try:
-            yield from self._stretches(file, records, conversation, state := dict(state))
+            yield from self._stretches(file, records, turns, state := dict(state))
         finally:
-            self.unknown += conversation.unknown
-            self.own_calls += conversation.own_calls
-            self.excluded += conversation.excluded
+            self.unknown += turns.unknown
+            self.own_calls += turns.own_calls
+            self.excluded += turns.excluded
         return state
 
     def _stretches(
-        self, file: Transcript, records: Records, conversation: Conversation, state: State
+        self, file: Transcript, records: Records, turns: TurnBuffer, state: State
     ) -> Iterator[SourceItem]:
         """Keeps `state` at the last line that left no call waiting for its result."""
         before, start = self.bytes_read, state["offset"]
         for line in records.lines(state["offset"], state["line"]):
             for record in line.records:
-                conversation.add(record, line.number)
+                turns.add(record, line.number)
             if line.fault:
                 yield Problem(f"{file.path}, line {line.number}", str(line.fault))
             is_overdue = line.end - start > _LONGEST_STRETCH_BYTES
             if is_overdue:
-                conversation.stop_waiting()
-            if not conversation.is_settled or line.is_document:
+                turns.stop_waiting()
+            if not turns.is_settled or line.is_document:
                 continue
             state.update(offset=line.end, line=line.number)
-            state["session"] = conversation.reader.session.saved()
+            state["session"] = turns.reader.session.saved()
             # The next record may show a reply to have been a summary.
-            if is_overdue or (
-                line.end - start > _STRETCH_BYTES and not conversation.ends_with_reply
-            ):
-                yield from self._drain(records, conversation, state)
+            if is_overdue or (line.end - start > _STRETCH_BYTES and not turns.ends_with_reply):
+                yield from self._drain(records, turns, state)
                 start, self.bytes_read = line.end, before + min(line.end, file.size)
                 yield Checkpoint(_name(file), state | {"seen": None, "edition": _EDITION})
-        yield from self._drain(records, conversation, state)
+        yield from self._drain(records, turns, state)
 
-    def _drain(
-        self, records: Records, conversation: Conversation, state: State
-    ) -> Iterator[SourceItem]:
-        if conversation.reader.saves_copies:
-            state["session"] = conversation.reader.session.saved() | {"time": ""}
+    def _drain(self, records: Records, turns: TurnBuffer, state: State) -> Iterator[SourceItem]:
+        if turns.reader.saves_copies:
+            state["session"] = turns.reader.session.saved() | {"time": ""}
             state["withdrawn"] = self._has_original(state)
         if state.get("withdrawn"):
-            conversation.drop_all()
-        yield from conversation.take()
-        self.dropped += conversation.dropped
-        conversation.dropped.clear()
+            turns.drop_all()
+        yield from turns.take()
+        self.dropped += turns.dropped
+        turns.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
-        if conversation.excluded:
+        if turns.excluded:
             state["exclusions"] = self.exclusions
 
 

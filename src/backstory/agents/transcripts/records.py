@@ -1,10 +1,8 @@
-"""A transcript file as a stream of JSON records, read from any point, within limits."""
+"""A transcript as a stream of records, read from any point: JSON, Markdown or a database."""
 
 import codecs
 import gzip
-import json
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -14,9 +12,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from backstory import limits
+from backstory.agents.events import decode, decoded, mapping
 from backstory.errors import InvalidInput, Misconfigured
-from backstory.limits import MB, NESTING, check_nesting, too_deep
+from backstory.limits import MB
 from backstory.sources.files import not_utf8, unreadable
+from backstory.store.opencode import OpenCodeDatabase, open_opencode
 
 # A line can hold several screenshots in base64.
 RECORD_BYTES = 32 * MB
@@ -24,9 +24,11 @@ RECORD_BYTES = 32 * MB
 _FINGERPRINT_BYTES = 1024
 # Many lines are longer than the default buffer.
 _BUFFER_BYTES = 1 << 17
-_DECODER = json.JSONDecoder(strict=False)
-_NOT_BLANK = re.compile(r"\S")
 _ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+MARKDOWN, DATABASE = ".md", ".db"
+# Aider appends every session to one file.
+_SESSION_START = b"# aider chat started at "
 
 
 class Line(NamedTuple):
@@ -118,26 +120,6 @@ def _parsed(data: bytes) -> tuple[list[dict[str, Any]], InvalidInput | None]:
     return records, None
 
 
-def decode(text: str) -> Iterator[dict[str, Any]]:
-    """Each of the JSON objects that the text consists of."""
-    containers = text.count("{") + text.count("[")
-    if len(text) > limits.ROW_VALUES and containers + text.count(",") > limits.ROW_VALUES:
-        raise InvalidInput(f"The record has over {limits.ROW_VALUES:,} values.", "It was skipped.")
-    end = 0
-    while start := _NOT_BLANK.search(text, end):
-        try:
-            record, end = _DECODER.raw_decode(text, start.start())
-        except RecursionError:
-            raise too_deep() from None
-        except ValueError as error:
-            raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
-        if not isinstance(record, dict):
-            raise InvalidInput("Not a JSON object.", "It was skipped.")
-        if containers > NESTING:
-            check_nesting(record)
-        yield record
-
-
 @contextmanager
 def open_file(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The file itself, and its data once decompressed."""
@@ -167,3 +149,75 @@ def _zstd() -> Any:
         raise Misconfigured(
             "This Python cannot read Zstandard files.", "Install the package backports.zstd."
         ) from None
+
+
+class Markdown(JsonLines):
+    """A record is `{"markdown": TEXT}`, a whole session."""
+
+    def lines(self, offset: int, number: int) -> Iterator[Line]:
+        self._data.seek(offset)
+        session = bytearray()
+        while line := self._data.readline(RECORD_BYTES + 1):
+            if not session and b"\0" in line[:4]:
+                raise not_utf8()
+            if line.startswith(_SESSION_START) and session.strip(b"\xef\xbb\xbf \r\n"):
+                number, offset = number + session.count(b"\n"), offset + len(session)
+                yield Line(number, offset, [_markdown(session)], None, is_document=False)
+                session.clear()
+            session += line
+            if len(session) > RECORD_BYTES:
+                raise InvalidInput(
+                    f"A session in it is over {RECORD_BYTES // MB} MB.", "Split the file."
+                )
+        if session.strip():
+            yield Line(number + 1, offset, [_markdown(session)], None, is_document=True)
+
+
+def _markdown(data: bytearray) -> dict[str, str]:
+    text = data.decode("utf-8-sig", "replace")
+    return {"markdown": text.replace("\r\n", "\n").replace("\r", "\n").lstrip()}
+
+
+class Messages:
+    """One session, a message at a time, in the shape that `opencode export` gives.
+
+    Offsets count messages.
+    """
+
+    def __init__(self, database: OpenCodeDatabase, session: str) -> None:
+        self._database = database
+        self._session = session
+
+    def fingerprint(self, offset: int) -> int:
+        last = self._database.message_id(self._session, offset - 1) if offset else ""
+        return zlib.crc32(last.encode())
+
+    def lines(self, offset: int, number: int) -> Iterator[Line]:
+        about, may_change = self._database.session(self._session), False
+        for end, message in enumerate(self._database.messages(self._session, offset), offset + 1):
+            info = mapping(decoded(message.data))
+            parts = [mapping(decoded(data)) | {"id": id} for id, data in message.parts]
+            record = {"info": about, "messages": [{"info": info, "parts": parts}]}
+            # Parts are added to a message after it is made.
+            is_open = info.get("role") == "assistant" and "completed" not in mapping(
+                info.get("time")
+            )
+            may_change = may_change or is_open
+            yield Line(end, end, [record], None, may_change or info.get("role") != "assistant")
+
+
+@contextmanager
+def open_records(path: Path) -> Iterator[Records]:
+    """A session in a database is named as if it were a file in a folder."""
+    if path.parent.suffix.lower() == DATABASE and path.parent.is_file():
+        with open_opencode(path.parent) as database:
+            yield Messages(database, path.name)
+        return
+    if path.suffix.lower() == DATABASE:
+        with open_opencode(path) as database:
+            # Only a database that could not be listed, or is empty, is read by its own name.
+            database.sessions()
+            yield Messages(database, "")
+        return
+    with open_file(path) as (raw, data):
+        yield Markdown(raw, data) if path.suffix.lower() == MARKDOWN else JsonLines(raw, data)

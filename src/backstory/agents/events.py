@@ -1,5 +1,6 @@
 """What a reader makes of an agent's records, in terms that are the same for every agent."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -9,14 +10,31 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from backstory.agents.transcripts.records import decode
+from backstory import limits
 from backstory.errors import InvalidInput
+from backstory.limits import NESTING, check_nesting, too_deep
 
 Record = dict[str, Any]
 
 PLAN, REPORT = "plan", "report"
 
+_DECODER = json.JSONDecoder(strict=False)
+_NOT_BLANK = re.compile(r"\S")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
+_FILE_ARGUMENTS = (
+    "file_path",
+    "absolute_path",
+    "notebook_path",
+    "filePath",
+    "filename",
+    "target_file",
+)
+# A search tool's `path` is usually a folder.
+_FILE_LIKE = re.compile(r"[^/\\]\.\w{1,10}\Z")
+_PATCH = "*** Begin Patch"
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_SELF_EXPLANATORY = ("command", "cmd", "files", *_FILE_ARGUMENTS)
 
 
 class Said(NamedTuple):
@@ -69,7 +87,7 @@ Event = Said | Called | Returned | Withdrawn | Dropped | Unknown
 
 
 @dataclass
-class Session:
+class ReaderState:
     """What earlier records have established. It is saved with each checkpoint: no text."""
 
     thread: str = ""
@@ -103,7 +121,7 @@ class Reader(ABC):
     # Whether its transcripts are copies of other agents', under the same threads.
     saves_copies: ClassVar[bool] = False
 
-    def __init__(self, path: Path, session: Session) -> None:
+    def __init__(self, path: Path, session: ReaderState) -> None:
         self.path = path
         self.session = session
 
@@ -151,6 +169,26 @@ def mapping(value: object) -> Record:
 
 def mappings(value: object) -> list[Record]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def decode(text: str) -> Iterator[dict[str, Any]]:
+    """Each of the JSON objects that the text consists of."""
+    containers = text.count("{") + text.count("[")
+    if len(text) > limits.ROW_VALUES and containers + text.count(",") > limits.ROW_VALUES:
+        raise InvalidInput(f"The record has over {limits.ROW_VALUES:,} values.", "It was skipped.")
+    end = 0
+    while start := _NOT_BLANK.search(text, end):
+        try:
+            record, end = _DECODER.raw_decode(text, start.start())
+        except RecursionError:
+            raise too_deep() from None
+        except ValueError as error:
+            raise InvalidInput(f"Not valid JSON ({error}).", "It was skipped.") from None
+        if not isinstance(record, dict):
+            raise InvalidInput("Not a JSON object.", "It was skipped.")
+        if containers > NESTING:
+            check_nesting(record)
+        yield record
 
 
 def decoded(value: object) -> object:
@@ -202,3 +240,42 @@ def without(text: str, *tags: str) -> str:
         rest = text[position:]
         text = "".join(kept) + ("" if rest.startswith(opening) else rest.split("\n" + opening)[0])
     return text
+
+
+def describe_call(tool: str, arguments: object) -> str:
+    """Strings appear as they are, not escaped, so that a literal search finds them."""
+    if not isinstance(arguments, dict):
+        return f"{tool}: {_plain(arguments)}" if arguments else tool
+    first = [_plain(arguments[name]) for name in _SELF_EXPLANATORY if arguments.get(name)]
+    rest = [
+        f"{name}: {_plain(value)}"
+        for name, value in arguments.items()
+        if name not in _SELF_EXPLANATORY and value not in (None, "")
+    ]
+    return "\n".join([": ".join([tool, *first]), *rest])
+
+
+def command_of(arguments: object) -> str:
+    """What a shell tool was told to run. Codex passes a patch under the same name."""
+    given = mapping(arguments)
+    command = _plain(given.get("command") or given.get("cmd") or "")
+    return "" if command.startswith(_PATCH) else command
+
+
+def files_named(arguments: object) -> list[str]:
+    given = mapping(arguments)
+    paths = [given.get(name) for name in _FILE_ARGUMENTS]
+    if isinstance(several := given.get("files"), list):
+        paths += several
+    if isinstance(path := given.get("path"), str) and _FILE_LIKE.search(path[-12:]):
+        paths.append(path)
+    for text in map(_plain, given.values()) if given else [string(arguments)]:
+        if _PATCH in text:
+            paths += _PATCHED_FILE.findall(text)
+    return [path.strip() for path in paths if isinstance(path, str) and path.strip()]
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return " ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

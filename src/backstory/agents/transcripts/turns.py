@@ -1,20 +1,15 @@
 """Events gathered into entries: one for a message, one for a tool call with its output."""
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from backstory import limits
-from backstory.agents.transcripts.calls import command_of, describe_call, files_named
-from backstory.agents.transcripts.echo import (
-    MEMORY_TAG,
-    is_own_call,
-    is_own_output,
-    may_be_own_call,
-)
-from backstory.agents.transcripts.events import (
+from backstory.agents.events import (
     REPORT,
     Called,
     Dropped,
@@ -24,9 +19,17 @@ from backstory.agents.transcripts.events import (
     Said,
     Unknown,
     Withdrawn,
+    command_of,
+    describe_call,
+    files_named,
     without,
 )
-from backstory.agents.transcripts.places import Locate, Place, recorded_path
+from backstory.agents.transcripts.echo import (
+    MEMORY_TAG,
+    is_own_call,
+    is_own_output,
+    may_be_own_call,
+)
 from backstory.errors import InvalidInput
 from backstory.model import Draft, origin_of
 from backstory.sources.cutting import pieces, shorten
@@ -44,9 +47,23 @@ _UNKNOWN_KINDS = 50
 # Colours would glue themselves to words, and hide a secret from its pattern.
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
+# The transcript may come from another system than the one reading it.
+_ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
+
+
+class Place(NamedTuple):
+    project: str | None = None
+    # The top of the checkout, spelled as the conversation spells it.
+    root: str = ""
+    is_excluded: bool = False
+
+
+Locate = Callable[[str], Place]
+"""Given the working folder that a transcript names, which may be empty or long gone."""
+
 
 @dataclass(slots=True)
-class _Turn:
+class _PendingTurn:
     role: str
     text: str
     files: tuple[str, ...]
@@ -62,7 +79,7 @@ class _Turn:
     folder: str = ""
 
 
-class Conversation:
+class TurnBuffer:
     """Holds turns until they are taken, since later records complete, repeat or withdraw them."""
 
     def __init__(self, reader: Reader, locate: Locate, default_time: str) -> None:
@@ -75,7 +92,7 @@ class Conversation:
         self._locate = locate
         self._time = default_time
         self._line = 0
-        self._turns: dict[str, _Turn] = {}
+        self._turns: dict[str, _PendingTurn] = {}
         # Call ids, and the key of each one's turn.
         self._unanswered: dict[str, str] = {}
 
@@ -198,7 +215,7 @@ class Conversation:
         self._turns.pop(turn.key, None)
         self.dropped.append(turn)
 
-    def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> _Turn:
+    def _hold(self, key: str, role: str, text: str, files: tuple[str, ...]) -> _PendingTurn:
         session = self._session
         if turn := self._turns.get(key):
             turn.role, turn.text = role, text or turn.text
@@ -209,12 +226,12 @@ class Conversation:
         metadata = {name: _name(value) for name, value in about.items() if value}
         place = self._locate(session.folder)
         thread = _name(session.thread or self.reader.path.name.partition(".")[0])
-        turn = _Turn(role, text, files, thread, session.time, place, self._line, metadata)
+        turn = _PendingTurn(role, text, files, thread, session.time, place, self._line, metadata)
         turn.folder = session.folder
         self._turns[key] = turn
         return turn
 
-    def _drafts(self, key: str, turn: _Turn) -> Iterator[Draft]:
+    def _drafts(self, key: str, turn: _PendingTurn) -> Iterator[Draft]:
         with suppress(InvalidInput):
             self._time = stamp(parse_moment(turn.time)) if turn.time else self._time
         text = f"{turn.text}\n\n{turn.output}".strip()
@@ -241,7 +258,7 @@ class Conversation:
             )
 
 
-def _mark_reports(turns: list[_Turn]) -> None:
+def _mark_reports(turns: list[_PendingTurn]) -> None:
     """What a subagent says last, or before it is given more to do, is its report."""
     following: dict[str, str] = {}
     for turn in reversed(turns):
@@ -264,3 +281,10 @@ def _clean(text: str) -> str:
     text = text.replace("\0", "")
     # One character is found many times faster than two.
     return text.replace("\r\n", "\n") if "\r" in text else text
+
+
+def recorded_path(path: str, folder: str, root: str) -> str:
+    """Relative to the root if it is inside it, with forward slashes."""
+    path, folder, root = (text.replace("\\", "/") for text in (path, folder, root))
+    full = posixpath.normpath(path if _ABSOLUTE.match(path) else posixpath.join(folder, path))
+    return full.removeprefix(root.rstrip("/") + "/") if root else full
