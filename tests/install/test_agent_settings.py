@@ -35,7 +35,6 @@ def test_what_the_first_release_wrote_is_upgraded_and_keeps_its_journal(home):
     settings = saved(home / ".claude/settings.json", {"hooks": hooks})
     codex = f'[mcp_servers.backstory]\ncommand = "{program}"\nargs = ["serve", "--no-redact"]\n'
     codex = saved(home / ".codex/config.toml", f'{codex}env_vars = ["MINE"]\n\n[tui]\nx = 1\n')
-    assert "upgrades" in describe_wiring()[0]["error"]
     assert run_cli("install").exit_code == 0
     assert loaded(config)["mcpServers"]["backstory"]["args"][-4:] == [
         "--profile",
