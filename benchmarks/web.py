@@ -22,7 +22,7 @@ from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from backstory import Journal
-from backstory.web.server import PageServer
+from backstory.web.app import PageServer
 
 BUDGET_MILLISECONDS = 200
 # About the mix of real sessions: a prompt, remarks between tool calls, and a closing reply.

@@ -11,8 +11,7 @@ from backstory.cli import cli
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
-from backstory.mcp.tool import Tool
-from backstory.mcp.tool_filter import named_sets
+from backstory.mcp.tool import Tool, named_sets
 from backstory.mcp.tools import TOOLS
 from backstory.parameters import PARAMETERS
 

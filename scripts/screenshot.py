@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from backstory import Journal
-from backstory.web.server import PageServer
+from backstory.web.app import PageServer
 
 ROOT = Path(__file__).parents[1]
 IMAGE = ROOT / "docs" / "images" / "web.png"

@@ -17,7 +17,7 @@ from backstory.cli import cli
 from backstory.mcp.profile import AGENT_TOOLS
 from backstory.mcp.prompts import PROMPTS
 from backstory.mcp.resources import RESOURCES
-from backstory.mcp.tool_filter import named_sets
+from backstory.mcp.tool import named_sets
 from backstory.mcp.tools import TOOLS
 from backstory.parameters import PARAMETERS
 from backstory.web.app import ENTRY_PAGES, PAGES

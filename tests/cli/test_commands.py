@@ -1,7 +1,13 @@
 import json
+import pkgutil
+import re
+from importlib import import_module
 
+import click
 import pytest
 from support.running import run_cli, run_process
+
+import backstory.cli
 
 
 def test_an_entry_goes_through_its_whole_life(cli):
@@ -94,3 +100,20 @@ def test_the_default_journal_is_in_the_data_folder_and_output_is_utf8(home, monk
     assert "Café 队列" in run_process("recent").stdout
     assert len(list(home.rglob("journal.db"))) == 1
     assert json.loads(run_process("recent", "--json").stdout)["count"] == 1
+
+
+def test_help_groups_every_command_by_job_with_the_everyday_ones_first(cli):
+    _, _, *sections = cli("--help").stdout.split("\n\n")
+    listed = {part.partition(":")[0]: re.findall(r"^  (\S+)  +\S", part, re.M) for part in sections}
+    del listed["Options"]
+    assert next(iter(listed)) == "Everyday"
+    assert {"search", "add", "why"} <= set(listed["Everyday"])
+    assert max(map(len, listed.values())) <= 12
+
+    modules = pkgutil.iter_modules(backstory.cli.__path__, "backstory.cli.")
+    members = [one for module in modules for one in vars(import_module(module.name)).values()]
+    commands = {one for one in members if isinstance(one, click.Command)}
+    nested = {sub for one in commands for sub in getattr(one, "commands", {}).values()}
+    names = [name for section in listed.values() for name in section]
+    assert sorted(names) == sorted(one.name for one in commands - nested)
+    assert [name for name in names if cli(name, "--help").exit_code] == []

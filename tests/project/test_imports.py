@@ -147,7 +147,7 @@ def _package_of(requirement):
     ("arguments", "says", "unwanted"),
     [
         (["--version"], "backstory", NEVER_AT_START | MODEL | {"numpy", "apsw"}),
-        (["--help"], "search", SERVERS | MODEL),
+        (["--help"], "search", NEVER_AT_START | MODEL | {"numpy", "apsw"}),
         (["recent"], "cents", NEVER_AT_START | MODEL),
         (["search", "integer cents", "--mode", "fts"], "cents", NEVER_AT_START | MODEL),
         (["search", "how is money stored"], "cents", NEVER_AT_START),
@@ -173,5 +173,5 @@ def test_commands_and_hooks_skip_slow_imports(sqlite_journal, path, arguments, s
     loaded = set(re.findall(r"^import time:.*\| +(\w+)", result.stderr, re.MULTILINE))
     assert says in result.stdout
     assert "click" in loaded
-    assert "hook" in arguments or "--help" in arguments or "text.secrets" not in result.stderr
+    assert "hook" in arguments or "text.secrets" not in result.stderr
     assert loaded & unwanted == set()

@@ -6,9 +6,8 @@ from html.parser import HTMLParser
 
 from starlette.testclient import TestClient
 
-from backstory.web.app import create_app
+from backstory.web.app import PageServer, create_app
 from backstory.web.guard import Keys
-from backstory.web.server import PageServer
 
 ORIGIN = "http://127.0.0.1:7410"
 

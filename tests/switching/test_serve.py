@@ -12,7 +12,7 @@ from backstory import Journal
 from backstory.cli.old_flags import IGNORED, REFUSED
 from backstory.errors import Misconfigured
 from backstory.mcp.service import Caller, Service
-from backstory.mcp.tool_filter import select_tools
+from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
 
 pytestmark = pytest.mark.anyio

@@ -3,7 +3,7 @@ from support.journals import add
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.mcp.http_gate import Callers, RateLimit
+from backstory.mcp.http import Callers, RateLimit
 from backstory.mcp.http_settings import HttpSettings
 
 

@@ -12,7 +12,7 @@ from support.journals import add, fill
 from support.pages import Page, client_of, follow, headings, notice, press
 
 from backstory import Journal
-from backstory.web.chart import chart_of
+from backstory.web.rendering.drawings import chart_of
 
 ROWS = [
     {"content": "Retry uploads twice", "timestamp": "2026-01-05", "tags": ["net"], "project": "a"},

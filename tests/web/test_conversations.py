@@ -4,7 +4,7 @@ from support.pages import Page, follow, headings
 from support.transcripts import Claude
 
 from backstory.journal.host import Host
-from backstory.web.views import conversation
+from backstory.web.views import entry
 
 ROLES = {"p": "user", "a": "assistant", "t": "tool"}
 
@@ -47,7 +47,7 @@ def test_any_page_of_a_conversation_agrees_with_the_whole(journal):
 def test_a_long_conversation_is_read_by_pages_that_keep_the_question_and_its_end(
     web, journal, monkeypatch
 ):
-    monkeypatch.setattr(conversation, "TURNS_A_PAGE", 10)
+    monkeypatch.setattr(entry, "TURNS_A_PAGE", 10)
     fill(journal, turns("p" + "t" * 40 + "a"), wait=False)
     page = web.get("/entries/20/conversation")
     assert Page(page).texts(".prose") == ["t0", *(f"t{n}" for n in range(14, 25)), "t41"]

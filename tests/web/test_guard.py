@@ -13,7 +13,7 @@ from support.pages import ORIGIN, client_of
 from support.running import COMMAND
 
 from backstory import Journal, limits
-from backstory.web import server
+from backstory.web import app
 
 
 @pytest.fixture
@@ -98,8 +98,8 @@ def test_a_busy_port_is_an_error_only_if_it_was_asked_for(cli, journal, monkeypa
         port = busy.getsockname()[1]
         result = cli("ui", "--port", port)
         assert (result.exit_code, f"Cannot listen on port {port}" in result.stderr) == (1, True)
-        monkeypatch.setattr(server, "DEFAULT_PORT", port)
-        with server.PageServer(journal) as other:
+        monkeypatch.setattr(app, "DEFAULT_PORT", port)
+        with app.PageServer(journal) as other:
             assert f":{port}/" not in other.url
 
 

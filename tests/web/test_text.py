@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from support.journals import add
 from support.pages import Page, follow
 
-from backstory.web.differences import side_by_side
-from backstory.web.forms import form_of, tags_in
-from backstory.web.headings import heading_of, summary_of
-from backstory.web.markdown import body_html
+from backstory.web.rendering.differences import side_by_side
+from backstory.web.rendering.markdown import body_html, heading_of, summary_of
+from backstory.web.views.writing import form_of, tags_in
 
 PIECES = [
     *("<script>", "<img src=x onerror=y>", '"', "'", "\n", "\n\n", " ", "`", "```", "```html\n"),

@@ -7,31 +7,81 @@ import click
 from backstory import __version__
 from backstory.cli.command import common_options
 
-# A command's module is imported only when it is run, or when help lists it.
-_MODULES = {
-    "entries": "add show edit delete undelete undo history supersede reinstate",
-    "search": "search recent",
-    "why": "why",
-    "organising": "link unlink tags collect collections attach attachment detach",
-    "transfer": "import export",
-    "sync": "sync clashes",
-    "ingest": "ingest",
-    "projects": "projects",
-    "insights": "stats insights graph merge-tags",
-    "briefing": "brief stale",
-    "agents": "install uninstall",
-    "hook": "hook hooks",
-    "serve": "serve",
-    "ui": "ui",
-    "token": "token",
-    "evaluate": "eval",
-    "forget": "forget",
-    "upkeep": "backup restore reindex doctor",
+# By job, as help lists them: each command's name, its module and what it does. A module is
+# imported only when one of its commands is run.
+_SECTIONS = {
+    "Everyday": (
+        ("search", "search", "Search notes, commits and conversations."),
+        ("add", "entries", "Remember TEXT, or standard input if TEXT is -."),
+        ("show", "entries", "Show an entry in full."),
+        ("recent", "search", "List the latest notes."),
+        ("why", "search", "Say why a line, a file or a symbol is there."),
+        ("brief", "reports", "Sum up decisions, blockers and latest work."),
+        ("ui", "search", "Search, read and correct the journal in a browser."),
+    ),
+    "Set up": (
+        ("install", "agents", "Add Backstory to your coding agents."),
+        ("uninstall", "agents", "Take Backstory out of your coding agents. The journal stays."),
+        ("ingest", "transfer", "Read commits, documents and agents' conversations."),
+        ("doctor", "upkeep", "Check the journal, the model and the agents' settings."),
+        ("hooks", "hook", "Show what the hooks have said, or turn them off and on."),
+    ),
+    "Correct entries": (
+        ("edit", "entries", "Change an entry, keeping the old version."),
+        ("delete", "entries", "Delete an entry."),
+        ("undelete", "entries", "Bring back a deleted entry."),
+        ("undo", "entries", "Take back an entry's last change."),
+        ("history", "entries", "List an entry's versions, and what it supersedes."),
+        ("supersede", "entries", "Retire an entry in favour of another."),
+        ("reinstate", "entries", "Let a superseded entry stand again."),
+        ("stale", "reports", "List notes that name files or symbols now gone."),
+        ("forget", "forget", "Erase what passes all the filters given, for good."),
+    ),
+    "Organise": (
+        ("tags", "organising", "List tags with their counts."),
+        ("merge-tags", "organising", "Replace one tag with another in every entry."),
+        ("link", "organising", "Relate two entries."),
+        ("unlink", "organising", "Remove a link."),
+        ("collect", "organising", "Put entries in a named set."),
+        ("collections", "organising", "List the named sets."),
+        ("attach", "organising", "Keep a copy of a file with an entry."),
+        ("attachment", "organising", "Print or save an attachment."),
+        ("detach", "organising", "Remove an attachment for good."),
+        ("projects", "organising", "List projects, or move, merge or split them."),
+    ),
+    "Share and move": (
+        ("sync", "sync", "Share notes through git, or a journal between machines."),
+        ("clashes", "sync", "List or settle notes that were edited in two places at once."),
+        ("import", "transfer", "Read entries from a file or folder."),
+        ("export", "transfer", "Write the journal out."),
+        ("token", "upkeep", "Manage who may use a shared HTTP server."),
+    ),
+    "Reports": (
+        ("stats", "reports", "Count notes by type and period."),
+        ("insights", "reports", "Compare projects' activity and tags."),
+        ("graph", "reports", "Draw entries' links as a Mermaid diagram."),
+        ("eval", "evaluate", "Measure recall and latency on labelled sets."),
+    ),
+    "Upkeep": (
+        ("backup", "upkeep", "Back up the journal, or list or prune its backups."),
+        ("restore", "upkeep", "Replace the journal with a backup, given by name or path."),
+        ("reindex", "upkeep", "Embed what is missing, or switch to another model."),
+    ),
+    "Run by agents": (
+        ("serve", "serve", "Run the MCP server."),
+        ("hook", "hook", "Answer one of a coding agent's events."),
+    ),
 }
-_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
+_MODULE_OF = {name: module for rows in _SECTIONS.values() for name, module, _ in rows}
 
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULE_OF))
+        for heading, rows in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, _, summary in rows])
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF)
 

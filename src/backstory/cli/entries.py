@@ -1,7 +1,8 @@
-"""Commands for single entries."""
+"""Commands that write, read and change single entries."""
 
 import io
 import sys
+import textwrap
 from typing import Any
 
 import click
@@ -9,17 +10,20 @@ import click
 from backstory import limits
 from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
-from backstory.cli.conversation import show_conversation
 from backstory.cli.options import options_of
-from backstory.cli.terminal import say, styled
+from backstory.cli.terminal import plain, say, styled
+from backstory.conversations.dialogue import STEPS
 from backstory.errors import InvalidInput, MemoryConflict
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.model import Reply
+from backstory.text.times import day_of
 
 entry_id_argument = click.argument("entry_id", metavar="ID", type=int)
 
 _IN_HEADING = ("id", "content", "entryType", "contentType", "tags", "author", "stale", "changed")
 _MADE = ("version", "change", "changedAt", "changedBy")
+_TURN_LABELS = {"prompt": "Asked", "closing": "Answered", "plan": "Plan", "report": "Report"}
 
 
 @command()
@@ -46,7 +50,7 @@ def add(text: tuple[str, ...], **options: Any) -> None:
 def show(entry_id: int, conversation: bool, **options: Any) -> None:
     """Show an entry in full."""
     if conversation:
-        show_conversation(open_journal(), entry_id, options["source"])
+        _show_conversation(open_journal(), entry_id, options["source"])
     else:
         finish(open_journal().get(entry_id, **options), _shown)
 
@@ -192,3 +196,36 @@ def _history(reply: Reply) -> None:
         if reply[key]:
             say(f"\n{label}:")
             rendering.entry_list({"entries": reply[key]})
+
+
+def _show_conversation(journal: Journal, entry_id: int, source: str | None) -> None:
+    host = Host(journal)
+    reply = host.overview.dialogue(entry_id, source=source)
+    commits = [] if source == "team" else host.commits_of(reply["thread"])
+    finish(reply | {"commits": commits}, _conversation)
+
+
+def _conversation(reply: Reply) -> None:
+    say(f"Conversation {reply['thread']}, begun {day_of(reply['opening']['timestamp'])}")
+    _conversation_turns(reply["turns"], "")
+    if commits := reply["commits"]:
+        say("\nCommits it produced:")
+        rendering.entry_list({"entries": commits})
+    if resume := reply.get("resume"):
+        say(f"\nTo resume it, in its project's folder: {resume}")
+
+
+def _conversation_turns(turns: list[Reply], margin: str) -> None:
+    """A step takes one line; `show` with its number has the rest."""
+    for turn in turns:
+        if turn["turn"] == "subagent":
+            click.echo(styled(f"\n{margin}  Subagent {turn['thread']}", bold=True))
+            _conversation_turns(turn["turns"], f"{margin}    ")
+        elif turn["turn"] in STEPS:
+            first, *rest = turn["content"].strip().splitlines()
+            line = f"{margin}  #{turn['id']} {rendering.preview(first)}{' …' * bool(rest)}"
+            click.echo(styled(line + " (failed)" * bool(turn.get("failed")), dim=True))
+        else:
+            name = _TURN_LABELS.get(turn["turn"]) or turn.get("author", "Said")
+            click.echo(styled(f"\n{margin}#{turn['id']} {name}", fg="cyan", bold=True))
+            click.echo(textwrap.indent(plain(turn["content"]), f"{margin}  "))

@@ -1,4 +1,4 @@
-"""Commands that find entries."""
+"""Commands that find entries: search, recent, why, and the web page."""
 
 from typing import Any
 
@@ -83,3 +83,63 @@ def _hit(hit: Reply, full: bool) -> None:
         shares = "  ".join(f"{name} {part:+.2f}" for name, part in parts.items())
         click.echo(styled(f"  {shares}", dim=True))
     say()
+
+
+@command()
+@click.argument("target")
+@options_of(Journal.why, without=("target", "time_limit"))
+def why(target: str, **options: Any) -> None:
+    """Say why a line, a file or a symbol is there.
+
+    TARGET is PATH, PATH:LINE, PATH:LINE-LINE or a symbol.
+    """
+    finish(open_journal().why(target, **options), _reasons)
+
+
+def _reasons(reply: Reply) -> None:
+    say(f"{reply['target']}\n" if reply["entries"] else f"Nothing is known of {reply['target']}.")
+    for entry in reply["entries"]:
+        click.echo(f"{styled(_relation(entry), fg='green')}  {rendering.heading(entry)}")
+        if "line" in entry:
+            click.echo(styled(f"  > {entry['line']}", dim=True))
+        if asked := entry.get("exchange", {}).get("asked"):
+            rendering.indented(f"Asked: {rendering.preview(asked['content'])}")
+        text = "\n".join(filter(None, [entry.get("title"), entry["content"]]))
+        if entry["contentType"] == "commit":
+            rendering.indented(text + "…" * entry.get("truncated", False))
+        elif "snippet" in entry and "truncated" in entry:
+            rendering.indented(entry.get("title", ""))
+            click.echo(f"  {rendering.marked(entry['snippet'])}")
+        else:
+            rendering.indented(text + "…" * entry.get("truncated", False))
+        rendering.staleness(entry | {"changed": None})
+        say()
+
+
+def _relation(entry: Reply) -> str:
+    if entry["relation"] == "produced":
+        return f"produced {entry.get('commit', 'the edit')[:10]} (by {entry['evidence']})"
+    if entry["relation"] == "names":
+        return f"names {entry['named']}"
+    return str(entry["relation"]) + (f" in {entry['path']}" if "path" in entry else "")
+
+
+@command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="The port to listen on; 0 for any free one. [default: 7410, or a free one]",
+)
+def ui(port: int | None) -> None:
+    """Search, read and correct the journal in a browser."""
+    from backstory.web.app import PageServer
+
+    with PageServer(open_journal(), port) as server:
+        finish({"success": True, "url": server.url}, _announce)
+        server.run()
+
+
+def _announce(reply: Reply) -> None:
+    say(reply["url"])
+    click.echo("Open this address in a browser, and keep it to yourself. Ctrl+C stops.", err=True)

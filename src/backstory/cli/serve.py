@@ -4,7 +4,7 @@ import gc
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -17,20 +17,75 @@ from backstory import limits, settings
 from backstory.background import in_background
 from backstory.cli.command import command, common, journal_options
 from backstory.cli.old_flags import check_old_flags, old_flags
-from backstory.cli.serve_http import http_options, serve_http
+from backstory.cli.terminal import plain
 from backstory.hooks.served import ServedHooks
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.mcp.http_settings import DEFAULT_RATE_LIMIT, HttpSettings
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
-from backstory.mcp.roots import real
-from backstory.mcp.service import Caller, Service
-from backstory.mcp.tool_filter import select_tools
+from backstory.mcp.service import Caller, Service, real
+from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
 
 _OLD_DEFAULT = "memory_journal.db"
 # Opening takes longer only to migrate, or to wait for a lock or a database server.
 _OPENING_SECONDS = 0.2
 _log = logging.getLogger(__name__)
+_HTTP_OPTIONS: dict[str, dict[str, Any]] = {
+    "--transport": {
+        "type": click.Choice(["stdio", "http"], case_sensitive=False),
+        "default": "stdio",
+        "help": "How clients connect. [default: stdio]",
+    },
+    "--port": {
+        "type": click.IntRange(0, 65535),
+        "metavar": "N",
+        "default": 3000,
+        "help": "HTTP: the port; 0 picks a free one. [default: 3000]",
+    },
+    "--server-host": {
+        "envvar": "MCP_HOST",
+        "metavar": "ADDRESS",
+        "default": "localhost",
+        "help": "HTTP: where to listen; beyond loopback needs a token. [default: localhost]",
+    },
+    "--auth-token": {
+        "envvar": "MCP_AUTH_TOKEN",
+        "metavar": "TOKEN",
+        "help": "HTTP: a bearer token with full access.",
+    },
+    "--public-origin": {
+        "envvar": "PUBLIC_ORIGIN",
+        "metavar": "URL",
+        "help": "HTTP: the address clients use, such as https://memory.example.com.",
+    },
+    "--cors-origin": {
+        "multiple": True,
+        "metavar": "URL,...",
+        "help": "HTTP: web pages that may call the server.",
+    },
+    "--trust-proxy": {
+        "envvar": "TRUST_PROXY",
+        "is_flag": True,
+        "help": "HTTP: take a client's address from X-Forwarded-For.",
+    },
+    "--enable-hsts": {"is_flag": True, "help": "HTTP: send Strict-Transport-Security."},
+    "--rate-limit": {
+        "envvar": "MCP_RATE_LIMIT_MAX",
+        "type": click.IntRange(0),
+        "metavar": "N",
+        "default": DEFAULT_RATE_LIMIT,
+        "help": f"HTTP: requests a minute for each caller; 0 is no limit. "
+        f"[default: {DEFAULT_RATE_LIMIT}]",
+    },
+    "--stateless": {"is_flag": True, "expose_value": False, "help": "HTTP: it always is."},
+}
+
+
+def _http_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for name, declaration in reversed(_HTTP_OPTIONS.items()):
+        function = click.option(name, show_envvar=True, **declaration)(function)
+    return function
 
 
 def _roots(context: click.Context, option: click.Parameter, given: str | None) -> list[Path]:
@@ -85,7 +140,7 @@ def _roots(context: click.Context, option: click.Parameter, given: str | None) -
     default="warning",
     help="How much to log to stderr. [default: warning]",
 )
-@http_options
+@_http_options
 @old_flags
 def serve(
     profile: str | None,
@@ -120,7 +175,7 @@ def serve(
         )
         _log.info("Serving %d tools over %s.", len(tools), transport)
         if transport == "http":
-            serve_http(service, **http)
+            _serve_http(service, **http)
         else:
             from backstory.mcp.server import serve_stdio
 
@@ -199,3 +254,18 @@ def _log_to_stderr(level: str) -> None:
     # Libraries log requests at lower levels, and requests hold the journal's text.
     logging.basicConfig(format="backstory: %(levelname)s: %(message)s")
     logging.getLogger("backstory").setLevel(level.upper())
+
+
+def _serve_http(service: Service, *, cors_origin: tuple[str, ...], **options: Any) -> None:
+    from backstory.mcp.http import serve
+
+    settings = HttpSettings(
+        cors_origins=_listed(",".join(cors_origin)),
+        auth_scopes=_listed(os.environ.get("MCP_AUTH_SCOPES", "")),
+        **options,
+    )
+    serve(service, settings, announce=lambda line: click.echo(plain(line), err=True))
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(text.lower().replace(",", " ").split())

@@ -1,32 +1,15 @@
-"""The public API. Each feature's methods sit beside its work."""
+"""The public API. Each method checks its arguments, calls a feature and renders the reply."""
 
-from backstory.journal.access import Access
-from backstory.journal.briefing import Briefing
-from backstory.journal.entries import Entries
-from backstory.journal.ingest import Ingest
-from backstory.journal.insights import Insights
-from backstory.journal.organisation import Organising
-from backstory.journal.projects import ProjectMoves
-from backstory.journal.search import Search
-from backstory.journal.staleness import Staleness
-from backstory.journal.sync import Sync
-from backstory.journal.transfer import Transfer
-from backstory.journal.upkeep import Upkeep
+from backstory.journal.entries import EntryMethods
+from backstory.journal.organising import OrganisingMethods
+from backstory.journal.reports import ReportMethods
+from backstory.journal.search import SearchMethods
+from backstory.journal.transfer import TransferMethods
+from backstory.journal.upkeep import UpkeepMethods
 
 
 class Journal(
-    Entries,
-    Search,
-    Organising,
-    Transfer,
-    Sync,
-    Ingest,
-    Insights,
-    Briefing,
-    Staleness,
-    Upkeep,
-    Access,
-    ProjectMoves,
+    EntryMethods, SearchMethods, OrganisingMethods, ReportMethods, TransferMethods, UpkeepMethods
 ):
     """A project's memory.
 

@@ -10,7 +10,7 @@ from backstory.notes import details, edits, new_entry
 from backstory.status.marks import mark_stale
 
 
-class Entries(JournalBase):
+class EntryMethods(JournalBase):
     @takes(*EDITABLE_FIELDS[1:])
     def add(
         self,

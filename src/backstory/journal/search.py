@@ -16,7 +16,7 @@ from backstory.text.query import parse_query
 _UNDATED_FILTERS = tuple(name for name in FILTER_ARGUMENTS if not name.endswith("_date"))
 
 
-class Search(JournalBase):
+class SearchMethods(JournalBase):
     @takes(*FILTER_ARGUMENTS, "as_of", "current_tags", "not_thread")
     def search(
         self,

@@ -1,22 +1,27 @@
-"""Moving entries in and out."""
+"""Moving entries in and out: import, export, ingest and sync."""
 
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from backstory.arguments import takes
+from backstory.entries.clashes import list_clashes
 from backstory.errors import InvalidInput
+from backstory.ingest.exclusions import Exclusions
+from backstory.ingest.source import Source, ingest
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Filter, Progress, Reply, no_progress
+from backstory.notes import edits
 from backstory.search.filters import filter_of
 from backstory.store import Store
 
 _FILTERS = ("start_date", "end_date", "entry_types", "tags", "project", "content_type")
 
 
-class Transfer(JournalBase):
+class TransferMethods(JournalBase):
     """The readers and writers are imported on use, to keep other commands quick to start."""
 
     @takes(unchecked=("path",))
@@ -106,6 +111,137 @@ class Transfer(JournalBase):
         if not store.db.read_only:
             store.words.catch_up()
         return store
+
+    @takes(unchecked=("repo",))
+    def ingest_git(
+        self,
+        repo: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Read the commits that are new in a repository, by default the journal's folder.
+
+        With `wait`, return once all is embedded. After `time_limit` seconds reading stops at the
+        next checkpoint, and the reply has `more` set if there is more to read.
+        """
+        from backstory.ingest.commits import CommitSource
+
+        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        source = partial(CommitSource, self._context, folder, time_limit)
+        return self._from_checkout(folder, source, wait, progress, time_limit)
+
+    @takes(unchecked=("repo",))
+    def ingest_docs(
+        self,
+        repo: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Bring the journal into line with a repository's documents, section by section.
+
+        The arguments are as for `ingest_git`.
+        """
+        from backstory.ingest.documents import DocumentSource
+
+        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        source = partial(DocumentSource, self._context, folder, time_limit)
+        return self._from_checkout(folder, source, wait, progress, time_limit)
+
+    @takes(unchecked=("path",))
+    def ingest_transcripts(
+        self,
+        path: Location | None = None,
+        *,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        time_limit: float | None = None,
+    ) -> Reply:
+        """Read what is new in a transcript, a folder of them, or the agents' usual folders.
+
+        `wait` and `time_limit` are as for `ingest_git`.
+        """
+        from backstory.ingest.transcripts import TranscriptSource
+
+        given = Path(path) if path else None
+        # With little time, the latest conversations matter most.
+        source = partial(
+            TranscriptSource, self._context, given, newest_first=time_limit is not None
+        )
+        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+
+    @takes()
+    def exclude_project(self, project: str) -> Reply:
+        """Stop reading the history of a project, or of all under a folder. Stored entries stay."""
+        return Exclusions(self._context).add(project)
+
+    @takes()
+    def include_project(self, project: str) -> Reply:
+        """Lift an exclusion. The next ingest reads what was passed over."""
+        return Exclusions(self._context).remove(project)
+
+    @takes()
+    def excluded_projects(self) -> Reply:
+        """The projects and folders whose history is not read."""
+        return Exclusions(self._context).reply()
+
+    def _from_checkout(
+        self,
+        folder: Path,
+        source: Callable[[], Source],
+        wait: bool,
+        progress: Progress,
+        time_limit: float | None,
+    ) -> Reply:
+        """The team's notes come first: they are few, and matter most."""
+        from backstory.sync.sync import read_team_notes
+
+        notes = read_team_notes(self._context, folder)
+        reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        return reply | notes
+
+    @takes(unchecked=("folder",))
+    def sync(
+        self,
+        folder: Location | None = None,
+        *,
+        everything: bool = False,
+        stop: bool = False,
+        confirm: bool = False,
+        wait: bool = True,
+        progress: Progress = no_progress,
+    ) -> Reply:
+        """Keep a folder in step with this project's shared notes, or with `everything`.
+
+        The first write to a folder needs `confirm`. Without it, the reply is a failure that has
+        `needsConsent` and shows what would leave. With `wait`, return once all is embedded.
+        """
+        from backstory.sync import sync
+
+        if self._context.serves_team:
+            raise InvalidInput("A shared server does not sync.", "Run it on your own journal.")
+        self._context.personal.store.require_writable()
+        if stop:
+            return sync.stop(self._context)
+        run = sync.sync_everything if everything else sync.sync_with_team
+        given = None if folder is None else path_of(folder, "folder")
+        return run(self._context, given, confirm, wait, progress)
+
+    @takes()
+    def clashes(self, *, project: str | None = None, limit: int = 50) -> Reply:
+        """The notes that were edited in two places at once, each with the `others` that lost."""
+        where = filter_of(self._context, {"project": project})
+        return list_clashes(self._context.personal.store, where, limit)
+
+    @takes()
+    def settle_clash(
+        self, entry_id: int, *, version: int | None = None, expected_version: int | None = None
+    ) -> Reply:
+        """Keep the text that is shown, or another `version`. Any edit settles a clash too."""
+        return edits.settle_clash(self._context, entry_id, version, expected_version)
 
 
 def path_of(given: object, name: str) -> Path:

@@ -1,4 +1,4 @@
-"""Backups, erasure, checks and indexes."""
+"""Indexes, backups, erasure, checks, projects and a shared server's tokens."""
 
 import os
 from pathlib import Path
@@ -10,10 +10,12 @@ from backstory.errors import InvalidInput
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Progress, Reply, no_progress
 from backstory.parameters import PARAMETERS
+from backstory.upkeep import moves
+from backstory.upkeep.access import create_token, list_tokens, revoke_tokens
 from backstory.upkeep.indexes import index_entry, index_stats, reindex
 
 
-class Upkeep(JournalBase):
+class UpkeepMethods(JournalBase):
     @takes()
     def index_stats(self, *, source: str | None = None) -> Reply:
         """The model, how many entries it has embedded, and how many are `pending`."""
@@ -131,3 +133,43 @@ class Upkeep(JournalBase):
         embedded_store = self._context.embedded_store(source)
         embedded_store.store.require_writable()
         return embedded_store
+
+    @takes()
+    def create_token(
+        self, person: str, *, access: str = "read-write", share_existing: bool = False
+    ) -> Reply:
+        """Make a token for the HTTP server. The first one makes this a team's journal."""
+        return create_token(self._context.personal.store, person, access, share_existing)
+
+    @takes()
+    def list_tokens(self) -> Reply:
+        """Every token ever made, without the secrets, which are not kept."""
+        return list_tokens(self._context.personal.store)
+
+    @takes()
+    def revoke_token(self, holder: str) -> Reply:
+        """End one token, or all of a person's, at once and on every server."""
+        return revoke_tokens(self._context.personal.store, holder)
+
+    @takes()
+    def projects(self) -> Reply:
+        """Every project, with a readable `name`, its counts, earlier names and folders."""
+        return moves.listing(self._context)
+
+    @takes()
+    def move_project(self, from_project: str, to_project: str, *, dry_run: bool = False) -> Reply:
+        """Rename a project, or merge it into another. Its checkouts write to that from now on."""
+        return moves.move(self._context, from_project, to_project, dry_run)
+
+    @takes()
+    def split_project(self, project: str | None = None, *, dry_run: bool = False) -> Reply:
+        """Part projects that were joined: by default all that look wrong, or else the last merge.
+
+        Entries that no evidence places are listed in `unsorted`, and go to a project of their own.
+        """
+        return moves.split(self._context, project, dry_run)
+
+    @takes()
+    def undo_project_change(self, *, dry_run: bool = False) -> Reply:
+        """Take back the last move or split."""
+        return moves.undo(self._context, dry_run)

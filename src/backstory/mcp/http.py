@@ -1,7 +1,14 @@
-"""MCP over streamable HTTP. It keeps no sessions, so any server can answer any request."""
+"""MCP over streamable HTTP, behind checks of host, origin, token and rate.
 
+It keeps no sessions, so any server can answer any request.
+"""
+
+import hmac
+import math
 import signal
-from collections.abc import Callable
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable
 
 import anyio
 import anyio.to_thread
@@ -11,22 +18,146 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backstory import limits
-from backstory.errors import BackstoryError
+from backstory.errors import BackstoryError, Misconfigured, PermissionDenied, StorageError
+from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.listener import listen, origin_of, server_of
-from backstory.mcp.http_gate import Callers, Gate
 from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
 from backstory.mcp.service import Caller, Service
+from backstory.settings import default_author
 
 _HEALTH_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 20
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
 _HSTS = ("Strict-Transport-Security", "max-age=31536000")
+_WINDOW_SECONDS = 60
+_WRONG_HOST = PermissionDenied(
+    "This server does not answer to that Host.",
+    "Start it with --public-origin naming this address.",
+)
+_WRONG_ORIGIN = PermissionDenied(
+    "Requests from that Origin are refused.", "Start the server with --cors-origin naming it."
+)
+_NO_TOKEN = PermissionDenied(
+    "The token is missing, wrong or revoked.",
+    "Send `Authorization: Bearer TOKEN`. An admin makes one with `backstory token create`.",
+)
+# Says no more, since the caller has not been identified.
+_NO_DATABASE = StorageError("The journal's database cannot be reached.", "Try again shortly.")
+
+
+class Callers:
+    """A journal with tokens is a team's, as is one in PostgreSQL behind --auth-token."""
+
+    def __init__(self, journal: Journal, settings: HttpSettings) -> None:
+        self._secret = (settings.auth_token or "").strip()
+        has_tokens = bool(journal.list_tokens()["count"])
+        self.need_token = has_tokens or bool(self._secret)
+        if settings.exposure and not self.need_token:
+            raise Misconfigured(
+                f"{settings.exposure} would let anyone who reaches it read and change the journal.",
+                "Make a token with `backstory token create PERSON`, or set MCP_AUTH_TOKEN.",
+            )
+        self.are_a_team = has_tokens or (self.need_token and Host(journal).is_on_a_server())
+        self.journal = Host(journal).opened_to_team() if self.are_a_team else journal
+        scopes = set(settings.auth_scopes or ["admin"])
+        is_admin = bool(scopes & {"admin", "full"})
+        author = (default_author() or "admin") if self.are_a_team else None
+        self._owner = Caller(author, may_write=is_admin or "write" in scopes, is_admin=is_admin)
+
+    def identify(self, authorization: str) -> Caller | None:
+        """Reads the database, so not for the event loop."""
+        if not self.need_token:
+            return Caller()
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer" or not (token := token.strip()):
+            return None
+        # Headers arrive decoded as Latin-1.
+        if hmac.compare_digest(token.encode("latin-1"), self._secret.encode()):
+            return self._owner
+        grant = Host(self.journal).grant_of(token) if self.are_a_team else None
+        if grant is None:
+            return None
+        may_write = grant.access in ("read-write", "admin")
+        return Caller(grant.person, may_write=may_write, is_admin=grant.access == "admin")
+
+
+class RateLimit:
+    """Counts by the minute, and forgets everyone at its end, so memory stays bounded."""
+
+    def __init__(self, most: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._most = most
+        self._clock = clock
+        self._ends = clock()
+        self._requests: Counter[Hashable] = Counter()
+
+    def wait_for(self, who: Hashable) -> int:
+        """Count a request: 0 if it may go ahead, or else the seconds until one may."""
+        moment = self._clock()
+        if moment >= self._ends:
+            self._ends = moment + _WINDOW_SECONDS
+            self._requests.clear()
+        self._requests[who] += 1
+        return math.ceil(self._ends - moment) if 0 < self._most < self._requests[who] else 0
+
+
+class _TooOften(BackstoryError):
+    code = "RATE_LIMITED"
+    category = "permission"
+
+
+class Gate:
+    """Leaves the `Caller` in the request's state."""
+
+    def __init__(self, app: ASGIApp, settings: HttpSettings, callers: Callers) -> None:
+        self._app = app
+        self._settings = settings
+        self._callers = callers
+        self._rate = RateLimit(settings.rate_limit)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        refusal = self._check_names(request) or await self._check_caller(request)
+        await (refusal or self._app)(scope, receive, send)
+
+    def _check_names(self, request: Request) -> Response | None:
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        if not self._settings.answers_to(host):
+            return JSONResponse(_WRONG_HOST.reply(), 421)
+        if origin is not None and not self._settings.admits(origin, host):
+            return JSONResponse(_WRONG_ORIGIN.reply(), 403)
+        return None
+
+    async def _check_caller(self, request: Request) -> Response | None:
+        authorization = request.headers.get("authorization", "")
+        try:
+            caller = await anyio.to_thread.run_sync(self._callers.identify, authorization)
+        except BackstoryError:
+            return JSONResponse(_NO_DATABASE.reply(), 503, {"Retry-After": "1"})
+        # Strangers are counted apart, so that they cannot use up a member's share.
+        if seconds := self._rate.wait_for((caller, self._address_of(request))):
+            too_often = _TooOften(
+                f"More than {self._settings.rate_limit:,} requests in a minute.",
+                f"Wait {seconds} s, or start the server with a higher MCP_RATE_LIMIT_MAX.",
+            )
+            return JSONResponse(too_often.reply(), 429, {"Retry-After": str(seconds)})
+        if caller is None:
+            return JSONResponse(_NO_TOKEN.reply(), 401, {"WWW-Authenticate": "Bearer"})
+        request.state.caller = caller
+        return None
+
+    def _address_of(self, request: Request) -> str | None:
+        forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
+        if self._settings.trust_proxy and forwarded:
+            # The proxy adds the last one; a client can write whatever it likes before that.
+            return forwarded.rpartition(",")[2].strip()
+        return request.client.host if request.client else None
 
 
 def serve(service: Service, settings: HttpSettings, announce: Callable[[str], None]) -> None:

@@ -9,7 +9,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.embedder import Floats
 from backstory.embedding.space import VectorSpace
 from backstory.model import Entry, Filter, Reply
-from backstory.notes.similarity import word_overlap
+from backstory.notes.new_entry import word_overlap
 from backstory.replies import entry_reply
 from backstory.store import Store
 

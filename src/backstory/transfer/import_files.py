@@ -3,20 +3,24 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext, suppress
 from itertools import islice
-from pathlib import Path
+from os.path import lexists
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.entries import snapshot
+from backstory.entries import records, snapshot
 from backstory.entries.importer import Importer, Report
 from backstory.errors import BackstoryError, InvalidInput, StorageError
+from backstory.ingest.decisions import settle_records
+from backstory.ingest.pairs import Pairs
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.json_files import read_jsonl
-from backstory.store import open_store
+from backstory.sources.markdown import SUFFIXES
+from backstory.store import Store, open_store
 from backstory.store.files import is_open
 
 _TRIAL_LINES = 10
@@ -122,7 +126,7 @@ def _import(
     wait: bool,
     progress: Progress,
 ) -> Reply:
-    from backstory.transfer.note_folders import NoteFolder
+    from backstory.transfer.import_files import NoteFolder
 
     chosen = context.projects.chosen(project) if project else None
     importer = Importer(
@@ -186,3 +190,62 @@ def _read_open_journal(path: Path) -> Iterator[SourceItem]:
     """Through SQLite alone, which keeps this process's locks on it."""
     with closing(open_store(str(path), read_only=True)) as store, store.db.reading():
         yield from snapshot.whole(store)
+
+
+class NoteFolder:
+    def __init__(self, store: Store, folder: Path, origin: str) -> None:
+        self._store, self._folder, self._origin = store, folder, origin
+        self._records: list[str] = []
+        self._has_news_of_records = False
+
+    def following_renames(self, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+        items = list(items)
+        drafts = [one for one in items if isinstance(one, Draft) and one.origin == self._origin]
+        stored = {one.source_id: one for one in self._store.entries.with_origin(self._origin)}
+        for draft in drafts:
+            if "status" in (draft.metadata or {}) and draft.source_id and not draft.number:
+                self._records.append(draft.source_id)
+                known = stored.get(draft.source_id)
+                self._has_news_of_records |= not known or known.source_digest != draft.source_digest
+        new = [one for one in drafts if one.source_id not in stored and _file_of(one.source_id)]
+        unseen = stored.keys() - {one.source_id for one in drafts} if new else set()
+        gone = [stored[name].id for name in unseen if self._is_gone(name)]
+        if gone:
+            with self._store.writing():
+                self._rename(gone, new)
+        yield from items
+
+    def settle(self) -> None:
+        """If no record has changed, one that was reinstated here stays so."""
+        if self._has_news_of_records:
+            family = {
+                one.id: one.source_id for one in self._store.entries.with_origin(self._origin)
+            }
+            names = set(self._records)
+            settle_records(self._store, [i for i, name in family.items() if name in names], family)
+
+    def _is_gone(self, source_id: str | None) -> bool:
+        name = _file_of(source_id)
+        # By its exact name, for a file system that ignores letter case.
+        return bool(name) and not (
+            lexists(file := self._folder / name) and file in file.parent.iterdir()
+        )
+
+    def _rename(self, gone: list[int], new: list[Draft]) -> None:
+        entries = self._store.entries.get_many(gone)
+        pairs = Pairs(new, entries)
+        pairs.by(lambda draft: draft.source_digest, lambda entry: entry.source_digest)
+        # Notes that were made from one template have much in common, so the bar is high.
+        pairs.by_likeness(lambda draft: draft.content, lambda entry: entry.content, least=0.8)
+        for index, entry in pairs.found.items():
+            draft = new[index]
+            self._store.entries.update(entry.id, {"source_id": draft.source_id})
+            is_unchanged = entry.source_digest == draft.source_digest
+            if is_unchanged and entry.title == PurePosixPath(_file_of(entry.source_id)).stem:
+                records.revise(self._store, entry, {"title": draft.title}, "import")
+
+
+def _file_of(source_id: str | None) -> str:
+    """Empty unless the id is a file's path, with or without a section's name."""
+    names = (source_id or "", (source_id or "").partition("#")[0])
+    return next((name for name in names if name.lower().endswith(SUFFIXES)), "")

@@ -1,8 +1,11 @@
-"""The page's addresses."""
+"""The web page's routes, and the server that runs them on loopback."""
 
 import mimetypes
+import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -12,23 +15,14 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from backstory.errors import BackstoryError, NotFound, StorageError
+from backstory.errors import BackstoryError, Misconfigured, NotFound, StorageError
 from backstory.journal import Journal
 from backstory.journal.host import Host
+from backstory.listener import listen, origin_of, server_of
 from backstory.team import WRITE_SECONDS
 from backstory.web.guard import LARGEST_BODY, Guard, Keys
-from backstory.web.views import (
-    actions,
-    browse,
-    conversation,
-    entry,
-    projects,
-    review,
-    status,
-    why,
-    writing,
-)
-from backstory.web.visit import Site, Visit, status_of
+from backstory.web.views import actions, browse, entry, projects, review, writing
+from backstory.web.views.visit import Site, Visit, status_of
 
 View = Callable[[Visit], Response]
 
@@ -38,18 +32,18 @@ PAGES: dict[str, View] = {
     "GET /new": writing.new_form,
     "POST /new": writing.create,
     "POST /preview": writing.preview,
-    "GET /why": why.why,
+    "GET /why": browse.why,
     "GET /projects": projects.projects,
     "POST /projects": projects.move,
     "GET /forget": projects.forget_form,
     "POST /forget": projects.forget,
     "GET /review": review.review,
-    "GET /status": status.status,
-    "POST /backup": status.back_up,
+    "GET /status": review.status,
+    "POST /backup": review.back_up,
 }
 ENTRY_PAGES: dict[str, View] = {
     "GET ": entry.entry_page,
-    "GET /conversation": conversation.conversation,
+    "GET /conversation": entry.conversation,
     "GET /attachment": entry.download,
     "GET /edit": writing.edit_form,
     "POST /edit": writing.save,
@@ -58,13 +52,16 @@ ENTRY_PAGES: dict[str, View] = {
 # How long a database server may keep a page waiting. Some work takes long on any database.
 READ_SECONDS = 5.0
 _SECONDS_FOR: dict[View, float] = {
-    why.why: 20.0,
+    browse.why: 20.0,
     projects.move: 60.0,
     projects.forget: 300.0,
-    status.back_up: 300.0,
+    review.back_up: 300.0,
 }
 # Windows's registry may give these other types, and a browser then refuses the files.
 _STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+# The same from run to run, so that bookmarks go on working.
+DEFAULT_PORT = 7410
+_LOOPBACK = "127.0.0.1"
 
 
 def create_app(journal: Journal, keys: Keys) -> ASGIApp:
@@ -128,3 +125,40 @@ def _in_time(view: View, visit: Visit) -> Response:
 
 def _nowhere(visit: Visit) -> Response:
     raise NotFound("There is no such page.", "Search the journal instead.")
+
+
+class PageServer:
+    def __init__(self, journal: Journal, port: int | None = None) -> None:
+        """Listens at once, so `url` can be opened before `run` is ready to answer."""
+        self._journal = journal
+        self._socket = _listen(port)
+        keys = Keys()
+        self.url = f"{origin_of(self._socket)}/?token={keys.token}"
+        app = create_app(journal, keys)
+        self._server = server_of(app, lifespan="off", timeout_graceful_shutdown=2)
+
+    def run(self) -> None:
+        """Answer until interrupted or stopped."""
+        with suppress(KeyboardInterrupt):
+            Host(self._journal).embed_in_background()
+            # Loads the model and the vectors, which the first keystroke would otherwise wait for.
+            with suppress(BackstoryError):
+                self._journal.search("what was decided", limit=1)
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._socket.close()
+
+
+def _listen(port: int | None) -> socket.socket:
+    suggestion = "Choose another with --port, or leave it out."
+    if port is None:
+        with suppress(Misconfigured):
+            return listen(_LOOPBACK, DEFAULT_PORT, suggestion)
+    return listen(_LOOPBACK, port or 0, suggestion)

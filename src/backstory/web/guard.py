@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backstory import limits
-from backstory.web.templating import render
+from backstory.web.rendering.templating import render
 
 _HOSTS = ("127.0.0.1", "localhost")
 _COOKIE = "backstory"

@@ -11,11 +11,9 @@ from backstory.errors import BackstoryError, EditConflict, InvalidInput
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.store.entries import decoded
-from backstory.web.forms import tags_in
-from backstory.web.overtaking import Unconfirmed, ask_before_stranding, first_changed
-from backstory.web.templating import seen
-from backstory.web.visit import Notice, Undo, Visit
-from backstory.web.wording import remarks_on, worded
+from backstory.web.rendering.templating import remarks_on, seen, worded
+from backstory.web.views.visit import Notice, Undo, Visit
+from backstory.web.views.writing import Unconfirmed, ask_before_stranding, first_changed, tags_in
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {}
 _OVERTAKEN = Notice(

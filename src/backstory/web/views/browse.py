@@ -1,4 +1,4 @@
-"""Search and the timeline, which share their filters: with no query, the page is the timeline."""
+"""Finding entries: search, the timeline (a search with no query), and `why`."""
 
 from itertools import groupby
 from typing import Any
@@ -11,8 +11,8 @@ from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.model import SURE, Reply
 from backstory.parameters import PARAMETERS
-from backstory.web.chart import chart_of
-from backstory.web.visit import Visit, status_of
+from backstory.web.rendering.drawings import chart_of
+from backstory.web.views.visit import Visit, status_of
 
 _STATE = ("q", "project", "type", "tag", "source", "collection", "from", "to", "superseded", "why")
 _ARGUMENTS = {
@@ -29,6 +29,7 @@ _HITS = 20
 _PICKS = 6
 # With no hit likelier than this, the page says that nothing is known, and folds its guesses.
 _LONG_SHOT = 0.2
+_ENTRIES = 20
 
 
 def browse(visit: Visit) -> Response:
@@ -114,3 +115,13 @@ def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str
         "older": page["more"] and entries[-1]["id"],
         "is_first_page": not older_than,
     }
+
+
+def why(visit: Visit) -> Response:
+    target = visit.text("target").strip()
+    values = {"target": target, "choices": Host(visit.journal).overview.choices()}
+    try:
+        found = target and visit.journal.why(target, limit=_ENTRIES, full=True)
+    except BackstoryError as error:
+        return visit.page("why.html", status_of(error), error=error, **values)
+    return visit.page("why.html", 200, found=found, **values)

@@ -9,8 +9,8 @@ from starlette.responses import Response
 from backstory.errors import BackstoryError, NotFound
 from backstory.journal.host import Host
 from backstory.model import Reply
-from backstory.web.templating import counted
-from backstory.web.visit import Notice, Undo, Visit, status_of
+from backstory.web.rendering.templating import counted
+from backstory.web.views.visit import Notice, Undo, Visit, status_of
 
 _FORGOTTEN_BY = {
     "project": "project",

@@ -1,13 +1,15 @@
-"""Notes that could mislead: stale, clashing and repeated ones. Deleted ones come back here."""
+"""Upkeep: notes that are stale, clashing, repeated or deleted, and the status page."""
 
 import re
 
 from starlette.responses import Response
 
-from backstory.errors import ModelUnavailable
+from backstory.errors import BackstoryError, ModelUnavailable
+from backstory.hooks.activity import hook_activity
 from backstory.journal.host import Host
 from backstory.model import Reply, titled
-from backstory.web.visit import Visit
+from backstory.web.rendering.templating import worded
+from backstory.web.views.visit import Notice, Visit
 
 _STALE = 20
 _PAIRS = 10
@@ -42,3 +44,24 @@ def review(visit: Visit) -> Response:
 def _compared_text(entry: Reply) -> str:
     text = titled(entry.get("title"), _WRAPPED.sub(" ", entry["content"]))
     return text[:_COMPARED_CHARACTERS] + "…" * (len(text) > _COMPARED_CHARACTERS)
+
+
+def status(visit: Visit) -> Response:
+    journal = visit.journal
+    return visit.page(
+        "status.html",
+        **Host(journal).overview.source_counts(),
+        health=Host(journal).overview.health(),
+        index=journal.index_stats(),
+        progress=Host(journal).progress_elsewhere(),
+        backups=journal.backups(),
+        hooks=hook_activity(journal),
+    )
+
+
+def back_up(visit: Visit) -> Response:
+    try:
+        notice = Notice(f"Backed up to {visit.journal.backup()['filename']}.")
+    except BackstoryError as error:
+        notice = Notice(" ".join(worded(error)), is_error=True)
+    return visit.redirect("/status", notice)

@@ -1,5 +1,8 @@
 """Writing and editing. Whatever goes wrong, the form comes back with what was typed."""
 
+import csv
+import io
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,17 +13,16 @@ from backstory.errors import BackstoryError, EditConflict, MemoryConflict
 from backstory.journal.host import Host
 from backstory.model import GITHUB_FIELDS, Reply
 from backstory.replies import camel_case
-from backstory.web import forms
-from backstory.web.markdown import body_html
-from backstory.web.overtaking import ask_before_stranding, first_changed
-from backstory.web.templating import readable, seen
-from backstory.web.visit import Notice, Undo, Visit, path_of, status_of
-from backstory.web.wording import remarks_on
+from backstory.web.rendering.markdown import body_html
+from backstory.web.rendering.templating import readable, remarks_on, seen
+from backstory.web.views.visit import Notice, Undo, Visit, number_in, path_of, status_of
 
 # What a replacement keeps of the old note, though the form has no field for it.
 _CARRIED = ("significance_type", *GITHUB_FIELDS)
 # What the form must send again for a second try to mean the same.
 _HIDDEN = ("version", "supersedes", "seen")
+Form = dict[str, str]
+_FIELDS = ("title", "content", "entry_type", "tags", "files", "project")
 
 
 def new_form(visit: Visit) -> Response:
@@ -33,7 +35,7 @@ def new_form(visit: Visit) -> Response:
 
 
 def create(visit: Visit) -> Response:
-    journal, form = visit.journal, forms.submitted(visit)
+    journal, form = visit.journal, submitted(visit)
     old_id, beside = visit.number("supersedes"), visit.number("beside")
     if (old_id or beside) and (changed := first_changed(visit)):
         if changed["latest"]["deletedAt"]:
@@ -46,7 +48,7 @@ def create(visit: Visit) -> Response:
     try:
         reply = journal.add(
             # Left empty, the project would default to the current one.
-            **forms.arguments_of(form | {"project": form["project"].strip() or "all"}),
+            **arguments_of(form | {"project": form["project"].strip() or "all"}),
             **{name: old["entry"][camel_case(name)] for name in _CARRIED if old},
             supersedes=old_id,
             on_conflict="keep" if beside else None,
@@ -72,7 +74,7 @@ def edit_form(visit: Visit) -> Response:
 
 
 def save(visit: Visit) -> Response:
-    form, version = forms.submitted(visit), visit.required_number("version")
+    form, version = submitted(visit), visit.required_number("version")
     if not (touched := _touched(visit, form, version)):
         return visit.redirect(visit.entry_path, Notice("Nothing was changed."))
     if (changed := first_changed(visit)) and changed["entry"]["version"] == version:
@@ -85,7 +87,7 @@ def save(visit: Visit) -> Response:
             visit.entry_id,
             expected_version=version,
             source=visit.source,
-            **forms.arguments_of(touched),
+            **arguments_of(touched),
         )
     except EditConflict as conflict:
         theirs = _form_of(visit, current := conflict.details["entry"])
@@ -106,7 +108,7 @@ def unsaved(visit: Visit, error: BackstoryError) -> Response:
     return visit.page(
         "form.html",
         status_of(error),
-        form=forms.submitted(visit),
+        form=submitted(visit),
         hidden={name: visit.text(name) for name in _HIDDEN if visit.text(name)},
         entry_id=visit.given_id,
         error=error,
@@ -117,33 +119,105 @@ def preview(visit: Visit) -> Response:
     return HTMLResponse(body_html(visit.text("content")[: limits.CONTENT_CHARACTERS]))
 
 
-def _touched(visit: Visit, form: forms.Form, version: int) -> forms.Form:
+def _touched(visit: Visit, form: Form, version: int) -> Form:
     """The fields that differ from the version which the form was filled from."""
     versions = visit.journal.history(visit.entry_id, source=visit.source)["versions"]
     opened = next((_form_of(visit, one) for one in versions if one["version"] == version), {})
     return {name: text for name, text in form.items() if text != opened.get(name)}
 
 
-def _form_of(visit: Visit, entry: Reply) -> forms.Form:
+def _form_of(visit: Visit, entry: Reply) -> Form:
     """A project with no remote goes by its folder, which the journal accepts for its name."""
     folders = Host(visit.journal).overview.folders()
-    return forms.form_of(entry | {"project": readable(entry.get("project") or "", folders)})
+    return form_of(entry | {"project": readable(entry.get("project") or "", folders)})
 
 
-def _rival_page(visit: Visit, form: forms.Form, rival: Reply, **values: Any) -> Response:
+def _rival_page(visit: Visit, form: Form, rival: Reply, **values: Any) -> Response:
     hidden, theirs = {"seen": seen(rival)}, _form_of(visit, rival)
     return _form_page(visit, form, hidden, 409, rival=rival, theirs=theirs, **values)
 
 
 def _edit_page(
-    visit: Visit, form: forms.Form, entry: Reply, status: int = 200, **values: Any
+    visit: Visit, form: Form, entry: Reply, status: int = 200, **values: Any
 ) -> Response:
     hidden = {"version": entry["version"], "seen": seen(entry)}
     return _form_page(visit, form, hidden, status, entry_id=entry["id"], entry=entry, **values)
 
 
 def _form_page(
-    visit: Visit, form: forms.Form, hidden: dict[str, Any], status: int = 200, **values: Any
+    visit: Visit, form: Form, hidden: dict[str, Any], status: int = 200, **values: Any
 ) -> Response:
     choices = Host(visit.journal).overview.choices()
     return visit.page("form.html", status, form=form, hidden=hidden, choices=choices, **values)
+
+
+def submitted(visit: Visit) -> Form:
+    return {name: visit.text(name) for name in _FIELDS}
+
+
+def form_of(entry: Reply) -> Form:
+    """Exactly what a browser sends back if nothing is touched."""
+    form = {name: entry.get(camel_case(name)) or "" for name in _FIELDS}
+    form |= {"tags": _tag_line(entry.get("tags", ())), "files": "\n".join(entry.get("files", ()))}
+    for name, text in form.items():
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        form[name] = text if name in ("content", "files") else text.replace("\n", "")
+    return form
+
+
+def arguments_of(form: Form) -> dict[str, Any]:
+    return {name: _READERS.get(name, str.strip)(text) for name, text in form.items()}
+
+
+def tags_in(line: str) -> list[str]:
+    """Separated by commas, with quotes round a tag that holds one."""
+    cells = next(csv.reader([" ".join(line.splitlines())[: csv.field_size_limit()]], _Tags))
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+class _Tags(csv.excel):
+    skipinitialspace = True
+
+
+def _tag_line(tags: list[str]) -> str:
+    def quoted(tag: str) -> str:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="").writerow([tag])
+        return text.getvalue()
+
+    return ", ".join(map(quoted, tags))
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "tags": tags_in,
+    "files": str.splitlines,
+    "content": str,
+}
+
+
+class Unconfirmed(EditConflict):
+    """The change goes ahead if it is sent again with `agreed`."""
+
+    code = "UNCONFIRMED"
+
+
+def first_changed(visit: Visit) -> Reply | None:
+    """Of the entries that the form's page showed, the state of one that is no longer the same."""
+    overview = Host(visit.journal).overview
+    for stamp in visit.text("seen").split():
+        state = overview.state_of(number_in(stamp.partition(":")[0]), source=visit.source)
+        if seen(state["entry"]) != stamp:
+            return state
+    return None
+
+
+def ask_before_stranding(visit: Visit, old: Reply, project: str | None) -> None:
+    """A successor in `project` is not found from elsewhere, and nor is `old` any more."""
+    overview = Host(visit.journal).overview
+    if not project or visit.text("agreed") or overview.is_covered(old, project):
+        return
+    if not old.get("project"):
+        problem = f"#{old['id']} holds for every project, and its replacement for only one."
+        raise Unconfirmed(problem, "The other projects would be left with neither.")
+    problem = f"#{old['id']} belongs to another project than its replacement."
+    raise Unconfirmed(problem, "That project would be left with neither.")

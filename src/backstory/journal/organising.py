@@ -20,7 +20,7 @@ from backstory.store.files import refuse_if_open
 from backstory.text.times import now
 
 
-class Organising(JournalBase):
+class OrganisingMethods(JournalBase):
     @takes()
     def link(
         self,

@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from backstory.background import in_background
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal import Journal
-from backstory.web.templating import render
+from backstory.web.rendering.templating import render
 
 T = TypeVar("T")
 

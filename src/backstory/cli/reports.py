@@ -1,9 +1,11 @@
-"""Commands for statistics, the relationship graph and tag upkeep."""
+"""Commands that sum up a journal: the brief, stale notes, statistics and the graph."""
 
+import math
 from typing import Any
 
 import click
 
+from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import say, table, warn
@@ -38,15 +40,6 @@ def graph(**arguments: Any) -> None:
     """Draw entries' links as a Mermaid diagram."""
     reply = open_journal().graph(**arguments)
     finish(reply, lambda _: say(reply["mermaid"]) if reply["mermaid"] else warn(reply["message"]))
-
-
-@command("merge-tags")
-@click.argument("source_tag", metavar="OLD")
-@click.argument("target_tag", metavar="NEW")
-@options_of(Journal.merge_tags)
-def merge_tags(**arguments: Any) -> None:
-    """Replace one tag with another in every entry."""
-    finish(open_journal().merge_tags(**arguments), lambda reply: say(reply["message"]))
 
 
 def _statistics(reply: Reply) -> None:
@@ -87,3 +80,35 @@ def _section(heading: list[object], rows: list[list[object]]) -> None:
     if rows:
         say()
         table([heading, *rows])
+
+
+@command()
+@options_of(Journal.brief, without=("not_thread",))
+def brief(**options: Any) -> None:
+    """Sum up decisions, blockers and latest work."""
+    finish(open_journal().brief(**options), lambda reply: say(reply["text"]))
+
+
+@command()
+@click.option("--confirm", type=int, metavar="ID", help="Record that this note still holds.")
+@options_of(Journal.stale, without=("time_limit",))
+def stale(confirm: int | None, **options: Any) -> None:
+    """List notes that name files or symbols now gone."""
+    journal = open_journal()
+    if confirm is None:
+        finish(journal.stale(time_limit=math.inf, **options), _stale_notes)
+    else:
+        finish(journal.confirm(confirm), lambda _: say(f"Confirmed #{confirm}."))
+
+
+def _stale_notes(reply: Reply) -> None:
+    for entry in reply["entries"]:
+        rendering.entry_list({"entries": [entry]})
+        rendering.staleness(entry)
+        say()
+    if reply.get("more"):
+        say("There are more: raise --limit to see them.")
+    if reply["entries"]:
+        say("Edit, supersede or delete each, or keep it with `backstory stale --confirm ID`.")
+    elif "hint" not in reply:
+        say("No note is stale.")

@@ -1,4 +1,4 @@
-"""The activity chart: daily counts gathered into as many bars as can be clicked."""
+"""The layout of the activity chart, and of the picture of one entry's relationships."""
 
 from calendar import monthrange
 from collections import Counter
@@ -6,10 +6,15 @@ from collections.abc import Callable, Mapping
 from datetime import date
 from typing import NamedTuple
 
+from backstory.model import Reply
+
 _MOST_BARS = 110
 _AXIS_LABELS = 6
 # In percent. A period with one entry must not look like a period with none.
 _LEAST_HEIGHT = 4
+_ROW_HEIGHT = 58
+_MOST_ROWS = 12
+_MOST_BEYOND = 2
 
 
 class Bar(NamedTuple):
@@ -92,3 +97,53 @@ def _day(text: str | None) -> date | None:
         return date.fromisoformat(str(text))
     except ValueError:
         return None
+
+
+class Relation(NamedTuple):
+    entry: Reply
+    kind: str
+    is_outgoing: bool
+    # None where one entry supersedes the other, which is not a link.
+    link: Reply | None = None
+
+
+class Row(NamedTuple):
+    y: int
+    relation: Relation
+    # What that entry is related to in its turn, each with its own height.
+    beyond: list[tuple[int, Relation]]
+
+
+class Picture(NamedTuple):
+    height: int
+    rows: list[Row]
+
+
+def relations_of(entry_id: int, neighbourhood: Reply) -> list[Relation]:
+    relations = []
+    for link in neighbourhood["links"]:
+        start, end = link["fromEntryId"], link["toEntryId"]
+        if entry_id in (start, end):
+            other = neighbourhood["entries"][end if start == entry_id else start]
+            relations.append(Relation(other, link["relationshipType"], start == entry_id, link))
+    return relations
+
+
+def successions_of(entry_id: int, history: Reply) -> list[Relation]:
+    later = [Relation(entry, "supersedes", False) for entry in history["supersededBy"][:1]]
+    return later + [
+        Relation(entry, "supersedes", True)
+        for entry in history["supersedes"]
+        if entry.get("supersededBy") == entry_id
+    ]
+
+
+def picture_of(entry_id: int, relations: list[Relation], neighbourhood: Reply) -> Picture:
+    rows = []
+    for index, relation in enumerate(relations[:_MOST_ROWS]):
+        y = index * _ROW_HEIGHT + _ROW_HEIGHT // 2
+        onward = relations_of(relation.entry["id"], neighbourhood)
+        beyond = [one for one in onward if one.entry["id"] != entry_id][:_MOST_BEYOND]
+        heights = (y,) if len(beyond) == 1 else (y - 13, y + 13)
+        rows.append(Row(y, relation, list(zip(heights, beyond, strict=False))))
+    return Picture(len(rows) * _ROW_HEIGHT, rows)

@@ -1,19 +1,21 @@
-"""Statistics and the graph."""
+"""The brief, stale notes, statistics and the graph."""
 
 from dataclasses import replace
 from typing import Any
 
 from backstory.arguments import takes
+from backstory.briefing.brief import brief
 from backstory.entries.cleaner import Cleaner
 from backstory.journal.base import JournalBase
-from backstory.journal.organisation import merge_tags
+from backstory.journal.organising import merge_tags
 from backstory.model import Filter, Reply
 from backstory.reports import graph
 from backstory.reports.insights import insights, statistics
 from backstory.search.filters import filter_of
+from backstory.status.review import confirm, list_stale
 
 
-class Insights(JournalBase):
+class ReportMethods(JournalBase):
     @takes("start_date", "end_date", "project", "content_type")
     def statistics(
         self,
@@ -61,3 +63,26 @@ class Insights(JournalBase):
 
     def _counted(self, filters: dict[str, Any]) -> Filter:
         return replace(filter_of(self._context, filters, notes=True), include_superseded=True)
+
+    @takes()
+    def brief(
+        self, *, budget: int = 1000, project: str | None = None, not_thread: str | None = None
+    ) -> Reply:
+        """The project's `decisions`, `blockers`, `facts` and `latest` work, and all as `text`."""
+
+        return brief(self._context, project, budget, not_thread)
+
+    @takes()
+    def stale(
+        self, *, limit: int = 50, project: str | None = None, time_limit: float = 1.0
+    ) -> Reply:
+        """The notes that name a file or symbol which is gone from this checkout, newest first.
+
+        After `time_limit` seconds the reply is `degraded`, and the next call goes on from there.
+        """
+        return list_stale(self._context, project, limit, time_limit)
+
+    @takes()
+    def confirm(self, entry_id: int, *, source: str | None = None) -> Reply:
+        """Record that an entry still holds. It is not stale again until something else goes."""
+        return confirm(self._context, entry_id, source)

@@ -1,0 +1,1 @@
+"""Turning what a view has read into HTML and SVG."""
