@@ -17,10 +17,10 @@ from labelled_sets import PROJECT, LabelledSet, open_sets, parser_of, weights_fo
 from backstory import Journal
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Filter
+from backstory.opening import open_in_memory
 from backstory.search import ranking
 from backstory.search.weights import ENGLISH, Weights
 from backstory.sources.recall_set import LabelledQuery
-from backstory.store import open_in_memory
 from backstory.store.vectors import Encoded
 
 _SMALL_JOURNALS = {3: 12, 30: 3, 300: 1}

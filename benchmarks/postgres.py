@@ -16,8 +16,8 @@ from scratch_postgres import scratch_postgres
 
 from backstory import Journal
 from backstory.model import MODES
+from backstory.opening import open_store
 from backstory.sources.recall_set import read_recall_set
-from backstory.store import open_store
 from backstory.store.entries import COLUMNS
 
 TARGET_MS = 40

@@ -13,7 +13,7 @@ from uuid import uuid4
 import numpy as np
 
 from backstory.model import Filter
-from backstory.store import open_store
+from backstory.opening import open_store
 from backstory.store.vectors import Encoded
 
 _PAGE = 5_000

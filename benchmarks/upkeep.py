@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from backstory import Journal
-from backstory.store import open_store
+from backstory.opening import open_store
 
 TARGET_SECONDS = 60
 

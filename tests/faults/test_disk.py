@@ -15,7 +15,7 @@ from support.running import run_process
 
 from backstory import Journal
 from backstory.errors import InvalidInput
-from backstory.store import open_store
+from backstory.opening import open_store
 
 NOTE = "The walrus importer dropped rows"
 NOBODY = 65534

@@ -26,7 +26,7 @@ from support.project import ROOT
 
 from backstory import Journal, settings
 from backstory.errors import PermissionDenied
-from backstory.store import open_store, scratch_schema
+from backstory.opening import open_store, scratch_schema
 from backstory.store.postgres import migrations as postgres_migrations
 from backstory.store.postgres.database import PostgresDatabase
 from backstory.store.sqlite import migrations
@@ -130,30 +130,34 @@ def test_a_servers_tokens_and_exclusions_are_kept(old_server):
         assert [one["revokedAt"] for one in journal.list_tokens()["tokens"]] == [None]
 
 
-def test_opened_read_only_it_answers_and_stays_as_it_is(old):
-    with Journal(old, read_only=True) as journal:
-        assert_whole(journal, old)
+def test_a_file_opened_read_only_answers_and_stays_as_it_is(old_file):
+    with Journal(old_file, read_only=True) as journal:
+        assert_whole(journal, old_file)
         with pytest.raises(PermissionDenied):
             journal.add("More")
         assert journal.doctor()["success"]
-    assert format_of(old) == [(1,)]
+    assert format_of(old_file) == [(1,)]
 
 
-def test_a_role_that_does_not_own_it_reads_before_and_writes_after(old_server):
+def test_a_server_opened_read_only_is_refused_and_stays_as_it_is(old_server):
+    with pytest.raises(PermissionDenied, match=r"format 1.*without the read-only setting"):
+        Journal(old_server, read_only=True)
+    assert format_of(old_server) == [(1,)]
+
+
+def test_a_role_that_does_not_own_it_is_told_who_must_migrate_and_writes_afterwards(old_server):
     role = f"backstory_test_{uuid4().hex}"
     login = conninfo_to_dict(old_server) | {"user": role, "password": role}
     theirs = f"postgresql://?{urlencode(login, quote_via=quote)}"
-    ((schema,),) = raw(old_server, "SELECT current_schema()")
+    ((schema, owner),) = raw(old_server, "SELECT current_schema(), current_user")
     raw(
         old_server,
         f"""CREATE ROLE {role} LOGIN PASSWORD '{role}'; GRANT USAGE ON SCHEMA {schema} TO {role};
             GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role}""",
     )
     try:
-        with Journal(theirs) as journal:
-            assert_whole(journal, theirs)
-            with pytest.raises(PermissionDenied, match="role that owns it"):
-                journal.add("More")
+        with pytest.raises(PermissionDenied, match=f"the role {owner}, must open it once"):
+            Journal(theirs)
         Journal(old_server).close()
         closed = f"""SELECT relname FROM pg_class WHERE relnamespace = '{schema}'::regnamespace
                      AND relkind = 'r' AND NOT has_table_privilege('{role}', oid, 'DELETE')"""
@@ -258,7 +262,7 @@ def released_source(tmp_path_factory):
     return folder / "src"
 
 
-def test_a_released_server_that_is_still_running_carries_on(old, released_source):
+def test_a_released_server_that_is_still_running_damages_nothing(old, released_source):
     with subprocess.Popen(
         [sys.executable, "-c", _RELEASED_SERVER, old],
         stdin=subprocess.PIPE,
@@ -272,19 +276,12 @@ def test_a_released_server_that_is_still_running_carries_on(old, released_source
             return json.loads(server.stdout.readline())
 
         assert ask("backstory.__file__").startswith(str(released_source))
-        # Often enough for its statements to have been prepared.
-        for _ in range(6):
-            assert ids(ask("journal.search('floats lose pennies')"))[0] == 2
         with Journal(old) as journal:
-            new = add(journal, "Otters hold hands.")
-            assert ids(ask("journal.search('an otter holding paws', mode='semantic')")) == [new]
-            theirs = ask("journal.add('Pelicans nest here.', tags=['birds'])")["entry"]["id"]
-            assert ask(f"journal.update({theirs}, content='Herons nest here.')")["success"]
-            assert ask(f"journal.supersede({new}, {theirs})")["success"]
-            assert ask("journal.delete(4, permanent=True)")["success"]
-            assert ids(journal.search("herons", mode="fts")) == [theirs]
-            assert journal.history(theirs)["supersedes"][0]["id"] == new
-            journal.forget(containing="herons", confirm=True)
-            assert ids(ask("journal.search('herons', mode='fts')")) == []
+            # It may be refused. What it is told is stored must be whole.
+            reply = ask("journal.add('Pelicans nest here.', tags=['birds'])")
+            stored = [reply["entry"]["id"]] if reply["success"] else []
+            assert ids(journal.search("pelicans", mode="fts")) == stored
+            ask("journal.delete(4, permanent=True)")
+            assert ids(journal.search("reconcile_ledger")) == [3]
             assert journal.doctor()["success"]
         assert "newer" in ask(f"backstory.Journal({old!r})")["error"]

@@ -6,7 +6,7 @@ from support.journals import add, exported, ids
 from support.projects import KIT, clone, git, make_repository, point, visitor
 
 from backstory import BackstoryError, Journal
-from backstory.store import open_store
+from backstory.opening import open_store
 
 ONE, TWO = "example.com/acme/one", "example.com/acme/two"
 

@@ -44,6 +44,7 @@ LAYERS = (
     "agents",
     "sources",
     "checkout",
+    "opening",
     "store",
     "text",
     "arguments",
@@ -108,7 +109,11 @@ def test_only_the_store_talks_to_databases(imports):
 
 def test_nothing_outside_the_store_imports_one_databases_code(imports):
     particular = (["backstory", "store", "sqlite"], ["backstory", "store", "postgres"])
-    outside = [path for part, path, name in imports if part != "store" and name[:3] in particular]
+    outside = [
+        path
+        for part, path, name in imports
+        if name[:3] in particular and part not in ("store", "opening")
+    ]
     assert outside == []
 
 

@@ -15,7 +15,7 @@ from support.journals import add, fill, ids, texts
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.store import open_store
+from backstory.opening import open_store
 from backstory.store.postgres.database import PostgresDatabase
 
 SECRET = "hunter2"

@@ -9,9 +9,9 @@ import pytest
 
 from backstory.entries import records
 from backstory.model import Draft, Filter
-from backstory.store import open_store
+from backstory.opening import open_store
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
-from backstory.store.postgres import finder, postings
+from backstory.store.postgres import finder
 from backstory.store.postgres.maintenance import scratch_schema
 from backstory.store.sqlite import open_in_memory
 from backstory.store.vectors import Encoded, Space
@@ -106,7 +106,7 @@ def test_a_page_of_candidates_holds_the_best_by_bm25(
     store, exact, monkeypatch, name, required, optional
 ):
     # So that the commoner words are only counted for entries with a rarer one.
-    monkeypatch.setattr(postings, "_POSTINGS_READ", 150)
+    monkeypatch.setattr(finder, "_POSTINGS_READ", 150)
     asked = (groups(store, *required), groups(store, *optional), FILTERS[name][0])
     found, best = store.finder.by_words(*asked, 60), exact.finder.by_words(*asked, ENTRIES)
     assert len(set(found)) == min(60, len(best))

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from backstory.store import open_store
+from backstory.opening import open_store
 from backstory.store.postgres.maintenance import emptied, scratch_schema
 from support.requirements import unavailable
 

@@ -19,7 +19,7 @@ from support.transcripts import AGENTS, Claude, Codex, write
 
 from backstory import Journal
 from backstory.errors import InvalidInput, NotFound, PermissionDenied
-from backstory.store import open_store
+from backstory.opening import open_store
 
 WORD = "zanzibar"
 

@@ -14,10 +14,10 @@ from backstory.cli.terminal import progress_bars, say, table
 from backstory.errors import InvalidInput, ModelUnavailable
 from backstory.journal import Journal
 from backstory.model import MODES, Progress, Reply
+from backstory.opening import scratch_schema
 from backstory.search.evaluation import DEPTH, Trial, by_cohort, calibration, try_query
 from backstory.settings import is_postgres_url
 from backstory.sources.recall_set import RecallSet, read_recall_set
-from backstory.store import scratch_schema
 
 _COLUMNS = ("recall@5", "recall@10", "hit@1", "mrr", "unanswered", "noSureHit", "sureAndRight")
 

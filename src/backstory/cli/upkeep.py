@@ -18,7 +18,7 @@ from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.limits import MB
 from backstory.model import Reply
-from backstory.store import backups_of_file
+from backstory.opening import backups_of_file
 from backstory.store.database import Damaged
 from backstory.upkeep.backups import listing, provenance, restore_copy
 from backstory.upkeep.doctor import unopenable

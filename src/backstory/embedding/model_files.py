@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from backstory.embedding import hub
+from backstory.embedding import models
 from backstory.embedding.models import (
     MULTILINGUAL,
     SHORT_NAMES,
@@ -60,13 +60,13 @@ def find_model(model: str, timeout: float | None, progress: Progress = no_progre
             f"{model} is not a folder that holds tokenizer.json and model.onnx.",
             "Pass --model with such a folder, or with a name on the Hugging Face hub.",
         )
-    if files := _files_in([*hub.snapshots(record)], record, progress):
+    if files := _files_in([*models.snapshots(record)], record, progress):
         return files
     if timeout is None:
-        raise ModelUnavailable(f"The model {model} has not been downloaded.", hub.ADVICE)
-    download = hub.Download.of(record)
+        raise ModelUnavailable(f"The model {model} has not been downloaded.", models.ADVICE)
+    download = models.Download.of(record)
     download.wait(timeout, progress)
-    if files := _files_in([*hub.snapshots(record)], record, progress):
+    if files := _files_in([*models.snapshots(record)], record, progress):
         return files
     raise download.why_missing()
 
@@ -88,7 +88,7 @@ def _compiled(path: Path) -> "CompiledTokenizer":
 
 def assets_folder() -> Path:
     """For what is made from a model's files, and can be made again."""
-    return hub.cache_folder("HF_ASSETS_CACHE", "assets") / "backstory"
+    return models.cache_folder("HF_ASSETS_CACHE", "assets") / "backstory"
 
 
 def make_once(target: Path, fill: Callable[[Path], None]) -> None:
@@ -122,7 +122,7 @@ def _files_in(folders: list[Path], record: ModelRecord, progress: Progress) -> M
     folders = [folder for folder in folders if (folder / "tokenizer.json").is_file()]
     if record.weights_sha256:
         return _prepared(folders, record, progress)
-    networks = ((folder, folder / name) for folder in folders for name in hub.NETWORKS)
+    networks = ((folder, folder / name) for folder in folders for name in models.NETWORKS)
     for folder, network in networks:
         if network.is_file():
             return ModelFiles(
@@ -135,7 +135,7 @@ def _prepared(folders: list[Path], record: ModelRecord, progress: Progress) -> M
     name = f"{record.name.rpartition('/')[2]}-{str(record.weights_sha256)[:12]}-{_RECIPE}"
     target = assets_folder() / name
     if not target.is_dir():
-        whole = (f for f in folders if all((f / one).is_file() for one in hub.PUBLISHED_WEIGHTS))
+        whole = (f for f in folders if all((f / one).is_file() for one in models.PUBLISHED_WEIGHTS))
         if (source := next(whole, None)) is None:
             return None
         from backstory.embedding.preparation import prepare

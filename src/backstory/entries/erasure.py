@@ -11,7 +11,7 @@ from backstory.errors import BackstoryError
 from backstory.hook_files import HookFiles
 from backstory.model import Entry, Filter, Progress, Reply, no_progress
 from backstory.store import Store
-from backstory.store.lasting import Lasting
+from backstory.store.backups import KeptOnRestore
 from backstory.store.sources import exact_tombstones, tombstones_of
 
 EVERYTHING = Filter(include_deleted=True, include_superseded=True)
@@ -96,7 +96,7 @@ def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: boo
     HookFiles(store.db.location).forget(ids, threads)
     # The journal holds the tombstones too, so a folder that cannot be written is no failure.
     with suppress(OSError):
-        store.backups.keep_apart(Lasting.of(store.db))
+        store.backups.keep_apart(KeptOnRestore.of(store.db))
     try:
         return scrub(store, thorough=thorough)
     except BackstoryError:

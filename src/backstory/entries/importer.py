@@ -30,8 +30,8 @@ from backstory.model import (
 )
 from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
 from backstory.store import Store
+from backstory.store.backups import add_exclusions
 from backstory.store.entries import Identity
-from backstory.store.lasting import add_exclusions
 from backstory.store.sources import tombstones_barring
 from backstory.text.times import now, seconds_of
 

@@ -16,7 +16,7 @@ from backstory.model import (
     Relationship,
 )
 from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
-from backstory.store.lasting import exclusions_of
+from backstory.store.backups import exclusions_of
 from backstory.store.store import Store
 from backstory.text.times import seconds_of
 

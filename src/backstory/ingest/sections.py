@@ -19,8 +19,7 @@ from backstory.model import Draft, Entry, Fields, titled
 from backstory.sources.decisions import SECTION_TYPE
 from backstory.sources.documents import DocumentPart
 from backstory.store import Store
-from backstory.store.documents import StoredSection
-from backstory.store.sources import tombstones_of
+from backstory.store.sources import StoredSection, tombstones_of
 from backstory.text.times import now, stamp
 
 # As an entry's source digest, it tells a withdrawal from a delete, which is not to be undone.

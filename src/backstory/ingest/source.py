@@ -44,7 +44,7 @@ def ingest(
     progress: Progress,
     time_limit: float | None,
 ) -> Reply:
-    from backstory.embedding.language import language_advice
+    from backstory.embedding.embedded_store import language_advice
     from backstory.entries.importer import Importer
 
     deadline, source = Deadline(time_limit), open_source()

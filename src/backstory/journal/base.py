@@ -8,8 +8,8 @@ from backstory import settings
 from backstory.context import Context
 from backstory.embedding.backfill import BackgroundEmbedding
 from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.opening import open_store
 from backstory.projects.lookup import Projects
-from backstory.store import open_store
 from backstory.team import Team
 
 Location = str | os.PathLike[str]

@@ -13,7 +13,7 @@ from backstory.briefing.recollection import Recollection
 from backstory.context import Context
 from backstory.conversations.conversation import Conversation
 from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
-from backstory.embedding.language import language_advice
+from backstory.embedding.embedded_store import language_advice
 from backstory.entries.remembered import remembered
 from backstory.errors import BackstoryError, Misconfigured
 from backstory.ingest.source import ingest

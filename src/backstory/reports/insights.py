@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
 from backstory.store import Store
-from backstory.store.reports import ProjectColumn, ProjectTally
+from backstory.store.reports import ProjectActivity, ProjectColumn
 
 # A week starts on Monday, and the days before a year's first Monday are its week 00.
 PERIODS = {"day": "%Y-%m-%d", "week": "%Y-W%W", "month": "%Y-%m"}
@@ -124,7 +124,7 @@ def _projects(store: Store, column: ProjectColumn, where: Filter, least: int) ->
     ]
 
 
-def _inactive(tallies: list[ProjectTally]) -> list[Reply]:
+def _inactive(tallies: list[ProjectActivity]) -> list[Reply]:
     cutoff = (datetime.now(UTC) - timedelta(days=_INACTIVE_DAYS)).date().isoformat()
     return [
         {"project_number": tally.project, "last_entry_date": tally.last_day}

@@ -18,8 +18,7 @@ from backstory.model import Filter
 from backstory.store import Store
 from backstory.store.database import WordGroup
 from backstory.store.threads import Exchange
-from backstory.store.vocabulary import Vocabulary
-from backstory.store.words import Profile
+from backstory.store.words import Profile, Vocabulary
 
 # In a journal of a few entries, a word in one of them is still rare.
 _IMAGINED_ENTRIES = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from backstory.store import Store
-from backstory.store.links import LinkCount
+from backstory.store.details import LinkCount
 from backstory.text.times import seconds_of
 
 DAY = 86_400

@@ -11,10 +11,11 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
 from backstory.errors import BackstoryError, ModelUnavailable
 from backstory.model import Entry, Filter, Reply
+from backstory.opening import open_in_memory
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
 from backstory.status.marks import mark_stale
-from backstory.store import Store, open_in_memory
+from backstory.store import Store
 from backstory.store.vectors import Encoded
 from backstory.team import each_once, for_team
 

@@ -11,9 +11,8 @@ from backstory.embedding.embedder import Floats
 from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
-from backstory.text.grammar import telling_words
 from backstory.text.literals import holds
-from backstory.text.query import Unit
+from backstory.text.query import Unit, telling_words
 from backstory.text.words import required_forms, runs_in, stem
 
 

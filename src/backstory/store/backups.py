@@ -4,19 +4,19 @@ import json
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from backstory.errors import InvalidInput, NotFound
 from backstory.replacing import replacing
+from backstory.store.access_tokens import AccessTokens, Grant
+from backstory.store.database import Database
 from backstory.store.files import ENDINGS, files_of
-from backstory.store.lasting import Lasting
-
-if TYPE_CHECKING:
-    from backstory.store.store import Store
+from backstory.store.metadata import Metadata
+from backstory.store.sources import Sources
 
 COPY = ".db"
 EXPORT = ".jsonl.gz"
@@ -48,6 +48,45 @@ class Restored(NamedTuple):
     previous_entries: int | None
     # None if there was nothing to keep.
     safety_backup: Path | None
+
+
+EXCLUSIONS = "excluded_projects"
+
+
+class KeptOnRestore(NamedTuple):
+    # An id that someone has noted must never come to mean another entry.
+    last_entry_id: int
+    tombstones: list[str]
+    exclusions: dict[str, str | None]
+    tokens: list[Grant]
+
+    @classmethod
+    def nothing(cls) -> "KeptOnRestore":
+        return cls(0, [], {}, [])
+
+    @classmethod
+    def of(cls, db: Database) -> "KeptOnRestore":
+        """Reads a journal of any format from 1 on."""
+        tombstones = [name for page in Sources(db).tombstone_pages() for name in page]
+        return cls(db.last_entry_id(), tombstones, exclusions_of(db), AccessTokens(db).all())
+
+    def joined(self, other: "KeptOnRestore") -> "KeptOnRestore":
+        """Only this one's tokens are known to be live."""
+        return KeptOnRestore(
+            max(self.last_entry_id, other.last_entry_id),
+            sorted({*self.tombstones, *other.tombstones}),
+            other.exclusions | self.exclusions,
+            self.tokens,
+        )
+
+
+def exclusions_of(db: Database) -> dict[str, str | None]:
+    return dict(json.loads(Metadata(db).get(EXCLUSIONS) or "{}"))
+
+
+def add_exclusions(db: Database, rules: dict[str, str | None]) -> None:
+    if rules:
+        Metadata(db).set(EXCLUSIONS, json.dumps(rules | exclusions_of(db)))
 
 
 class Backups(ABC):
@@ -110,21 +149,21 @@ class Backups(ABC):
         for file in files_of(backup.path):
             file.unlink(missing_ok=True)
 
-    def keep_apart(self, lasting: Lasting) -> None:
+    def keep_apart(self, lasting: KeptOnRestore) -> None:
         """Beside the backups, so that it holds for a restore after the journal itself is lost."""
         if self.folder.is_dir():
             both = lasting.joined(self.kept_apart()._replace(exclusions={}))
             with replacing(self._erasures) as partial:
                 partial.write_text(json.dumps(both._replace(tokens=[])._asdict()), "ascii")
 
-    def kept_apart(self) -> Lasting:
+    def kept_apart(self) -> KeptOnRestore:
         try:
-            return Lasting(**json.loads(self._erasures.read_bytes()))
+            return KeptOnRestore(**json.loads(self._erasures.read_bytes()))
         except FileNotFoundError:
             pass
         except (ValueError, TypeError):
             _log.warning("%s is damaged, and is ignored.", self._erasures)
-        return Lasting.nothing()
+        return KeptOnRestore.nothing()
 
     @property
     def _erasures(self) -> Path:
@@ -139,26 +178,17 @@ class Backups(ABC):
         return sorted(files, key=lambda path: (path.stat().st_mtime_ns, path.name), reverse=True)
 
 
-class Copies(Backups):
-    """Of a journal that is a file."""
+class FileBackups(Backups):
+    """Copies of a journal that is a file."""
+
+    journal: Path
 
     @abstractmethod
     def write(self, target: Path) -> None:
         """The journal as it stands at one moment."""
 
-    @abstractmethod
-    def restore(self, backup: Path, carry_over: "Callable[[Store, Lasting], None]") -> Restored:
-        """The journal may be damaged, missing, or in an older format.
 
-        `carry_over` is given what is about to replace the journal, while no one else can write.
-        """
-
-    @abstractmethod
-    def opened(self, backup: Path, *, rewrite: bool = False) -> "AbstractContextManager[Store]":
-        """In today's format. With `rewrite`, what it then holds replaces the backup."""
-
-
-class Exports(Backups):
+class ServerBackups(Backups):
     """Of a journal on a server. The caller writes and reads them, as it does any export."""
 
     @abstractmethod

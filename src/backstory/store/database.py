@@ -1,14 +1,17 @@
-"""What the shared SQL needs of each database: a driver, a finder and maintenance."""
+"""What the shared SQL needs of each database: a driver, and a finder of search candidates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from backstory.errors import PermissionDenied, StorageError
 from backstory.model import Filter
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Row = tuple[Any, ...]
 
@@ -102,12 +105,6 @@ def insert_rows(db: Database, table: str, columns: Sequence[str], rows: Sequence
         db.run_many(sql, [[*chain.from_iterable(some)]])
 
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from backstory.store.backups import Backups
-
 # Robertson and Zaragoza 2009 give 1.2 to 2 and 0.5 to 0.8 as the usual ranges.
 BM25_SATURATION = 1.2
 BM25_LENGTH_SHARE = 0.5
@@ -147,35 +144,6 @@ class Finder(Protocol):
 
     def get_ready(self, where: Filter, dimensions: int) -> None:
         """Read whatever the first search under this filter would have to."""
-
-
-class Maintenance(Protocol):
-    """What is particular to one database. `IndexCheck` checks the tables that all of them share.
-
-    Methods are called outside any transaction, and raise only `StorageError` and
-    `PermissionDenied`. Those that report must work on a journal that is open read-only.
-    """
-
-    @property
-    def file(self) -> Path | None:
-        """The journal's file, which a backup copies. With None, a backup is a full export."""
-
-    def backups(self) -> "Backups": ...
-
-    def size(self) -> int:
-        """The bytes that the journal takes up."""
-
-    def damage(self) -> list[str]:
-        """Faults in the entries' own storage, a sentence each. Only a restore mends these."""
-
-    def index_faults(self) -> list[str]:
-        """Faults in the indexes that this database alone keeps, a sentence each."""
-
-    def repair_indexes(self) -> None:
-        """Rebuild those indexes from the shared tables, which may themselves be rebuilt next."""
-
-    def compact(self) -> None:
-        """VACUUM and ANALYZE: give back free space, and wipe what deleted rows left behind."""
 
 
 def read_only_refusal() -> PermissionDenied:

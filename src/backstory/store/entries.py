@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from backstory.model import Entry, Filter
 from backstory.store.database import Database, Row, Table, insert_rows
+from backstory.store.details import Tags
 from backstory.store.filters import where_sql
-from backstory.store.tags import Tags
 
 COLUMNS = tuple(field.name for field in dataclasses.fields(Entry) if field.name != "tags")
 # The sqlite3 shell's readfile() stores a blob.
@@ -33,7 +33,7 @@ class Identity(NamedTuple):
     deleted_at: str | None
 
 
-class Entries(Table):
+class EntryTable(Table):
     def __init__(self, db: Database, tags: Tags) -> None:
         super().__init__(db)
         self._tags = tags

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from backstory.store.database import Database
-from backstory.store.vocabulary import Vocabulary
+from backstory.store.words import Vocabulary
 
 
 class ColumnTypes(NamedTuple):

@@ -66,7 +66,7 @@ class Metadata(Table):
 _PREFIX = "sighting:"
 
 
-class Sightings(Table):
+class SnapshotTable(Table):
     def of(self, entry_keys: Sequence[str], projects: Sequence[str]) -> dict[str, dict[str, str]]:
         """Only those made in this project: an entry of no project is read in any checkout."""
         sql = "SELECT name, value FROM backstory_metadata WHERE name IN ?"

@@ -181,7 +181,7 @@ class DayTally(NamedTuple):
     significant: int
 
 
-class ProjectTally(NamedTuple):
+class ProjectActivity(NamedTuple):
     project: int | str
     entries: int
     first_day: str | None
@@ -199,7 +199,7 @@ class Tallies(Table):
         )
         return list(map(DayTally._make, rows))
 
-    def by_project(self, column: ProjectColumn, where: Filter) -> list[ProjectTally]:
+    def by_project(self, column: ProjectColumn, where: Filter) -> list[ProjectActivity]:
         """The largest first."""
         sql, parameters = where_sql(where)
         rows = self.db.rows(
@@ -208,7 +208,7 @@ class Tallies(Table):
                 GROUP BY 1 ORDER BY 2 DESC, 1""",
             parameters,
         )
-        return list(map(ProjectTally._make, rows))
+        return list(map(ProjectActivity._make, rows))
 
     def tags_by_project(
         self, column: ProjectColumn, where: Filter

@@ -5,27 +5,21 @@ from contextlib import contextmanager
 
 from backstory.store.access_tokens import AccessTokens
 from backstory.store.backups import Backups
-from backstory.store.belongings import Attachments, Collections, Versions
-from backstory.store.commits import Commits
 from backstory.store.conversations import Conversations
-from backstory.store.database import Database, Finder, Maintenance, read_only_refusal
-from backstory.store.documents import Documents
-from backstory.store.entries import Entries
+from backstory.store.database import Database, Finder, read_only_refusal
+from backstory.store.details import Attachments, Collections, Links, Redaction, Tags, Versions
+from backstory.store.entries import EntryTable
 from backstory.store.erasure import Erasure
-from backstory.store.index_check import IndexCheck
-from backstory.store.links import Links
-from backstory.store.metadata import Metadata, Sightings
+from backstory.store.maintenance import IndexCheck, Maintenance
+from backstory.store.metadata import Metadata, SnapshotTable
 from backstory.store.projects import ProjectNames
 from backstory.store.recollection import Recollections
-from backstory.store.redaction import Redaction
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
-from backstory.store.sources import Sources
+from backstory.store.sources import CommitTable, Documents, Sources
 from backstory.store.sync import SyncState
-from backstory.store.tags import Tags
 from backstory.store.threads import Threads
 from backstory.store.vectors import Vectors
-from backstory.store.vocabulary import Vocabulary
-from backstory.store.words import Words
+from backstory.store.words import Vocabulary, Words
 
 
 class Store:
@@ -36,9 +30,9 @@ class Store:
         # Opened read-only, or without the right to write, even if `db` is a copy in memory.
         self.is_protected = db.read_only
         self.tags = Tags(db)
-        self.entries = Entries(db, self.tags)
+        self.entries = EntryTable(db, self.tags)
         self.links = Links(db)
-        self.commits = Commits(db)
+        self.commits = CommitTable(db)
         self.threads = Threads(db)
         self.conversations = Conversations(db)
         self.versions = Versions(db)
@@ -59,7 +53,7 @@ class Store:
         self.outline = Outline(db)
         self.recollections = Recollections(db)
         self.kept_pairs = KeptPairs(db)
-        self.sightings = Sightings(db)
+        self.sightings = SnapshotTable(db)
         self.access_tokens = AccessTokens(db)
         self.index_check = IndexCheck(db)
 

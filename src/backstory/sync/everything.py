@@ -15,7 +15,7 @@ from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Checkpoint, Draft, Fields, Progress
 from backstory.sources import own_export
 from backstory.store import Store
-from backstory.store.lasting import EXCLUSIONS, exclusions_of
+from backstory.store.backups import EXCLUSIONS, exclusions_of
 from backstory.store.sources import exact_tombstones, tombstones_of
 from backstory.sync import segments
 from backstory.sync.lineage import Lineage

@@ -1,11 +1,19 @@
 """A query split into words, prefixes and literals. Every string is a valid query."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from backstory.text.literals import looks_literal
-from backstory.text.words import STOP_WORDS, UNSPACED, pattern_for, required_forms, runs_in
+from backstory.text.words import (
+    STOP_WORDS,
+    UNSPACED,
+    is_unspaced,
+    pattern_for,
+    required_forms,
+    runs_in,
+)
 
 # Single quotes are apostrophes unless they open and close at the edges of words.
 _QUOTED_OR_TOKEN = rf"""(?x)
@@ -74,3 +82,29 @@ def _without_punctuation(token: str) -> str:
         unopened[last] = unopened.get(last, 0) - 1
         end -= 1
     return token[:end]
+
+
+# Japanese writes its grammar in hiragana. Chinese has particles, pronouns and question words.
+_GRAMMAR = re.compile("[\u3041-\u3096的了吗嗎呢吧啊呀么麼什怎哪谁誰这這那我你他她它们們是]")
+
+
+def telling_words(words: Sequence[str], held: Collection[str]) -> list[str]:
+    """A query's words, without the pairs that are grammar or that straddle two words.
+
+    `held` are those that some entry holds. A pair that none holds is a missing word only if both
+    of its characters are otherwise unexplained.
+    """
+    pairs = {word for word in words if is_unspaced(word)}
+    plain = {pair for pair in pairs if not _GRAMMAR.search(pair)}
+    explained = set("".join(plain.intersection(held)))
+    paired = set("".join(plain))
+    telling = []
+    for word in words:
+        if word in plain:
+            telling += [word] if word in held or explained.isdisjoint(word) else []
+        elif word in pairs:
+            # A word of one character, between two particles.
+            telling += [one for one in _GRAMMAR.sub("", word) if one not in paired]
+        else:
+            telling.append(word)
+    return list(dict.fromkeys(telling or words))

@@ -16,11 +16,12 @@ from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.ingest.decisions import settle_records
 from backstory.ingest.pairs import Pairs
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
+from backstory.opening import open_store
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.json_files import read_jsonl
 from backstory.sources.markdown import SUFFIXES
-from backstory.store import Store, open_store
+from backstory.store import Store
 from backstory.store.files import is_open
 
 _TRIAL_LINES = 10

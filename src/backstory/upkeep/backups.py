@@ -10,10 +10,18 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import erasure
 from backstory.errors import InvalidInput, StorageError
 from backstory.model import Draft, Problem, Reply
+from backstory.opening import open_backup, open_in_memory, restore_file
 from backstory.sources.json_files import read_jsonl
-from backstory.store import Store, open_in_memory
-from backstory.store.backups import Backup, Backups, Copies, Exports, Restored
-from backstory.store.lasting import Lasting, add_exclusions
+from backstory.store import Store
+from backstory.store.backups import (
+    Backup,
+    Backups,
+    FileBackups,
+    KeptOnRestore,
+    Restored,
+    ServerBackups,
+    add_exclusions,
+)
 from backstory.text.times import now, stamp
 from backstory.transfer.export import write_export
 from backstory.transfer.import_files import restore_export
@@ -62,7 +70,7 @@ def prune(backups: Backups, keep_count: int) -> Reply:
 def back_up(store: Store, name: str | None) -> Reply:
     backups = store.backups
     path = backups.named_path(name) if name else backups.dated_path("backup")
-    if isinstance(backups, Copies):
+    if isinstance(backups, FileBackups):
         backups.write(path)
     else:
         _export(store, path)
@@ -84,14 +92,14 @@ def provenance(backup: Backup) -> str | None:
 
 def restore(embedded_store: EmbeddedStore, given: str | Path, other_journal: bool) -> Reply:
     store, backups = embedded_store.store, embedded_store.store.backups
-    if isinstance(backups, Copies):
+    if isinstance(backups, FileBackups):
         return restore_copy(backups, given, other_journal)
-    assert isinstance(backups, Exports)
+    assert isinstance(backups, ServerBackups)
     restoring = _Restore(backups, given, other_journal)
     check_export(restoring.backup.path)
     # One turn at writing, so that every write is in the safety backup or comes after.
     with store.db.writing():
-        previous, lasting = store.tallies.totals()[0], Lasting.of(store.db)
+        previous, lasting = store.tallies.totals()[0], KeptOnRestore.of(store.db)
         _export(store, safety := backups.dated_path("before-restore"))
         with backups.emptied():
             restore_export(embedded_store, restoring.backup.path)
@@ -101,15 +109,15 @@ def restore(embedded_store: EmbeddedStore, given: str | Path, other_journal: boo
     return restoring.reply(Restored(store.tallies.totals()[0], previous, safety))
 
 
-def restore_copy(backups: Copies, given: str | Path, other_journal: bool) -> Reply:
+def restore_copy(backups: FileBackups, given: str | Path, other_journal: bool) -> Reply:
     restoring = _Restore(backups, given, other_journal)
 
-    def carry_over(staged: Store, lasting: Lasting) -> None:
+    def carry_over(staged: Store, lasting: KeptOnRestore) -> None:
         restoring.carry_over(staged, lasting)
         if staged.erasure.unscrubbed():
             erasure.scrub(staged)
 
-    return restoring.reply(backups.restore(restoring.backup.path, carry_over))
+    return restoring.reply(restore_file(backups.journal, restoring.backup.path, carry_over))
 
 
 class _Restore:
@@ -123,7 +131,7 @@ class _Restore:
             )
         self._notes: list[str] = []
 
-    def carry_over(self, restored: Store, current: Lasting) -> None:
+    def carry_over(self, restored: Store, current: KeptOnRestore) -> None:
         """Erasures, exclusions, revocations and the count of ids do not go back in time."""
         apart = self._backups.kept_apart()
         highest = max(restored.db.last_entry_id(), apart.last_entry_id)
@@ -182,8 +190,8 @@ def opened(
 ) -> Iterator[Store]:
     """A backup as a journal. With `rewrite`, what that then holds replaces the backup."""
     backups, state = embedded_store.store.backups, backup.stat()
-    if isinstance(backups, Copies):
-        with backups.opened(backup, rewrite=rewrite) as store:
+    if isinstance(backups, FileBackups):
+        with open_backup(backup, rewrite=rewrite) as store:
             yield store
     else:
         with closing(open_in_memory()) as store:

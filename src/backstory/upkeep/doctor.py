@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from backstory.embedding.backfill import embed_backlog
-from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.embedding.language import language_advice
+from backstory.embedding.embedded_store import EmbeddedStore, language_advice
 from backstory.entries import erasure
 from backstory.entries.remembered import standing
 from backstory.errors import BackstoryError, StorageError
 from backstory.model import Progress, Reply
-from backstory.store import Store, backups_of_file
+from backstory.opening import backups_of_file
+from backstory.store import Store
 from backstory.store.backups import Backups
 from backstory.upkeep.moves import joined_wrongly
 from backstory.upkeep.stored_secrets import findings, redact_stored

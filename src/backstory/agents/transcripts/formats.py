@@ -11,7 +11,7 @@ from backstory.agents.events import Reader, Record
 from backstory.agents.transcripts.records import DATABASE, MARKDOWN
 from backstory.errors import BackstoryError
 from backstory.sources.files import unreadable
-from backstory.store.opencode import open_opencode
+from backstory.store.foreign import open_opencode
 
 READERS = {agent.name: agent.reader for agent in AGENTS if agent.reader}
 

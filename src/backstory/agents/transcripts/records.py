@@ -16,7 +16,7 @@ from backstory.agents.events import decode, decoded, mapping
 from backstory.errors import InvalidInput, Misconfigured
 from backstory.limits import MB
 from backstory.sources.files import not_utf8, unreadable
-from backstory.store.opencode import OpenCodeDatabase, open_opencode
+from backstory.store.foreign import OpenCodeDatabase, open_opencode
 
 # A line can hold several screenshots in base64.
 RECORD_BYTES = 32 * MB

@@ -14,8 +14,7 @@ from psycopg.pq import TransactionStatus
 
 from backstory.errors import BackstoryError, PermissionDenied, StorageError
 from backstory.store.database import Database, Row
-from backstory.store.postgres.address import connection_settings, shown
-from backstory.store.postgres.connections import Connection, Pool
+from backstory.store.postgres.connections import Connection, Pool, connection_settings, shown
 
 _TIMEOUT_SECONDS = 120.0
 _MARK = re.compile(r"'[^']*'|(\bNOT IN |\bIN )?\?")
@@ -31,7 +30,7 @@ _TAKE_TURN = """
 """
 
 
-class _ThreadState(threading.local):
+class _PostgresThread(threading.local):
     connection: Connection | None = None
     is_writing = False
 
@@ -42,7 +41,7 @@ class PostgresDatabase(Database):
         self.location = shown(settings)
         self.read_only = read_only
         self._pool = Pool(settings, read_only=read_only)
-        self._thread = _ThreadState()
+        self._thread = _PostgresThread()
         self._turn = threading.Lock()
 
     @cached_property

@@ -1,15 +1,19 @@
-"""Checking, repairing and emptying a journal's tables on a server, and trial schemas."""
+"""Backups, checks and repairs of a journal on a server, and scratch schemas for trials."""
 
+import re
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from hashlib import blake2b
+from pathlib import Path
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
+from backstory import settings
 from backstory.errors import StorageError
+from backstory.store.backups import EXPORT, Backup, ServerBackups
 from backstory.store.database import Database
-from backstory.store.postgres.address import connection_settings
-from backstory.store.postgres.backups import PostgresBackups
+from backstory.store.postgres.connections import connection_settings
 from backstory.store.postgres.database import PostgresDatabase
 
 OWN_TABLES = r"""
@@ -32,6 +36,38 @@ _SAMPLED_BUT_EMPTY = f"""
     WHERE oid IN ({OWN_TABLES}) AND reltuples = 0
     AND concat(most_common_vals, histogram_bounds) ~ '[^-0-9{{}},.]'"""
 _TIMEOUT_SECONDS = 30.0
+
+
+_PREFIX = "postgres-"
+
+
+class PostgresBackups(ServerBackups):
+    """Each journal has a folder. Format 1 kept all journals' exports in the one above."""
+
+    suffix = EXPORT
+
+    def __init__(self, db: PostgresDatabase) -> None:
+        self._db = db
+        database, schema = db.rows("SELECT current_database(), current_schema()")[0]
+        # Not the role, of which one person may use several.
+        server = db.location.partition("://")[2].rpartition("@")[2].rpartition("/")[0]
+        digest = blake2b(f"{server}\n{database}\n{schema}".encode(), digest_size=4).hexdigest()
+        self.label = re.sub(r"\W", "_", database, flags=re.ASCII)
+        self.folder = settings.data_folder() / "backups" / f"{_PREFIX}{self.label}-{digest}"
+
+    def identify(self, paths: Iterable[Path]) -> list[Backup]:
+        return [self._backup(path, path.absolute().parent.name) for path in paths]
+
+    def emptied(self) -> AbstractContextManager[None]:
+        return emptied(self._db)
+
+    def _backup(self, path: Path, folder: str) -> Backup:
+        if folder == self.folder.name or not folder.startswith(_PREFIX):
+            return Backup(path, folder == self.folder.name)
+        return Backup(path, False, folder)
+
+    def _folders(self) -> list[Path]:
+        return [self.folder, self.folder.parent]
 
 
 class PostgresMaintenance:

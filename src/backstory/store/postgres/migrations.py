@@ -31,13 +31,28 @@ _OLDEST_PGVECTOR = (0, 8)
 
 
 def migrate(db: PostgresDatabase) -> None:
-    if format_version(db) == FORMAT_VERSION:
+    if (version := format_version(db)) == FORMAT_VERSION:
         return
-    if db.read_only:
+    if db.read_only and not version:
         raise PermissionDenied(
-            f"{db.location} holds no journal of this version's format, and is open read-only.",
+            f"{db.location} holds no journal, and is open read-only.",
             "Open it once without the read-only setting.",
         )
+    try:
+        _migrate(db)
+    except PermissionDenied:
+        if not version:
+            raise
+        sql = "SELECT relowner::regrole::text FROM pg_class WHERE oid = 'memory_journal'::regclass"
+        raise PermissionDenied(
+            f"The journal {db.location} has format {version}, and this connection may not "
+            f"migrate it to format {FORMAT_VERSION}.",
+            f"Its owner, the role {db.value(sql)}, must open it once with this version of "
+            "Backstory, without the read-only setting.",
+        ) from None
+
+
+def _migrate(db: PostgresDatabase) -> None:
     with db.transaction():
         db.run("SELECT pg_advisory_xact_lock(?)", (_MIGRATION_LOCK,))
         # Read again: another server may have got there first.

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from backstory.errors import BackstoryError, PermissionDenied, StorageError
-from backstory.store.database import Damaged, Database, Maintenance, read_only_refusal
+from backstory.store.database import Damaged, read_only_refusal
 from backstory.store.sqlite.backups import SqliteBackups
 from backstory.store.sqlite.database import SqliteDatabase, is_short_of_room, is_unwritable
 from backstory.store.sqlite.finder import SqliteFinder
@@ -16,7 +16,7 @@ from backstory.store.sqlite.migrations import FORMAT_VERSION, format_version, mi
 from backstory.store.sqlite.stand_in import StandIn
 from backstory.store.store import Store
 
-__all__ = ["FORMAT_VERSION", "open_in_memory", "open_sqlite", "stand_in_for_format_1"]
+__all__ = ["FORMAT_VERSION", "open_in_memory", "open_sqlite"]
 
 _log = logging.getLogger(__name__)
 
@@ -41,17 +41,6 @@ def open_sqlite(location: str, *, read_only: bool = False, back_up: bool = True)
 
 def open_in_memory() -> Store:
     return _store_on(SqliteDatabase(None), None)
-
-
-def stand_in_for_format_1(
-    original: Database, maintenance: Maintenance, refusal: Callable[[], BackstoryError]
-) -> Store:
-    """For a journal on a server that may not be migrated. Closing it closes `original`."""
-    db = StandIn(original.location, refusal)
-    db.copy_format_1(original)
-    store = _sealed(db, None)
-    store.maintenance = maintenance
-    return store
 
 
 def _check_not_lost(path: Path) -> None:
@@ -112,11 +101,7 @@ def _open_stand_in(path: Path, source: Path, refusal: Callable[[], BackstoryErro
     db = StandIn(str(path), refusal)
     if source.exists():
         db.copy_file(source)
-    return _sealed(db, path)
-
-
-def _sealed(db: StandIn, file: Path | None) -> Store:
-    store = _store_on(db, file)
+    store = _store_on(db, path)
     db.seal()
     store.is_protected = True
     return store

@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +13,9 @@ import apsw
 
 from backstory.errors import StorageError
 from backstory.replacing import replacing
-from backstory.store.backups import COPY, REMAINS, Backup, Copies, Restored
-from backstory.store.files import LOG, files_of
-from backstory.store.lasting import Lasting
+from backstory.store.backups import COPY, REMAINS, Backup, FileBackups
+from backstory.store.files import LOG
 from backstory.store.sqlite.database import SqliteDatabase, explained
-from backstory.store.store import Store
 
 _BLOCK = 1 << 20
 _ABANDONED_SECONDS = 24 * 3600
@@ -25,7 +23,7 @@ _DATED = re.compile(r"(.+)-(?:backup|before-migration|before-restore)-\d{8}-\d{6
 _MADE_OF = "backup_of"
 
 
-class _Glance(NamedTuple):
+class FileSummary(NamedTuple):
     is_journal: bool = False
     last_entry_id: int = 0
     format: int = 0
@@ -33,7 +31,7 @@ class _Glance(NamedTuple):
     epoch: str | None = None
 
 
-class SqliteBackups(Copies):
+class SqliteBackups(FileBackups):
     suffix = COPY
 
     def __init__(self, journal: Path) -> None:
@@ -47,13 +45,13 @@ class SqliteBackups(Copies):
             return [self._backup(path, journal) for path, journal in made_of.items() if journal]
         # Format 1 did not say whose a named backup was, but a journal's epoch is its own.
         files = sorted({*self.journal.parent.glob(f"*{COPY}")} - {self.journal})
-        others = {file: seen for file in files if (seen := _glance(file)).is_journal}
+        others = {file: seen for file in files if (seen := read_summary(file)).is_journal}
         epochs = {seen.epoch: file for file, seen in others.items()}
-        epochs[_glance(self.journal).epoch] = self.journal
+        epochs[read_summary(self.journal).epoch] = self.journal
         is_alone = not others and {*made_of.values()} <= {None, self.journal}
         found = []
         for path, journal in made_of.items():
-            if not journal and (epoch := _glance(path).epoch):
+            if not journal and (epoch := read_summary(path).epoch):
                 journal = epochs.get(epoch)
             found.append(
                 self._backup(path, journal)
@@ -64,7 +62,7 @@ class SqliteBackups(Copies):
 
     def write(self, target: Path) -> None:
         with closing(SqliteDatabase(self.journal, read_only=True)) as db:
-            _write(db, target, str(self.journal))
+            write_copy(db, target, str(self.journal))
 
     def write_remains(self) -> Path:
         """For a file that SQLite cannot read, and its log."""
@@ -76,37 +74,12 @@ class SqliteBackups(Copies):
             raise _unwritable(target, error) from error
         return target
 
-    def restore(self, backup: Path, carry_over: Callable[[Store, Lasting], None]) -> Restored:
-        from backstory.store.sqlite.restoring import restore
-
-        return restore(self, backup, carry_over)
-
-    @contextmanager
-    def opened(self, backup: Path, *, rewrite: bool = False) -> Iterator[Store]:
-        from backstory.store.foreign import private_copy
-        from backstory.store.sqlite import FORMAT_VERSION, open_sqlite
-
-        seen = _glance(backup)
-        if not seen.is_journal:
-            raise StorageError(f"{backup} is damaged, or is not a journal.", "Use another backup.")
-        if seen.format == FORMAT_VERSION and not rewrite:
-            with closing(open_sqlite(str(backup), read_only=True)) as store:
-                yield store
-            return
-        with private_copy(backup) as copy, closing(open_sqlite(str(copy), back_up=False)) as store:
-            yield store
-            if rewrite:
-                assert isinstance(store.db, SqliteDatabase)
-                _write(store.db, backup, seen.made_of)
-                for file in files_of(backup)[1:]:
-                    file.unlink(missing_ok=True)
-
     def last_entry_id(self, backup: Path) -> int:
-        return _glance(backup).last_entry_id
+        return read_summary(backup).last_entry_id
 
     def _made_of(self, path: Path) -> Path | None:
         """In the folder a name is enough, since the folder moves with its journals."""
-        recorded = _glance(path).made_of
+        recorded = read_summary(path).made_of
         if not self._is_in_folder(path):
             return Path(recorded) if recorded else None
         if recorded:
@@ -127,7 +100,7 @@ def _is_same(one: Path, other: Path) -> bool:
     return other.exists() and one.samefile(other)
 
 
-def _glance(file: Path) -> _Glance:
+def read_summary(file: Path) -> FileSummary:
     """Takes no lock and makes no file, and so misses what is still in a log."""
     address = f"{file.absolute().as_uri()}?immutable=1"
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
@@ -135,15 +108,15 @@ def _glance(file: Path) -> _Glance:
         with closing(apsw.Connection(address, flags)) as connection:
             last = connection.execute("SELECT COALESCE(max(id), 0) FROM memory_journal").get
             if not connection.table_exists("main", "backstory_metadata"):
-                return _Glance(True, last)
+                return FileSummary(True, last)
             sql = "SELECT value FROM backstory_metadata WHERE name = ?"
             facts = (connection.execute(sql, (name,)).get for name in (_MADE_OF, "epoch"))
-            return _Glance(True, last, connection.pragma("user_version"), *facts)
+            return FileSummary(True, last, connection.pragma("user_version"), *facts)
     except apsw.Error:
-        return _Glance()
+        return FileSummary()
 
 
-def _write(db: SqliteDatabase, target: Path, made_of: str | None) -> None:
+def write_copy(db: SqliteDatabase, target: Path, made_of: str | None) -> None:
     """The copy gets its name only once it is whole."""
     try:
         target.parent.mkdir(mode=0o700, exist_ok=True)

@@ -17,8 +17,8 @@ import apsw
 from backstory.errors import BackstoryError, StorageError
 from backstory.store import files
 from backstory.store.database import Damaged, Database, Row, read_only_refusal
-from backstory.store.sqlite.legacy import coexistence
-from backstory.store.sqlite.legacy.old_index import OldIndex
+from backstory.store.sqlite import drop_in
+from backstory.store.sqlite.drop_in import OldIndex
 
 # Longer than a migration, restore or VACUUM of a very large journal takes.
 _TIMEOUT_SECONDS = 120.0
@@ -34,7 +34,7 @@ _PRAGMAS = """
 _ANALYZE = "ANALYZE memory_journal; ANALYZE entry_tags"
 
 
-class _ThreadState(threading.local):
+class _SqliteThread(threading.local):
     connection: apsw.Connection | None = None
     timeout = _TIMEOUT_SECONDS
     waiting_since = 0.0
@@ -54,7 +54,7 @@ class SqliteDatabase(Database):
         self.read_only = read_only
         self.address = str(self.path or f"file:/{uuid4().hex}?vfs=memdb")
         self._idle: list[apsw.Connection] = []
-        self._thread = _ThreadState()
+        self._thread = _SqliteThread()
         self._closed = False
         if self.path and not read_only:
             _create_privately(self.path)
@@ -81,12 +81,12 @@ class SqliteDatabase(Database):
             try:
                 # A deferred transaction that reads and then writes fails instead of waiting.
                 with self._transaction("BEGIN IMMEDIATE", timeout):
-                    coexistence.prepare(connection)
+                    drop_in.prepare(connection)
                     yield
-                    coexistence.finish(connection)
+                    drop_in.finish(connection)
             except BaseException:
                 with suppress(apsw.Error):
-                    coexistence.choose_triggers(connection)
+                    drop_in.choose_triggers(connection)
                 raise
 
     @contextmanager

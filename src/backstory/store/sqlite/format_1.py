@@ -4,7 +4,7 @@ Ours carry a prefix, so that they cannot collide with any that tool adds later.
 """
 
 from backstory.store.database import Database
-from backstory.store.sqlite.legacy.old_columns import add_column
+from backstory.store.sqlite.drop_in import add_column
 
 _OWNED = "entry_id INTEGER NOT NULL REFERENCES memory_journal(id) ON DELETE CASCADE"
 

@@ -7,10 +7,10 @@ import apsw
 
 from backstory.errors import StorageError
 from backstory.store.database import Damaged
+from backstory.store.sqlite import drop_in
 from backstory.store.sqlite.backups import SqliteBackups
 from backstory.store.sqlite.database import SqliteDatabase
-from backstory.store.sqlite.legacy import coexistence
-from backstory.store.sqlite.legacy.old_index import OldIndex, reset_index
+from backstory.store.sqlite.drop_in import OldIndex, reset_index
 from backstory.store.sqlite.migrations import todays_schema
 
 _OF_AN_INDEX = re.compile(r"missing from index|entries in index|entry in index|values differ from")
@@ -52,7 +52,7 @@ class SqliteMaintenance:
             self._db.run("REINDEX")
             for definition in self._missing().values():
                 self._db.run(definition)
-            coexistence.prepare(connection)
+            drop_in.prepare(connection)
             reset_index(connection, "backstory_fts")
             self._db.run("INSERT INTO backstory_fts (backstory_fts) VALUES ('rebuild')")
             self._db.rebuild_old_indexes()

@@ -7,11 +7,11 @@ from functools import cache, partial
 
 from backstory.errors import StorageError
 from backstory.store.format_2 import ColumnTypes, create_format_2
+from backstory.store.sqlite import drop_in
 from backstory.store.sqlite.backups import SqliteBackups
 from backstory.store.sqlite.database import SqliteDatabase
+from backstory.store.sqlite.drop_in import refuse_unfillable
 from backstory.store.sqlite.format_1 import create_format_1
-from backstory.store.sqlite.legacy import coexistence
-from backstory.store.sqlite.legacy.old_columns import refuse_unfillable
 
 APPLICATION_ID = int.from_bytes(b"Bkst")
 _TYPES = ColumnTypes(
@@ -48,7 +48,7 @@ def migrate(db: SqliteDatabase, index: Callable[[], None], *, back_up: bool = Tr
         for migration in MIGRATIONS[version:]:
             migration(db)
         db.run(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}")
-        coexistence.prepare(connection)
+        drop_in.prepare(connection)
         if not version:
             db.rebuild_old_indexes()
         index()

@@ -1,4 +1,4 @@
-"""Putting a backup in a journal's place, under SQLite's locks, so that servers may stay open."""
+"""Opening a backup, and restoring one under SQLite's locks so that servers may stay open."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -7,23 +7,40 @@ from pathlib import Path
 import apsw
 
 from backstory.errors import InvalidInput, StorageError
-from backstory.store.backups import Restored
+from backstory.store.backups import KeptOnRestore, Restored
 from backstory.store.database import Damaged
-from backstory.store.files import refuse_if_open
+from backstory.store.files import files_of, refuse_if_open
 from backstory.store.foreign import private_copy
-from backstory.store.lasting import Lasting
 from backstory.store.sqlite import open_sqlite
-from backstory.store.sqlite.backups import SqliteBackups
+from backstory.store.sqlite.backups import SqliteBackups, read_summary, write_copy
 from backstory.store.sqlite.database import SqliteDatabase, explained
 from backstory.store.sqlite.maintenance import SqliteMaintenance
-from backstory.store.sqlite.migrations import format_version, is_empty
+from backstory.store.sqlite.migrations import FORMAT_VERSION, format_version, is_empty
 from backstory.store.store import Store
 
-CarryOver = Callable[[Store, Lasting], None]
+CarryOver = Callable[[Store, KeptOnRestore], None]
 
 
-def restore(backups: SqliteBackups, backup: Path, carry_over: CarryOver) -> Restored:
-    journal = backups.journal
+@contextmanager
+def open_backup(backup: Path, rewrite: bool) -> Iterator[Store]:
+    summary = read_summary(backup)
+    if not summary.is_journal:
+        raise StorageError(f"{backup} is damaged, or is not a journal.", "Use another backup.")
+    if summary.format == FORMAT_VERSION and not rewrite:
+        with closing(open_sqlite(str(backup), read_only=True)) as store:
+            yield store
+        return
+    with private_copy(backup) as copy, closing(open_sqlite(str(copy), back_up=False)) as store:
+        yield store
+        if rewrite:
+            assert isinstance(store.db, SqliteDatabase)
+            write_copy(store.db, backup, summary.made_of)
+            for file in files_of(backup)[1:]:
+                file.unlink(missing_ok=True)
+
+
+def restore(journal: Path, backup: Path, carry_over: CarryOver) -> Restored:
+    backups = SqliteBackups(journal)
     if journal.exists() and journal.samefile(backup):
         raise InvalidInput(f"{backup} is the journal itself.", "Name one of its backups.")
     refuse_if_open(backup, "Back that journal up, and restore the backup.")
@@ -70,7 +87,7 @@ def _replace(
         with target.backup("main", source, "main") as copying:
             # This takes the write lock, so every write is in the safety backup or comes after.
             copying.step(0)
-            previous, safety, lasting = 0, None, Lasting.nothing()
+            previous, safety, lasting = 0, None, KeptOnRestore.nothing()
             if not is_empty(db):
                 backups.write(safety := backups.dated_path("before-restore"))
                 previous, lasting = _live_entries(db), _lasting(db)
@@ -88,10 +105,10 @@ def _match_page_size(connection: apsw.Connection, page_size: int) -> None:
         connection.execute("VACUUM")
 
 
-def _lasting(db: SqliteDatabase) -> Lasting:
+def _lasting(db: SqliteDatabase) -> KeptOnRestore:
     if format_version(db):
-        return Lasting.of(db)
-    return Lasting.nothing()._replace(last_entry_id=db.last_entry_id())
+        return KeptOnRestore.of(db)
+    return KeptOnRestore.nothing()._replace(last_entry_id=db.last_entry_id())
 
 
 def _live_entries(db: SqliteDatabase) -> int:

@@ -1,8 +1,11 @@
-"""Whether the derived tables that every database keeps still agree with the entries."""
+"""Checks and repairs: what each database must offer, and the check of the shared indexes."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
 
 from backstory.model import titled
+from backstory.store.backups import Backups
 from backstory.store.database import Row, Table
 from backstory.store.filters import OUTPUT
 from backstory.text.words import words_of
@@ -23,6 +26,35 @@ _UNUSABLE = """SELECT v.entry_id FROM embeddings v
     LEFT JOIN memory_journal e ON e.id = v.entry_id LEFT JOIN backstory_space s ON 1 = 1
     WHERE e.id IS NULL OR e.deleted_at IS NOT NULL OR s.dimensions IS NULL
     OR length(v.embedding) = 0 OR mod(length(v.embedding), s.dimensions) <> 0"""
+
+
+class Maintenance(Protocol):
+    """What is particular to one database. `IndexCheck` checks the tables that all of them share.
+
+    Methods are called outside any transaction, and raise only `StorageError` and
+    `PermissionDenied`. Those that report must work on a journal that is open read-only.
+    """
+
+    @property
+    def file(self) -> Path | None:
+        """The journal's file, which a backup copies. With None, a backup is a full export."""
+
+    def backups(self) -> Backups: ...
+
+    def size(self) -> int:
+        """The bytes that the journal takes up."""
+
+    def damage(self) -> list[str]:
+        """Faults in the entries' own storage, a sentence each. Only a restore mends these."""
+
+    def index_faults(self) -> list[str]:
+        """Faults in the indexes that this database alone keeps, a sentence each."""
+
+    def repair_indexes(self) -> None:
+        """Rebuild those indexes from the shared tables, which may themselves be rebuilt next."""
+
+    def compact(self) -> None:
+        """VACUUM and ANALYZE: give back free space, and wipe what deleted rows left behind."""
 
 
 class IndexCheck(Table):

@@ -1,1 +1,0 @@
-"""Sharing a file with memory-journal-mcp."""
