@@ -10,7 +10,7 @@ from backstory.context import Context
 from backstory.entries import records
 from backstory.errors import InvalidInput, NotFound
 from backstory.ingest.exclusions import Exclusions
-from backstory.ingest.source import Source
+from backstory.ingest.source import HistorySource
 from backstory.model import Fields, Reply, SourceItem, origin_of
 from backstory.projects.lookup import Project
 from backstory.sources.git import CommitLog, Rewrite
@@ -20,7 +20,7 @@ from backstory.store.entries import Identity
 from backstory.store.sources import tombstones_of
 
 
-class CommitSource(Source):
+class CommitSource(HistorySource):
     def __init__(self, context: Context, folder: Path, time_limit: float | None = None) -> None:
         self._deadline = Deadline(time_limit)
         repository = Repository.around(folder)

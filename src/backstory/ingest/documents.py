@@ -17,7 +17,7 @@ from backstory.context import Context
 from backstory.errors import InvalidInput, NotFound
 from backstory.ingest.exclusions import Exclusions
 from backstory.ingest.sections import Sections, digest, key_of
-from backstory.ingest.source import Source
+from backstory.ingest.source import HistorySource
 from backstory.model import Checkpoint, Problem, Reply, SourceItem, origin_of
 from backstory.sources import documents
 from backstory.sources.decisions import RECORD_PLACE
@@ -31,7 +31,7 @@ _NOT_OWN = ("linguist-vendored", "linguist-generated")
 _BATCH_FILES = 25
 
 
-class DocumentSource(Source):
+class DocumentSource(HistorySource):
     def __init__(self, context: Context, folder: Path, time_limit: float | None) -> None:
         repository = Repository.around(folder)
         project = repository and context.projects.of_folder(repository.root)

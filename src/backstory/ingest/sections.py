@@ -4,23 +4,23 @@ An entry's source id is a digest of its section's text, so that a section is kno
 moves, and one that was erased stays so. An edited section takes its entry to the new id.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import count
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from backstory.entries import records
-from backstory.ingest.decisions import settle_records
-from backstory.ingest.pairs import Pairs
+from backstory.errors import InvalidInput
 from backstory.model import Draft, Entry, Fields, titled
-from backstory.sources.decisions import SECTION_TYPE
+from backstory.sources.decisions import SECTION_TYPE, DecisionRecord, Placed, successors
 from backstory.sources.documents import DocumentPart
 from backstory.store import Store
 from backstory.store.sources import StoredSection, tombstones_of
 from backstory.text.times import now, stamp
+from backstory.text.words import words_of
 
 # As an entry's source digest, it tells a withdrawal from a delete, which is not to be undone.
 _WITHDRAWN = "withdrawn"
@@ -28,6 +28,10 @@ _WITHDRAWN = "withdrawn"
 _ALIKE = 0.5
 # An erased section is looked for under the ids of this many copies.
 _COPIES = 4
+_MOST_COMPARISONS = 250_000
+
+New = TypeVar("New")
+Old = TypeVar("Old")
 
 
 def digest(*values: object) -> str:
@@ -44,6 +48,46 @@ def _key(section: StoredSection) -> str:
 
 def _id(key: str, copy: int) -> str:
     return f"{key}.{copy}" if copy else key
+
+
+class Pairs(Generic[New, Old]):
+    """Matches new texts to stored ones. Give it the surest evidence first: none is paired twice."""
+
+    def __init__(self, new: Sequence[New], old: Mapping[int, Old]) -> None:
+        self._waiting = dict(enumerate(new))
+        self.free = dict(old)
+        # By the new one's index.
+        self.found: dict[int, Old] = {}
+
+    def by(self, of_new: Callable[[New], Hashable], of_old: Callable[[Old], Hashable]) -> None:
+        known: dict[Hashable, list[int]] = defaultdict(list)
+        for number, one in self.free.items() if self._waiting else ():
+            known[of_old(one)].append(number)
+        for index, new in list(self._waiting.items()) if known else ():
+            if numbers := known.get(of_new(new)):
+                self._pair(index, numbers.pop(0))
+
+    def by_likeness(
+        self, of_new: Callable[[New], str], of_old: Callable[[Old], str], *, least: float
+    ) -> None:
+        """`least` is the share of their words that two texts must have in common."""
+        if not 0 < len(self._waiting) * len(self.free) <= _MOST_COMPARISONS:
+            return
+        old = {number: set(words_of(of_old(one))) for number, one in self.free.items()}
+        new = {index: set(words_of(of_new(one))) for index, one in self._waiting.items()}
+        scores = [
+            (score, index, number)
+            for index, words in new.items()
+            for number, its in old.items()
+            if (score := 2 * len(words & its) / (len(words) + len(its) or 1)) > least
+        ]
+        for _, index, number in sorted(scores, reverse=True):
+            if index in self._waiting and number in self.free:
+                self._pair(index, number)
+
+    def _pair(self, index: int, number: int) -> None:
+        del self._waiting[index]
+        self.found[index] = self.free.pop(number)
 
 
 class Sections:
@@ -212,3 +256,58 @@ def _stamp(seconds: float | None) -> str | None:
     with suppress(ValueError, OverflowError, OSError):
         return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None
     return None
+
+
+def settle_records(store: Store, ids: list[int], family: Collection[int]) -> None:
+    """Supersede the decision records that say so, and reinstate those that no longer do.
+
+    `family` is every entry from the same source, deleted ones too.
+    """
+    with store.writing():
+        found = store.entries.get_many(ids).values()
+        entries = {entry.id: entry for entry in found if entry.status and not entry.deleted_at}
+        heads = {i: entry for i, entry in entries.items() if entry.entry_type != SECTION_TYPE}
+        replaced = successors({i: _placed(entry) for i, entry in heads.items()})
+        for entry in entries.values():
+            head = heads.get(entry.id) or _head_of(entry, heads.values())
+            successor = entries.get(replaced.get(head.id) or 0)
+            is_theirs = entry.superseded_by is not None and entry.superseded_by not in family
+            if entry.superseded_at and is_theirs:
+                continue  # a note that someone put in its place is their word, not the file's
+            if head.id not in replaced:
+                records.reinstate(store, entry)
+            elif successor and (not entry.superseded_at or entry.superseded_by != successor.id):
+                with suppress(InvalidInput):  # two that each claim to replace the other
+                    moment = max(entry.timestamp, successor.timestamp)
+                    records.supersede(store, entry, successor, moment)
+            elif not entry.superseded_at:
+                records.retire(store, entry)
+
+
+def _path(entry: Entry) -> str:
+    if entry.content_type == "doc":
+        return entry.files[0] if entry.files else ""
+    return (entry.source_id or "").partition("#")[0]
+
+
+def _placed(entry: Entry) -> Placed:
+    about = entry.metadata or {}
+
+    def names(key: str) -> tuple[str, ...]:
+        return tuple(map(str, about[key])) if isinstance(about.get(key), list) else ()
+
+    # What a branch decides replaces nothing until it is merged.
+    supersedes = () if "branch" in about else names("supersedes")
+    record = DecisionRecord(about["status"], None, names("superseded_by"), supersedes)
+    return Placed(_path(entry), entry.title or "", record)
+
+
+def _head_of(section: Entry, heads: Iterable[Entry]) -> Entry:
+    """The entry that stands for the long record of which this is a section."""
+
+    def nearness(head: Entry) -> int:
+        trails = ((one.title or "").split(" > ") for one in (head, section))
+        return sum(mine == its for mine, its in zip(*trails, strict=False))
+
+    beside = (one for one in heads if _path(one) == _path(section))
+    return max(beside, key=nearness, default=section)

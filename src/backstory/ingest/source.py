@@ -11,7 +11,7 @@ from backstory.model import Checkpoint, Draft, Progress, Reply, SourceItem
 _EMBEDDED_IN_A_MOMENT = 500
 
 
-class Source(ABC):
+class HistorySource(ABC):
     """One pass over a repository's commits, agents' transcripts or the like."""
 
     # What its checkpoints are filed under.
@@ -38,7 +38,7 @@ class Source(ABC):
 
 def ingest(
     context: Context,
-    open_source: Callable[[], Source],
+    open_source: Callable[[], HistorySource],
     *,
     wait: bool,
     progress: Progress,
@@ -77,7 +77,9 @@ def ingest(
     return {"warning": str(advice)} | reply if advice else reply
 
 
-def _until(deadline: Deadline, source: Source, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+def _until(
+    deadline: Deadline, source: HistorySource, items: Iterable[SourceItem]
+) -> Iterator[SourceItem]:
     """Stops only at a checkpoint, so every pass gets somewhere however little time it has."""
     for item in items:
         if source.checkout and isinstance(item, Draft):

@@ -13,8 +13,8 @@ from backstory.agents.transcripts.turns import ORIGIN
 from backstory.checkout.repository import checkout_root
 from backstory.context import Context
 from backstory.errors import InvalidInput
-from backstory.ingest.filing import Filing
-from backstory.ingest.source import Source
+from backstory.ingest.placement import Placement
+from backstory.ingest.source import HistorySource
 from backstory.ingest.transcript_repairs import Repairs
 from backstory.model import Reply, SourceItem
 from backstory.text.times import start_of_last_month
@@ -26,7 +26,7 @@ _AGENTS = ", ".join(sorted(agent.title for agent in AGENTS if agent.reader))
 _READ = f"Backstory reads those of {_AGENTS}."
 
 
-class TranscriptSource(Source):
+class TranscriptSource(HistorySource):
     origin = ORIGIN
 
     def __init__(
@@ -37,9 +37,11 @@ class TranscriptSource(Source):
         newest_first: bool,
         off_the_record: bool = False,
     ) -> None:
-        self._filing = filing = Filing(context, off_the_record=off_the_record)
+        self._placement = placement = Placement(context, off_the_record=off_the_record)
         checkpoints = context.personal.store.sources.checkpoints(ORIGIN)
-        self._reading = TranscriptPass(checkpoints, filing.locate, filing.current_exclusions())
+        self._reading = TranscriptPass(
+            checkpoints, placement.locate, placement.current_exclusions()
+        )
         self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
         self._path = path
         here = context.projects.folder
@@ -62,11 +64,11 @@ class TranscriptSource(Source):
 
     def _items_of(self, files: list[Transcript]) -> Iterable[SourceItem]:
         read = chain.from_iterable(map(self._read, files))
-        return self._repairs.made_for(self._filing.filed(read))
+        return self._repairs.made_for(self._placement.filed(read))
 
     def _read(self, file: Transcript) -> Iterable[SourceItem]:
         # A long pass may be going on in the background when the user excludes a project.
-        self._reading.exclusions = self._filing.current_exclusions()
+        self._reading.exclusions = self._placement.current_exclusions()
         return self._reading.read(file)
 
     def _of_last_month(self, own: Sequence[str], is_short_of_time: bool) -> list[Transcript]:
@@ -75,7 +77,7 @@ class TranscriptSource(Source):
         recent = sorted((file for file in self._unread if file.modified >= since), reverse=True)
         found, size = set(), 0
         for file in recent[: _OPENED_IN_A_MOMENT if is_short_of_time else None]:
-            if not own or self._filing.locate(self._reading.folder_of(file)).project in own:
+            if not own or self._placement.locate(self._reading.folder_of(file)).project in own:
                 found.add(file)
                 if (size := size + file.size) > _MOST_URGENT:
                     break
@@ -96,10 +98,10 @@ class TranscriptSource(Source):
             "otherFiles": reading.other_files,
             "unknownRecords": dict(reading.unknown),
             "ownCalls": reading.own_calls,
-            "excludedTurns": reading.excluded + self._filing.excluded,
+            "excludedTurns": reading.excluded + self._placement.excluded,
             "more": reading.finished < len(self._unread),
         }
-        if turns := self._filing.off_the_record.turns:
+        if turns := self._placement.off_the_record.turns:
             reply["offTheRecordTurns"] = turns
         if self._repairs.count:
             reply["repaired"] = self._repairs.count

@@ -11,7 +11,7 @@ from backstory.arguments import takes
 from backstory.entries.clashes import list_clashes
 from backstory.errors import InvalidInput
 from backstory.ingest.exclusions import Exclusions
-from backstory.ingest.source import Source, ingest
+from backstory.ingest.source import HistorySource, ingest
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Filter, Progress, Reply, no_progress
 from backstory.notes import edits
@@ -191,7 +191,7 @@ class TransferMethods(JournalBase):
     def _from_checkout(
         self,
         folder: Path,
-        source: Callable[[], Source],
+        source: Callable[[], HistorySource],
         wait: bool,
         progress: Progress,
         time_limit: float | None,

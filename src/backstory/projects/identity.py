@@ -40,7 +40,7 @@ def _same_time(birth: str, other: str) -> bool:
     return birth.partition(":")[0] == other.partition(":")[0]
 
 
-class Identity:
+class CheckoutTracker:
     """Brings a registry up to date with checkouts as they are now."""
 
     def __init__(self, registry: Registry, open_at: Callable[[Path], Repository | None]) -> None:

@@ -16,7 +16,7 @@ from backstory.checkout.repository import (
     why_unreadable,
 )
 from backstory.errors import InvalidInput, StorageError
-from backstory.projects.identity import Identity, settings_stamp
+from backstory.projects.identity import CheckoutTracker, settings_stamp
 from backstory.projects.registry import Registry
 from backstory.store import Store
 
@@ -113,7 +113,7 @@ class Projects:
     def refreshed(self) -> Registry:
         """What is known of every project, after a look at each checkout."""
         registry = Registry(self._store)
-        identity = Identity(registry, self._repository_at)
+        identity = CheckoutTracker(registry, self._repository_at)
         if repository := self.repository:
             identity.of(repository)
         identity.refresh_all()
@@ -197,7 +197,7 @@ class Projects:
 
     def _identify(self, repository: Repository) -> Project:
         registry = Registry(self._store)
-        record = Identity(registry, self._repository_at).of(repository)
+        record = CheckoutTracker(registry, self._repository_at).of(repository)
         self._save(registry)
         names = set(registry.family(record.project))
         for move in registry.moves:

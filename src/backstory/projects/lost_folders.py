@@ -24,7 +24,7 @@ _COMMON_BRANCHES = ("main", "master", "develop", "dev", "trunk", "staging")
 _COMMITTED = re.compile(r"^\[\S+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
 
 
-class Found(NamedTuple):
+class FormerCheckout(NamedTuple):
     project: Project
     # The top of the folder that is gone.
     root: Path
@@ -36,7 +36,7 @@ class LostFolders:
     def __init__(self, projects: Projects, store: Store) -> None:
         self._projects, self._store = projects, store
 
-    def on_record(self, folder: Path, around: Path | None) -> Found | None:
+    def on_record(self, folder: Path, around: Path | None) -> FormerCheckout | None:
         """As the journal or git has noted it. `around` is a checkout that the folder was inside."""
         real = Path(os.path.realpath(folder))
         for depth, top in enumerate((real, *real.parents)):
@@ -48,13 +48,13 @@ class LostFolders:
                     if living(git_folder, record) and (found := self._in(Path(git_folder), root)):
                         return found
                     project = self._projects.called(record.project)
-                    return Found(project._replace(checkout=record.id or None), root)
+                    return FormerCheckout(project._replace(checkout=record.id or None), root)
             for checkout in self._near(real, around):
                 if top in _worktrees(checkout):
                     return self._in(checkout, root)
         return None
 
-    def by_evidence(self, folder: Path, turns: list[Draft]) -> Found | None:
+    def by_evidence(self, folder: Path, turns: list[Draft]) -> FormerCheckout | None:
         """What the transcript names is enough. Anything else takes two signs, and no rival."""
         if named := next(filter(None, (turn.repository for turn in turns)), None):
             named = storable(named)[: limits.NAME_CHARACTERS]
@@ -62,16 +62,16 @@ class LostFolders:
                 return self._in(Path(named), folder)
             # A clone that the journal never saw may since have left a starter kit's name.
             if all(named not in one.former for one in self._store.projects.checkouts().values()):
-                return Found(self._projects.called(named), folder)
+                return FormerCheckout(self._projects.called(named), folder)
         signs = _Signs(folder, turns)
         fitting = [self._in(one, folder) for one in self._near(folder) if signs.point_to(one)]
         found = {one.project.name: one for one in fitting if one}
         return found.popitem()[1] if len(found) == 1 else None
 
-    def _in(self, path: Path, root: Path) -> Found | None:
+    def _in(self, path: Path, root: Path) -> FormerCheckout | None:
         checkout = path.parent if path.name == ".git" else path
         project = self._projects.of_folder(checkout)
-        return Found(project, root, checkout) if project else None
+        return FormerCheckout(project, root, checkout) if project else None
 
     @cached_property
     def _known(self) -> list[Path]:

@@ -13,8 +13,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
 from backstory.entries.importer import Importer, Report
 from backstory.errors import BackstoryError, InvalidInput, StorageError
-from backstory.ingest.decisions import settle_records
-from backstory.ingest.pairs import Pairs
+from backstory.ingest.sections import Pairs, settle_records
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.opening import open_store
 from backstory.sources import markdown

@@ -10,7 +10,7 @@ from backstory.context import Context
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Reply
-from backstory.projects.identity import Identity, living
+from backstory.projects.identity import CheckoutTracker, living
 from backstory.projects.lookup import ALL, labels
 from backstory.projects.registry import Move, Registry
 from backstory.projects.split import doubts, plan_split
@@ -52,7 +52,7 @@ def listing(context: Context) -> Reply:
 def joined_wrongly(store: Store) -> tuple[str, str] | None:
     """What is in doubt, and what to do about it."""
     registry = Registry(store)
-    Identity(registry, Repository.at).refresh_all()
+    CheckoutTracker(registry, Repository.at).refresh_all()
     shown = labels(registry)
     found = []
     for names, parts, is_joined in doubts(registry):

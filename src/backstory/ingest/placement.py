@@ -17,7 +17,7 @@ from backstory.model import Draft, SourceItem
 from backstory.parameters import storable
 from backstory.projects.lookup import Project
 from backstory.projects.lost_folders import LostFolders
-from backstory.store.projects import Filing as Filed
+from backstory.store.projects import Filing
 
 
 class Home(NamedTuple):
@@ -28,7 +28,7 @@ class Home(NamedTuple):
     is_repository: bool
 
 
-class Filing:
+class Placement:
     def __init__(self, context: Context, *, off_the_record: bool = False) -> None:
         self._projects, self._store = context.projects, context.personal.store
         self._lost = LostFolders(self._projects, self._store)
@@ -132,7 +132,7 @@ class Filing:
             if earlier and len(used) == 1 and (project := next(iter(used.values()))).name:
                 with self._store.writing():
                     self._store.projects.refile(
-                        earlier, Filed(project.name, ORIGIN, project.checkout)
+                        earlier, Filing(project.name, ORIGIN, project.checkout)
                     )
         self.excluded += len(excluded)
         return excluded
