@@ -96,7 +96,7 @@ def measure_staleness(journal: Journal, queries: list[str], runs: int) -> bool:
         return journal.search(query)["entries"]
 
     def plain(query: str) -> float:
-        with patch.object(results, "mark_drift", lambda *_: None):
+        with patch.object(results, "status_of", lambda context, entries, known: known):
             return seconds_of(partial(search, query))
 
     for query in queries:

@@ -20,8 +20,7 @@ from hooks import SUBJECTS, git, report, seconds_of
 from real_use import data_block
 
 from backstory import Journal
-from backstory.search import results
-from backstory.status import marks
+from backstory.status import status
 
 TARGET_WHY_RATIO = 1.5
 TARGET_LANDING_SHARE = 0.2
@@ -164,10 +163,7 @@ def measure_landing(journal: Journal, root: Path) -> tuple[bool, float]:
     ]
 
     def plain(query: str) -> float:
-        with (
-            patch.object(results, "mark_landing", _nothing),
-            patch.object(marks, "mark_landing", _nothing),
-        ):
+        with patch.object(status, "landings_of", lambda _, entries: [None] * len(entries)):
             return seconds_of(partial(journal.search, query))
 
     for query in queries * 3:
@@ -193,10 +189,6 @@ def measure_idle_ingest(path: Path, root: Path) -> bool:
 
     times = [seconds_of(ingest) for _ in range(9)]
     return report("ingest docs, nothing new", times, TARGET_IDLE_DOCS_SECONDS)
-
-
-def _nothing(*_: object) -> None:
-    pass
 
 
 def main() -> None:

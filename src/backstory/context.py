@@ -3,19 +3,13 @@
 import getpass
 import threading
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from backstory.checkout.drift import Checkout
 from backstory.checkout.git import ask_git
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import Misconfigured
 from backstory.projects.lookup import Projects
 from backstory.team import Team
-
-if TYPE_CHECKING:
-    from backstory.status.landing import Tracker
-    from backstory.status.review import Review
 
 # What a reply may spend on comparing hits with the checkout for the first time.
 MARKING_SECONDS = 0.4
@@ -36,17 +30,6 @@ class Context:
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
     # Where `ingest` deals only with what is urgent. It is set when the time for that is up.
     hurry: threading.Event | None = None
-    # By the checkout's root. Every view of a journal shares them, for as long as it is open.
-    checkouts: dict[Path, Checkout] = field(default_factory=dict)
-    trackers: "dict[Path, Tracker]" = field(default_factory=dict)
-    reviews: "dict[Path, Review]" = field(default_factory=dict)
-
-    @property
-    def checkout(self) -> Checkout:
-        """Only inside a repository."""
-        assert self.projects.repository
-        root = self.projects.repository.root
-        return self.checkouts.get(root) or self.checkouts.setdefault(root, Checkout(root))
 
     def for_one_call(self) -> Self:
         """For a call that only reads: it looks at the repositories once, not at each question."""

@@ -134,7 +134,8 @@ def test_a_commit_is_compared_with_its_own_tree(notes, shop):
     shop.write({"src/tax.py": None}).commit("Drop tax")
     notes.ingest_git(wait=False)
     hits = notes.search("tax", mode="fts")["entries"]
-    assert {hit["content"]: "stale" in hit for hit in hits} == {"Add tax": True, "Drop tax": False}
+    assert {hit["content"]: "gone" in hit for hit in hits} == {"Add tax": True, "Drop tax": False}
+    assert not any("stale" in hit for hit in hits)
 
 
 def test_other_projects_and_other_folders_are_not_judged(notes, shop, path, tmp_path, monkeypatch):

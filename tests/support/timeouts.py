@@ -15,7 +15,7 @@ _WAITS = (
     "team.READ_SECONDS",
     "team.WRITE_SECONDS",
     "notes.sharing.WRITE_SECONDS",
-    "status.marks._SIGHTING_SECONDS",
+    "status.drift._SNAPSHOT_SECONDS",
     "web.app.READ_SECONDS",
     "web.app.WRITE_SECONDS",
     "web.views.review._PATIENT_SECONDS",

@@ -11,8 +11,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
-from backstory.status.landing import mark_landing
-from backstory.status.marks import mark_stale
+from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
 from backstory.team import each_once, for_team
 from backstory.text.excerpts import after_title
@@ -64,7 +63,8 @@ def brief(
             reply |= {"degraded": True, "hint": f"The team journal was left out. {error}"}
     title = f"# Briefing: {_name_of(context, reply['project'])}"
     candidates = _merged(found)
-    mark_landing(context, [item for items in candidates.values() for item in items])
+    every = [item for items in candidates.values() for item in items]
+    add_status([item.reply for item in every], landing_of(context, [item.entry for item in every]))
     for name in _HEADINGS.keys() - {"latest"}:
         candidates[name] = [one for item in candidates[name] for one in _in_force(context, item)]
     room = int(budget * _SHARE_FOR_LAST_CONVERSATION)
@@ -76,7 +76,7 @@ def brief(
     # Old work is expected to be out of date; a standing claim is not.
     claims = [item for name in _HEADINGS if name != "latest" for item in shown[name]]
     claims = [item for item in claims if item.entry.content_type != "doc"]
-    mark_stale(context, claims)
+    add_status([item.reply for item in claims], status_of(context, [item.entry for item in claims]))
     for item in claims:
         item.reply.pop("changed", None)
     shown = _fitting(top, shown, budget)
@@ -148,7 +148,7 @@ def _in_force(context: Context, item: _Item) -> list[_Item]:
 
 def _holds(entry: Entry) -> bool:
     """A decision record that was rejected, or is only proposed, reads like one that stands."""
-    return entry.status in (None, "accepted")
+    return Status.stored(entry).is_accepted
 
 
 def _is_open(blocker: Entry) -> bool:

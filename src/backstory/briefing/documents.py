@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from backstory.context import Context
 from backstory.model import Entry, Filter
-from backstory.status.documents import missing_here
+from backstory.status.status import Status, status_of
 
 # A README that has said nothing by then opens with something else, such as how to install.
 _OPENING_SECTIONS = 3
@@ -40,7 +40,7 @@ def decisions(context: Context, where: Filter, most: int) -> list[Entry]:
     return [
         as_decided(entry)
         for entry in _that_hold(context, ids)
-        if entry.status in (None, "accepted") and entry.title not in imported
+        if Status.stored(entry).is_accepted and entry.title not in imported
     ]
 
 
@@ -60,10 +60,10 @@ def _that_hold(context: Context, ids: list[int]) -> list[Entry]:
     """Without what another branch adds, or this one has taken out."""
     found = context.personal.store.entries.get_many(ids)
     entries = [found[entry_id] for entry_id in ids if entry_id in found]
-    missing, here = missing_here(context, entries), context.projects.current
+    statuses, here = status_of(context, entries, check_code=False), context.projects.current
     return [
         entry
-        for entry in entries
-        if entry.id not in missing
+        for entry, status in zip(entries, statuses, strict=True)
+        if status.has_landed and not status.is_stale
         if "branch" not in (entry.metadata or {}) or (here and entry.project in here.names)
     ]

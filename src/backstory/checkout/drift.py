@@ -8,18 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import blake2b
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.history import History, Tracked
 from backstory.checkout.mentions import paths_named, symbols_named
 from backstory.checkout.renames import FormerPaths, Renames
+from backstory.checkout.repository import Repository
 from backstory.checkout.worktree import Worktree
 from backstory.model import OUTPUT_TYPES, Entry
 from backstory.text.times import seconds_of
 
-Sighting = Mapping[str, str]
+FileSnapshot = Mapping[str, str]
 """How an entry's names stood when last checked, by `key_of`: a blob id, `PRESENT` or `ABSENT`."""
 
 PRESENT, ABSENT = "+", "-"
@@ -45,19 +45,26 @@ class Drift(NamedTuple):
     changed_files: list[str]
 
     @property
-    def is_stale(self) -> bool:
+    def has_losses(self) -> bool:
+        """Whether a file or symbol is no longer where the entry has it."""
         return bool(self.gone_files or self.gone_symbols)
+
+    @property
+    def has_removals(self) -> bool:
+        """Whether any of those is gone altogether, and not just renamed."""
+        return bool(self.gone_symbols) or any(path not in self.renamed for path in self.gone_files)
 
 
 def key_of(name: str) -> str:
-    """Hashed, so that a sighting keeps none of the text of an entry that is later erased."""
+    """Hashed, so that a snapshot keeps none of the text of an entry that is later erased."""
     return blake2b(name.encode(errors="replace"), digest_size=5).hexdigest()
 
 
 class Checkout:
-    """What is known of a checkout so far. For one thread at a time: see `turn`."""
+    """What is known of a checkout so far. For one thread at a time: see `locked`."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, repository: Repository) -> None:
+        root = repository.root
         self._lock = threading.Lock()
         self.worktree = Worktree(root)
         self.former_paths = FormerPaths(root)
@@ -66,7 +73,7 @@ class Checkout:
         self._renames = Renames(self.worktree)
 
     @contextmanager
-    def turn(self, deadline: Deadline) -> Iterator[Self]:
+    def locked(self, deadline: Deadline) -> Iterator[Self]:
         if not self._lock.acquire(timeout=deadline.left()):
             raise Overdue
         try:
@@ -92,7 +99,7 @@ class Checkout:
             return False
         return self._history.commit_at(seconds_of(entry.timestamp), deadline) is None
 
-    def prepare(self, claims: Iterable[tuple[Claim, Sighting]], deadline: Deadline) -> None:
+    def prepare(self, claims: Iterable[tuple[Claim, FileSnapshot]], deadline: Deadline) -> None:
         """Look for all their symbols in one pass over the files, and one over each commit."""
         symbols: dict[str, set[str]] = defaultdict(set)
         for claim, seen in claims:
@@ -105,7 +112,7 @@ class Checkout:
             self._history.holders(commit, [*named & lacking], self.worktree.unread, deadline)
 
     def drift(
-        self, claim: Claim, seen: Sighting, deadline: Deadline, *, in_detail: bool = True
+        self, claim: Claim, seen: FileSnapshot, deadline: Deadline, *, in_detail: bool = True
     ) -> Drift:
         """Without detail, renames and mere changes are not looked for."""
         commit = self._baseline(claim, deadline)
@@ -126,7 +133,7 @@ class Checkout:
                 if new := self._renames.new_path(commit, then, deadline):
                     drift.renamed[then.path] = new
             drift.gone_symbols.extend(self._gone_symbols(claim, commit, seen, deadline))
-            now = self.worktree.blobs(() if drift.is_stale else filter(kept.get, kept), deadline)
+            now = self.worktree.blobs(() if drift.has_losses else filter(kept.get, kept), deadline)
             drift.changed_files.extend(path for path, blob in now.items() if blob != kept[path])
         except Overdue:
             # Running out of time for the rest must not hide that a file is gone.
@@ -134,7 +141,7 @@ class Checkout:
                 raise
         return drift
 
-    def sighting(self, claim: Claim, deadline: Deadline) -> Sighting:
+    def snapshot(self, claim: Claim, deadline: Deadline) -> FileSnapshot:
         commit = self._baseline(claim, deadline)
         paths = {}
         for name in claim.paths:
@@ -153,7 +160,7 @@ class Checkout:
         return self._history.commit_at(claim.seconds, deadline)
 
     def _files_then(
-        self, claim: Claim, names: list[str], commit: str, seen: Sighting, deadline: Deadline
+        self, claim: Claim, names: list[str], commit: str, seen: FileSnapshot, deadline: Deadline
     ) -> Iterator[tuple[str, Tracked, float]]:
         """Each file that existed, and the time before which a change to it was already known."""
         for name in names:
@@ -171,7 +178,7 @@ class Checkout:
         still_fits = name != then.path and self.worktree.ending_in(name)
         return not still_fits and not self.worktree.is_out_of_sight(then.path)
 
-    def _possible(self, claim: Claim, commit: str, seen: Sighting) -> dict[str, str | None]:
+    def _possible(self, claim: Claim, commit: str, seen: FileSnapshot) -> dict[str, str | None]:
         """The symbols that may have existed, with the state that each was last seen in."""
         states = {one: seen.get(key_of(one)) if seen else None for one in claim.symbols}
         return {
@@ -181,7 +188,7 @@ class Checkout:
         }
 
     def _gone_symbols(
-        self, claim: Claim, commit: str, seen: Sighting, deadline: Deadline
+        self, claim: Claim, commit: str, seen: FileSnapshot, deadline: Deadline
     ) -> list[str]:
         states = self._possible(claim, commit, seen)
         lacking = self.worktree.lacking(states, deadline)

@@ -21,7 +21,17 @@ from backstory.text.times import day_of
 
 entry_id_argument = click.argument("entry_id", metavar="ID", type=int)
 
-_IN_HEADING = ("id", "content", "entryType", "contentType", "tags", "author", "stale", "changed")
+_IN_HEADING = (
+    "id",
+    "content",
+    "entryType",
+    "contentType",
+    "tags",
+    "author",
+    "stale",
+    "gone",
+    "changed",
+)
 _MADE = ("version", "change", "changedAt", "changedBy")
 _TURN_LABELS = {"prompt": "Asked", "closing": "Answered", "plan": "Plan", "report": "Report"}
 

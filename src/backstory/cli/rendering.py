@@ -73,7 +73,7 @@ def staleness(entry: Reply) -> None:
         branch = f": branch {entry['branch']}" if "branch" in entry else ""
         kept = "".join(f"; #{number} still stands" for number in entry.get("stillStands", ()))
         click.echo(styled(f"  {landing}{branch}{kept}", fg="red"))
-    for name, colour in (("stale", "red"), ("changed", "yellow")):
+    for name, colour in (("stale", "red"), ("gone", "yellow"), ("changed", "yellow")):
         if note := entry.get(name):
             click.echo(styled(f"  {name}: {note['reason']}", fg=colour))
 

@@ -83,6 +83,8 @@ def _memory(memory: Memory) -> str:
         lines.append(_label(f"Not in this checkout: {landing}{revert or branch}."))
     if "stale" in hit:
         lines.append(_label(f"Stale: {hit['stale']['reason']}"))
+    if "gone" in hit:
+        lines.append(_label(f"Since then: {hit['gone']['reason']}"))
     return "\n".join(lines)
 
 

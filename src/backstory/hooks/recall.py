@@ -193,7 +193,7 @@ class Recall:
 
     def _marked(self, hit: Reply) -> Reply:
         entry = self._marking.get(hit["id"], include_relationships=False, source=hit["source"])
-        marks = ("stale", "landing", "branch", "revertedBy")
+        marks = ("stale", "gone", "landing", "branch", "revertedBy")
         return hit | {name: mark for name, mark in entry["entry"].items() if name in marks}
 
 

@@ -7,7 +7,7 @@ from backstory.entries import records
 from backstory.journal.base import JournalBase
 from backstory.model import EDITABLE_FIELDS, Reply
 from backstory.notes import details, edits, new_entry
-from backstory.status.marks import mark_stale
+from backstory.status.status import add_status, status_of
 
 
 class EntryMethods(JournalBase):
@@ -45,7 +45,7 @@ class EntryMethods(JournalBase):
         store = self._context.embedded_store(source).store
         entry = records.require(store, entry_id)
         reply = details.read_entry(store, entry, relationships=include_relationships, turns=context)
-        mark_stale(self._context, [(entry, reply["entry"])])
+        add_status([reply["entry"]], status_of(self._context, [entry]))
         return reply
 
     @takes(*EDITABLE_FIELDS)

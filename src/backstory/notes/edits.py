@@ -15,7 +15,7 @@ from backstory.notes.new_entry import signed
 from backstory.notes.sharing import share, standing_copy
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
-from backstory.status.marks import note_written
+from backstory.status.drift import note_written
 from backstory.text.times import now
 
 _REQUIRED = ("content", "entry_type", "content_type", "timestamp")

@@ -17,7 +17,7 @@ from backstory.notes.sharing import share, standing_copy
 from backstory.projects.lookup import Project
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
-from backstory.status.marks import note_written
+from backstory.status.drift import note_written
 from backstory.store.vectors import Encoded
 from backstory.text.words import words_of
 

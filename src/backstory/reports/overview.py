@@ -7,7 +7,7 @@ from heapq import nlargest
 from typing import Any
 
 from backstory.arguments import takes
-from backstory.checkout.drift import Sighting
+from backstory.checkout.drift import FileSnapshot
 from backstory.context import Context
 from backstory.conversations.dialogue import read_dialogue
 from backstory.entries import records
@@ -18,8 +18,9 @@ from backstory.projects.registry import Registry
 from backstory.replies import camel_cased, entry_reply, link_reply
 from backstory.search.filters import FILTER_ARGUMENTS, filter_of
 from backstory.search.listing import list_entries
-from backstory.status.landing import mark_landing
-from backstory.status.marks import sighting_key, sightings_of
+from backstory.status.drift import snapshot_key, snapshots_of
+from backstory.status.review import restore_snapshot
+from backstory.status.status import add_status, landing_of
 from backstory.store import Store
 from backstory.store.conversations import NO_TURNS
 
@@ -60,7 +61,7 @@ class Overview:
             shown = nlargest(limit, found, key=lambda entry: (entry.timestamp, entry.id))
             rows = [(entry, entry_reply(entry)) for entry in shown]
             self._describe([reply for entry, reply in rows if entry.id in begun])
-        mark_landing(self._context, rows)
+        add_status([reply for _, reply in rows], landing_of(self._context, shown))
         return {
             "entries": [reply for _, reply in rows],
             "more": len(found) > limit,
@@ -124,19 +125,16 @@ class Overview:
         files = (attachments.get(entry_id, name) for name in names)
         return {file.name for file in files if file and any(m in file.data for m in _REDACTED)}
 
-    def sighting(self, entry_id: int, *, source: str | None = None) -> Sighting:
+    def sighting(self, entry_id: int, *, source: str | None = None) -> FileSnapshot:
         """What the entry is compared with to find it stale, which confirming it replaces."""
-        key = sighting_key(records.require(self._context.embedded_store(source).store, entry_id))
-        return sightings_of(self._context, [key]).get(key, {})
+        key = snapshot_key(records.require(self._context.embedded_store(source).store, entry_id))
+        return snapshots_of(self._context, [key]).get(key, {})
 
-    def restore_sighting(self, entry_id: int, sighting: Sighting, *, source: str | None) -> None:
-        context = self._context
-        key = sighting_key(records.require(context.embedded_store(source).store, entry_id))
-        if here := context.projects.current:
-            with self._store.db.writing():
-                self._store.sightings.record(key, here.name, sighting)
-            # A review does not look again at a note that it has found to hold.
-            context.reviews.clear()
+    def restore_sighting(
+        self, entry_id: int, sighting: FileSnapshot, *, source: str | None
+    ) -> None:
+        entry = records.require(self._context.embedded_store(source).store, entry_id)
+        restore_snapshot(self._context, entry, sighting)
 
     def source_counts(self) -> Reply:
         counts = map(self._store.browsing.source, CONTENT_TYPES)

@@ -10,6 +10,7 @@ from backstory.checkout.deadline import Deadline, Overdue
 from backstory.context import Context
 from backstory.errors import InvalidInput
 from backstory.model import CONTENT_GROUPS, LISTED_TYPES, Filter
+from backstory.status.drift import checkout_of
 from backstory.text.times import span_of, stamp
 
 _LONGER_FOR_FILTERS = 5
@@ -81,6 +82,6 @@ def _former_files(context: Context, path: str) -> tuple[tuple[str, str | None], 
         # A filter that misses entries matters more than a missing remark.
         deadline = Deadline(_LONGER_FOR_FILTERS * context.marking_seconds)
         with suppress(Overdue):
-            for old, until in context.checkout.former_paths.of(path, deadline):
+            for old, until in checkout_of(context).former_paths.of(path, deadline):
                 found.append((old, stamp(datetime.fromtimestamp(until, UTC)) if until else None))
     return tuple(found[:_FORMER_FILES])

@@ -14,7 +14,7 @@ from backstory.model import Entry, Filter, Reply
 from backstory.opening import open_in_memory
 from backstory.replies import entry_reply
 from backstory.search.importance import importances
-from backstory.status.marks import mark_stale
+from backstory.status.status import add_status, status_of
 from backstory.store import Store
 from backstory.store.vectors import Encoded
 from backstory.team import each_once, for_team
@@ -51,7 +51,7 @@ def list_entries(
         key=lambda one: (one.importance or 0, one.entry.timestamp, one.entry.id), reverse=True
     )
     entries = [_reply(one) for one in listed[:limit]]
-    mark_stale(context, [(one.entry, its) for one, its in zip(listed, entries, strict=False)])
+    add_status(entries, status_of(context, [one.entry for one in listed[:limit]]))
     reply = {"success": True, "entries": entries, "count": len(entries), "degraded": bool(hint)}
     return reply | {"hint": hint} if hint else reply
 

@@ -1,6 +1,6 @@
 """A search over the personal and team journals, and the reply that describes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,18 +18,20 @@ from backstory.search.keywords import strict_matches
 from backstory.search.listing import as_it_stood
 from backstory.search.modes import nearest_to
 from backstory.search.outcome import Hit, Outcome, Request
+from backstory.search.pointer import pointer_to_why
 from backstory.search.terms import Term
 from backstory.search.typos import corrections_of
-from backstory.status.landing import landed_first, mark_landing
-from backstory.status.marks import mark_drift
+from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.team import each_once, for_team
+from backstory.text.literals import holds
 from backstory.text.words import fold, runs_in
-from backstory.why.pointer import pointer_to_why
 
 Ranking = Callable[[Sequence[Scope]], Outcome]
 # What answers as well as an unlanded hit may be just off a short page.
 _FEWEST_COMPARED = 5
 _TERMS_NAMED = 5
+# A hit answers as well as another with this share of its score, or if it is sure.
+_AS_WELL = 0.7
 
 
 class Display(NamedTuple):
@@ -41,6 +43,8 @@ class Found(NamedTuple):
     outcome: Outcome
     hits: list[tuple[Entry, Reply]]
     shortfalls: list[str]
+    # By source and id, so that no landing is worked out twice.
+    landings: dict[tuple[str, int], Status]
 
 
 def search(
@@ -52,7 +56,7 @@ def search(
     found = _find(
         context, asked, where, display, include_team, lambda s: engine.run(s, asked, _once)
     )
-    mark_landing(context, found.hits)
+    _add_landings(context, found, found.hits)
     if demotes:
         found.hits[:] = landed_first(found.hits, request.query.literals)[: request.limit]
     if request.mode == "auto" and not (where.include_superseded or where.as_of):
@@ -78,6 +82,32 @@ def search(
     return reply
 
 
+def _add_landings(context: Context, found: Found, hits: Sequence[tuple[Entry, Reply]]) -> None:
+    statuses = landing_of(context, [entry for entry, _ in hits])
+    add_status([hit for _, hit in hits], statuses)
+    found.landings.update(zip(((h["source"], h["id"]) for _, h in hits), statuses, strict=True))
+
+
+def landed_first(
+    hits: Sequence[tuple[Entry, Reply]], literals: Collection[str]
+) -> list[tuple[Entry, Reply]]:
+    """Move each hit that has not landed under the landed ones that answer as well as it does."""
+    places: list[float] = list(range(len(hits)))
+    for place, (entry, hit) in enumerate(hits):
+        if "landing" in hit:
+            # A question that names the value which was tried is asking about the attempt.
+            named = [literal for literal in literals if holds(entry.text, literal)]
+            rivals = [
+                later
+                for later, (other, its) in enumerate(hits)
+                if "landing" not in its
+                if its.get("confidence", 0) >= SURE or its["score"] >= _AS_WELL * hit["score"]
+                if all(holds(other.text, literal) for literal in named)
+            ]
+            places[place] = max([place, *rivals]) + 0.5
+    return [hits[row] for row in sorted(range(len(hits)), key=places.__getitem__)]
+
+
 def _with_successors(
     context: Context, request: Request, where: Filter, display: Display, found: Found
 ) -> Found:
@@ -98,7 +128,7 @@ def _with_successors(
     heirs = corpus.load(scope, store.entries.passing(list(replaced), where))
     hits = [Hit(heir, 0.0, "semantic", {}) for heir in heirs]
     replies = hit_replies(Outcome(hits), **display._asdict())
-    mark_landing(context, replies)
+    _add_landings(context, found, replies)
     for entry, reply in replies:
         old = replaced[entry.id]
         reply["replaced"] = {"id": old.id, "content": old.content[:CONTENT_CHARACTERS]}
@@ -127,7 +157,7 @@ def search_by_meaning(
         return _like(entry, scopes, request) if entry else engine.run(scopes, request, _once)
 
     found = _find(context, request, where, display, include_team, rank)
-    mark_landing(context, found.hits)
+    _add_landings(context, found, found.hits)
     for _, hit in found.hits:
         if hit["match"] == "semantic":
             hit["similarity"] = round(min(1.0, hit["score"]), 3)
@@ -169,7 +199,7 @@ def _find(
             hits = hit_replies(
                 outcome, **display._asdict(), with_importance=request.sort_by == "importance"
             )
-        return Found(outcome, hits, shortfalls)
+        return Found(outcome, hits, shortfalls, {})
 
     personal = context.personal
     if not (include_team and context.team):
@@ -201,8 +231,9 @@ def _like(entry: Entry, scopes: Sequence[Scope], request: Request) -> Outcome:
 
 
 def _reply(context: Context, found: Found, hint: str | None) -> Reply:
-    mark_drift(context, found.hits)
     entries = [hit for _, hit in found.hits]
+    known = [found.landings[hit["source"], hit["id"]] for hit in entries]
+    add_status(entries, status_of(context, [entry for entry, _ in found.hits], known))
     reply: Reply = {"success": True, "entries": entries, "count": len(entries)}
     if found.shortfalls:
         reply["degraded"] = True

@@ -1,12 +1,11 @@
-"""Telling the reader when a hit is of work that did not land, or was taken back."""
+"""Whether the work that an entry records has landed in this checkout, or was taken back."""
 
-import logging
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from threading import Lock
+from typing import NamedTuple
 
 from backstory.checkout.branches import Branches, Fate
 from backstory.checkout.deadline import Deadline, Overdue
@@ -17,42 +16,50 @@ from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries.agreed import FOLDER, agreed_in
 from backstory.errors import BackstoryError
-from backstory.model import Checkpoint, Entry, Reply, origin_of
-from backstory.replies import without_nulls
+from backstory.model import Checkpoint, Entry, origin_of
+from backstory.status.cache import cached
 from backstory.store import Store
 from backstory.store.entries import decoded
-from backstory.text.literals import holds
 from backstory.text.times import seconds_of
 
-# A hit answers as well as another with this share of its score, or if both are sure.
-_AS_WELL, _SURE = 0.7, 0.75
-# What was learned can be learned again; a search cannot wait.
+# The ledger can be worked out again, so a search does not wait long to save it.
 _WRITE_TIMEOUT = 0.05
 _LEDGER = "ledger"
 _HASH = re.compile(r"[0-9a-f]{40,64}")
-_log = logging.getLogger(__name__)
-
-Hits = Sequence[tuple[Entry, Reply]]
 
 
-@dataclass
-class Tracker:
-    """What an open journal holds of one worktree's branches."""
+class Landing(NamedTuple):
+    """What became of work that is not in this checkout."""
 
-    watch: RefWatch
-    branches: Branches | None = None
-    state: str = ""
-    # Of the shared notes' files, until a branch moves.
-    files: dict[str, Fate | None] = field(default_factory=dict)
-    lock: Lock = field(default_factory=Lock)
+    # "unmerged", "abandoned" or "reverted".
+    state: str
+    branch: str | None = None
+    # The hash of the commit that reverted it, and that commit's entry if it is stored.
+    revert: str | None = None
+    revert_id: int | None = None
+    # The notes that this entry superseded. They hold here for as long as it has not landed.
+    still_stands: tuple[int, ...] = ()
 
 
-def mark_landing(context: Context, hits: Hits) -> None:
-    """Add `landing`, with `branch`, `revertedBy` or `stillStands`, to the replies that need it."""
+class _BranchCache:
+    """What an open journal knows of one worktree's branches."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.watch = RefWatch(repository.git_folder)
+        self.branches: Branches | None = None
+        self.state = ""
+        # What became of the shared notes' files. It is cleared when a branch moves.
+        self.files: dict[str, Fate | None] = {}
+        self.lock = Lock()
+
+
+def landings_of(context: Context, entries: Sequence[Entry]) -> list[Landing | None]:
+    """None for work that has landed, and where that cannot be known."""
     here = context.projects.current
+    landings: list[Landing | None] = [None] * len(entries)
     ours = [
-        (entry, reply)
-        for entry, reply in hits
+        (row, entry)
+        for row, entry in enumerate(entries)
         if here
         and (
             commit_of(entry)
@@ -60,43 +67,23 @@ def mark_landing(context: Context, hits: Hits) -> None:
         )
     ]
     if not ours or not (repository := context.projects.repository):
-        return
+        return landings
     deadline = Deadline(context.marking_seconds)
-    try:
-        with (
-            suppress(Overdue, BackstoryError),
-            branches_of(context, repository, deadline) as branches,
-        ):
+    with suppress(Overdue, BackstoryError), branches_of(context, repository, deadline) as branches:
 
-            def fate_of(entry: Entry) -> Fate:
-                shared = _fate_of_shared(context, repository, entry, branches, deadline)
-                return shared or _fate_of(entry, branches, deadline)
+        def fate_of(entry: Entry) -> Fate:
+            shared = _fate_of_shared(context, repository, entry, branches, deadline)
+            return shared or _fate_of(entry, branches, deadline)
 
-            for entry, reply in ours:
-                with suppress(Overdue):
-                    reply |= _remark(context, fate_of(entry))
-                    if "landing" in reply and (kept := _displaced(context, entry, fate_of)):
-                        reply["stillStands"] = kept
-    except Exception:
-        # A remark on the hits is never worth losing them for.
-        _log.warning("Could not check whether the hits have landed.", exc_info=True)
-
-
-def landed_first(hits: Hits, literals: Collection[str]) -> list[tuple[Entry, Reply]]:
-    """Marked hits, each moved under the landed ones that answer as well as it does."""
-    places: list[float] = list(range(len(hits)))
-    for place, (entry, hit) in enumerate(hits):
-        if "landing" in hit:
-            # A question that names the value which was tried is asking about the attempt.
-            named = [literal for literal in literals if holds(entry.text, literal)]
-            rivals = [
-                later
-                for later, (other, its) in enumerate(hits)
-                if "landing" not in its and _answers_as_well(its, hit)
-                if all(holds(other.text, literal) for literal in named)
-            ]
-            places[place] = max([place, *rivals]) + 0.5
-    return [hits[row] for row in sorted(range(len(hits)), key=places.__getitem__)]
+        for row, entry in ours:
+            with suppress(Overdue):
+                state, branch, revert = fate_of(entry)
+                if state:
+                    found = Landing(state, branch, revert, _id_of_commit(context, revert))
+                    # Set first, so that it stands if time runs out on the next line.
+                    landings[row] = found
+                    landings[row] = found._replace(still_stands=_displaced(context, entry, fate_of))
+    return landings
 
 
 def commit_of(entry: Entry) -> str | None:
@@ -115,31 +102,27 @@ def branches_of(
     context: Context, repository: Repository, deadline: Deadline, also: Collection[str] = ()
 ) -> Iterator[Branches]:
     """As they stand now. While no branch has moved this runs no git, and so needs no time."""
-    store, root = (context.own or context.personal).store, repository.root
-    tracker = context.trackers.get(root) or context.trackers.setdefault(
-        root, Tracker(RefWatch(repository.git_folder))
-    )
-    if not tracker.lock.acquire(blocking=False) and not tracker.lock.acquire(
-        timeout=deadline.left()
-    ):
+    store = (context.own or context.personal).store
+    cache = cached(context, _BranchCache, repository)
+    if not cache.lock.acquire(blocking=False) and not cache.lock.acquire(timeout=deadline.left()):
         raise Overdue
     try:
-        state = tracker.watch.state()
-        if not tracker.branches or not state or state != tracker.state or also:
+        state = cache.watch.state()
+        if not cache.branches or not state or state != cache.state or also:
             stored = stored_ledger(store, repository)
             # Another process may have learned more, unless the journal cannot be written.
-            known = tracker.branches.ledger if tracker.branches and store.db.read_only else stored
-            tracker.branches, tracker.state = Branches(repository, known or Ledger()), ""
-            tracker.files.clear()
-            tracker.branches.catch_up(state, deadline, also)
-            tracker.state = state
-        yield tracker.branches
+            known = cache.branches.ledger if cache.branches and store.db.read_only else stored
+            cache.branches, cache.state = Branches(repository, known or Ledger()), ""
+            cache.files.clear()
+            cache.branches.catch_up(state, deadline, also)
+            cache.state = state
+        yield cache.branches
     finally:
         try:
-            if tracker.branches and tracker.branches.keeper.is_changed:
-                _save(store, repository, tracker.branches)
+            if cache.branches and cache.branches.keeper.is_changed:
+                _save(store, repository, cache.branches)
         finally:
-            tracker.lock.release()
+            cache.lock.release()
 
 
 def stored_ledger(store: Store, repository: Repository) -> Ledger | None:
@@ -164,7 +147,7 @@ def _fate_of_shared(
     """A note in the team's folder has landed where its file has, whatever branch it was made on."""
     if not (agreed := agreed_in(entry, FOLDER)):
         return None
-    path, known = f"{FOLDER}/{agreed.file}", context.trackers[repository.root].files
+    path, known = f"{FOLDER}/{agreed.file}", cached(context, _BranchCache).files
     if os.path.lexists(repository.root / path):
         return Fate()
     if path not in known:
@@ -181,7 +164,7 @@ def _fate_of(entry: Entry, branches: Branches, deadline: Deadline) -> Fate:
     return branches.of_work(branch, seconds_of(entry.timestamp), checked_out, deadline)
 
 
-def _displaced(context: Context, entry: Entry, fate_of: Callable[[Entry], Fate]) -> list[int]:
+def _displaced(context: Context, entry: Entry, fate_of: Callable[[Entry], Fate]) -> tuple[int, ...]:
     """The landed notes that work which did not land has superseded. They hold here as before."""
     entries = context.personal.store.entries
     # The entry may be the team's, whose numbers are its own.
@@ -192,24 +175,13 @@ def _displaced(context: Context, entry: Entry, fate_of: Callable[[Entry], Fate])
         for old in entries.superseded_by(waiting.pop()):
             if not old.deleted_at:
                 (waiting if fate_of(old).landing else found).append(old.id)
-    return found
+    return tuple(found)
 
 
 def _position(entry: Entry) -> dict[str, object]:
     return decoded(entry.auto_context, dict) or {}
 
 
-def _remark(context: Context, fate: Fate) -> Reply:
-    remark: Reply = {"landing": fate.landing, "branch": fate.branch}
-    if fate.revert:
-        stored = context.personal.store.entries.with_source_ids([fate.revert])
-        ids = [one.id for one in stored if not one.deleted_at]
-        remark["revertedBy"] = without_nulls(
-            {"id": min(ids, default=None), "sourceId": fate.revert}
-        )
-    return without_nulls(remark)
-
-
-def _answers_as_well(hit: Reply, unlanded: Reply) -> bool:
-    is_sure = hit.get("confidence", 0) >= _SURE
-    return bool(is_sure or hit["score"] >= _AS_WELL * unlanded["score"])
+def _id_of_commit(context: Context, commit: str | None) -> int | None:
+    stored = context.personal.store.entries.with_source_ids([commit]) if commit else []
+    return min((one.id for one in stored if not one.deleted_at), default=None)

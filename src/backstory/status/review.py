@@ -1,33 +1,43 @@
 """The list of notes that are out of date, kept between calls so that only news is checked."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.drift import Checkout, Claim
+from backstory.checkout.drift import Checkout, Claim, FileSnapshot
+from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries import records
 from backstory.errors import InvalidInput
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply, without_nulls
-from backstory.status.marks import (
+from backstory.status.cache import cached
+from backstory.status.drift import (
     as_last_worded,
+    checkout_of,
     is_of_checkout,
-    record_sighting,
-    remark_on,
-    sighting_key,
-    sightings_of,
+    record_snapshot,
+    snapshot_key,
+    snapshots_of,
 )
+from backstory.status.status import Status, landing_of, status_fields
 from backstory.store.reports import Outline
 from backstory.text.times import now
 
 _PAGE = 2_000
+_LANDINGS_AT_ONCE = 50
+# No journal has this epoch.
+_OUTDATED = ""
 
 
-class Review:
+class _Review:
     """Works through the notes, newest first, and can stop and go on at any point."""
 
-    def __init__(self, epoch: str | None) -> None:
+    def __init__(self, _: Repository) -> None:
+        self.restart(None)
+
+    def restart(self, epoch: str | None) -> None:
         self.epoch = epoch
         self.stale: set[int] = set()
         self.unchecked: set[int] = set()
@@ -53,7 +63,7 @@ class Review:
         while self._unread and deadline.left():
             for note in as_last_worded(context, outline.notes_between(*self._unread[-1], where)):
                 if not checkout.is_too_old(note, deadline) and (claim := checkout.claim_of(note)):
-                    self._claims[note.id] = (sighting_key(note), claim)
+                    self._claims[note.id] = (snapshot_key(note), claim)
                     self.unchecked.add(note.id)
             self._unread.pop()
             self._check(context, checkout, deadline)
@@ -68,12 +78,12 @@ class Review:
         waiting = sorted(self.unchecked, reverse=True)
         for start in range(0, len(waiting), _PAGE):
             page = {number: self._claims[number] for number in waiting[start : start + _PAGE]}
-            seen = sightings_of(context, [key for key, _ in page.values()])
+            seen = snapshots_of(context, [key for key, _ in page.values()])
             checkout.prepare(((claim, seen.get(key, {})) for key, claim in page.values()), deadline)
             for number, (key, claim) in page.items():
                 deadline.left()
                 drift = checkout.drift(claim, seen.get(key, {}), deadline, in_detail=False)
-                (self.stale.add if drift.is_stale else self.stale.discard)(number)
+                (self.stale.add if drift.has_losses else self.stale.discard)(number)
                 self.unchecked.discard(number)
 
 
@@ -84,27 +94,32 @@ def list_stale(context: Context, project: str | None, limit: int, seconds: float
         return {"success": True, "entries": [], "count": 0, "hint": hint}
     store, where = context.personal.store, Filter(projects=here.names)
     entries: list[Reply] = []
+    unlanded: list[Reply] = []
     is_complete = False
-    with suppress(Overdue), context.checkout.turn(Deadline(seconds)) as checkout:
-        root, epoch = checkout.worktree.root, store.metadata.epoch()
-        review = context.reviews.get(root)
-        if review is None or review.epoch != epoch:
-            review = context.reviews[root] = Review(epoch)
+    with suppress(Overdue), checkout_of(context).locked(Deadline(seconds)) as checkout:
+        review, epoch = cached(context, _Review), store.metadata.epoch()
+        if review.epoch != epoch:
+            review.restart(epoch)
         with suppress(Overdue):
             review.catch_up(context, checkout, where, Deadline(seconds * 0.7))
             is_complete = True
         standing = sorted(store.entries.passing(list(review.stale), where), reverse=True)
         deadline = Deadline(seconds * 0.3)
         try:
-            for number in standing:
+            for note, status in _with_landing(context, standing):
                 if len(entries) > limit:
                     break
-                entries += _if_stale(context, checkout, store.entries.get(number), deadline)
+                if not status.has_landed:
+                    unlanded.append({"id": note.id} | status_fields(status))
+                elif (status := _with_drift(context, checkout, note, status, deadline)).is_stale:
+                    entries.append(without_nulls(entry_reply(note)) | status_fields(status))
         except Overdue:
             is_complete = False
     reply = {"success": True, "entries": entries[:limit], "count": min(limit, len(entries))}
     if len(entries) > limit:
         reply["more"] = True
+    if unlanded:
+        reply["notLanded"] = unlanded[:limit]
     if not is_complete:
         hint = "Not every note is checked yet. Ask again, or run `backstory stale`."
         reply |= {"degraded": True, "hint": hint}
@@ -119,7 +134,7 @@ def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
             f"Confirm it from inside {entry.project or 'the repository'}.",
         )
     try:
-        record_sighting(context, entry, Deadline())
+        record_snapshot(context, entry, Deadline())
     except Overdue:
         raise InvalidInput(
             "git cannot list this checkout's files.", "Check that `git status` works here."
@@ -127,12 +142,29 @@ def confirm(context: Context, entry_id: int, source: str | None) -> Reply:
     return {"success": True, "entryId": entry_id, "confirmed": True}
 
 
-def _if_stale(
-    context: Context, checkout: Checkout, note: Entry | None, deadline: Deadline
-) -> list[Reply]:
-    """Judged afresh, since it may have been edited or confirmed, even by another process."""
-    if not note or not (claim := checkout.claim_of(*as_last_worded(context, [note]))):
-        return []
-    key = sighting_key(note)
-    drift = checkout.drift(claim, sightings_of(context, [key]).get(key, {}), deadline)
-    return [without_nulls(entry_reply(note)) | remark_on(drift)] if drift.is_stale else []
+def restore_snapshot(context: Context, entry: Entry, snapshot: FileSnapshot) -> None:
+    """Undo `confirm`."""
+    if here := context.projects.current:
+        with context.personal.store.db.writing():
+            context.personal.store.sightings.record(snapshot_key(entry), here.name, snapshot)
+        # A review does not look again at a note that it has found to hold.
+        cached(context, _Review).epoch = _OUTDATED
+
+
+def _with_landing(context: Context, ids: list[int]) -> Iterator[tuple[Entry, Status]]:
+    for start in range(0, len(ids), _LANDINGS_AT_ONCE):
+        page = ids[start : start + _LANDINGS_AT_ONCE]
+        found = context.personal.store.entries.get_many(page)
+        notes = [found[number] for number in page if number in found]
+        yield from zip(notes, landing_of(context, notes), strict=True)
+
+
+def _with_drift(
+    context: Context, checkout: Checkout, note: Entry, status: Status, deadline: Deadline
+) -> Status:
+    """Checked again, since the note may have been edited or confirmed, even by another process."""
+    if not (claim := checkout.claim_of(*as_last_worded(context, [note]))):
+        return status
+    key = snapshot_key(note)
+    snapshot = snapshots_of(context, [key]).get(key, {})
+    return replace(status, drift=checkout.drift(claim, snapshot, deadline))

@@ -27,7 +27,7 @@ from backstory.search.filters import filter_of
 from backstory.search.hits import CONTENT_CHARACTERS
 from backstory.search.listing import list_entries
 from backstory.search.outcome import Request
-from backstory.status.landing import mark_landing
+from backstory.status.status import add_status, landing_of
 from backstory.text.excerpts import window
 from backstory.text.literals import looks_literal
 from backstory.text.query import parse_query
@@ -168,7 +168,7 @@ class _Answer:
             if step.path != self._target.path:
                 reply["path"] = step.path
             told.append((entry, step, reply))
-        mark_landing(self._context, [(entry, reply) for entry, _, reply in told])
+        add_status([one[2] for one in told], landing_of(self._context, [one[0] for one in told]))
         return told
 
     def conversations(

@@ -14,7 +14,8 @@ from backstory.context import Context
 from backstory.errors import BackstoryError
 from backstory.model import OUTPUT_TYPES, Entry, Filter, Reply
 from backstory.replies import entry_reply, without_nulls
-from backstory.status.landing import branches_of, commit_of, mark_landing
+from backstory.status.landing import branches_of, commit_of
+from backstory.status.status import landing_of, status_fields
 from backstory.store.database import WordGroup
 from backstory.text.literals import plainest_stretch
 from backstory.text.times import now, seconds_of, stamp
@@ -170,10 +171,12 @@ class Ties:
             where = replace(_during(self._commits, earliest, at), file=path)
             last = self._store.entries.newest(where, 1) if found else []
             edits += [edit for edit in found if not last or edit.timestamp > last[0].timestamp]
-        marks: list[tuple[Entry, Reply]] = [(entry, {}) for entry in (commit, *edits)]
-        mark_landing(self._context, marks if edits else [])
-        fits = (None, "reverted", marks[0][1].get("landing"))
-        return [edit for edit, mark in marks[1:] if mark.get("landing") in fits]
+        if not edits:
+            return []
+        statuses = landing_of(self._context, [commit, *edits])
+        own, *states = (status.landing and status.landing.state for status in statuses)
+        fits = (None, "reverted", own)
+        return [edit for edit, state in zip(edits, states, strict=True) if state in fits]
 
     def _edits(self, paths: Sequence[str], where: Filter) -> list[Entry]:
         """Newest first."""
@@ -186,9 +189,11 @@ def commits_of(context: Context, thread: str) -> list[Reply]:
     turns = context.personal.store.entries.newest(Filter(thread=thread), 1)
     project = turns and turns[0].project and context.projects.chosen(turns[0].project)
     found = Ties(context, project.names if project else ()).of_thread(thread)
-    hits = [(one, without_nulls(entry_reply(one)) | {"evidence": why}) for one, why in found]
-    mark_landing(context, hits)
-    return [reply for _, reply in hits]
+    statuses = landing_of(context, [commit for commit, _ in found])
+    return [
+        without_nulls(entry_reply(commit)) | {"evidence": evidence} | status_fields(status)
+        for (commit, evidence), status in zip(found, statuses, strict=True)
+    ]
 
 
 def _commits_made(call: Entry) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.mentions import symbols_named
 from backstory.context import Context
 from backstory.model import Entry, Reply
+from backstory.status.drift import checkout_of
 from backstory.text.literals import holds
 from backstory.text.query import Query
 
@@ -40,7 +41,7 @@ def pointer_to_why(
         return _pointer(symbols[0], "a symbol")
     # In a sentence or a pasted error, much that looks like code is not this project's.
     deadline = Deadline(context.marking_seconds if places or symbols else 0)
-    with suppress(Overdue), context.checkout.turn(deadline) as checkout:
+    with suppress(Overdue), checkout_of(context).locked(deadline) as checkout:
         files = checkout.worktree
         for place in places:
             path = repository.relative(place["path"])
