@@ -10,7 +10,7 @@ from backstory import Journal
 from backstory.model import Checkpoint
 from backstory.sources import own_export
 from backstory.sync import segments
-from backstory.sync.everything import Everything
+from backstory.sync.everything import JournalSync
 
 
 def sync(journal, folder):
@@ -21,7 +21,7 @@ def sync(journal, folder):
 
 def each_moment(tmp_path, monkeypatch, rival):
     """Yields a folder and two journals, once a rival has cut in on a sync of the first."""
-    step = Everything._step
+    step = JournalSync._step
     for moment in count():
         folder, steps = tmp_path / str(moment), count()
         with Journal(folder / "one.db") as one, Journal(folder / "two.db") as two:
@@ -32,13 +32,13 @@ def each_moment(tmp_path, monkeypatch, rival):
 
             def cut_in(self, here=(folder, one, two), steps=steps, moment=moment):
                 if next(steps) == moment:
-                    monkeypatch.setattr(Everything, "_step", step)
+                    monkeypatch.setattr(JournalSync, "_step", step)
                     rival(*here)
                 return step(self)
 
-            monkeypatch.setattr(Everything, "_step", cut_in)
+            monkeypatch.setattr(JournalSync, "_step", cut_in)
             sync(one, folder)
-            if Everything._step is cut_in:
+            if JournalSync._step is cut_in:
                 assert moment > 3
                 return
             yield folder, one, two
@@ -55,7 +55,7 @@ def test_an_erasure_is_not_lost_when_the_rival_dies_after_reading_it(tmp_path, m
         two.forget(containing="erased there", confirm=True)
         sync(two, folder)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
-            patch.setattr(Everything, "_erase", lambda _: 1 / 0)
+            patch.setattr(JournalSync, "_erase", lambda _: 1 / 0)
             sync(one, folder)
 
     for folder, one, _ in each_moment(tmp_path, monkeypatch, erase_there_and_die_here):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from backstory.checkout.deadline import Deadline
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.remembered import FILES
@@ -18,9 +18,9 @@ from backstory.store import Store
 from backstory.store.backups import EXCLUSIONS, exclusions_of
 from backstory.store.sources import exact_tombstones, tombstones_of
 from backstory.sync import segments
-from backstory.sync.lineage import Lineage
 from backstory.sync.outgoing import is_from_a_file, text_digest, texts_of
-from backstory.sync.replica import Incoming, Replica, lineage_of
+from backstory.sync.replica import Incoming, Replica, graph_of
+from backstory.sync.revisions import RevisionGraph
 from backstory.sync.segments import SEGMENT_BYTES, Segments, line_of, row_of
 
 # The origin of its checkpoints, other than those of files.
@@ -31,14 +31,10 @@ _BATCH = 500
 _TOMBSTONES_A_LINE = 1000
 _UUID = re.compile(r'"uuid": "([0-9a-f-]{36})"')
 
-Line = Incoming | Checkpoint | Lineage
+Line = Incoming | Checkpoint | RevisionGraph
 
 
-class _OutOfTime(Exception):
-    """Between two transactions, so the next sync goes on from there."""
-
-
-class Everything:
+class JournalSync:
     """One sync. A kill at any point loses nothing, and at worst writes some lines twice."""
 
     def __init__(self, store: Store, folder: Path, deadline: Deadline, progress: Progress) -> None:
@@ -55,7 +51,7 @@ class Everything:
     def run(self, *, write: bool) -> bool:
         """False if time ran out."""
         try:
-            self._enrol()
+            self._register()
             self._record()
             self._read()
             self._erase()
@@ -64,14 +60,14 @@ class Everything:
                 self._record()
                 self._write()
                 self._scrub()
-        except _OutOfTime:
+        except Overdue:
             return False
         return True
 
     @contextmanager
     def _step(self) -> Iterator[None]:
-        if self._deadline.has_passed:
-            raise _OutOfTime
+        """One transaction. If time runs out before it, the next sync goes on from there."""
+        self._deadline.left()
         with self._store.writing():
             yield
             if self.replica.has_erased:
@@ -89,10 +85,10 @@ class Everything:
     def _set(self, name: str, state: dict[str, Any], origin: str = _STATE) -> None:
         self._store.sources.save_checkpoint(origin, Checkpoint(name, state))
 
-    def _enrol(self) -> None:
+    def _register(self) -> None:
         for batch in self._batches("Listing", self._store.sync.new()):
             with self._step():
-                self.replica.enrol(batch)
+                self.replica.register(batch)
 
     def _record(self) -> None:
         for batch in self._batches("Comparing", self._store.sync.changed()):
@@ -133,7 +129,7 @@ class Everything:
                 if (size := size + len(text)) > 4 * SEGMENT_BYTES:
                     self._take(batch, name)
                     batch, size = [], 0
-            elif isinstance(line, Lineage):
+            elif isinstance(line, RevisionGraph):
                 self._merge_settings(line, name)
             else:
                 tombstones = line.state["items"]
@@ -213,11 +209,11 @@ class Everything:
                 state.file_tombstones(self._append([line_of(row, {})]), tombstones)
                 self._suspect_all()
         with self._step():
-            lineage, file = self._settings()
-            if not file and lineage.parts:
+            graph, file = self._settings()
+            if not file and graph.parts:
                 row = own_export.record_row(Checkpoint(_SETTINGS, {}))
-                file = self._append([line_of(row, {"parts": lineage.parts})])
-                self._set(_SETTINGS, {"lineage": lineage.stored(), "file": file})
+                file = self._append([line_of(row, {"parts": graph.parts})])
+                self._set(_SETTINGS, {"lineage": graph.stored(), "file": file})
         for batch in self._batches("Writing", state.unwritten()):
             with self._step():
                 for lines in self._lines_of(batch):
@@ -232,7 +228,7 @@ class Everything:
         size = 0
         for item in self.replica.read([*ready], self.cleaner):
             synced = ready[item.entry.id]
-            about = {"name": synced.name, **lineage_of(synced).shared()}
+            about = {"name": synced.name, **graph_of(synced).shared()}
             line = line_of(own_export.entry_row(item.draft), about)
             if lines and size + len(line.encode()) > SEGMENT_BYTES:
                 yield lines
@@ -290,52 +286,50 @@ class Everything:
         return numbers | {
             number
             for (number, one), is_erased in zip(entries.items(), erased, strict=True)
-            if is_erased or (one.name in known and one.holds_erased(lineage_of(known[one.name])))
+            if is_erased or (one.name in known and one.holds_erased(graph_of(known[one.name])))
         }
 
-    def _settings(self) -> tuple[Lineage, str | None]:
+    def _settings(self) -> tuple[RevisionGraph, str | None]:
         """Exclusions and projects' other names, as parts, and the file that holds them."""
         state = self._get(_SETTINGS)
-        lineage = Lineage.of(json.loads(state["lineage"])) if state else Lineage()
-        return lineage, None if lineage.observe(self._own_settings()) else state.get("file")
+        graph = RevisionGraph.of(json.loads(state["lineage"])) if state else RevisionGraph()
+        return graph, None if graph.observe(self._own_settings()) else state.get("file")
 
     def _own_settings(self) -> dict[str, Any]:
         rules, families = exclusions_of(self._store.db), self._store.projects.families()
         parts: dict[str, Any] = {_EXCLUSION + rule: [name] for rule, name in rules.items()}
         return parts | {_ALIASES + json.dumps(names): True for names in families}
 
-    def _merge_settings(self, theirs: Lineage, name: str) -> None:
-        lineage, file = self._settings()
-        before = dict(lineage.parts)
-        lineage.join(theirs)
+    def _merge_settings(self, theirs: RevisionGraph, name: str) -> None:
+        graph, file = self._settings()
+        before = dict(graph.parts)
+        graph.join(theirs)
         rules = exclusions_of(self._store.db)
-        for part in (
-            part for part, counted in lineage.parts.items() if counted != before.get(part)
-        ):
-            value, file = lineage.value(part), None
+        for part in (part for part, counted in graph.parts.items() if counted != before.get(part)):
+            value, file = graph.value(part), None
             if part.startswith(_EXCLUSION):
                 rules.pop(rule := part.removeprefix(_EXCLUSION), None)
                 rules |= {rule: value[0]} if value else {}
                 self._store.metadata.set(EXCLUSIONS, json.dumps(rules))
             elif value and part.startswith(_ALIASES):
                 self._store.projects.join(json.loads(part.removeprefix(_ALIASES)))
-        lineage.hold(self._own_settings(), lineage.parts)
-        file = name if lineage.parts == theirs.parts else file
-        self._set(_SETTINGS, {"lineage": lineage.stored(), "file": file})
+        graph.hold(self._own_settings(), graph.parts)
+        file = name if graph.parts == theirs.parts else file
+        self._set(_SETTINGS, {"lineage": graph.stored(), "file": file})
 
 
 def _parse(text: str) -> Line | InvalidInput:
     try:
         row = row_of(text)
         if row.get("record") == _SETTINGS:
-            return Lineage.of({"parts": row["sync"]["parts"]})
+            return RevisionGraph.of({"parts": row["sync"]["parts"]})
         item = own_export.read_row(row, "")
         if not isinstance(item, Draft):
             return item if item.name == own_export.TOMBSTONES else segments.damaged()
-        lineage = Lineage.of({key: row["sync"][key] for key in ("revisions", "parts")})
-        if not lineage.texts() or lineage.texts() - {*map(text_digest, texts_of(item))}:
+        graph = RevisionGraph.of({key: row["sync"][key] for key in ("revisions", "parts")})
+        if not graph.texts() or graph.texts() - {*map(text_digest, texts_of(item))}:
             return segments.damaged()
-        return Incoming(row["sync"]["name"], item, lineage)
+        return Incoming(row["sync"]["name"], item, graph)
     except InvalidInput as error:
         return error
     except (KeyError, TypeError, ValueError, AttributeError):

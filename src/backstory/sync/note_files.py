@@ -22,8 +22,8 @@ from backstory.sources.files import check_utf8, not_utf8, open_text
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.markdown import OWN_SOURCE, SUFFIXES, note_text
 from backstory.sources.rows import draft_from, plain_key
-from backstory.sync.lineage import digest_of
 from backstory.sync.outgoing import redacted
+from backstory.sync.revisions import digest_of
 from backstory.transfer.export import slug, unwritable, write_privately
 
 FORMAT = 1
@@ -179,7 +179,7 @@ def day_in(name: str) -> str | None:
     return None
 
 
-class NoteFolder:
+class NoteFiles:
     """Read once, when it is made."""
 
     def __init__(self, path: Path) -> None:

@@ -11,7 +11,7 @@ from backstory.entries.cleaner import Cleaner
 from backstory.model import EDITABLE_FIELDS, Attachment, Draft, Entry, Fields
 from backstory.parameters import storable
 from backstory.store import Store
-from backstory.sync.lineage import Lineage, digest_of
+from backstory.sync.revisions import RevisionGraph, digest_of
 
 # A project's entries are moved all at once, which must not clash with edits to them.
 TEXT_FIELDS = tuple(name for name in (*EDITABLE_FIELDS, "role") if name != "project")
@@ -92,22 +92,22 @@ class Outgoing(NamedTuple):
     # What the journal calls each link, attachment and collection among the parts.
     handles: dict[str, Any]
 
-    def record_in(self, lineage: Lineage) -> bool:
+    def record_in(self, graph: RevisionGraph) -> bool:
         """Add what has been done here since. Returns whether anything was erased."""
         history = self.draft.history
         numbers = [*(old.version for old in history), self.entry.version]
         made = [("sync", None), *((old.change, old.changed_by) for old in history)]
-        last = lineage.shown()
+        last = graph.shown()
         for number, digest, (change, by) in zip(numbers, self.digests, made, strict=True):
-            is_new = number > lineage.version
+            is_new = number > graph.version
             # Another program may change the current text without making a version.
             differs = digest != last and (is_new or number == self.entry.version)
             if differs or (is_new and change == records.SETTLE):
-                lineage.revise(last := digest, change, by)
-        lineage.version = self.entry.version
-        changed = lineage.observe(self.parts)
+                graph.revise(last := digest, change, by)
+        graph.version = self.entry.version
+        changed = graph.observe(self.parts)
         is_detached = any(p.startswith(ATTACHMENT) and p not in self.parts for p in changed)
-        return lineage.keep_only(self.digests) or is_detached
+        return graph.keep_only(self.digests) or is_detached
 
 
 def outgoing(store: Store, cleaner: Cleaner, entries: Sequence[Entry]) -> Iterator[Outgoing]:

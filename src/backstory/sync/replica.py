@@ -14,7 +14,6 @@ from backstory.entries.cleaner import Cleaner
 from backstory.model import Draft, Entry
 from backstory.store import Store
 from backstory.store.sync import Synced
-from backstory.sync.lineage import Lineage
 from backstory.sync.outgoing import (
     ATTACHMENT,
     COLLECTION,
@@ -32,27 +31,28 @@ from backstory.sync.outgoing import (
     text_digest,
     texts_of,
 )
+from backstory.sync.revisions import RevisionGraph
 
 
 class Incoming(NamedTuple):
     name: str
     draft: Draft
-    lineage: Lineage
+    graph: RevisionGraph
 
-    def holds_erased(self, known: Lineage) -> bool:
+    def holds_erased(self, known: RevisionGraph) -> bool:
         """Whether it has a version or an attachment that is known to have been erased since."""
-        joined = Lineage.of(known.shared())
-        joined.join(self.lineage)
+        joined = RevisionGraph.of(known.shared())
+        joined.join(self.graph)
         attached = map(attachment_part, self.draft.attachments)
-        return bool(self.lineage.texts() - joined.texts()) or not all(map(joined.value, attached))
+        return bool(self.graph.texts() - joined.texts()) or not all(map(joined.value, attached))
 
 
-def lineage_of(synced: Synced) -> Lineage:
-    return Lineage.of(json.loads(synced.lineage))
+def graph_of(synced: Synced) -> RevisionGraph:
+    return RevisionGraph.of(json.loads(synced.lineage))
 
 
-def _with(synced: Synced, lineage: Lineage, file: str | None) -> Synced:
-    return Synced(synced.entry_id, synced.name, lineage.stored(), file, int(bool(lineage.held)))
+def _with(synced: Synced, graph: RevisionGraph, file: str | None) -> Synced:
+    return Synced(synced.entry_id, synced.name, graph.stored(), file, int(bool(graph.held)))
 
 
 class Replica:
@@ -68,13 +68,13 @@ class Replica:
         in_order = [entries[entry_id] for entry_id in sorted(entries)]
         return outgoing(self._store, cleaner or Cleaner(redacting=True), in_order)
 
-    def enrol(self, ids: Sequence[int]) -> None:
+    def register(self, ids: Sequence[int]) -> None:
         """Name those that are new. All need names before links between them can be recorded."""
         state = self._store.sync
         new = self._store.entries.get_many([*{*ids} - state.of(ids).keys()]).values()
         names = {entry.id: name_of(entry) for entry in new}
         taken = state.named([*names.values()])
-        blank = Lineage().stored()
+        blank = RevisionGraph().stored()
         state.add(
             [
                 Synced(e.id, e.uuid if names[e.id] in taken else names[e.id], blank, changed=1)
@@ -83,16 +83,16 @@ class Replica:
         )
 
     def record(self, ids: Sequence[int]) -> dict[int, Synced]:
-        """Bring these entries' lineages up to date with what has been done in this journal."""
+        """Bring these entries' graphs up to date with what has been done in this journal."""
         known = self._store.sync.of(ids)
         changed = [entry_id for entry_id, one in known.items() if one.changed]
         for item in self.read(changed) if changed else ():
             synced = known[item.entry.id]
-            lineage = lineage_of(synced)
-            before = lineage.fingerprint()
-            self.has_erased |= item.record_in(lineage)
-            file = synced.file if lineage.fingerprint() == before else None
-            known[synced.entry_id] = _with(synced, lineage, file)
+            graph = graph_of(synced)
+            before = graph.fingerprint()
+            self.has_erased |= item.record_in(graph)
+            file = synced.file if graph.fingerprint() == before else None
+            known[synced.entry_id] = _with(synced, graph, file)
         self._store.sync.save(known[entry_id] for entry_id in changed)
         return known
 
@@ -116,17 +116,17 @@ class Replica:
         synced = self.record([entry_id]).get(entry_id)
         if not synced or not synced.waiting:
             return
-        lineage, (item,) = lineage_of(synced), self.read([entry_id])
-        for part in lineage.held:
+        graph, (item,) = graph_of(synced), self.read([entry_id])
+        for part in graph.held:
             if part == SUCCESSOR:
-                self._supersede(item.entry, synced.name, lineage.value(part))
+                self._supersede(item.entry, synced.name, graph.value(part))
                 continue
             if part in item.handles:
                 store.links.remove(item.handles[part])
             kind, _, name = part.removeprefix(LINK).rpartition(":")
-            if (link := lineage.value(part)) and (target := store.sync.named([name]).get(name)):
+            if (link := graph.value(part)) and (target := store.sync.named([name]).get(name)):
                 store.links.add(entry_id, target.entry_id, kind, *link)
-        self._hold(synced, lineage)
+        self._hold(synced, graph)
 
     def _recognise(self, batch: Sequence[Incoming]) -> dict[str, int]:
         """The entries that are here already, by name and by UUID."""
@@ -136,7 +136,7 @@ class Replica:
         }
         source_ids = [one.draft.source_id for one in batch if one.draft.source_id]
         sourced = {(e.origin, e.source_id): e.id for e in store.entries.with_source_ids(source_ids)}
-        self.enrol([*uuids.values(), *sourced.values()])
+        self.register([*uuids.values(), *sourced.values()])
         named = store.sync.named([one.name for one in batch])
         holders: dict[tuple[str | None, str | None], object] = {**sourced}
         for name, draft, _ in batch:
@@ -150,34 +150,36 @@ class Replica:
         entries = records.insert(self._store, [replace(one.draft, number=None) for one in batch])
         rows = []
         for (name, _, theirs), entry in zip(batch, entries, strict=True):
-            lineage = replace(theirs, version=entry.version)
+            graph = replace(theirs, version=entry.version)
             retired = {SUCCESSOR: entry.superseded_at and UNNAMED}
-            lineage.hold(retired, {SUCCESSOR, *filter(is_pointer, lineage.parts)})
-            rows.append(_with(Synced(entry.id, name, ""), lineage, file))
+            graph.hold(retired, {SUCCESSOR, *filter(is_pointer, graph.parts)})
+            rows.append(_with(Synced(entry.id, name, ""), graph, file))
         self._store.sync.add(rows)
         self.created += len(rows)
         return {e.uuid: e.id for e in entries} | {row.name: row.entry_id for row in rows}
 
     def _merge(self, entry_id: int, theirs: Incoming, file: str) -> None:
         synced = self.record([entry_id])[entry_id]
-        before, lineage = lineage_of(synced), lineage_of(synced)
-        lineage.join(theirs.lineage)
-        self.has_erased |= theirs.holds_erased(lineage)
-        is_whole = lineage.fingerprint() == theirs.lineage.fingerprint()
-        if lineage.fingerprint() == before.fingerprint():
+        before, graph = graph_of(synced), graph_of(synced)
+        graph.join(theirs.graph)
+        self.has_erased |= theirs.holds_erased(graph)
+        is_whole = graph.fingerprint() == theirs.graph.fingerprint()
+        if graph.fingerprint() == before.fingerprint():
             if is_whole:
                 self._store.sync.file_entries(file, [entry_id])
             return
         (item,) = self.read([entry_id])
         entry = item.entry
-        if lineage.in_order() != before.in_order():
-            entry = self._take_texts(item, theirs.draft, before, lineage)
-        entry = self._take_parts(item._replace(entry=entry), theirs.draft, lineage)
-        lineage.version = entry.version
-        self._hold(synced._replace(file=file if is_whole else None), lineage)
+        if graph.in_order() != before.in_order():
+            entry = self._take_texts(item, theirs.draft, before, graph)
+        entry = self._take_parts(item._replace(entry=entry), theirs.draft, graph)
+        graph.version = entry.version
+        self._hold(synced._replace(file=file if is_whole else None), graph)
         self.updated.add(entry_id)
 
-    def _take_texts(self, item: Outgoing, theirs: Draft, before: Lineage, joined: Lineage) -> Entry:
+    def _take_texts(
+        self, item: Outgoing, theirs: Draft, before: RevisionGraph, joined: RevisionGraph
+    ) -> Entry:
         store, entry = self._store, item.entry
         # This journal's own texts come last, and so keep what redaction took out of the others.
         states = [*map(records.restored, store.versions.of([entry.id]).get(entry.id, ()))]
@@ -206,14 +208,14 @@ class Replica:
                     store.erasure.remove_version(entry, old)
         return entry
 
-    def _take_parts(self, item: Outgoing, theirs: Draft, lineage: Lineage) -> Entry:
+    def _take_parts(self, item: Outgoing, theirs: Draft, graph: RevisionGraph) -> Entry:
         """All but those that point to other entries, which `connect` sees to."""
         store, entry = self._store, item.entry
-        differing = [part for part in lineage.parts if item.parts.get(part) != lineage.value(part)]
+        differing = [part for part in graph.parts if item.parts.get(part) != graph.value(part)]
         attachments = {attachment_part(one): one for one in theirs.attachments}
         # What goes comes first, which frees an attachment's name.
-        for part in sorted(differing, key=lambda part: bool(lineage.value(part))):
-            value = lineage.value(part)
+        for part in sorted(differing, key=lambda part: bool(graph.value(part))):
+            value = graph.value(part)
             if part == DELETED and bool(value) != bool(entry.deleted_at):
                 change = "delete" if value else "undelete"
                 entry = records.revise(store, entry, {"deleted_at": value}, change)
@@ -260,13 +262,13 @@ class Replica:
             return True
         standing = records.require(self._store, first.entry_id, deleted_too=True)
         records.reinstate(self._store, standing)
-        self._hold(first, lineage_of(first))
+        self._hold(first, graph_of(first))
         return False
 
-    def _hold(self, synced: Synced, lineage: Lineage) -> None:
-        """Save a lineage after the journal has been made to follow it as far as it can."""
+    def _hold(self, synced: Synced, graph: RevisionGraph) -> None:
+        """Save a graph after the journal has been made to follow it as far as it can."""
         (item,) = self.read([synced.entry_id])
-        lineage.hold(item.parts, {*filter(is_pointer, (*lineage.parts, *item.parts))})
+        graph.hold(item.parts, {*filter(is_pointer, (*graph.parts, *item.parts))})
         # An attachment that had to be renamed is a change of this journal's own.
-        file = None if lineage.observe(item.parts) else synced.file
-        self._store.sync.save([_with(synced, lineage, file)])
+        file = None if graph.observe(item.parts) else synced.file
+        self._store.sync.save([_with(synced, graph, file)])

@@ -14,7 +14,6 @@ from backstory.projects.lookup import Project
 from backstory.store import Store
 from backstory.store.entries import decoded
 from backstory.store.sources import tombstones_of
-from backstory.sync.lineage import digest_of
 from backstory.sync.note_files import (
     FIELDS,
     UNSHARED,
@@ -25,6 +24,7 @@ from backstory.sync.note_files import (
     text_of,
 )
 from backstory.sync.outgoing import NAMESPACE
+from backstory.sync.revisions import digest_of
 
 PRIVATE_TAGS = ("private", "#private")
 _PAGE = 500

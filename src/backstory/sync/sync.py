@@ -134,7 +134,7 @@ def sync_everything(
     progress: Progress,
     time_limit: float | None = None,
 ) -> Reply:
-    from backstory.sync.everything import Everything
+    from backstory.sync.everything import JournalSync
 
     store, known = context.personal.store, remembered(context.personal.store)
     folder = _own_folder(context, given, known.get("folder"))
@@ -156,7 +156,7 @@ def sync_everything(
             "Check that its disk is attached, or pass --yes to create it.",
         )
     store.words.catch_up()
-    run = Everything(store, folder, Deadline(time_limit), progress)
+    run = JournalSync(store, folder, Deadline(time_limit), progress)
     is_done = run.run(write=may_write)
     if is_done and may_write:
         with store.writing():

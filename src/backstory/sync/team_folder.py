@@ -19,8 +19,8 @@ from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Entry, Problem, origin_of
 from backstory.projects.lookup import Project
 from backstory.sync import note_files
-from backstory.sync.lineage import digest_of
-from backstory.sync.note_files import ERASED, NOTHING, Note, NoteFolder, erasure_mark
+from backstory.sync.note_files import ERASED, NOTHING, Note, NoteFiles, erasure_mark
+from backstory.sync.revisions import digest_of
 from backstory.sync.shared_notes import SharedNotes, is_private, uuid_tombstone
 from backstory.text.times import now
 
@@ -60,7 +60,7 @@ class TeamFolder:
         self._root, self.path = root, path
         self._origin = origin_of("shared", f"{project.name}\n{os.fspath(path)}")
         self._key = path.relative_to(root).as_posix() if root else origin_of("folder", str(path))
-        self.files = NoteFolder(path)
+        self.files = NoteFiles(path)
         self.received = Received()
         self.cleaner = Cleaner(redacting=True)
         # By each note's erasure mark: what its file last said here, and the entry's tombstone.

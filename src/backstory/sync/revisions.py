@@ -1,7 +1,7 @@
 """How two journals' knowledge of one entry is merged. No clock is consulted.
 
 An entry's text is a graph of revisions, which only grows. Each of its other parts, such as a link
-or its being deleted, is a value with a count of its changes. Joining two lineages gives the same
+or its being deleted, is a value with a count of its changes. Joining two graphs gives the same
 result in any order and however often it is repeated, so files may arrive in any way at all.
 """
 
@@ -29,7 +29,7 @@ class Revision(NamedTuple):
 
 
 @dataclass
-class Lineage:
+class RevisionGraph:
     revisions: dict[str, Revision] = field(default_factory=dict)
     # A count and a value. None is the value of what is absent.
     parts: dict[str, list[Any]] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Lineage:
     held: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Lineage":
+    def of(cls, values: Mapping[str, Any]) -> "RevisionGraph":
         revisions = {name: Revision(*one) for name, one in values.get("revisions", {}).items()}
         parts = {name: [count, value] for name, (count, value) in values["parts"].items()}
         return cls(revisions, parts, values.get("version", 0), values.get("held", {}))
@@ -103,7 +103,7 @@ class Lineage:
         """Note where the journal differs for now, so that it is not taken for a change."""
         self.held = {part: parts.get(part) for part in among if parts.get(part) != self.value(part)}
 
-    def join(self, other: "Lineage") -> None:
+    def join(self, other: "RevisionGraph") -> None:
         for name, theirs in other.revisions.items():
             ours = self.revisions.get(name, theirs)
             # The same edit may have been made under two names.
