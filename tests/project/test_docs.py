@@ -9,9 +9,10 @@ from support.checkouts import Checkout
 from support.project import ROOT, script
 from support.running import call, mcp_client, run_cli
 
-from backstory import Journal
+from backstory import Journal, __version__
+from backstory.upkeep.doctor import CHECKS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def text_of(page):
@@ -30,11 +31,13 @@ def without_dates_and_scores(text):
 
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
-    monkeypatch.chdir(Checkout(tmp_path / "shop").root)
+    shop = Checkout(tmp_path / "shop").write({"pay.py": "RETRIES = 3\n"})
+    shop.commit("Retry a charge, since the gateway answers 503 while it fails over")
+    monkeypatch.chdir(shop.root)
 
 
 @pytest.mark.usefixtures("checkout")
-@pytest.mark.parametrize("page", ["README.md", "docs/journal.md"])
+@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/journal.md"])
 def test_commands_print_what_the_page_shows(page):
     for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.M)[1:]:
         typed, _, shown = example.partition("\n")
@@ -44,15 +47,15 @@ def test_commands_print_what_the_page_shows(page):
 
 
 @pytest.mark.usefixtures("checkout")
-@pytest.mark.parametrize("page", ["docs/library.md", "docs/history.md"])
-def test_python_examples_run(page):
+def test_python_examples_run():
+    page = "docs/library.md"
     for example in blocks(page, "python"):
         exec(compile(example, page, "exec"), {})
 
 
 @pytest.mark.anyio
 async def test_the_mcp_configuration_serves_the_default_journal():
-    server = json.loads(blocks("README.md", "json")[0])["mcpServers"]["backstory"]
+    server = json.loads(blocks("docs/getting-started.md", "json")[0])["mcpServers"]["backstory"]
     assert [server["command"], server["args"][0]] == ["backstory", "serve"]
     run_cli("add", "Written from the command line.")
     async with mcp_client(*server["args"][1:]) as client:
@@ -79,8 +82,17 @@ def test_the_library_page_names_every_method():
     assert public - set(re.findall(r"`(\w+)`", text_of("docs/library.md"))) == set()
 
 
+def test_the_upkeep_page_names_every_check():
+    assert set(CHECKS) <= set(re.findall(r"^\| `(\w+)`", text_of("docs/upkeep.md"), re.M))
+
+
+def test_the_changelog_opens_with_this_version():
+    assert re.findall(r"^## (.+)", text_of("CHANGELOG.md"), re.M)[0] == __version__
+
+
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.+\]\((docs/.+)\)", text_of("README.md"), re.M)
+    table = "\n".join(re.findall(r"^\|.+", text_of("README.md"), re.M))
+    listed = re.findall(r"\]\((.+?)\)", table)
     assert {ROOT / page for page in listed} == set(PAGES[1:])
 
 
