@@ -10,12 +10,12 @@ from backstory.parameters import PARAMETERS, unknown_argument
 
 P = ParamSpec("P")
 T = TypeVar("T")
-# How a caller waits for long work. No tool or command passes these on from its user.
+# These control how a caller waits for long work. No tool or command offers them.
 _PYTHON_ONLY = ("progress", "wait", "time_limit")
 
 
 class Signature(NamedTuple):
-    # Only those in the catalogue, which are the ones a tool or command can offer.
+    # Only those in `PARAMETERS`, which are the ones a tool or command can offer.
     names: tuple[str, ...]
     required: tuple[str, ...]
     defaults: dict[str, Any]
@@ -24,10 +24,10 @@ class Signature(NamedTuple):
 def takes(
     *keywords: str, unchecked: tuple[str, ...] = ()
 ) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Check a method's arguments against the catalogue, by name. None counts as not given.
+    """Check a method's arguments against `PARAMETERS`, by name. None counts as not given.
 
     `keywords` are the names that its `**` parameter accepts. Those in `unchecked` are passed on
-    as they come. Any other name that the catalogue lacks fails at import.
+    as they come. Any other name that `PARAMETERS` lacks fails at import.
     """
 
     def decorate(method: Callable[P, T]) -> Callable[P, T]:
@@ -38,8 +38,10 @@ def takes(
         ]
         positional = [p.name for p in declared if p.kind is p.POSITIONAL_OR_KEYWORD]
         known = [*(parameter.name for parameter in declared[1:]), *keywords]
-        if strays := set(known).difference(PARAMETERS, unchecked, _PYTHON_ONLY):
-            raise LookupError(f"{method.__name__} takes {sorted(strays)}, which PARAMETERS lacks")
+        if undefined := set(known).difference(PARAMETERS, unchecked, _PYTHON_ONLY):
+            raise LookupError(
+                f"{method.__name__} takes {sorted(undefined)}, which PARAMETERS lacks"
+            )
         required = [p.name for p in declared[1:] if p.default is p.empty]
 
         @functools.wraps(method)

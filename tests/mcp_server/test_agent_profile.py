@@ -148,7 +148,7 @@ async def test_a_root_gives_the_project(path, tmp_path, home, mode):
         add(journal, "Feed the hens at six", entry_type="project_decision")
     with Journal(path) as journal:
         service = Service(journal, AGENT_TOOLS, for_agent=True)
-        service.is_unplaced = True
+        service.needs_client_folder = True
         server = build_server(service, lambda _: Caller(folder=home))
         async with Client(server, list_roots_callback=roots, mode=mode) as client:
             assert "every project" in (await call(client, "create_entry", content="a"))["warning"]

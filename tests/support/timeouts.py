@@ -18,8 +18,8 @@ _WAITS = (
     "status.drift._SNAPSHOT_SECONDS",
     "web.app.READ_SECONDS",
     "web.app.WRITE_SECONDS",
-    "web.views.review._PATIENT_SECONDS",
-    "web.views.review._PROMPT_SECONDS",
+    "web.views.review._BACKGROUND_SECONDS",
+    "web.views.review._FIRST_LOAD_SECONDS",
 )
 
 

@@ -47,7 +47,7 @@ def test_personal_entries_are_shared_only_on_request(journal):
 def test_one_token_does_not_open_personal_entries_in_postgres_to_a_team(postgres_location):
     with Journal(postgres_location) as journal:
         add(journal, "A private worry.")
-        assert not Callers(journal, HttpSettings()).are_a_team
+        assert not Callers(journal, HttpSettings()).serves_team
         with pytest.raises(BackstoryError, match="marked personal"):
             Callers(journal, HttpSettings(auth_token="a-long-secret"))
 

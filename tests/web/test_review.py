@@ -74,13 +74,13 @@ def test_a_stale_note_is_listed_until_it_is_confirmed(path, home):
     checkout.write({"cache.py": None})
     with Journal(path, folder=checkout.root) as journal:
         web = client_of(journal)
-        review = web.get("/review?patient=1")
+        review = web.get("/review?wait=1")
         assert Page(review).texts(".reason") == ["cache.py no longer exists."]
         assert "May be stale" in web.get("/entries/1").text
         confirmed = press(web, review, "Still true")
-        assert "No note names a file" in web.get("/review?patient=1").text
+        assert "No note names a file" in web.get("/review?wait=1").text
         press(web, confirmed, "Undo")
-        assert Page(web.get("/review?patient=1")).all(".reason")
+        assert Page(web.get("/review?wait=1")).all(".reason")
 
 
 @pytest.mark.parametrize("button", ["Keep the older", "Keep the newer", "Keep both"])

@@ -23,7 +23,7 @@ from backstory.install import wiring
 from backstory.journal.host import Host
 from backstory.model import Reply
 
-_NAMES = " or ".join(", ".join(agent.name for agent in known_agents()).rsplit(", ", 1))
+_AGENT_NAMES = " or ".join(", ".join(agent.name for agent in known_agents()).rsplit(", ", 1))
 _PARTS = {
     "server": "the MCP server",
     "hooks": "the hooks",
@@ -46,18 +46,18 @@ def _agents_named(context: click.Context, parameter: click.Parameter, names: Any
 
     known = {letters(name): one for one in known_agents() for name in (one.name, *one.aliases)}
     if unknown := [name for name in names if letters(name) not in known]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {_NAMES}.")
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {_AGENT_NAMES}.")
     return list(dict.fromkeys(known[letters(name)] for name in names))
 
 
-def _choosing_agents(function: Callable[..., None]) -> Callable[..., None]:
+def _agent_options(function: Callable[..., None]) -> Callable[..., None]:
     agents = click.argument("agents", nargs=-1, metavar="[AGENT]...", callback=_agents_named)
     dry_run = click.option("--dry-run", is_flag=True, help="Show what would change.")
     return agents(dry_run(function))
 
 
-@command(epilog=f"AGENT is {_NAMES}. Without one, every agent found.")
-@_choosing_agents
+@command(epilog=f"AGENT is {_AGENT_NAMES}. Without one, every agent found.")
+@_agent_options
 @click.option("--yes", "-y", is_flag=True, help="Say yes to what it would ask.")
 @click.option(
     "--allow-reading/--no-allow-reading",
@@ -73,12 +73,12 @@ def install(
 
     agents = agents or wiring.found_agents()
     if not agents:
-        raise NotFound("No coding agent was found.", f"Name one: {_NAMES}.")
+        raise NotFound("No coding agent was found.", f"Name one: {_AGENT_NAMES}.")
     asking = ", ".join(agent.title for agent in wiring.would_ask(agents))
     was_declined = allow_reading is False
     if allow_reading is None:
         question = f"Let {asking} search and read the journal without asking you each time?"
-        allow_reading = yes or bool(asking and not dry_run and _agrees(question))
+        allow_reading = yes or bool(asking and not dry_run and _confirm(question))
     reading_tools = [tool.name for tool in AGENT_TOOLS if not tool.writes]
     changes = wiring.wire(
         agents, _journal_options(), reading_tools, allow_reading=allow_reading, dry_run=dry_run
@@ -91,7 +91,7 @@ def install(
     if not common("json"):
         _report(reply, "already has")
     theirs = _agents_journal(agents)
-    if not (dry_run or no_ingest) and (yes or _agrees(_READ_NOW)):
+    if not (dry_run or no_ingest) and (yes or _confirm(_READ_NOW)):
         reply |= _ingest(theirs)
     elif not dry_run:
         reply["hint"] = _LATER
@@ -100,8 +100,8 @@ def install(
     finish(reply, _after_install)
 
 
-@command(epilog=f"AGENT is {_NAMES}. Without one, every agent found.")
-@_choosing_agents
+@command(epilog=f"AGENT is {_AGENT_NAMES}. Without one, every agent found.")
+@_agent_options
 def uninstall(agents: list[Agent], dry_run: bool) -> None:
     """Take Backstory out of your coding agents. The journal stays."""
     changes = wiring.unwire(agents or wiring.found_agents(), dry_run=dry_run)
@@ -121,7 +121,7 @@ def _journal_options() -> list[str]:
 
 
 def _agents_journal(agents: list[Agent]) -> dict[str, Any]:
-    """For `open_journal`. An earlier `install` may have named another than this shell would use."""
+    """Options that open the journal which the agents use. It may differ from this shell's."""
     flags = wiring.recorded_options(agents)
     names = {"--db": "db", "--team-db": "team_db", "--model": "model"}
     options: dict[str, Any] = {names[flag]: flags[flag][1] for flag in names if flag in flags}
@@ -137,14 +137,14 @@ def _reply(changes: list[Reply], dry_run: bool) -> Reply:
     return {"success": success, "dryRun": dry_run, "changes": changes}
 
 
-def _agrees(question: str) -> bool:
+def _confirm(question: str) -> bool:
     if common("json") or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return False
     return click.confirm(question, default=True)
 
 
 def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
-    """On the journal as it is; none is created, and no server asked, just for this."""
+    """Only for a journal that exists already: do not create one or ask a server for this."""
     location = options.get("db") or common("db") or settings.default_journal()
     if "ingested" in reply or Path(location).expanduser().is_file():
         with suppress(BackstoryError):
@@ -177,7 +177,7 @@ def _ingest_the_rest(options: dict[str, Any]) -> None:
     leave_running(command, os.environ | {name: value for name, value in given.items() if value})
 
 
-def _report(reply: Reply, as_it_is: str) -> None:
+def _report(reply: Reply, unchanged_verb: str) -> None:
     titles = {agent.name: agent.title for agent in known_agents()}
     for change in reply["changes"]:
         title, part, state = titles[change["agent"]], _PARTS[change["part"]], change["state"]
@@ -185,7 +185,7 @@ def _report(reply: Reply, as_it_is: str) -> None:
             warn(f"{title}: {change['path']} was left alone, because {change['error']}.")
             warn("Add this to it by hand:" if "snippet" in change else f"Remove {part} by hand.")
         elif state == "unchanged":
-            say(f"{title}: {change['path']} {as_it_is} {part}.")
+            say(f"{title}: {change['path']} {unchanged_verb} {part}.")
         else:
             verb = f"would {_VERBS[state]}" if reply["dryRun"] else state
             say(f"{title}: {verb} {part} in {change['path']}")

@@ -26,7 +26,7 @@ from backstory.model import Reply
 if TYPE_CHECKING:
     from backstory.journal import Journal
 
-# By then a supervisor that is still there has ended the worker.
+# The supervisor ends the worker at the deadline. If it has died, the worker exits this much later.
 _GRACE_SECONDS = 0.2
 _ENTRIES_SHOWN = 6
 _MOMENT = click.Choice([*moments.MOMENTS, "all"], case_sensitive=False)

@@ -22,7 +22,7 @@ _ALIASES = {
     "start_date": ["--since"],
     "end_date": ["--until"],
 }
-# A wrong value for one of these misuses the command; for any other it is bad data.
+# A wrong value for one of these is a usage error (exit 2). For any other it is bad input.
 _SWITCHES = ("mode", "match", "sort_by", "source", "on_conflict", "format", "group_by")
 _TYPES: dict[str, Any] = {"integer": int, "number": float}
 

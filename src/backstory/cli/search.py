@@ -49,7 +49,7 @@ def _hits(reply: Reply, full: bool) -> None:
         say("No hits.")
 
 
-def _strength(hit: Reply) -> str:
+def _confidence(hit: Reply) -> str:
     if "confidence" not in hit:
         return f"{hit['score']:.2f}"
     word, colour = ("sure", "green") if hit["confidence"] >= SURE else ("guess", "yellow")
@@ -59,7 +59,7 @@ def _strength(hit: Reply) -> str:
 def _hit(hit: Reply, full: bool) -> None:
     how = styled(hit["match"], fg=_MATCH_COLOURS.get(hit["match"], "blue"))
     # With no query there is nothing to score.
-    click.echo(rendering.heading(hit) + (f"  {how} {_strength(hit)}" if "score" in hit else ""))
+    click.echo(rendering.heading(hit) + (f"  {how} {_confidence(hit)}" if "score" in hit else ""))
     text = "\n".join(filter(None, [hit.get("title"), hit["content"]]))
     snippet = hit.get("snippet", "")
     if full:
@@ -77,7 +77,7 @@ def _hit(hit: Reply, full: bool) -> None:
     for part, turn in (hit.get("exchange", {}) | replaced).items():
         label = styled(f"{part} #{turn['id']}:", dim=True)
         click.echo(f"  {label} {plain(rendering.preview(turn['content']))}")
-    # That a commit's files have changed since is no news.
+    # A commit's files nearly always change later, so do not say so.
     rendering.staleness(hit | {"changed": None} if hit.get("contentType") == "commit" else hit)
     if parts := hit.get("explain"):
         shares = "  ".join(f"{name} {part:+.2f}" for name, part in parts.items())
@@ -136,10 +136,10 @@ def ui(port: int | None) -> None:
     from backstory.web.app import PageServer
 
     with PageServer(open_journal(), port) as server:
-        finish({"success": True, "url": server.url}, _announce)
+        finish({"success": True, "url": server.url}, _print_address)
         server.run()
 
 
-def _announce(reply: Reply) -> None:
+def _print_address(reply: Reply) -> None:
     say(reply["url"])
     click.echo("Open this address in a browser, and keep it to yourself. Ctrl+C stops.", err=True)

@@ -23,7 +23,7 @@ from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.mcp.http_settings import DEFAULT_RATE_LIMIT, HttpSettings
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
-from backstory.mcp.service import Caller, Service, real
+from backstory.mcp.service import Caller, Service, real_path
 from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
 
@@ -92,7 +92,7 @@ def _roots(context: click.Context, option: click.Parameter, given: str | None) -
     text = (given or "").strip()
     try:
         names = json.loads(text) if text.startswith("[") else text.split(",")
-        return [real(name.strip()) for name in names if name.strip()]
+        return [real_path(name.strip()) for name in names if name.strip()]
     except (ValueError, AttributeError):
         raise click.BadParameter("give folders with commas between, or a JSON list.") from None
 
@@ -158,7 +158,7 @@ def serve(
     every, usual = (EVERY_TOOL, AGENT_TOOLS) if profile else (TOOLS, TOOLS)
     tools, read_only = select_tools(every, tool_filter, usual)
     location = _location()
-    if read_only and not settings.is_postgres_url(location) and not real(location).exists():
+    if read_only and not settings.is_postgres_url(location) and not real_path(location).exists():
         _log.warning("There is no journal at %s, so an empty one is served.", location)
     named = os.environ.get("CLAUDE_PROJECT_DIR")
     folder = Path(named or ".").absolute()
@@ -179,7 +179,7 @@ def serve(
         else:
             from backstory.mcp.server import serve_stdio
 
-            service.is_unplaced = not named and not _is_in_checkout(folder)
+            service.needs_client_folder = not named and not _is_in_checkout(folder)
             if profile:
                 service.hooks = ServedHooks(
                     location,
@@ -190,7 +190,7 @@ def serve(
 
 @contextmanager
 def _opening(options: dict[str, Any], rebuild_index: bool) -> Iterator[Future[Journal]]:
-    """Opens the journal while the SDK loads, and leaves a slow migration to go on behind it."""
+    """Open the journal while the SDK loads. A slow migration continues in the background."""
     stack = ExitStack()
 
     def open_journal() -> Journal:
@@ -231,16 +231,16 @@ def _import_sdk() -> None:
 
 
 def _is_in_checkout(folder: Path) -> bool:
-    """Editors start servers in the home folder, which may be a repository of settings."""
-    folder, home = real(folder), real("~")
+    """The home folder does not count: editors start servers there, and it may hold dotfiles."""
+    folder, home = real_path(folder), real_path("~")
     return any((one / ".git").exists() for one in (folder, *folder.parents) if one != home)
 
 
 def _location() -> str:
     if given := common("db") or os.environ.get("DB_PATH"):
         return str(given)
-    default, old = settings.default_journal(), real(_OLD_DEFAULT)
-    if old.is_file() and old != real(default):
+    default, old = settings.default_journal(), real_path(_OLD_DEFAULT)
+    if old.is_file() and old != real_path(default):
         _log.warning(
             "%s is memory-journal-mcp's journal, and is not being served. "
             'To use it, run: backstory serve --db "%s"',
@@ -260,12 +260,12 @@ def _serve_http(service: Service, *, cors_origin: tuple[str, ...], **options: An
     from backstory.mcp.http import serve
 
     settings = HttpSettings(
-        cors_origins=_listed(",".join(cors_origin)),
-        auth_scopes=_listed(os.environ.get("MCP_AUTH_SCOPES", "")),
+        cors_origins=_split_list(",".join(cors_origin)),
+        auth_scopes=_split_list(os.environ.get("MCP_AUTH_SCOPES", "")),
         **options,
     )
     serve(service, settings, announce=lambda line: click.echo(plain(line), err=True))
 
 
-def _listed(text: str) -> tuple[str, ...]:
+def _split_list(text: str) -> tuple[str, ...]:
     return tuple(text.lower().replace(",", " ").split())

@@ -159,19 +159,19 @@ def _docs_report(reply: Reply) -> None:
 
 def _transcripts_report(reply: Reply) -> None:
     if reply["transcripts"]:
-        say(f"Transcripts read: {_tally(reply['transcripts'])}.")
+        say(f"Transcripts read: {_counts(reply['transcripts'])}.")
     rendering.import_report(reply)
     if reply["otherFiles"]:
         say(f"Files that are not transcripts, skipped: {reply['otherFiles']:,}.")
     if reply["unknownRecords"]:
-        say(f"Records of unknown kinds, skipped: {_tally(reply['unknownRecords'])}.")
+        say(f"Records of unknown kinds, skipped: {_counts(reply['unknownRecords'])}.")
     if turns := reply.get("offTheRecordTurns"):
         say(f"Turns off the record, skipped: {turns:,}.")
     if reply["excludedTurns"]:
         say(f"Turns in excluded projects, skipped: {reply['excludedTurns']:,}.")
 
 
-def _tally(counts: dict[str, int]) -> str:
+def _counts(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()))
 
 

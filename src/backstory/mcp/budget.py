@@ -9,17 +9,17 @@ from backstory.model import Reply
 SEARCH_CHARACTERS = 4_000
 REPLY_CHARACTERS = 40_000
 
-# Fields that an agent does not act on. Naming these, and not the others, lets new ones through.
+# Fields that an agent does not act on. Any other field, including a new one, is sent.
 _UNUSED = frozenset(
     """author autoContext enrichmentStatus importance importanceBreakdown isPersonal metadata score
     searchMode thread updatedAt uuid""".split()  # noqa: SIM905
 )
-_USUAL = {"source": "personal", "entryType": "personal_reflection", "version": 1}
+_DEFAULTS = {"source": "personal", "entryType": "personal_reflection", "version": 1}
 # Hits are shortened, step by step, until this many fit.
 _LEAST_HITS = 5
 _PASSAGE_CHARACTERS = (500, 350, 250, 160)
 _FILES_SHOWN = 3
-# Left for what a reply is yet to say of itself, such as how to get the rest.
+# Reserved for a hint that is added later, such as how to get the rest.
 HINT_CHARACTERS = 300
 
 
@@ -28,7 +28,7 @@ def size_of(value: object) -> int:
 
 
 def plain(value: Any) -> Any:
-    """Without empty fields, usual values and bookkeeping."""
+    """Without empty fields, default values and fields that an agent does not use."""
     if isinstance(value, list):
         return [plain(item) for item in value]
     if not isinstance(value, dict):
@@ -38,7 +38,7 @@ def plain(value: Any) -> Any:
         name: plain(field)
         for name, field in value.items()
         if name not in _UNUSED or (name == "author" and is_shared)
-        if (field not in (None, []) or name == "entries") and field != _USUAL.get(name)
+        if (field not in (None, []) or name == "entries") and field != _DEFAULTS.get(name)
     }
 
 
@@ -140,7 +140,7 @@ def _short(hit: Reply, most: int, one_project: bool) -> Reply:
     if len(files := hit.get("files", [])) > _FILES_SHOWN:
         short |= {"files": files[:_FILES_SHOWN], "fileCount": hit.get("fileCount", len(files))}
     if exchange := hit.get("exchange"):
-        # What was asked sets the scene; how it ended is often the answer.
+        # Give the ending more room than the prompt: it is often the answer.
         short["exchange"] = {
             name: _cut(
                 {field: turn[field] for field in ("id", "content", "truncated") if field in turn},

@@ -53,7 +53,10 @@ _NO_DATABASE = StorageError("The journal's database cannot be reached.", "Try ag
 
 
 class Callers:
-    """A journal with tokens is a team's, as is one in PostgreSQL behind --auth-token."""
+    """Identifies callers by their tokens.
+
+    The journal is served as a team's if it has tokens, or is in PostgreSQL behind --auth-token.
+    """
 
     def __init__(self, journal: Journal, settings: HttpSettings) -> None:
         self._secret = (settings.auth_token or "").strip()
@@ -64,11 +67,11 @@ class Callers:
                 f"{settings.exposure} would let anyone who reaches it read and change the journal.",
                 "Make a token with `backstory token create PERSON`, or set MCP_AUTH_TOKEN.",
             )
-        self.are_a_team = has_tokens or (self.need_token and Host(journal).is_on_a_server())
-        self.journal = Host(journal).opened_to_team() if self.are_a_team else journal
+        self.serves_team = has_tokens or (self.need_token and Host(journal).is_on_a_server())
+        self.journal = Host(journal).opened_to_team() if self.serves_team else journal
         scopes = set(settings.auth_scopes or ["admin"])
         is_admin = bool(scopes & {"admin", "full"})
-        author = (default_author() or "admin") if self.are_a_team else None
+        author = (default_author() or "admin") if self.serves_team else None
         self._owner = Caller(author, may_write=is_admin or "write" in scopes, is_admin=is_admin)
 
     def identify(self, authorization: str) -> Caller | None:
@@ -81,7 +84,7 @@ class Callers:
         # Headers arrive decoded as Latin-1.
         if hmac.compare_digest(token.encode("latin-1"), self._secret.encode()):
             return self._owner
-        grant = Host(self.journal).grant_of(token) if self.are_a_team else None
+        grant = Host(self.journal).grant_of(token) if self.serves_team else None
         if grant is None:
             return None
         may_write = grant.access in ("read-write", "admin")
@@ -89,7 +92,7 @@ class Callers:
 
 
 class RateLimit:
-    """Counts by the minute, and forgets everyone at its end, so memory stays bounded."""
+    """Counts requests in fixed one-minute windows, so memory stays bounded."""
 
     def __init__(self, most: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._most = most
@@ -107,13 +110,13 @@ class RateLimit:
         return math.ceil(self._ends - moment) if 0 < self._most < self._requests[who] else 0
 
 
-class _TooOften(BackstoryError):
+class _RateLimited(BackstoryError):
     code = "RATE_LIMITED"
     category = "permission"
 
 
 class Gate:
-    """Leaves the `Caller` in the request's state."""
+    """Checks each request, and puts its `Caller` in the request's state."""
 
     def __init__(self, app: ASGIApp, settings: HttpSettings, callers: Callers) -> None:
         self._app = app
@@ -123,10 +126,10 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        refusal = self._check_names(request) or await self._check_caller(request)
+        refusal = self._check_host_and_origin(request) or await self._check_caller(request)
         await (refusal or self._app)(scope, receive, send)
 
-    def _check_names(self, request: Request) -> Response | None:
+    def _check_host_and_origin(self, request: Request) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._settings.answers_to(host):
             return JSONResponse(_WRONG_HOST.reply(), 421)
@@ -140,13 +143,13 @@ class Gate:
             caller = await anyio.to_thread.run_sync(self._callers.identify, authorization)
         except BackstoryError:
             return JSONResponse(_NO_DATABASE.reply(), 503, {"Retry-After": "1"})
-        # Strangers are counted apart, so that they cannot use up a member's share.
+        # Count requests without a valid token separately, so they cannot use up a member's limit.
         if seconds := self._rate.wait_for((caller, self._address_of(request))):
-            too_often = _TooOften(
+            limited = _RateLimited(
                 f"More than {self._settings.rate_limit:,} requests in a minute.",
                 f"Wait {seconds} s, or start the server with a higher MCP_RATE_LIMIT_MAX.",
             )
-            return JSONResponse(too_often.reply(), 429, {"Retry-After": str(seconds)})
+            return JSONResponse(limited.reply(), 429, {"Retry-After": str(seconds)})
         if caller is None:
             return JSONResponse(_NO_TOKEN.reply(), 401, {"WWW-Authenticate": "Bearer"})
         request.state.caller = caller
@@ -169,7 +172,7 @@ def serve(service: Service, settings: HttpSettings, announce: Callable[[str], No
         # uvicorn raises the signal again when it is done, which would skip closing the journal.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        whose = "the team's journal" if callers.are_a_team else "your journal"
+        whose = "the team's journal" if callers.serves_team else "your journal"
         needs = "a token" if callers.need_token else "no token"
         announce(f"Serving {whose} at {origin_of(listener)}/mcp ({needs} is needed)")
         server.run([listener])
@@ -192,7 +195,7 @@ def _build_app(service: Service, settings: HttpSettings, callers: Callers) -> St
         json_response=True,
         max_request_body_size=limits.MESSAGE_BYTES,
     )
-    # Anyone may ask, so the checks take turns and leave the other threads to members.
+    # Health checks need no token, so limit them to one thread.
     one_at_a_time = anyio.CapacityLimiter(1)
 
     async def health(_: Request) -> JSONResponse:

@@ -27,7 +27,7 @@ class HttpSettings:
 
     @property
     def exposure(self) -> str | None:
-        """The option that lets others than this machine's own programs in, if any does."""
+        """The option, if any, that makes the server reachable from beyond this machine."""
         if not _is_loopback(self.server_host.lower()):
             return f"--server-host {self.server_host}"
         if self.public_origin or self.trust_proxy:
@@ -41,7 +41,7 @@ class HttpSettings:
         return re.compile("|".join(map(_origin_pattern, named)) or "(?!)", re.IGNORECASE)
 
     def answers_to(self, host: str) -> bool:
-        """DNS rebinding needs a name that the attacker owns, so an address is never a threat."""
+        """Whether to accept this Host header. An IP address is safe from DNS rebinding."""
         name = _name_in(host)
         if name is None:
             return False

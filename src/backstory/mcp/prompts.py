@@ -198,7 +198,7 @@ def render(service: Service, name: str, arguments: Mapping[str, str], caller: Ca
         return prompt.request
     material = prompt.material(service.journal_for(caller), **checked)
     if "entries" in material:
-        material["entries"] = [_brief(entry) for entry in material["entries"]]
+        material["entries"] = [_shortened(entry) for entry in material["entries"]]
     return f"{prompt.request}\n\n{_QUOTED}\n{json.dumps(material, ensure_ascii=False)}"
 
 
@@ -218,7 +218,7 @@ def _typed(name: str, text: str) -> int | str:
     return int(text) if is_number else text
 
 
-def _brief(entry: Reply) -> Reply:
+def _shortened(entry: Reply) -> Reply:
     content = entry["content"]
     cut = content[:_ENTRY_CHARACTERS] + "…" * (len(content) > _ENTRY_CHARACTERS)
     return {name: entry[name] for name in _SHOWN if entry.get(name)} | {"content": cut}

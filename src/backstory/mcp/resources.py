@@ -47,11 +47,11 @@ class Resource(NamedTuple):
         return "{" in self.path
 
 
-def _health(reading: ResourceRequest) -> Reply:
-    journal = reading.journal
+def _health(request: ResourceRequest) -> Reply:
+    journal = request.journal
     database, index = Host(journal).overview.health(), journal.index_stats()
     health: Reply = {"database": database, "vectorIndex": index, "timestamp": now()}
-    if not reading.caller.is_admin:
+    if not request.caller.is_admin:
         # Where things are on the server is for its admins; a hint may name a folder.
         del database["path"]
         index.pop("hint", None)
@@ -66,15 +66,15 @@ def _health(reading: ResourceRequest) -> Reply:
     }
 
 
-def _graph(reading: ResourceRequest) -> str:
-    diagram: str = reading.journal.graph()["mermaid"] or 'graph TD\n    none["No links yet"]'
+def _graph(request: ResourceRequest) -> str:
+    diagram: str = request.journal.graph()["mermaid"] or 'graph TD\n    none["No links yet"]'
     return diagram.removeprefix("```mermaid\n").removesuffix("\n```")
 
 
 def _numbered(field: str, key: str) -> Callable[[ResourceRequest], Reply]:
-    def read(reading: ResourceRequest) -> Reply:
-        where: dict[str, Any] = {field: reading.number, "content_type": "all"}
-        return {key: reading.number, **reading.journal.recent(_BY_NUMBER, **where)}
+    def read(request: ResourceRequest) -> Reply:
+        where: dict[str, Any] = {field: request.number, "content_type": "all"}
+        return {key: request.number, **request.journal.recent(_BY_NUMBER, **where)}
 
     return read
 
@@ -83,29 +83,29 @@ RESOURCES = (
     Resource(
         "briefing",
         "Standing decisions, open blockers and the latest work.",
-        lambda reading: reading.journal.brief()["text"],
+        lambda request: request.journal.brief()["text"],
         "text/markdown",
     ),
     Resource("instructions", "How to use this server.", lambda _: INSTRUCTIONS, "text/markdown"),
     Resource("health", "The journal's size, vector index and backups.", _health),
-    Resource("recent", "The latest notes.", lambda reading: reading.journal.recent(_LATEST)),
+    Resource("recent", "The latest notes.", lambda request: request.journal.recent(_LATEST)),
     Resource(
         "significant",
         "Entries marked significant, the most important first.",
-        lambda reading: Host(reading.journal).overview.significant(_SIGNIFICANT),
+        lambda request: Host(request.journal).overview.significant(_SIGNIFICANT),
     ),
-    Resource("tags", "Tags with their counts.", lambda reading: reading.journal.tags()),
-    Resource("statistics", "Notes by type and week.", lambda reading: reading.journal.statistics()),
+    Resource("tags", "Tags with their counts.", lambda request: request.journal.tags()),
+    Resource("statistics", "Notes by type and week.", lambda request: request.journal.statistics()),
     Resource("graph/recent", "The newest links, as Mermaid.", _graph, "text/plain"),
     Resource(
         "team/recent",
         "The team journal's latest notes.",
-        lambda reading: reading.journal.recent(_LATEST, source="team"),
+        lambda request: request.journal.recent(_LATEST, source="team"),
     ),
     Resource(
         "team/statistics",
         "The team journal's notes by type and week.",
-        lambda reading: reading.journal.statistics(source="team"),
+        lambda request: request.journal.statistics(source="team"),
     ),
     Resource(
         "projects/{number}/timeline",

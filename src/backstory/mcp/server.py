@@ -1,4 +1,4 @@
-"""The service, spoken as MCP."""
+"""The MCP protocol's handlers, which pass requests on to a `Service`."""
 
 import asyncio
 import json
@@ -27,24 +27,27 @@ from backstory.model import Reply
 RequestContext = ServerRequestContext[Any]
 T = TypeVar("T")
 _SEARCHES, _SEARCHES_AT_ONCE = ("search_entries", "semantic_search"), 6
-_PAUSE_SECONDS = 0.5
+_IDLE_SECONDS = 0.5
 # From this version on a server cannot send requests: it asks in a result, and is called again.
 _ASKS_IN_RESULTS = "2026-07-28"
 _ROOTS = "roots"
 _TIMEOUT_SECONDS = 5.0
 
 
-class ClientFolder:
-    """Asked at every call, since an editor may have opened another folder since the last."""
+class _ClientFolder:
+    """The folder that a client works in, for a server that was not started there.
+
+    It is asked for at every call, since an editor may have opened another folder since the last.
+    """
 
     def __init__(self) -> None:
-        self._is_silent = False
+        self._has_timed_out = False
 
     async def of(
         self, context: ServerRequestContext[Any], answers: types.InputResponses | None
     ) -> Path | types.InputRequiredResult | None:
         capabilities = context.session.client_capabilities
-        if self._is_silent or capabilities is None or capabilities.roots is None:
+        if self._has_timed_out or capabilities is None or capabilities.roots is None:
             return None
         if is_version_at_least(context.protocol_version, _ASKS_IN_RESULTS):
             if answers is None:
@@ -58,7 +61,7 @@ class ClientFolder:
                     )
                 )
         except TimeoutError:
-            self._is_silent = True
+            self._has_timed_out = True
         except (MCPError, ValueError):
             pass
         return None
@@ -70,36 +73,36 @@ def _first_folder(answer: object) -> Path | None:
     return next((path for path in paths if path.is_dir()), None)
 
 
-class _Callers:
+class _CallerLookup:
     """Who is asking, and from which folder."""
 
     def __init__(self, service: Service, caller_of: Callable[[RequestContext], Caller]) -> None:
         self.of = caller_of
         self._service = service
-        self._folder = ClientFolder()
+        self._folder = _ClientFolder()
 
-    async def placed(
+    async def with_folder(
         self, context: RequestContext, params: types.InputResponseRequestParams
     ) -> Caller | types.InputRequiredResult:
-        if self._service.is_unplaced:
+        if self._service.needs_client_folder:
             found = await self._folder.of(context, params.input_responses)
             if found is not None:
                 return self.of(context)._replace(folder=found) if isinstance(found, Path) else found
         return self.of(context)
 
 
-class _Turns:
-    """Searches go one at a time while anything is being written.
+class _Scheduler:
+    """Runs tool calls in threads, and releases memory when the server is idle.
 
-    Otherwise they slow the write that holds the journal's lock, which every server's writes await.
-    In a pause between calls, memory is given back.
+    Searches run one at a time during a write. More would slow the write, which holds the lock
+    that every other server's writes are waiting for.
     """
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._searches = anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
         self._writes = 0
-        self._tidying: asyncio.TimerHandle | None = None
+        self._release_timer: asyncio.TimerHandle | None = None
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
         writes = self._service.writes(name)
@@ -111,10 +114,10 @@ class _Turns:
             )
         finally:
             self._count(-writes)
-            if self._tidying:
-                self._tidying.cancel()
+            if self._release_timer:
+                self._release_timer.cancel()
             loop = asyncio.get_running_loop()
-            self._tidying = loop.call_later(_PAUSE_SECONDS, self._service.release_memory)
+            self._release_timer = loop.call_later(_IDLE_SECONDS, self._service.release_memory)
 
     def _count(self, more_writes: int) -> None:
         if more_writes:
@@ -125,7 +128,7 @@ class _Turns:
 def build_server(
     service: Service, caller_of: Callable[[RequestContext], Caller] = lambda _: Caller()
 ) -> Server[Any]:
-    callers, turns = _Callers(service, caller_of), _Turns(service)
+    callers, scheduler = _CallerLookup(service, caller_of), _Scheduler(service)
 
     async def list_tools(context: RequestContext, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(t) for t in service.tools(caller_of(context))])
@@ -136,9 +139,9 @@ def build_server(
         if params.name == "hook" and service.hooks:
             said = await anyio.to_thread.run_sync(service.hooks, params.arguments or {})
             return types.CallToolResult(content=[types.TextContent(type="text", text=said)])
-        if not isinstance(caller := await callers.placed(context, params), Caller):
+        if not isinstance(caller := await callers.with_folder(context, params), Caller):
             return caller
-        reply = await turns.call(params.name, params.arguments or {}, caller)
+        reply = await scheduler.call(params.name, params.arguments or {}, caller)
         # Clients read either the structured result or the text, so both carry all of it.
         text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
         return types.CallToolResult(
@@ -158,7 +161,7 @@ def build_server(
     )
 
 
-def _resource_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
+def _resource_handlers(service: Service, callers: _CallerLookup) -> dict[str, Any]:
     async def list_resources(context: RequestContext, _: object) -> types.ListResourcesResult:
         fixed = [one for one in resources.offered(service) if not one.is_template]
         return types.ListResourcesResult(
@@ -178,7 +181,7 @@ def _resource_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
     async def read(
         context: RequestContext, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult | types.InputRequiredResult:
-        if not isinstance(caller := await callers.placed(context, params), Caller):
+        if not isinstance(caller := await callers.with_folder(context, params), Caller):
             return caller
         media_type, text = await _in_thread(resources.read, service, params.uri, caller)
         return types.ReadResourceResult(
@@ -192,7 +195,7 @@ def _resource_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
     }
 
 
-def _prompt_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
+def _prompt_handlers(service: Service, callers: _CallerLookup) -> dict[str, Any]:
     async def list_prompts(context: RequestContext, _: object) -> types.ListPromptsResult:
         offered = prompts.offered(service, callers.of(context))
         return types.ListPromptsResult(prompts=[_listed_prompt(one) for one in offered])
@@ -200,7 +203,7 @@ def _prompt_handlers(service: Service, callers: _Callers) -> dict[str, Any]:
     async def get(
         context: RequestContext, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult | types.InputRequiredResult:
-        if not isinstance(caller := await callers.placed(context, params), Caller):
+        if not isinstance(caller := await callers.with_folder(context, params), Caller):
             return caller
         text = await _in_thread(
             prompts.render, service, params.name, params.arguments or {}, caller

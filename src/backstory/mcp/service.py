@@ -46,12 +46,12 @@ class Service:
     ) -> None:
         """Tools may use files under `roots`, and in the backups folder.
 
-        A journal that is still being opened holds up only the calls that need it; `has_team`
-        answers for it meanwhile.
+        `journal` may still be opening, and only the calls that need it wait. Until it is open,
+        `has_team` says whether it has a team journal.
         """
         self.for_agent = for_agent
-        # For a server on stdio whose own folder says nothing of where the client works.
-        self.is_unplaced = False
+        # Set for a server on stdio that was started outside any project.
+        self.needs_client_folder = False
         # Answers the unlisted tool `hook`, whose payload names files on this machine.
         self.hooks: Callable[[Mapping[str, Any]], str] | None = None
         self._journal = journal
@@ -112,8 +112,8 @@ class Service:
             }
             journal = self.journal_for(caller)
             reply = tool.method(journal, **{**arguments, **paths})
-            if self.is_unplaced and not arguments.get("project"):
-                return self._saying_where(reply, tool, journal)
+            if self.needs_client_folder and not arguments.get("project"):
+                return self._warn_if_no_project(reply, tool, journal)
             return reply
         except BackstoryError as error:
             return error.reply()
@@ -124,7 +124,7 @@ class Service:
                 "Try again. If it keeps failing, run `backstory doctor` and read the server's log.",
             ).reply()
 
-    def _saying_where(self, reply: Reply, tool: Tool, journal: Journal) -> Reply:
+    def _warn_if_no_project(self, reply: Reply, tool: Tool, journal: Journal) -> Reply:
         if "project" not in tool.arguments or Host(journal).has_project():
             return reply
         if tool.name == "create_entry":
@@ -156,9 +156,9 @@ def _refusal(tool: Tool, caller: Caller) -> PermissionDenied | None:
 
 def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     """The path with its links resolved, so that what is used is what was checked."""
-    path = real(given)
-    backups = real(Host(journal).backups().folder)
-    allowed = [*map(real, roots), backups]
+    path = real_path(given)
+    backups = real_path(Host(journal).backups().folder)
+    allowed = [*map(real_path, roots), backups]
     if not any(path.is_relative_to(root) for root in allowed):
         raise PermissionDenied(
             f"{given} is outside the folders that tools may use.",
@@ -173,6 +173,6 @@ def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     return path
 
 
-def real(path: str | Path) -> Path:
+def real_path(path: str | Path) -> Path:
     # Unlike Path's methods, these raise neither on an unknown ~user nor on a loop of links.
     return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111

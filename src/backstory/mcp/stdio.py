@@ -17,7 +17,7 @@ from mcp.shared.message import SessionMessage
 
 from backstory import limits
 
-# A call that outlasts this has nobody to answer, and a journal is safe to leave at any moment.
+# Exit this long after the client has gone, even during a call: writes are transactional.
 _GRACE_SECONDS = 3.0
 # Clients put a request's id before its parameters or after them.
 _ID = rb'"id"\s*:\s*(0|[1-9]\d{0,17}|"[ !#-\[\]-~]*")'
@@ -51,7 +51,7 @@ async def _run(server: Server[Any], leave: threading.Timer) -> None:
 
 
 def _next_line(stream: BinaryIO) -> str | types.JSONRPCError:
-    """A line that is too long, or no message, is passed over, and the answer stands for it."""
+    """The next message, or the error to send back for a line that is too long or is no message."""
     while (line := stream.readline(limits.MESSAGE_BYTES + 1)).isspace():
         pass
     if len(line) <= limits.MESSAGE_BYTES or line.endswith(b"\n"):
@@ -66,7 +66,7 @@ def _next_line(stream: BinaryIO) -> str | types.JSONRPCError:
 
 
 def _refusal(line: str) -> types.JSONRPCError | None:
-    """The SDK answers a faulty request, but drops these, and the client would wait for ever."""
+    """An error for a line that is no JSON object. The SDK would leave it unanswered."""
     try:
         if isinstance(json.loads(line), dict):
             return None

@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Tool:
     name: str
-    # What `--tool-filter` calls it by, along with others.
+    # The name that selects it and related tools in `--tool-filter`.
     group: str
     # Takes the journal first, and is decorated with `takes`.
     method: Callable[..., Reply]
@@ -42,7 +42,7 @@ class Tool:
     writes: bool = False
     # Whether what it does cannot be undone.
     destroys: bool = False
-    # Whether a shared server keeps it for admins.
+    # Whether a shared server offers it only to admins.
     admin: bool = False
     # Arguments that name files, which must lie under the allowed roots.
     paths: tuple[str, ...] = ()
@@ -75,20 +75,23 @@ def _schema_of(parameter: Parameter) -> dict[str, Any]:
     return schema
 
 
-class Selection(NamedTuple):
+class ChosenTools(NamedTuple):
     tools: list[Tool]
     read_only: bool
 
 
-def select_tools(tools: Sequence[Tool], text: str | None, usual: Sequence[Tool] = ()) -> Selection:
-    """Rules apply in order: to the `usual` tools if the first one removes, otherwise to none.
+def select_tools(
+    tools: Sequence[Tool], text: str | None, usual: Sequence[Tool] = ()
+) -> ChosenTools:
+    """Apply the rules in order, starting from no tools.
 
-    Where `usual` is only some of the tools, a first rule with + adds to them too.
+    If the first rule removes, start from the `usual` tools instead. The same goes for a first
+    rule with +, where `usual` is only some of the tools.
     """
     usual = usual or tools
     rules = [rule.strip().lower() for rule in (text or "").split(",") if rule.strip()]
     if not rules:
-        return Selection(list(usual), read_only=False)
+        return ChosenTools(list(usual), read_only=False)
     if rules == ["codemode"]:
         _log.warning("There is no code sandbox, so the starter tools are offered instead.")
         rules = ["starter"]
@@ -104,7 +107,7 @@ def select_tools(tools: Sequence[Tool], text: str | None, usual: Sequence[Tool] 
         chosen -= writers
     if not chosen:
         raise Misconfigured(f"--tool-filter {text!r} leaves no tools.", "Try starter or full.")
-    return Selection([tool for tool in tools if tool.name in chosen], read_only)
+    return ChosenTools([tool for tool in tools if tool.name in chosen], read_only)
 
 
 def named_sets(tools: Sequence[Tool]) -> dict[str, set[str]]:

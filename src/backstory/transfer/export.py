@@ -17,7 +17,16 @@ from backstory.entries import snapshot
 from backstory.entries.snapshot import Exported
 from backstory.errors import BackstoryError, InvalidInput, PermissionDenied, StorageError
 from backstory.limits import MB
-from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter, Progress, Reply, no_progress
+from backstory.model import (
+    CONTENT_GROUPS,
+    EDITABLE_FIELDS,
+    Draft,
+    Entry,
+    Filter,
+    Progress,
+    Reply,
+    no_progress,
+)
 from backstory.replacing import replacing
 from backstory.replies import entry_reply, link_reply
 from backstory.sources import own_export
@@ -33,9 +42,9 @@ _OWN_OPENING = re.compile(
     rf'\Z|{{"{own_export.MARKER}": |{re.escape(_JSON_OPENING)}\n|## .*\n\n.*\n\n<!-- backstory '
 )
 _PROGRESS_EVERY = 500
-_CONVERSATION = ("message", "tool")
 # JSON allows these raw, but many programs end a line at them.
 _LINE_SEPARATORS = {character: f"\\u{ord(character):04x}" for character in "\x85\u2028\u2029"}
+_SLUG_CHARACTERS = 50
 
 
 def format_of(path: Path | None) -> str:
@@ -75,7 +84,7 @@ def write_export(
 
 
 def _check_replaceable(path: Path) -> None:
-    """Only an earlier export, or an empty file, may give way to a new one."""
+    """Overwrite only an earlier export or an empty file."""
     refuse_if_open(path, "Choose another name.")
     if path.is_file():
         with open_text(path) as text:
@@ -174,12 +183,13 @@ def export_reply(store: Store, format: str, where: Filter, limit: int) -> Reply:
             exported.append(piece)
     body = {"entries": exported} if format == "json" else {"content": "".join(exported)}
     count = len(exported)
-    return {"success": True, "format": format, **body, "count": count, **cut_short(count, total)}
+    return {"success": True, "format": format, **body, "count": count, **_truncation(count, total)}
 
 
 def conversation_notice(store: Store, where: Filter) -> Reply:
-    """One project's export is likely to be handed to someone, who should get no surprises."""
-    kinds = tuple(k for k in _CONVERSATION if not where.content_types or k in where.content_types)
+    """Warn that one project's export holds conversations, since it is likely to be shared."""
+    asked = where.content_types
+    kinds = tuple(kind for kind in CONTENT_GROUPS["conversation"] if not asked or kind in asked)
     if not where.projects or not kinds:
         return {}
     turns = store.entries.count(replace(where, content_types=kinds))
@@ -190,7 +200,7 @@ def conversation_notice(store: Store, where: Filter) -> Reply:
     return {"conversationEntries": turns, "warning": warning} if turns else {}
 
 
-def cut_short(covered: int, total: int) -> Reply:
+def _truncation(covered: int, total: int) -> Reply:
     reply: Reply = {"total": total, "truncated": covered < total}
     if covered < total:
         reply["hint"] = (
@@ -198,9 +208,6 @@ def cut_short(covered: int, total: int) -> Reply:
             "or run `backstory export` for all of them."
         )
     return reply
-
-
-_SLUG_CHARACTERS = 50
 
 
 def write_privately(path: Path, chunks: Iterable[str], *, durable: bool = True) -> None:
@@ -265,7 +272,7 @@ def export_folder(
         "files": writer.written,
         "skipped": len(writer.errors),
         "errors": writer.errors,
-        **cut_short(len(writer.written) + len(writer.errors), total),
+        **_truncation(len(writer.written) + len(writer.errors), total),
     }
 
 

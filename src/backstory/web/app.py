@@ -51,7 +51,7 @@ ENTRY_PAGES: dict[str, View] = {
 }
 # How long a database server may keep a page waiting. Some work takes long on any database.
 READ_SECONDS = 5.0
-_SECONDS_FOR: dict[View, float] = {
+_TIMEOUTS: dict[View, float] = {
     browse.why: 20.0,
     projects.move: 60.0,
     projects.forget: 300.0,
@@ -70,7 +70,7 @@ def create_app(journal: Journal, keys: Keys) -> ASGIApp:
         *_routes(site, "", PAGES),
         *_routes(site, "/entries/{id}", ENTRY_PAGES),
         *_routes(site, "/team/{id}", ENTRY_PAGES, "team"),
-        Route("/{anything:path}", _endpoint(site, _nowhere, None)),
+        Route("/{anything:path}", _endpoint(site, _not_found, None)),
     ]
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
@@ -102,16 +102,16 @@ def _endpoint(
 
 def _answer(view: View, visit: Visit) -> Response:
     try:
-        return _in_time(view, visit)
+        return _with_timeout(view, visit)
     except BackstoryError as error:
         if view in (writing.create, writing.save):
             return writing.unsaved(visit, error)
         return visit.page("error.html", status_of(error), error=error)
 
 
-def _in_time(view: View, visit: Visit) -> Response:
+def _with_timeout(view: View, visit: Visit) -> Response:
     is_team = "team" in (visit.source, visit.text("source"))
-    seconds = _SECONDS_FOR.get(view) or (WRITE_SECONDS if visit.is_write else READ_SECONDS)
+    seconds = _TIMEOUTS.get(view) or (WRITE_SECONDS if visit.is_write else READ_SECONDS)
     may_hang = is_team or Host(visit.journal).is_on_a_server()
     try:
         return visit.start(view).result(seconds if may_hang else None)
@@ -123,7 +123,7 @@ def _in_time(view: View, visit: Visit) -> Response:
         ) from None
 
 
-def _nowhere(visit: Visit) -> Response:
+def _not_found(visit: Visit) -> Response:
     raise NotFound("There is no such page.", "Search the journal instead.")
 
 

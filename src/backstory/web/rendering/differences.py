@@ -26,14 +26,14 @@ def in_line(old: str, new: str) -> Markup:
     """One text with both the removals and the additions, its long unchanged stretches cut."""
     return Markup().join(
         _shortened(before) if before == after else _tagged("del", before) + _tagged("ins", after)
-        for before, after in _stretches(old, new)
+        for before, after in _diff_pairs(old, new)
     )
 
 
 def side_by_side(old: str, new: str) -> tuple[Markup, Markup]:
     """Each text whole, with what the other lacks marked."""
     left, right = [], []
-    for before, after in _stretches(old, new):
+    for before, after in _diff_pairs(old, new):
         left.append(before if before == after else _tagged("mark", before))
         right.append(after if before == after else _tagged("mark", after))
     return Markup().join(left), Markup().join(right)
@@ -41,13 +41,13 @@ def side_by_side(old: str, new: str) -> tuple[Markup, Markup]:
 
 def field_changes(old: Reply, new: Reply) -> list[FieldChange]:
     changes = (
-        FieldChange(name, _spelled(old.get(name)), _spelled(new.get(name)))
+        FieldChange(name, _as_text(old.get(name)), _as_text(new.get(name)))
         for name in _COMPARED_FIELDS
     )
     return [change for change in changes if change.old != change.new]
 
 
-def _stretches(old: str, new: str) -> Iterator[tuple[str, str]]:
+def _diff_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Pairs of corresponding text. A shared space does not split a change in two."""
     before, after = (_WORD.findall(text.replace("\r\n", "\n")) for text in (old, new))
     pairs = [
@@ -70,7 +70,7 @@ def _shortened(text: str) -> Markup:
     return gap.format(text[:_CONTEXT_CHARACTERS], text[-_CONTEXT_CHARACTERS:])
 
 
-def _spelled(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     return "" if value is None else str(value)

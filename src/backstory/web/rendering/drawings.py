@@ -110,7 +110,7 @@ class Relation(NamedTuple):
 class Row(NamedTuple):
     y: int
     relation: Relation
-    # What that entry is related to in its turn, each with its own height.
+    # That entry's own relations, each with its y coordinate.
     beyond: list[tuple[int, Relation]]
 
 
@@ -129,7 +129,7 @@ def relations_of(entry_id: int, neighbourhood: Reply) -> list[Relation]:
     return relations
 
 
-def successions_of(entry_id: int, history: Reply) -> list[Relation]:
+def supersessions_of(entry_id: int, history: Reply) -> list[Relation]:
     later = [Relation(entry, "supersedes", False) for entry in history["supersededBy"][:1]]
     return later + [
         Relation(entry, "supersedes", True)

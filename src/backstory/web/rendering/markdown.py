@@ -2,7 +2,7 @@
 
 People paste tracebacks, diffs and commands without a fence, and a CommonMark parser eats their
 underscores, asterisks, backslashes and indentation. So Markdown is styled here but left as it was
-typed. The only signs that go are those of a closed fence, an even table, a web link and plain bold.
+typed. Only the markup of a closed fence, a regular table, a web link and plain bold is removed.
 """
 
 import re
@@ -21,7 +21,7 @@ from backstory.text.excerpts import one_line
 from backstory.text.words import runs_in, stem
 
 # Some lexers take far longer than their input's length would suggest.
-_LONGEST_COLOURED = 4_000
+_LONGEST_HIGHLIGHTED = 4_000
 
 _LINE_END = re.compile(r"\r\n?|\n")
 # Compilers and reStructuredText underline with tildes, so only the usual three make a fence.
@@ -38,14 +38,14 @@ _INLINE = re.compile(
     | (?<![^\s(<])(?P<bare>{_ADDRESS}(?<![.,:;!?'*]))""",
     re.VERBOSE,
 )
-_SIGN = Markup('<span class="sign">{}</span>')
+_MARKER = Markup('<span class="sign">{}</span>')
 _LINK = Markup('<a href="{}" rel="noreferrer">{}</a>')
 _HEADING_CHARACTERS = 110
 _EXCERPT_CHARACTERS = 240
 # A single # with text on the next line is as likely to be a comment.
-_HEADING_SIGN = re.compile(r"\A(?:#{2,6} +|# ++(?=.*(?:\n\s*\n|\Z)))")
+_HEADING_MARKER = re.compile(r"\A(?:#{2,6} +|# ++(?=.*(?:\n\s*\n|\Z)))")
 _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s")
-_BLOCK_SIGN = re.compile(r"^ *(?:```\w*$|#{2,6} )", re.MULTILINE)
+_BLOCK_MARKER = re.compile(r"^ *(?:```\w*$|#{2,6} )", re.MULTILINE)
 _TAG = re.compile(r"(<[^>]*>)")
 
 
@@ -70,7 +70,7 @@ def line_html(text: str, *, with_links: bool = True) -> Markup:
 def _span(found: re.Match[str], with_links: bool) -> Markup:
     if ticks := found["ticks"]:
         # They stay, since a shell, Go and JavaScript all have backticks of their own.
-        return Markup("{0}<code>{1}</code>{0}").format(_SIGN.format(ticks), found["code"])
+        return Markup("{0}<code>{1}</code>{0}").format(_MARKER.format(ticks), found["code"])
     if found["bold"]:
         return Markup("<strong>{}</strong>").format(line_html(found["bold"], with_links=with_links))
     label = escape(found["bare"]) if found["bare"] else line_html(found["label"], with_links=False)
@@ -91,11 +91,11 @@ def _blocks(lines: list[str]) -> Iterator[Markup]:
 
 
 def _fenced(fence: re.Match[str], remaining: Iterator[str]) -> Markup:
-    sign, about, code = fence[1] or fence[3], (fence[2] or fence[4] or "").strip(), list[str]()
+    marker, about, code = fence[1] or fence[3], (fence[2] or fence[4] or "").strip(), list[str]()
     for line in remaining:
-        if line.strip() == sign:
+        if line.strip() == marker:
             caption = Markup('<span class="language">{}</span>').format(about) if about else ""
-            return caption + _preformatted(_coloured("\n".join(code), about.lower()))
+            return caption + _preformatted(_highlighted("\n".join(code), about.lower()))
         code.append(line)
     return _preformatted("\n".join([fence[0], *code]))
 
@@ -119,8 +119,8 @@ def _paragraph(lines: list[str]) -> Iterator[Markup]:
             yield _table(rows)
             continue
         if heading := _HEADING.fullmatch(rows[0]):
-            level, sign = min(6, len(heading[1])), _SIGN.format(heading[1])
-            yield Markup("<h{0}>{1}{2}</h{0}>").format(level, sign, line_html(heading[2]))
+            level, marker = min(6, len(heading[1])), _MARKER.format(heading[1])
+            yield Markup("<h{0}>{1}{2}</h{0}>").format(level, marker, line_html(heading[2]))
             del rows[0]
         if lead := _before_list(rows):
             yield Markup("<p>{}</p>").format(Markup("\n").join(map(line_html, lead)))
@@ -134,22 +134,22 @@ def _is_code(lines: list[str]) -> bool:
 
 
 def _before_list(lines: list[str]) -> list[str]:
-    return list(takewhile(lambda line: not _sign_and_text(line)[0].strip(), lines))
+    return list(takewhile(lambda line: not _marker_and_text(line)[0].strip(), lines))
 
 
-def _sign_and_text(line: str) -> tuple[str, ...]:
-    """The sign is a line's indentation, and its bullet or number if it has one."""
+def _marker_and_text(line: str) -> tuple[str, ...]:
+    """The marker is a line's indentation, and its bullet or number if it has one."""
     found = _ITEM.fullmatch(line)
     return found.groups() if found else ("", line)
 
 
 def _item(line: str) -> Markup:
-    sign, text = _sign_and_text(line)
-    return Markup("<li>{}<span>{}</span></li>").format(_SIGN.format(sign), line_html(text))
+    marker, text = _marker_and_text(line)
+    return Markup("<li>{}<span>{}</span></li>").format(_MARKER.format(marker), line_html(text))
 
 
 def _table(lines: list[str]) -> Markup:
-    """With a stray `|` in any cell, there is no telling which are borders."""
+    """Shown as typed unless every row has the same number of cells."""
     rows = [line.rstrip().split("|") for line in lines]
     is_even = all(len(row) == len(rows[0]) and not row[-1] for row in rows)
     if not (is_even and len(rows) > 1 and _TABLE_RULE.fullmatch(lines[1].rstrip())):
@@ -175,8 +175,8 @@ def _languages() -> frozenset[str]:
     return frozenset(name for _, names, *_ in lexers.get_all_lexers(False) for name in names)
 
 
-def _coloured(code: str, language: str) -> str:
-    if language not in _languages() or len(code) > _LONGEST_COLOURED:
+def _highlighted(code: str, language: str) -> str:
+    if language not in _languages() or len(code) > _LONGEST_HIGHLIGHTED:
         return code
     tokens = list(lexers.get_lexer_by_name(language, stripnl=False).get_tokens(f"{code}\n"))
     # A few lexers leave out what they do not understand.
@@ -196,9 +196,9 @@ def titled_body(entry: Reply) -> tuple[str | None, str]:
     content: str = entry["content"]
     if entry.get("title"):
         return entry["title"], content
-    content, signs = _HEADING_SIGN.subn("", content.strip())
+    content, markers = _HEADING_MARKER.subn("", content.strip())
     first, _, rest = content.partition("\n")
-    stands_alone = signs or not rest.partition("\n")[0].strip()
+    stands_alone = markers or not rest.partition("\n")[0].strip()
     is_prose = entry.get("contentType") not in OUTPUT_TYPES and not first.startswith(("```", "~~~"))
     if stands_alone and is_prose and len(first) <= _HEADING_CHARACTERS:
         return first.strip(), rest.strip("\r\n")
@@ -229,7 +229,7 @@ def _opening(entry: Reply) -> tuple[str, str]:
         call, _, body = body.strip().partition("\n")
         title, rest = _cut(call, _HEADING_CHARACTERS)
         return title, _one_line(f"{rest} {body}"[: 8 * _EXCERPT_CHARACTERS])
-    body = _one_line(_BLOCK_SIGN.sub("", body[: 8 * _EXCERPT_CHARACTERS]))
+    body = _one_line(_BLOCK_MARKER.sub("", body[: 8 * _EXCERPT_CHARACTERS]))
     if title:
         return title, body
     if end := _SENTENCE_END.search(body, 0, _HEADING_CHARACTERS):
@@ -246,7 +246,7 @@ def _cut(text: str, most: int) -> tuple[str, str]:
 
 
 def _read_snippet(hit: Reply) -> tuple[str, set[str]]:
-    """A snippet's text and its marked terms. Only the entry tells its own `**` from a mark."""
+    """A snippet's text and its marked terms. A `**` that the entry itself has is no mark."""
     snippet: str = hit["snippet"]
     pieces = snippet.strip("…").split("**")
     whole = f"{one_line(hit['content'])} {one_line(hit.get('title', ''))}"
@@ -275,15 +275,15 @@ def _marked(text: str, terms: set[str], is_markdown: bool) -> Markup:
 def _with_marks(text: str, terms: set[str]) -> Markup:
     if not terms:
         return escape(text)
-    either = "|".join(map(_whole, sorted(terms, key=len, reverse=True)))
+    either = "|".join(map(_whole_word, sorted(terms, key=len, reverse=True)))
     return Markup().join(
         Markup("<mark>{}</mark>").format(piece) if index % 2 else piece
         for index, piece in enumerate(re.split(f"({either})", text, flags=re.IGNORECASE))
     )
 
 
-def _whole(term: str) -> str:
-    """Not inside a longer word; scripts written without spaces have no such edges."""
+def _whole_word(term: str) -> str:
+    """A pattern for the term as a whole word, in scripts that put spaces between words."""
     start, end = (edge.isascii() and edge.isalnum() for edge in (term[0], term[-1]))
     return "(?<![a-z0-9])" * start + re.escape(term) + "(?![a-z0-9])" * end
 

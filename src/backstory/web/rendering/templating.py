@@ -23,7 +23,7 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_WORDS = {
+_REWORDINGS = {
     "from_entry_id and to_entry_id must be different entries": "An entry cannot link to itself",
     ": entry_id must be the id of an existing entry": "",
     "start_date is after end_date": "The From date is after the To date",
@@ -46,17 +46,17 @@ _WORDS = {
     "from_project": "The project",
     "to_project": "The new name",
 }
-_KNOWN = re.compile("|".join(map(re.escape, _WORDS)))
+_REWORDED = re.compile("|".join(map(re.escape, _REWORDINGS)))
 # An error about one argument starts with its name.
 _SUBJECT = re.compile(r"\A(?:content|title|tags|files|project|collections?|query|target|limit)\b")
 _FORGET_COMMAND = re.compile(r"`backstory forget [^`]*` erases that version\.")
 _SUBJECTS = {"content": "text", "query": "search", "target": "file, line or symbol"}
 
 
-def worded(error: BackstoryError) -> tuple[str, str]:
-    """What went wrong, and what to do."""
+def error_text(error: BackstoryError) -> tuple[str, str]:
+    """The message and the suggestion, with argument names replaced by the page's own words."""
     message, suggestion = (
-        _KNOWN.sub(lambda found: _WORDS[found[0]], text)
+        _REWORDED.sub(lambda found: _REWORDINGS[found[0]], text)
         for text in (error.message, error.suggestion)
     )
     return _SUBJECT.sub(
@@ -98,7 +98,7 @@ def period(first: str | None, last: str | None) -> str:
 
 
 def percent(chance: float) -> str:
-    """A guess is never impossible."""
+    """Never 0%, which would read as impossible."""
     return f"{chance:.0%}" if chance >= 0.01 else "<1%"
 
 
@@ -126,7 +126,7 @@ def project_name(project: str, folders: Mapping[str, str]) -> str:
 
 
 def seen(*entries: Reply) -> str:
-    """For a form to say what its page showed. Superseding makes no version, so it is named too."""
+    """A stamp that a form sends back, to detect an entry edited or superseded meanwhile."""
     names = ("id", "uuid", "version", "supersededBy")
     return " ".join(":".join(quote(str(entry.get(name))) for name in names) for entry in entries)
 
@@ -143,7 +143,7 @@ _environment.filters |= {
     "summary": markdown.summary_of,
     "body": markdown.body_html,
     "line": markdown.line_html,
-    "worded": worded,
+    "error_text": error_text,
 }
 _environment.globals |= {
     "limits": limits,

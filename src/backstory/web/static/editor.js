@@ -14,7 +14,7 @@ function guardUnsavedText() {
   let isUnsaved = "unsaved" in form.dataset;
   let isChecked = false;
   form.addEventListener("input", () => (isUnsaved = true));
-  // Sent to a server that has stopped or restarted, the form would be gone with its text.
+  // Check that the server answers first: if it has stopped or restarted, the text would be lost.
   form.addEventListener("submit", async (event) => {
     if (isChecked) return (isUnsaved = false);
     event.preventDefault();
@@ -29,7 +29,7 @@ function guardUnsavedText() {
   addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
 }
 
-/** The text as HTML, from the run that this browser opened last. Null if that does not answer. */
+/** The text as HTML, from the server that this browser last opened. Null if it is down. */
 async function preview(content) {
   const base = localStorage.getItem("base");
   const body = new URLSearchParams({ content });

@@ -3,7 +3,7 @@ document.addEventListener("keydown", (event) => {
   if (act(event.key, event.target)) event.preventDefault();
 });
 
-/** True if the key meant something here. */
+/** True if the key was handled. */
 function act(key, target) {
   const query = document.querySelector("#query");
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];

@@ -1,4 +1,4 @@
-// A bookmark from an earlier run, or a bare address, leads on to the same view of this run.
+// Redirect a bookmark from an earlier run, or a bare address, to the same page of this run.
 // Unlike a cookie, local storage belongs to this port alone.
 const base = localStorage.getItem("base");
 if (base && !location.pathname.startsWith(base)) {

@@ -1,7 +1,7 @@
 import "./editor.js";
 import "./keys.js";
 import { latestOnly } from "./latest.js";
-import "./place.js";
+import "./scroll.js";
 import "./search.js";
 
 localStorage.setItem("base", document.documentElement.dataset.base);

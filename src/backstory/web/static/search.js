@@ -38,14 +38,14 @@ function searchAsYouType(form) {
     load(event.target.href, 0);
   });
   const { q: query } = form.elements;
-  takeErrors(query);
+  acceptPastedErrors(query);
   query.setSelectionRange(query.value.length, query.value.length);
   // Typing may have begun before this script was loaded.
   if (query.value !== query.defaultValue) search(0);
 }
 
 /** Makes a text area act as a search box that grows, and that a long traceback fits in. */
-function takeErrors(query) {
+function acceptPastedErrors(query) {
   const fit = () => {
     query.style.height = "auto";
     query.style.height = `${query.scrollHeight + 2}px`;

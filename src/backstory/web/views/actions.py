@@ -11,12 +11,17 @@ from backstory.errors import BackstoryError, EditConflict, InvalidInput
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.store.entries import decoded
-from backstory.web.rendering.templating import remarks_on, seen, worded
+from backstory.web.rendering.templating import error_text, remarks_on, seen
 from backstory.web.views.visit import Notice, Undo, Visit
-from backstory.web.views.writing import Unconfirmed, ask_before_stranding, first_changed, tags_in
+from backstory.web.views.writing import (
+    Unconfirmed,
+    changed_since_shown,
+    confirm_project_change,
+    tags_in,
+)
 
 ACTIONS: dict[str, Callable[[Visit], Response]] = {}
-_OVERTAKEN = Notice(
+_OUT_OF_DATE = Notice(
     "The entry changed after this page was loaded, so nothing was done. Look at it again.",
     is_error=True,
 )
@@ -28,15 +33,15 @@ def _action(change: Callable[[Visit], Notice]) -> Callable[[Visit], Notice]:
     def view(visit: Visit) -> Response:
         back = visit.text("back") or visit.entry_path
         try:
-            notice = _OVERTAKEN if first_changed(visit) else change(visit)
+            notice = _OUT_OF_DATE if changed_since_shown(visit) else change(visit)
         except Unconfirmed as question:
             fields = {field: visit.text(field) for field in visit.form if field != "once"}
-            again = Undo(f"{visit.entry_path}/{name}", fields | {"agreed": 1}, "Do it anyway")
+            again = Undo(f"{visit.entry_path}/{name}", fields | {"confirmed": 1}, "Do it anyway")
             notice = Notice(str(question), again, is_error=True)
         except EditConflict:
-            notice = _OVERTAKEN
+            notice = _OUT_OF_DATE
         except BackstoryError as error:
-            notice = Notice(" ".join(worded(error)), is_error=True)
+            notice = Notice(" ".join(error_text(error)), is_error=True)
         if notice.undo:
             notice.undo.fields["back"] = back
         return visit.redirect(back, notice)
@@ -110,7 +115,7 @@ def supersede(visit: Visit) -> Notice:
     old, new = _entry(visit, visit.entry_id), _entry(visit, visit.required_number("other"))
     if old["id"] == new["id"]:
         raise InvalidInput("An entry cannot supersede itself.", "Pick the one that replaces it.")
-    ask_before_stranding(visit, old, new.get("project"))
+    confirm_project_change(visit, old, new.get("project"))
     reply = visit.journal.supersede(old["id"], new["id"], source=visit.source)
     message = f"#{new['id']} now supersedes #{old['id']}.{remarks_on(reply)}"
     return Notice(message, _undo(visit, "reinstate", seen=seen(reply["entry"])))
@@ -120,7 +125,7 @@ def supersede(visit: Visit) -> Notice:
 def reinstate(visit: Visit) -> Notice:
     successor = _entry(visit, visit.entry_id).get("supersededBy")
     entry = visit.journal.reinstate(visit.entry_id, source=visit.source)["entry"]
-    again = _undo(visit, "supersede", other=successor, seen=seen(entry), agreed=1)
+    again = _undo(visit, "supersede", other=successor, seen=seen(entry), confirmed=1)
     return Notice(f"#{visit.entry_id} stands again.", again if successor else None)
 
 

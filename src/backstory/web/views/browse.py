@@ -23,12 +23,12 @@ _ARGUMENTS = {
     "to": "end_date",
 }
 # What a command printed is part of its conversation.
-_CONTENT_TYPES = {"message": "conversation", "team": ""}
+_CONTENT_TYPE_OF_SOURCE = {"message": "conversation", "team": ""}
 _TIMELINE_PAGE = 40
 _HITS = 20
 _PICKS = 6
-# With no hit likelier than this, the page says that nothing is known, and folds its guesses.
-_LONG_SHOT = 0.2
+# If every hit is below this, the page says that nothing is known and collapses the guesses.
+_LOW_CONFIDENCE = 0.2
 _ENTRIES = 20
 
 
@@ -61,13 +61,16 @@ def pick(visit: Visit) -> Response:
 def _filters(state: dict[str, str]) -> dict[str, Any]:
     filters: dict[str, Any] = {argument: state[name] for name, argument in _ARGUMENTS.items()}
     filters["tags"] = [state["tag"]] if state["tag"] else None
-    filters["content_type"] = _CONTENT_TYPES.get(state["source"], state["source"])
+    filters["content_type"] = _CONTENT_TYPE_OF_SOURCE.get(state["source"], state["source"])
     filters["include_superseded"] = bool(state["superseded"])
     return {name: value for name, value in filters.items() if value}
 
 
 def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, Any]:
-    """A longer search ranks differently, so each shorter one is repeated and keeps its rows."""
+    """The hits, split into sure ones and guesses.
+
+    A higher limit can change the order, so "Show more" repeats the smaller searches first.
+    """
     limit = PARAMETERS["limit"].check(visit.number("limit") or _HITS)
     sure: list[Reply] = []
     guesses: list[Reply] = []
@@ -81,22 +84,23 @@ def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, An
         upper = guesses or sure
         for hit in found["entries"]:
             if (hit["source"], hit["id"]) not in shown:
-                (upper if _chance(hit) >= SURE else guesses).append(hit)
+                (upper if _confidence(hit) >= SURE else guesses).append(hit)
     may_be_more = limit == found["count"] < limits.RESULTS
     return {
         "found": found,
         "sure": sure,
         "guesses": guesses,
-        "is_unknown": not sure and all(_chance(hit) < _LONG_SHOT for hit in guesses[:_HITS]),
+        "is_unknown": not sure
+        and all(_confidence(hit) < _LOW_CONFIDENCE for hit in guesses[:_HITS]),
         "more": may_be_more and min(2 * limit, limits.RESULTS),
         "is_first_page": limit <= _HITS,
     }
 
 
-def _chance(hit: Reply) -> float:
-    """A search by keywords alone gives no confidence, and only its whole matches are sure."""
+def _confidence(hit: Reply) -> float:
+    """A keyword search reports no confidence, so treat only its full matches as sure."""
     is_whole = hit["match"] in ("strict", "typo") or "replaced" in hit
-    return float(hit.get("confidence", is_whole or _LONG_SHOT * (hit["match"] != "weak")))
+    return float(hit.get("confidence", is_whole or _LOW_CONFIDENCE * (hit["match"] != "weak")))
 
 
 def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from backstory.conversations.dialogue import STEPS
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web.rendering import differences
-from backstory.web.rendering.drawings import picture_of, relations_of, successions_of
+from backstory.web.rendering.drawings import picture_of, relations_of, supersessions_of
 from backstory.web.rendering.markdown import titled_body
 from backstory.web.views.visit import Visit
 
-_TURNS = 3
+_CONTEXT_TURNS = 3
 _VERSIONS = 10
 # Nine in ten real conversations fit on one page.
 TURNS_A_PAGE = 240
-_NEAR = 3
+_NEARBY_STEPS = 3
 
 
 def entry_page(visit: Visit) -> Response:
@@ -27,9 +27,11 @@ def entry_page(visit: Visit) -> Response:
     latest = history["versions"][-1]
     if latest.get("deletedAt"):
         return visit.page("deleted.html", entry=latest | {"id": entry_id})
-    reply = journal.get(entry_id, context=_TURNS, include_relationships=False, source=source)
+    reply = journal.get(
+        entry_id, context=_CONTEXT_TURNS, include_relationships=False, source=source
+    )
     neighbourhood = Host(journal).overview.neighbourhood(entry_id, source=source)
-    relations = successions_of(entry_id, history) + relations_of(entry_id, neighbourhood)
+    relations = supersessions_of(entry_id, history) + relations_of(entry_id, neighbourhood)
     title, text = titled_body(reply["entry"])
     # A prompt's first line is no title, and the plain view takes nothing out of the text.
     is_titled = text and reply["entry"]["contentType"] != "message" and not visit.text("plain")
@@ -78,32 +80,35 @@ def conversation(visit: Visit) -> Response:
     read = host.overview.dialogue(at or visit.entry_id, TURNS_A_PAGE, source=visit.source)
     # Finding a long conversation's commits takes a while, so the page's script asks for them.
     is_long = "earlier" in read or "later" in read
-    is_put_off = is_long and not visit.source and not visit.text("patient")
+    is_deferred = is_long and not visit.source and not visit.text("wait")
     return visit.page(
         "conversation.html",
         conversation=read,
         hit=visit.entry_id,
         at=at,
-        is_put_off=is_put_off,
-        commits=[] if is_put_off or visit.source else host.commits_of(read["thread"]),
-        folded=_folded,
-        holds=_holds,
+        is_deferred=is_deferred,
+        commits=[] if is_deferred or visit.source else host.commits_of(read["thread"]),
+        folded=_fold_steps,
+        contains_turn=_contains_turn,
         choices=host.overview.choices(),
     )
 
 
-def _folded(turns: list[Reply], wanted: list[int | None]) -> list[tuple[bool, list[Reply]]]:
-    """Runs of turns, and whether each is of steps. Those near a wanted step are a run apart."""
+def _fold_steps(turns: list[Reply], wanted: list[int | None]) -> list[tuple[bool, list[Reply]]]:
+    """Group turns into runs of steps or of messages. Steps near a wanted one get their own run."""
     places = [n for n, turn in enumerate(turns) if turn["turn"] in STEPS and turn["id"] in wanted]
 
     def run_of(place: int) -> tuple[bool, bool]:
-        return turns[place]["turn"] in STEPS, any(abs(place - one) <= _NEAR for one in places)
+        return turns[place]["turn"] in STEPS, any(
+            abs(place - one) <= _NEARBY_STEPS for one in places
+        )
 
     runs = groupby(range(len(turns)), run_of)
     return [(is_steps, [turns[place] for place in run]) for (is_steps, _), run in runs]
 
 
-def _holds(turns: list[Reply], ids: list[int | None]) -> bool:
+def _contains_turn(turns: list[Reply], ids: list[int | None]) -> bool:
     return any(
-        _holds(turn["turns"], ids) if "turns" in turn else turn["id"] in ids for turn in turns
+        _contains_turn(turn["turns"], ids) if "turns" in turn else turn["id"] in ids
+        for turn in turns
     )

@@ -8,7 +8,7 @@ from backstory.errors import BackstoryError, ModelUnavailable
 from backstory.hooks.activity import hook_activity
 from backstory.journal.host import Host
 from backstory.model import Reply, titled
-from backstory.web.rendering.templating import worded
+from backstory.web.rendering.templating import error_text
 from backstory.web.views.visit import Notice, Visit
 
 _STALE = 20
@@ -18,13 +18,13 @@ _COMPARED_CHARACTERS = 1_200
 # A line that was broken only for its length would break again, raggedly, in a narrow column.
 _WRAPPED = re.compile(r"(?<=.{55})\n(?=[^\s*#-])")
 # The page shows the stale notes it can find at once, and its script comes back for the rest.
-_PROMPT_SECONDS = 0.08
-_PATIENT_SECONDS = 2.0
+_FIRST_LOAD_SECONDS = 0.08
+_BACKGROUND_SECONDS = 2.0
 
 
 def review(visit: Visit) -> Response:
     journal, older = visit.journal, visit.number("older")
-    seconds = _PATIENT_SECONDS if visit.text("patient") else _PROMPT_SECONDS
+    seconds = _BACKGROUND_SECONDS if visit.text("wait") else _FIRST_LOAD_SECONDS
     try:
         duplicates = Host(journal).overview.duplicates(_PAIRS, older_than=older)
     except ModelUnavailable as error:
@@ -63,5 +63,5 @@ def back_up(visit: Visit) -> Response:
     try:
         notice = Notice(f"Backed up to {visit.journal.backup()['filename']}.")
     except BackstoryError as error:
-        notice = Notice(" ".join(worded(error)), is_error=True)
+        notice = Notice(" ".join(error_text(error)), is_error=True)
     return visit.redirect("/status", notice)

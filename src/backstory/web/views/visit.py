@@ -21,14 +21,14 @@ from backstory.web.rendering.templating import render
 
 T = TypeVar("T")
 
-_REMEMBERED = 100
+_MOST_CACHED = 100
 _STATUSES = {"validation": 400, "permission": 403, "resource": 404, "conflict": 409}
 # Alone, or as the entry picker writes it: "#12 The entry's heading".
 _NUMBER = re.compile(r"([0-9]{1,18})|#([0-9]{1,18})(?:\s.*)?", re.DOTALL)
 
 
 class Undo(NamedTuple):
-    """The form that takes a change back or, under another `label`, goes ahead with it."""
+    """A notice's button. It undoes a change or, with another `label`, confirms one."""
 
     path: str
     fields: dict[str, Any]
@@ -45,7 +45,7 @@ class Notice(NamedTuple):
 class Site:
     journal: Journal
     base: str
-    # Each waits here for the page that a redirect leads to.
+    # Kept until the browser has followed the redirect to the page that shows them.
     notices: dict[str, Notice] = field(default_factory=dict)
     # The answers to the latest forms, for one that is sent twice.
     answers: dict[str, Future[Response]] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class Visit:
         return number_in(self.text(name))
 
     def start(self, view: Callable[["Visit"], Response]) -> Future[Response]:
-        """A form that a double click sends again gets the first one's answer, and does nothing."""
+        """Run a view in a thread. A form sent twice by a double click runs only once."""
         site = self._site
         sent = repr((self._request.url.path, self.form.multi_items()))
         key = sha256(sent.encode()).hexdigest()
@@ -122,7 +122,7 @@ class Visit:
 
 def _remember(latest: dict[str, T], key: str, value: T) -> None:
     latest[key] = value
-    if len(latest) > _REMEMBERED:
+    if len(latest) > _MOST_CACHED:
         del latest[next(iter(latest))]
 
 

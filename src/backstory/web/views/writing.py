@@ -18,11 +18,17 @@ from backstory.web.rendering.templating import readable, remarks_on, seen
 from backstory.web.views.visit import Notice, Undo, Visit, number_in, path_of, status_of
 
 # What a replacement keeps of the old note, though the form has no field for it.
-_CARRIED = ("significance_type", *GITHUB_FIELDS)
+_INHERITED_FIELDS = ("significance_type", *GITHUB_FIELDS)
 # What the form must send again for a second try to mean the same.
 _HIDDEN = ("version", "supersedes", "seen")
 Form = dict[str, str]
 _FIELDS = ("title", "content", "entry_type", "tags", "files", "project")
+
+
+class Unconfirmed(EditConflict):
+    """The change goes ahead if it is sent again with `confirmed`."""
+
+    code = "UNCONFIRMED"
 
 
 def new_form(visit: Visit) -> Response:
@@ -37,25 +43,25 @@ def new_form(visit: Visit) -> Response:
 def create(visit: Visit) -> Response:
     journal, form = visit.journal, submitted(visit)
     old_id, beside = visit.number("supersedes"), visit.number("beside")
-    if (old_id or beside) and (changed := first_changed(visit)):
+    if (old_id or beside) and (changed := changed_since_shown(visit)):
         if changed["latest"]["deletedAt"]:
             error = EditConflict(f"#{old_id or beside} was deleted meanwhile.", "Save yours alone.")
             return _form_page(visit, form, {}, 409, error=error)
-        return _rival_page(visit, form, changed["latest"], overtaken=changed["entry"])
+        return _conflict_page(visit, form, changed["latest"], outdated=changed["entry"])
     old = journal.get(old_id) if old_id else {}
     if old:
-        ask_before_stranding(visit, old["entry"], form["project"].strip())
+        confirm_project_change(visit, old["entry"], form["project"].strip())
     try:
         reply = journal.add(
             # Left empty, the project would default to the current one.
             **arguments_of(form | {"project": form["project"].strip() or "all"}),
-            **{name: old["entry"][camel_case(name)] for name in _CARRIED if old},
+            **{name: old["entry"][camel_case(name)] for name in _INHERITED_FIELDS if old},
             supersedes=old_id,
             on_conflict="keep" if beside else None,
         )
     except MemoryConflict as conflict:
-        rival, similarity = conflict.details["conflictingEntry"], conflict.details["similarity"]
-        return _rival_page(visit, form, rival, similarity=similarity)
+        similar, similarity = conflict.details["conflictingEntry"], conflict.details["similarity"]
+        return _conflict_page(visit, form, similar, similarity=similarity)
     entry = reply["entry"]
     # The note is saved, whatever has become of the other one meanwhile.
     with suppress(BackstoryError):
@@ -77,7 +83,7 @@ def save(visit: Visit) -> Response:
     form, version = submitted(visit), visit.required_number("version")
     if not (touched := _touched(visit, form, version)):
         return visit.redirect(visit.entry_path, Notice("Nothing was changed."))
-    if (changed := first_changed(visit)) and changed["entry"]["version"] == version:
+    if (changed := changed_since_shown(visit)) and changed["entry"]["version"] == version:
         error = EditConflict(
             f"#{visit.entry_id} changed while you were editing.", "Your edit is not saved yet."
         )
@@ -104,7 +110,7 @@ def save(visit: Visit) -> Response:
 
 
 def unsaved(visit: Visit, error: BackstoryError) -> Response:
-    """Asks nothing of the journal, which may be what failed."""
+    """Show the form again without reading the journal, which may be what failed."""
     return visit.page(
         "form.html",
         status_of(error),
@@ -127,14 +133,14 @@ def _touched(visit: Visit, form: Form, version: int) -> Form:
 
 
 def _form_of(visit: Visit, entry: Reply) -> Form:
-    """A project with no remote goes by its folder, which the journal accepts for its name."""
+    """A project with no remote is shown as its folder, which the journal accepts as its name."""
     folders = Host(visit.journal).overview.folders()
     return form_of(entry | {"project": readable(entry.get("project") or "", folders)})
 
 
-def _rival_page(visit: Visit, form: Form, rival: Reply, **values: Any) -> Response:
-    hidden, theirs = {"seen": seen(rival)}, _form_of(visit, rival)
-    return _form_page(visit, form, hidden, 409, rival=rival, theirs=theirs, **values)
+def _conflict_page(visit: Visit, form: Form, similar: Reply, **values: Any) -> Response:
+    hidden, theirs = {"seen": seen(similar)}, _form_of(visit, similar)
+    return _form_page(visit, form, hidden, 409, similar=similar, theirs=theirs, **values)
 
 
 def _edit_page(
@@ -195,14 +201,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-class Unconfirmed(EditConflict):
-    """The change goes ahead if it is sent again with `agreed`."""
-
-    code = "UNCONFIRMED"
-
-
-def first_changed(visit: Visit) -> Reply | None:
-    """Of the entries that the form's page showed, the state of one that is no longer the same."""
+def changed_since_shown(visit: Visit) -> Reply | None:
+    """The state of the first entry that has changed since the form's page showed it."""
     overview = Host(visit.journal).overview
     for stamp in visit.text("seen").split():
         state = overview.state_of(number_in(stamp.partition(":")[0]), source=visit.source)
@@ -211,10 +211,10 @@ def first_changed(visit: Visit) -> Reply | None:
     return None
 
 
-def ask_before_stranding(visit: Visit, old: Reply, project: str | None) -> None:
-    """A successor in `project` is not found from elsewhere, and nor is `old` any more."""
+def confirm_project_change(visit: Visit, old: Reply, project: str | None) -> None:
+    """Ask first if the successor will not be found in every project where `old` was."""
     overview = Host(visit.journal).overview
-    if not project or visit.text("agreed") or overview.is_covered(old, project):
+    if not project or visit.text("confirmed") or overview.is_covered(old, project):
         return
     if not old.get("project"):
         problem = f"#{old['id']} holds for every project, and its replacement for only one."

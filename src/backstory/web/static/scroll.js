@@ -1,4 +1,4 @@
-// Where a page opens: where it was left, where a change was made, or at the turn that was asked for.
+// Restores the scroll position after Back or a change, or scrolls to the turn that was asked for.
 const rows = () => [...document.querySelectorAll("[data-row]")];
 const folds = () => [...document.querySelectorAll("main details")];
 
@@ -10,7 +10,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("submit", () => {
-  sessionStorage.setItem("spot", JSON.stringify([location.pathname, scrollY]));
+  sessionStorage.setItem("scroll", JSON.stringify([location.pathname, scrollY]));
 });
 
 const address = new URL(location);
@@ -24,7 +24,7 @@ if (arrival?.type === "back_forward" && history.state) {
 } else if (address.searchParams.has("notice")) {
   address.searchParams.delete("notice");
   history.replaceState(null, "", address);
-  const [path, offset] = JSON.parse(sessionStorage.getItem("spot") ?? "[]");
+  const [path, offset] = JSON.parse(sessionStorage.getItem("scroll") ?? "[]");
   if (path === location.pathname) scrollTo(0, offset);
 } else {
   const turn = document.getElementById(document.querySelector("[data-scroll-to]")?.dataset.scrollTo);
