@@ -1,11 +1,13 @@
 """Statistics, the graph and merging tags."""
 
+import json
 import re
 
 import pytest
 from support.journals import add, fill
 
 from backstory.errors import InvalidInput, NotFound
+from backstory.journal.host import Host
 
 
 @pytest.fixture
@@ -122,3 +124,28 @@ def test_the_commands_print_the_same_figures(cli):
     assert "Entries changed: 2" in cli("merge-tags", "old", "new").stdout
     assert re.search(r"#7 +2 .* new", cli("insights", "--min-entries", 1).stdout)
     assert "E1 -->|references| E2" in cli("graph", 1).stdout
+
+
+def test_stats_accounts_for_every_entry_that_was_added(cli, tmp_path):
+    rows = [{"content_type": "commit", "project": "shop"}] * 3 + [
+        {"content_type": "message", "project": "shop"},
+        {"content_type": "commit", "project": "blog"},
+    ]
+    file = tmp_path / "history.jsonl"
+    lines = (json.dumps(row | {"content": f"Change {n}"}) for n, row in enumerate(rows))
+    file.write_text("\n".join(lines))
+    assert "5 added" in cli("import", file, "--no-wait").stdout
+
+    assert cli("stats").stdout.startswith("Notes: 0. Links: 0.\nCommits: 4. Conversations: 1.")
+    assert cli("stats", "--content-type", "all").stdout.startswith("Entries: 5. Links: 0.\n\n")
+    shop = cli("stats", "--project", "shop", "--json").reply
+    assert shop["otherContentTypes"] == {"commit": 3, "message": 1}
+    for command in ("recent", "insights"):
+        assert "--content-type all" in cli(command).stderr
+
+
+def test_stats_says_how_many_entries_other_projects_have(journal, tmp_path):
+    journal.add("Posts are Markdown.", project="blog")
+    here = Host(journal).working_in(tmp_path, own_project=True)
+    assert (here.statistics()["totalEntries"], here.statistics()["inOtherProjects"]) == (0, 1)
+    assert "inOtherProjects" not in here.statistics(project="all")

@@ -11,6 +11,7 @@ from backstory.model import Reply
 from backstory.text.excerpts import after_title, one_line
 from backstory.text.times import day_of
 
+ONLY_NOTES = "This covers notes. Add --content-type all for commits, documents and conversations."
 _PREVIEW_CHARACTERS = 200
 _MARK = re.compile(r"\*\*(.+?)\*\*")
 

@@ -11,7 +11,7 @@ from backstory.cli.options import options_of
 from backstory.cli.terminal import say, table, warn
 from backstory.journal import Journal
 from backstory.journal.host import Host
-from backstory.model import Reply
+from backstory.model import CONTENT_TYPES, Reply
 
 _PERIODS_SHOWN = 12
 
@@ -30,7 +30,10 @@ def stats(**options: Any) -> None:
 @options_of(Journal.insights)
 def insights(**options: Any) -> None:
     """Compare projects' activity and tags."""
-    finish(open_journal().insights(**options), _insights)
+    reply = open_journal().insights(**options)
+    finish(reply, _insights)
+    if "message" in reply and not options["content_type"]:
+        warn(rendering.ONLY_NOTES)
 
 
 @command()
@@ -44,7 +47,13 @@ def graph(**arguments: Any) -> None:
 
 def _statistics(reply: Reply) -> None:
     links = reply["relationshipComplexity"]["totalRelationships"]
-    say(f"Entries: {reply['totalEntries']:,}. Links: {links:,}.")
+    others = reply.get("otherContentTypes", {})
+    say(f"{'Notes' if others else 'Entries'}: {reply['totalEntries']:,}. Links: {links:,}.")
+    if others:
+        counts = " ".join(f"{CONTENT_TYPES[name].plural}: {n:,}." for name, n in others.items())
+        say(f"{counts} Add --content-type all to count these by type and period.")
+    if elsewhere := reply.get("inOtherProjects"):
+        say(f"In other projects: {elsewhere:,}. Add --project all to include them.")
     by_type = sorted(reply["entriesByType"].items(), key=lambda item: -item[1])
     _section(["type", "entries"], [list(item) for item in by_type])
     significant = {one["period"]: one["significantCount"] for one in reply["decisionDensity"]}

@@ -7,7 +7,7 @@ import click
 from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
-from backstory.cli.terminal import plain, say, styled
+from backstory.cli.terminal import plain, say, styled, warn
 from backstory.journal import Journal
 from backstory.model import SURE, Reply
 
@@ -30,7 +30,10 @@ def search(query: tuple[str, ...], **options: Any) -> None:
 @options_of(Journal.recent)
 def recent(**options: Any) -> None:
     """List the latest notes."""
-    finish(open_journal().recent(**options), rendering.entry_list)
+    reply = open_journal().recent(**options)
+    finish(reply, rendering.entry_list)
+    if not reply["entries"] and not options["content_type"]:
+        warn(rendering.ONLY_NOTES)
 
 
 def _hits(reply: Reply, full: bool) -> None:

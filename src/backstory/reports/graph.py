@@ -3,30 +3,37 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from backstory.entries import records
-from backstory.model import Entry, Filter, Relationship, Reply
+from backstory.model import Entry, Filter, Relationship
 from backstory.store import Store
 
-_ARROWS = {
+ARROWS = {
     "-->": ("references", "evolves_from"),
     "==>": ("implements", "resolved"),
     "-.->": ("clarifies", "caused"),
     "<-->": ("response_to",),
     "--x": ("blocked_by",),
 }
-_ARROW_OF = {kind: arrow for arrow, kinds in _ARROWS.items() for kind in kinds}
-_LEGEND = {"blue": "Personal entries", "orange": "Project entries"}
+_ARROW_OF = {kind: arrow for arrow, kinds in ARROWS.items() for kind in kinds}
+COLOURS = {"blue": "Personal entries", "orange": "Project entries"}
 _LABEL_CHARACTERS = 40
 _TYPE_CHARACTERS = 20
 # Whatever could end a label, or start markup, a directive, an entity or a formula inside one.
 _SYNTAX = re.compile(r"""["#$%&<>\[\\\]`{|}]""")
 
 
-def graph(
+class Graph(NamedTuple):
+    entries: list[Entry]
+    links: list[Relationship]
+    is_truncated: bool
+
+
+def graph_of(
     store: Store, root: int | None, where: Filter, kind: str | None, depth: int, limit: int
-) -> Reply:
-    """Around `root` or, without one, of the newest entries that are tagged or linked."""
+) -> Graph:
+    """The entries around `root`. Without one, the newest that are tagged or linked."""
     with store.db.reading():
         # One more than the limit shows whether any were left out.
         if root is not None:
@@ -42,20 +49,7 @@ def graph(
             for link in _links(store, list(found), kind)
             if link.from_entry_id in found and link.to_entry_id in found
         ]
-    reply: Reply = {
-        "entry_count": len(found),
-        "relationship_count": len(links),
-        "root_entry": root,
-        "depth": depth,
-    }
-    if not found:
-        return reply | {"mermaid": None, "message": "No entries match, or none has a link."}
-    arrows = {arrow: " / ".join(kinds) for arrow, kinds in _ARROWS.items()}
-    reply["mermaid"] = _diagram([found[entry_id] for entry_id in ids[:limit]], links)
-    reply["legend"] = _LEGEND | {"arrows": arrows}
-    if len(ids) > limit:
-        reply |= {"truncated": True, "hint": f"Only {limit} entries are drawn. Raise limit."}
-    return reply
+    return Graph([found[entry_id] for entry_id in ids[:limit]], links, len(ids) > limit)
 
 
 def _around(
@@ -77,7 +71,8 @@ def _links(store: Store, ids: Sequence[int], kind: str | None) -> list[Relations
     return [link for link in store.links.touching(ids) if kind in (None, link.relationship_type)]
 
 
-def _diagram(entries: list[Entry], links: list[Relationship]) -> str:
+def mermaid(graph: Graph) -> str:
+    entries, links, _ = graph
     nodes = [f'    E{entry.id}["{_label(entry)}"]' for entry in entries]
     edges = [
         f"    E{link.from_entry_id} {_ARROW_OF.get(link.relationship_type, '-->')}"

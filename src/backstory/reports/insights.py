@@ -3,51 +3,75 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 
-from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
+from backstory.model import CONTENT_TYPES, Filter
 from backstory.store import Store
 from backstory.store.reports import ProjectActivity, ProjectColumn
 
 # A week starts on Monday, and the days before a year's first Monday are its week 00.
 PERIODS = {"day": "%Y-%m-%d", "week": "%Y-W%W", "month": "%Y-%m"}
-_INACTIVE_DAYS = 7
+INACTIVE_DAYS = 7
 _TOP_TAGS = 5
 
 
-def statistics(store: Store, where: Filter, group_by: str, project_breakdown: bool) -> Reply:
+class Statistics(NamedTuple):
+    by_type: Counter[str]
+    by_period: Counter[str]
+    significant_by_period: Counter[str]
+    links_by_type: dict[str, int]
+    by_project_number: list[ProjectActivity] | None
+
+
+class ProjectSummary(NamedTuple):
+    tally: ProjectActivity
+    top_tags: list[tuple[str, int]]
+
+
+class Insights(NamedTuple):
+    by_project_number: list[ProjectSummary]
+    by_repository: list[ProjectSummary]
+    inactive: list[ProjectActivity]
+
+
+def statistics_of(store: Store, where: Filter, group_by: str, by_project: bool) -> Statistics:
     with store.db.reading():
         days, links = store.tallies.by_day(where), store.tallies.links_by_type(where)
-        breakdown = _breakdown(store, where) if project_breakdown else {}
-    by_type: Counter[str] = Counter()
-    by_period: Counter[str] = Counter()
-    significant: Counter[str] = Counter()
+        projects = store.tallies.by_project("project_number", where) if by_project else None
+    counts = Statistics(Counter(), Counter(), Counter(), links, projects)
     period_of = {day: _period(day, group_by) for day in {tally.day for tally in days}}
     for tally in days:
-        by_type[tally.entry_type] += tally.entries
+        counts.by_type[tally.entry_type] += tally.entries
         if period := period_of[tally.day]:
-            by_period[period] += tally.entries
-            significant[period] += tally.significant
-    periods = sorted(by_period, reverse=True)
-    total, linked = by_type.total(), sum(links.values())
-    return {
-        "success": True,
-        "totalEntries": total,
-        "entriesByType": dict(sorted(by_type.items())),
-        "entriesByPeriod": [{"period": period, "count": by_period[period]} for period in periods],
-        "decisionDensity": [
-            {"period": period, "significantCount": significant[period]}
-            for period in periods
-            if significant[period]
-        ],
-        "relationshipComplexity": {
-            "totalRelationships": linked,
-            "avgPerEntry": round(linked / total, 2) if total else 0,
-        },
-        "activityTrend": _trend(periods, by_period),
-        "causalMetrics": {kind: links.get(kind, 0) for kind in CAUSAL_RELATIONSHIP_TYPES},
-        "groupBy": group_by,
-        **breakdown,
-    }
+            counts.by_period[period] += tally.entries
+            counts.significant_by_period[period] += tally.significant
+    return counts
+
+
+def of_other_content_types(store: Store, where: Filter) -> dict[str, int]:
+    """How many entries fail the filter only because of their content type."""
+    others = [name for name in CONTENT_TYPES if name not in (where.content_types or CONTENT_TYPES)]
+    counts = {name: store.entries.count(replace(where, content_types=(name,))) for name in others}
+    return {name: count for name, count in counts.items() if count}
+
+
+def in_other_projects(store: Store, where: Filter) -> int:
+    """How many entries, of any content type, belong to projects that the filter leaves out."""
+    if not where.projects:
+        return 0
+    here = replace(where, content_types=())
+    with store.db.reading():
+        return store.entries.count(replace(here, projects=())) - store.entries.count(here)
+
+
+def insights_of(store: Store, where: Filter, min_entries: int) -> Insights:
+    with store.db.reading():
+        numbered = _activity(store, "project_number", where, min_entries)
+        repositories = _activity(store, "project", where, min_entries)
+        ever = store.tallies.by_project("project_number", replace(where, since=None, before=None))
+    cutoff = (datetime.now(UTC) - timedelta(days=INACTIVE_DAYS)).date().isoformat()
+    inactive = [tally for tally in ever if tally.last_day and tally.last_day < cutoff]
+    return Insights(numbered, repositories, inactive)
 
 
 def _period(day: str | None, group_by: str) -> str | None:
@@ -58,76 +82,13 @@ def _period(day: str | None, group_by: str) -> str | None:
         return None
 
 
-def _trend(periods: list[str], counts: Counter[str]) -> Reply:
-    """Between the two latest periods that have entries."""
-    current, previous = [*periods, "", ""][:2]
-    growth = round(100 * (counts[current] / counts[previous] - 1)) if previous else None
-    return {"currentPeriod": current, "previousPeriod": previous, "growthPercent": growth}
-
-
-def _breakdown(store: Store, where: Filter) -> Reply:
-    return {
-        "projectBreakdown": [
-            {"project_number": tally.project, "entry_count": tally.entries}
-            for tally in store.tallies.by_project("project_number", where)
-        ]
-    }
-
-
-def insights(store: Store, where: Filter, min_entries: int) -> Reply:
-    """By GitHub project number and, where entries have one, by repository."""
-    with store.db.reading():
-        projects = _projects(store, "project_number", where, min_entries)
-        repositories = _projects(store, "project", where, min_entries)
-        ever = store.tallies.by_project("project_number", replace(where, since=None, before=None))
-    total = sum(project["entry_count"] for project in projects)
-    reply = {
-        "success": True,
-        "project_count": len(projects),
-        "total_entries": total,
-        "projects": projects,
-        "inactive_projects": _inactive(ever),
-        "inactiveThresholdDays": _INACTIVE_DAYS,
-        "time_distribution": [
-            {
-                "project_number": project["project_number"],
-                "percentage": f"{100 * project['entry_count'] / total:.1f}",
-            }
-            for project in projects
-        ],
-    }
-    if repositories:
-        reply["repositories"] = repositories
-    elif not projects:
-        reply["message"] = f"No project has {min_entries} or more entries."
-    return reply
-
-
-def _projects(store: Store, column: ProjectColumn, where: Filter, least: int) -> list[Reply]:
+def _activity(
+    store: Store, column: ProjectColumn, where: Filter, least: int
+) -> list[ProjectSummary]:
     tallies = [one for one in store.tallies.by_project(column, where) if one.entries >= least]
     tags = defaultdict(list)
     for project, name, count in store.tallies.tags_by_project(column, where) if tallies else ():
-        tags[project].append((-count, name))
-    return [
-        {
-            column: tally.project,
-            "entry_count": tally.entries,
-            "first_entry": tally.first_day,
-            "last_entry": tally.last_day,
-            "active_days": tally.active_days,
-            "top_tags": [
-                {"name": name, "count": -count}
-                for count, name in sorted(tags[tally.project])[:_TOP_TAGS]
-            ],
-        }
-        for tally in tallies
-    ]
-
-
-def _inactive(tallies: list[ProjectActivity]) -> list[Reply]:
-    cutoff = (datetime.now(UTC) - timedelta(days=_INACTIVE_DAYS)).date().isoformat()
-    return [
-        {"project_number": tally.project, "last_entry_date": tally.last_day}
-        for tally in tallies
-        if tally.last_day and tally.last_day < cutoff
-    ]
+        tags[project].append((name, count))
+    for counted in tags.values():
+        counted.sort(key=lambda tag: (-tag[1], tag[0]))
+    return [ProjectSummary(tally, tags[tally.project][:_TOP_TAGS]) for tally in tallies]
