@@ -209,10 +209,10 @@ def unchecked_notice(names: list[str]) -> dict[str, Any]:
 
 def _redacted(text: str, key: str) -> tuple[str, list[str]]:
     # Its patterns take 20 ms to compile, which a command that only reads need not spend.
-    from backstory.text import secret_names, secrets
+    from backstory.text import secret_values, secrets
 
     text, kinds = secrets.redact(text)
-    if key and not kinds and secret_names.has_cue(key):
+    if key and not kinds and secret_values.has_cue(key):
         given = f'{key}="{text}"'
         for secret in secrets.find_secrets(given):
             if secret.start > len(key):

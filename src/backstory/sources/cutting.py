@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from backstory import limits
 from backstory.text.private import without_private
-from backstory.text.secret_names import has_cue
+from backstory.text.secret_values import has_cue
 from backstory.text.secrets import find_secrets
 
 # More than the longest private key.

@@ -4,24 +4,22 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backstory.text.secret_names import (
+from backstory.text.secret_values import (
     CUES,
     FOREIGN_PASSWORD,
     KEY_IN_PROSE,
     LOGGING_IN,
     Meaning,
-    Strength,
-    meaning_of,
-    names_something_else,
-)
-from backstory.text.secret_values import (
     Secret,
+    Strength,
     is_code,
     is_digest,
     is_placeholder,
     is_word,
     looks_chosen,
     looks_generated,
+    meaning_of,
+    names_something_else,
     wordiness,
 )
 

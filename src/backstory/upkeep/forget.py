@@ -20,7 +20,7 @@ from backstory.store.backups import REMAINS, Backup
 from backstory.store.sources import exact_tombstones, thread_tombstone, tombstones_of
 from backstory.text.times import span_of
 from backstory.upkeep import backups
-from backstory.upkeep.selection import Found, Selection, folded
+from backstory.upkeep.selection import Erasable, ForgetFilter, folded
 
 _SAMPLE_CHARACTERS = 100
 # What is left of a damaged journal, and of a backup that was cut short.
@@ -41,7 +41,7 @@ class Forgetting:
             context.projects.chosen(filters["project"]) if "project" in filters else None
         )
         self._selection = _selection(filters, self._project)
-        self._is_whole_project = self._selection == Selection(projects=self._selection.projects)
+        self._is_whole_project = self._selection == ForgetFilter(projects=self._selection.projects)
         self._check_version()
         progress("Looking", 0, None)
         self._found = self._selection.find(self._store)
@@ -74,7 +74,7 @@ class Forgetting:
         # These come first, so that no hook reads more in while the rest is being erased.
         if exclude and self._project:
             reply["excluded"] = Exclusions(self._context).add(self._project.name)["excluded"]
-        if selection.thread and selection == Selection(thread=selection.thread):
+        if selection.thread and selection == ForgetFilter(thread=selection.thread):
             with store.writing():
                 threads = {selection.thread, *found.threads}
                 store.sources.add_tombstones(thread_tombstone(ORIGIN, thread) for thread in threads)
@@ -143,7 +143,7 @@ class Forgetting:
             return False
         return not Exclusions(self._context).cover(Path(project.name), project)
 
-    def _erase_from(self, store: Store, found: Found, progress: Progress) -> set[int]:
+    def _erase_from(self, store: Store, found: Erasable, progress: Progress) -> set[int]:
         selection = self._selection
         with store.writing():
             if selection.text:
@@ -195,14 +195,14 @@ class Forgetting:
                 erasure.scrub(store)
         return bool(found.ids or found.versions)
 
-    def _find_in_backup(self, backup: Store) -> Found:
+    def _find_in_backup(self, backup: Store) -> Erasable:
         selection, entries = self._selection, self._store.entries
         found = selection.find(backup)
         # A number may mean another entry in a backup that is not this journal's.
         if selection.entry_id and (entry := backup.entries.get(selection.entry_id)):
             own = entries.get(entry.id)
             if not self._buried([entry]) and not (own and _is_same(entry, own)):
-                return Found()
+                return Erasable()
         ids = {*found.ids}
         if not (selection.text or selection.entry_id):
             # Moved to another project since, say. Only old text counts against an entry that stays.
@@ -228,7 +228,7 @@ class Forgetting:
         buried = self._store.sources.buried([name for some in names.values() for name in some])
         return [entry_id for entry_id, some in names.items() if not buried.isdisjoint(some)]
 
-    def _bury_strays(self, backup: Store, found: Found) -> None:
+    def _bury_strays(self, backup: Store, found: Erasable) -> None:
         """Entries that a restore has undone are in its safety backup alone, and must not return."""
         strays = {*found.ids} - self._erased
         strays -= {*self._store.entries.get_many(list(strays))}
@@ -266,9 +266,9 @@ def _is_same(one: Entry, other: Entry) -> bool:
     return not {*tombstones_of(one)}.isdisjoint(tombstones_of(other))
 
 
-def _selection(filters: Mapping[str, Any], project: Project | None) -> Selection:
+def _selection(filters: Mapping[str, Any], project: Project | None) -> ForgetFilter:
     start, end, text = (filters.get(name) for name in ("start_date", "end_date", "containing"))
-    selection = Selection(
+    selection = ForgetFilter(
         projects=project.names if project else (),
         thread=filters.get("thread"),
         since=span_of(start, "start_date")[0] if start else None,
@@ -281,7 +281,7 @@ def _selection(filters: Mapping[str, Any], project: Project | None) -> Selection
         raise InvalidInput("start_date is after end_date.", "Swap them.")
     if selection.version and not selection.entry_id:
         raise InvalidInput("version needs entry_id.", "Say whose version it is.")
-    if selection == Selection():
+    if selection == ForgetFilter():
         raise InvalidInput(
             "Nothing says what to forget.",
             "Give a project, thread, start_date, end_date, entry_id or text that it is containing.",

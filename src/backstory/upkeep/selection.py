@@ -22,7 +22,7 @@ _ENCODINGS = ("utf-8", "latin-1", "utf-16-le", "utf-16-be")
 
 
 @dataclass
-class Found:
+class Erasable:
     ids: list[int] = field(default_factory=list)
     uuids: list[str] = field(default_factory=list)
     # Entries that stay, each with the number of a version that goes.
@@ -48,7 +48,7 @@ class Found:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class ForgetFilter:
     """An entry must pass all that are set, whether it is live, superseded or deleted."""
 
     # Every name of one project. Unlike in a search, entries of no project do not pass.
@@ -64,8 +64,8 @@ class Selection:
     def holds(self, text: str) -> bool:
         return self.text is not None and self.text in folded(text)
 
-    def find(self, store: Store) -> Found:
-        found = Found()
+    def find(self, store: Store) -> Erasable:
+        found = Erasable()
         with store.db.reading():
             for page in self._candidates(store):
                 if self.text is None and self.version is None:
@@ -88,7 +88,7 @@ class Selection:
         elif ids := store.entries.passing([self.entry_id], where):
             yield [*store.entries.get_many(ids).values()]
 
-    def _look_into(self, store: Store, page: list[Entry], found: Found) -> None:
+    def _look_into(self, store: Store, page: list[Entry], found: Erasable) -> None:
         """Where only an earlier version is meant, the entry itself stays."""
         ids = [entry.id for entry in page]
         holders = {entry_id for entry_id, text in _belongings(store, ids) if self.holds(text)}

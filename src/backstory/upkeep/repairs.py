@@ -1,0 +1,39 @@
+"""Mending what earlier releases stored wrongly. Each repair runs once for a journal."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from backstory.context import Context
+from backstory.store import Store
+
+_DONE = "repair:"
+
+
+class Repair(NamedTuple):
+    # What `Metadata.count_mended` is called with, wherever the mending is done.
+    name: str
+    # Says what it could not mend, if anything. It may be cut short, and is then run again.
+    run: Callable[[Context], str | None]
+    # Leads up to the count.
+    mended: str
+
+
+REPAIRS: tuple[Repair, ...] = ()
+
+
+def run_repairs(context: Context, *, again: bool = False) -> None:
+    store = context.personal.store
+    for repair in () if store.is_protected else REPAIRS:
+        if again or store.metadata.get(_DONE + repair.name) is None:
+            left = repair.run(context)
+            with store.writing():
+                store.metadata.set(_DONE + repair.name, left or "")
+
+
+def mended(store: Store) -> list[str]:
+    counts = ((repair.mended, store.metadata.mended(repair.name)) for repair in REPAIRS)
+    return [f"{label}: {count:,}." for label, count in counts if count]
+
+
+def not_mended(store: Store) -> list[str]:
+    return [left for repair in REPAIRS if (left := store.metadata.get(_DONE + repair.name))]
