@@ -54,6 +54,11 @@ GENERATORS = {
     "uuid": lambda chance, _: str(uuid.UUID(int=chance.getrandbits(128), version=4)),
     "human": _human,
     "phrase": lambda chance, _: "-".join(chance.sample(_WORDS.split(), 4)),
+    "word": lambda chance, _: "".join(chance.sample(_WORDS.split(), 2)),
+    "short": lambda chance, _: (
+        f"{''.join(chance.sample(_WORDS.split(), 2))}{chance.randint(1, 99)}"
+    ),
+    "three": lambda chance, _: "-".join(chance.sample(_WORDS.split(), 3)),
     "spaced": lambda chance, _: " ".join(chance.sample(_WORDS.split(), 4)),
     "login": lambda chance, _: base64.b64encode(
         f"deploy:{GENERATORS['alnum'](chance, 14)}".encode()

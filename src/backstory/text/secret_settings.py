@@ -50,6 +50,10 @@ _QUOTED = re.compile(
     r"|(?P<again>[\"'`])(?P<simple>(?:(?!(?P=again))[^\n]){1,9000}+)(?P=again)"
     r"|[“‘](?P<curly>[^\n”’]{1,300})[”’])"
 )
+# The shell puts a command's output or a variable here.
+_EXPANSION = re.compile(
+    r"\$(?:\((?:[a-z./<][\w./-]*|\$\w+)[\s)]|\{[A-Za-z_]\w*[}:#%/\[])|`[a-z]+ [+/-]"
+)
 _WORD = re.compile(r"(?:[a-z]{4} ){3}[a-z]{4}(?![^\r\n])|(?:[!-~](?<!\\n)){1,9000}+")
 _NEXT_FIELD = re.compile(r"[&;,](?:amp;)?(?P<name>[A-Za-z][\w.-]*)=|[\"'`]\\?[,:;)\]}]|</")
 _REST_OF_LINE = re.compile(r"[a-z]{2,}(?: [a-z]{2,}){2,23}(?![^\r\n])")
@@ -58,6 +62,14 @@ _CALL = re.compile(r"(?:(?P<setter>\b(?:put|[Ss]et)(?:[A-Z]\w*)?)|\w)\( ?[\"'][\
 _ANOTHER_NAME = re.compile(r"[\"'], ?[\"'][A-Z_\d]+[\"']")
 _SENTENCE = re.compile(r"\b(?:the|an?|of|to|for|is|in|if|or|and|with|pass\w*)\b")
 _CLOSING = ".,;:)]}>\"'`\\*"
+# Between a name and its value in a sentence: "password for staging is now …".
+_STATED = re.compile(
+    r"(?: (?:for|of|to|on|in|at)(?: [\w'.@-]{1,30}){1,4}?)?"
+    r"(?P<verb>(?: is| are| was| to|'s| (?:should|will) be)(?: now| still)?:?|:| =) | "
+)
+_MADE_UP = re.compile(r"(?=.*\d)[A-Za-z][A-Za-z\d@$!#%&*]{5,}")
+_USER_AND_PASSWORD = re.compile(r"[\w.@-]{1,40} / ((?=\S{1,60}\d)[A-Za-z][\w@$!#%&*]{5,})")
+_PASSPHRASE = re.compile(r"[a-z]{3,}(?:-[a-z]{3,}){2,}(?<!ed)")
 
 # How far from a name a generated value is still taken for its value.
 _REACH = 120
@@ -127,6 +139,8 @@ def _secret_of(text: str, start: int, end: int, meaning: Meaning) -> Secret | No
         value = _whole(text, start, binding, value, meaning)
         if _is_secret(text, start, binding, value, meaning):
             return Secret(value.start, value.end, meaning.kind, start)
+    if value := _stated(text, start, end, meaning):
+        return Secret(value.start, value.end, meaning.kind, start)
     is_verb = text[start:end].lower() == "pass"
     if (
         meaning.strength > Strength.DOUBTFUL
@@ -135,6 +149,29 @@ def _secret_of(text: str, start: int, end: int, meaning: Meaning) -> Secret | No
     ):
         return Secret(value.start, value.end, meaning.kind, min(start, value.start))
     return None
+
+
+def _stated(text: str, start: int, end: int, meaning: Meaning) -> Value | None:
+    """The value that a sentence gives to a password or a key."""
+    name, link = text[start:end].lower(), _STATED.match(text, end)
+    if not link or not name.isalpha() or not (value := value_at(text, link.end())):
+        return None
+    given, verb = value.text, link["verb"] or ""
+    if is_placeholder(given) or is_code(given) or (name == "pass" and verb != ":"):
+        return None
+    if name.startswith("cred") and (login := _USER_AND_PASSWORD.match(text, link.end())):
+        return Value(*login.span(1), login[1], is_quoted=False)
+    if meaning.kind != "password":
+        qualifier = text[max(0, start - _LONGEST_NAME) : start].rpartition("\n")[2].split()[-1:]
+        is_secret = name.rstrip("s") in ("key", "secret", "token") and verb != " to"
+        is_secret = is_secret and bool(qualifier) and not names_something_else(f"{qualifier}_key")
+        # With no verb, forty digits are more likely a commit.
+        is_secret = is_secret and (bool(verb) or len(given) != 40)
+        return value if is_secret and given.isalnum() and looks_generated(given, 24) else None
+    is_quoted = value.is_quoted and text[value.start - 1] != "`" and len(given) >= 6
+    is_said = is_quoted and verb.endswith((" is", " was")) and not _SENTENCE.search(given)
+    is_phrase = verb and _PASSPHRASE.fullmatch(given) and not _SENTENCE.search(given)
+    return value if is_said or is_phrase or _MADE_UP.fullmatch(given) else None
 
 
 def _is_first_argument(text: str, start: int, end: int) -> bool:
@@ -146,6 +183,8 @@ def _is_first_argument(text: str, start: int, end: int) -> bool:
 
 def value_at(text: str, start: int, markup: str | None = None) -> Value | None:
     """A quoted value to its closing quote, or a bare one to the next space or field."""
+    if _EXPANSION.match(text, start + text.startswith('"', start)):
+        return None
     if quoted := _QUOTED.match(text, start):
         part = next(name for name in ("lines", "inner", "plain", "simple", "curly") if quoted[name])
         return Value(*quoted.span(part), quoted[part], is_quoted=True)

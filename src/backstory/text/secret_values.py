@@ -40,6 +40,8 @@ _DIGEST = re.compile(r"[0-9a-f]+|[0-9A-F]+|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-
 _NUMBERS = re.compile(r"(?:0x[0-9a-fA-F]{1,16}|v?[\d\W_TZ]+[a-z]{0,2})")
 # A mark of ours, an address in memory, or a regular expression.
 _SHOWN = re.compile(r"\[REDACTED|0x000|0x7f|A-Za-z|a-zA-Z|0-9\]|\\d[+*{]|\(\?:[(\[\\]")
+# Security advisories' ids, which are public and stand next to words like "token".
+_ADVISORY = re.compile(r"\W?(?:GHSA(?:-[a-z\d]{4}){3}|(?:CVE|RUSTSEC|PYSEC|GO)-\d{4}-\d+)", re.I)
 _CHOSEN = re.compile(r"[\w@$!#%^&*?+=.-]+")
 
 
@@ -66,6 +68,8 @@ def looks_generated(value: str, shortest: int = 8) -> bool:
     if len(value) < shortest or not value.isascii() or value.count(" ") * 8 > len(value):
         return False
     if _NUMBERS.fullmatch(value) or _TYPE_NAME.fullmatch(value) or _SHOWN.search(value):
+        return False
+    if _ADVISORY.match(value):
         return False
     if is_digest(value):
         return len(set(value)) > 4
@@ -195,7 +199,8 @@ _ABOUT = re.compile(
     r"|h|rsa|ed|address|doc|document|sheet|folder|video|image|branch"
 )
 _NOT_SECRET = re.compile(
-    r"(?:public|pub|publishable|site|host|cache|foreign|sort|partition|object|idempotency|row|gpg)"
+    r"(?:public|pub|publishable|site|host|cache|foreign|sort|partition|object|idempotency|row|gpg"
+    r"|lookup|shard|dedupe?|pgp)"
     r"_?keys?|(?:page|next|continuation|sync|cancellation)_token|existing_secret|pull_secret"
 )
 
