@@ -105,6 +105,14 @@ def erase(store: Store, *entries: Entry) -> None:
         store.erasure.remove(entries)
 
 
+def count_mended(store: Store, repair: str, more: int = 0) -> int:
+    """Add to the count that `doctor` gives for a repair, and return it."""
+    count = int(store.metadata.get(f"mended:{repair}") or 0) + more
+    if more:
+        store.metadata.set(f"mended:{repair}", str(count))
+    return count
+
+
 def snapshot(entry: Entry) -> dict[str, Any]:
     values = {name: getattr(entry, name) for name in VERSIONED_FIELDS}
     return {

@@ -171,7 +171,11 @@ class TransferMethods(JournalBase):
         source = partial(
             TranscriptSource, self._context, given, newest_first=time_limit is not None
         )
-        return ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        self._repair(time_limit is None)
+        reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        # This is a hook's last step, so nothing waits for the repairs.
+        self._repair(time_limit is not None and not path)
+        return reply
 
     @takes()
     def exclude_project(self, project: str) -> Reply:
@@ -188,6 +192,12 @@ class TransferMethods(JournalBase):
         """The projects and folders whose history is not read."""
         return Exclusions(self._context).reply()
 
+    def _repair(self, has_time: bool) -> None:
+        if has_time:
+            from backstory.upkeep.repairs import run_repairs
+
+            run_repairs(self._context)
+
     def _from_checkout(
         self,
         folder: Path,
@@ -199,6 +209,7 @@ class TransferMethods(JournalBase):
         """The team's notes come first: they are few, and matter most."""
         from backstory.sync.sync import read_team_notes
 
+        self._repair(time_limit is None)
         notes = read_team_notes(self._context, folder)
         reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
         return reply | notes

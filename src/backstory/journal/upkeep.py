@@ -124,10 +124,9 @@ class UpkeepMethods(JournalBase):
         """Check storage, indexes, the model and stored secrets. Damage makes `success` false."""
         from backstory.upkeep.doctor import examine
 
-        embedded_store = (
-            self._writable(source) if fix or redact else self._context.embedded_store(source)
-        )
-        return examine(embedded_store, fix, progress, redact=redact)
+        if fix or redact:
+            self._writable(source)
+        return examine(self._context, source, fix, progress, redact=redact)
 
     def _writable(self, source: str | None) -> EmbeddedStore:
         embedded_store = self._context.embedded_store(source)

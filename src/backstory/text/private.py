@@ -54,8 +54,8 @@ _REPORTED = re.compile(
 )
 # Any other word makes the phrase a name, as in "off the record messaging".
 _AFTER_A_REQUEST = re.compile(
-    r"[*_]* *(?:[^\w \-'/=*]|- |$|(?:please|now|from|for (?:a|now|the \w+)|but|i|though|here|ok(?:ay)?"
-    r"|between|because|since|by the way|thanks|and (?!on\b))\b)"
+    r"[*_]* *(?:[^\w \-'/=*]|- |$|(?:please|now|from|for (?:a|now|the \w+)|but|i|though|here"
+    r"|ok(?:ay)?|between|because|since|by the way|thanks|and (?!on\b))\b)"
 )
 _HASHTAG = re.compile(
     r"^ *#off-the-record\b(?! (?:tag|channel|is|should)\b)"

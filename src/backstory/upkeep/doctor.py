@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from backstory.context import Context
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore, language_advice
 from backstory.entries import erasure
@@ -14,6 +15,7 @@ from backstory.opening import backups_of_file
 from backstory.store import Store
 from backstory.store.backups import Backups
 from backstory.upkeep.moves import joined_wrongly
+from backstory.upkeep.repairs import mended, not_mended, run_repairs
 from backstory.upkeep.stored_secrets import findings, redact_stored
 
 _FIX = "Run `backstory doctor --fix`."
@@ -32,13 +34,16 @@ Checker = Callable[[EmbeddedStore], Check | None]
 
 
 def examine(
-    embedded_store: EmbeddedStore, fix: bool, progress: Progress, *, redact: bool = False
+    context: Context, source: str | None, fix: bool, progress: Progress, *, redact: bool = False
 ) -> Reply:
+    embedded_store = context.embedded_store(source)
     store = embedded_store.store
     progress("Checking", 0, None)
     if faults := store.maintenance.damage():
         # Nothing more is read, and nothing written: either could make it worse.
         return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
+    if embedded_store is context.personal:
+        run_repairs(context, again=fix)
     redacted = redact_stored(store, progress) if redact else {}
     repaired = _fix(embedded_store, progress) if fix else []
     entries, deleted, *_ = store.tallies.totals()
@@ -168,6 +173,12 @@ def _projects(embedded_store: EmbeddedStore) -> Check | None:
     return doubt and Check("projects", "warning", *doubt)
 
 
+def _repairs(embedded_store: EmbeddedStore) -> Check | None:
+    """What an earlier release stored wrongly. Nothing can be done about the rest, so it is ok."""
+    said = [*mended(embedded_store.store), *not_mended(embedded_store.store)]
+    return Check("repairs", "ok", " ".join(said)) if said else None
+
+
 def _secrets(embedded_store: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
     found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(embedded_store.store)]
@@ -199,5 +210,6 @@ CHECKS: dict[str, Checker] = {
     "erasures": _erasures,
     "projects": _projects,
     "sync": _sync,
+    "repairs": _repairs,
     "secrets": _secrets,
 }

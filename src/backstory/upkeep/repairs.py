@@ -1,16 +1,22 @@
-"""Mending what earlier releases stored wrongly. Each repair runs once for a journal."""
+"""Mending what earlier releases stored wrongly. Each repair runs once for a journal.
+
+`doctor`, `ingest` and the hooks all run those that are due, and `doctor` reports on them.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from backstory.context import Context
+from backstory.entries.records import count_mended
+from backstory.errors import BackstoryError
 from backstory.store import Store
 
 _DONE = "repair:"
 
 
 class Repair(NamedTuple):
-    # What `Metadata.count_mended` is called with, wherever the mending is done.
+    # What `records.count_mended` is called with, wherever the mending is done.
     name: str
     # Says what it could not mend, if anything. It may be cut short, and is then run again.
     run: Callable[[Context], str | None]
@@ -24,14 +30,16 @@ REPAIRS: tuple[Repair, ...] = ()
 def run_repairs(context: Context, *, again: bool = False) -> None:
     store = context.personal.store
     for repair in () if store.is_protected else REPAIRS:
-        if again or store.metadata.get(_DONE + repair.name) is None:
-            left = repair.run(context)
-            with store.writing():
-                store.metadata.set(_DONE + repair.name, left or "")
+        # One that fails, as on a full disk, is tried again next time.
+        with suppress(BackstoryError):
+            if again or store.metadata.get(_DONE + repair.name) is None:
+                left = repair.run(context)
+                with store.writing():
+                    store.metadata.set(_DONE + repair.name, left or "")
 
 
 def mended(store: Store) -> list[str]:
-    counts = ((repair.mended, store.metadata.mended(repair.name)) for repair in REPAIRS)
+    counts = ((repair.mended, count_mended(store, repair.name)) for repair in REPAIRS)
     return [f"{label}: {count:,}." for label, count in counts if count]
 
 
