@@ -81,8 +81,7 @@ class HookFiles:
 
     def drop_old_sessions(self) -> None:
         with suppress(OSError):
-            # The second is where 0.1 kept them.
-            for file in (*self._sessions(), *(settings.data_folder() / "injected").glob("*")):
+            for file in self._sessions():
                 if file.stat().st_mtime < time.time() - _SESSION_SECONDS:
                     file.unlink()
 

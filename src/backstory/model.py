@@ -254,7 +254,14 @@ class Checkpoint(NamedTuple):
     state: dict[str, Any]
 
 
-SourceItem = Draft | Problem | Checkpoint
+class JournalRecord(NamedTuple):
+    """A row of an export that is not an entry: tombstones, a project's aliases or exclusions."""
+
+    kind: str
+    values: dict[str, Any]
+
+
+SourceItem = Draft | Problem | Checkpoint | JournalRecord
 
 GITHUB_FIELDS = (
     "project_number",

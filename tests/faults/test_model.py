@@ -108,7 +108,7 @@ def test_a_hub_that_never_answers_holds_up_neither_the_reply_nor_the_exit(path, 
     (path.parent / "rows.jsonl").write_text('{"content": "Compared two queue brokers"}')
     commands = [("add", NOTE), ("search", "walrus"), ("import", path.parent / "rows.jsonl")]
     added, found, imported = restricted(
-        "from backstory.embedding import models; models._SILENT_SECONDS = 4",
+        "from backstory.embedding import model_files; model_files._SILENT_SECONDS = 4",
         [("--db", path, *command) for command in commands],
         env=environment,
     )

@@ -14,11 +14,11 @@ from support.transcripts import AGENTS, Claude
 from backstory import Journal
 from backstory.agents.transcripts.formats import find_transcripts
 from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.background import ProgressReporter
 from backstory.embedding import backfill
 from backstory.embedding.space import VectorSpace
 from backstory.ingest import source, transcripts
 from backstory.journal.host import Host
-from backstory.pace import Pace
 from backstory.store import metadata
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Linux's priorities")
@@ -174,7 +174,9 @@ def test_other_processes_see_a_long_jobs_progress(sqlite_journal, cli, monkeypat
 
 def test_the_progress_of_a_job_that_died_is_not_shown_for_long(sqlite_journal, monkeypatch):
     monkeypatch.setattr(metadata, "_ANNOUNCED_EVERY", 0)
-    with sqlite_journal._context.personal.store.metadata.announcing(lambda *_: None) as progress:
+    with sqlite_journal._context.personal.store.metadata.publishing_progress(
+        lambda *_: None
+    ) as progress:
         progress("Embedding", 1, 9)
         monkeypatch.setattr(metadata, "_STOPPED_AFTER", 0)
         assert Host(sqlite_journal).progress_elsewhere() is None
@@ -182,8 +184,10 @@ def test_the_progress_of_a_job_that_died_is_not_shown_for_long(sqlite_journal, m
 
 def test_the_time_left_follows_the_pace_of_this_step(monkeypatch):
     clock, lines = iter((0, 0, 1, 10, 500, 510)), []
-    monkeypatch.setattr("backstory.pace.time", type("Clock", (), {"monotonic": clock.__next__}))
-    pace = Pace(lines.append, 5)
+    monkeypatch.setattr(
+        "backstory.background.time", type("Clock", (), {"monotonic": clock.__next__})
+    )
+    pace = ProgressReporter(lines.append, 5)
     for done in (0, 10, 100):
         pace("Reading", done, 400)
     for done in (1_000, 2_000):

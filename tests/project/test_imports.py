@@ -97,6 +97,19 @@ def test_no_folders_import_each_other_in_a_circle(imports):
     TopologicalSorter(uses).prepare()  # Raises CycleError, which names the circle.
 
 
+@pytest.mark.parametrize("folder", ["store", "embedding"])
+def test_no_files_import_each_other_in_a_circle(imports, folder):
+    uses = {}
+    for part, path, name in imports:
+        if part == folder and name[:2] == ["backstory", folder]:
+            names = ("/".join(name[1:end]) for end in range(len(name), 1, -1))
+            files = (one + ending for one in names for ending in (".py", "/__init__.py"))
+            imported = next(file for file in files if (PACKAGE / file).is_file())
+            uses.setdefault(Path(path).as_posix(), set()).add(imported)
+    assert len(uses) > 3
+    TopologicalSorter(uses).prepare()
+
+
 def _folder_of(parts):
     """A loose module stands for itself."""
     depth = max(n for n in range(len(parts) + 1) if PACKAGE.joinpath(*parts[:n]).is_dir())

@@ -40,7 +40,7 @@ def test_a_word_follows_its_entry_to_another_project(journal, project):
         store.db.run("UPDATE memory_journal SET project = 'shop'")
 
     assert "unknownTerms" not in journal.search("zeppelin import", project=project)
-    assert store.vocabulary.is_true()
+    assert store.vocabulary.is_correct()
 
 
 def test_other_projects_do_not_crowd_a_projects_entries_out_of_the_pool(journal):

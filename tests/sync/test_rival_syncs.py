@@ -7,7 +7,7 @@ import pytest
 from support.journals import add, texts
 
 from backstory import Journal
-from backstory.model import Checkpoint
+from backstory.model import JournalRecord
 from backstory.sources import own_export
 from backstory.sync import segments
 from backstory.sync.everything import JournalSync
@@ -65,7 +65,7 @@ def test_an_erasure_is_not_lost_when_the_rival_dies_after_reading_it(tmp_path, m
 def test_a_line_of_no_tombstones_is_no_fault(sqlite_journal, tmp_path):
     add(sqlite_journal, "kept", content_type="tool")
     sync(sqlite_journal, tmp_path)
-    row = own_export.record_row(Checkpoint(own_export.TOMBSTONES, {"items": []}))
+    row = own_export.record_row(JournalRecord(own_export.TOMBSTONES, {"items": []}))
     segments.Segments(tmp_path / "synced").start([segments.line_of(row, {})])
     assert sync(sqlite_journal, tmp_path) == ["kept"]
 

@@ -13,10 +13,11 @@ from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, say, styled
 from backstory.conversations.dialogue import STEPS
-from backstory.errors import InvalidInput, MemoryConflict
+from backstory.errors import MemoryConflict
 from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.model import Reply
+from backstory.sources.files import check_utf8
 from backstory.text.times import day_of
 
 entry_id_argument = click.argument("entry_id", metavar="ID", type=int)
@@ -142,14 +143,9 @@ def reinstate(entry_id: int, **options: Any) -> None:
 def _text_of(words: tuple[str, ...]) -> str:
     if words != ("-",):
         return " ".join(words)
-    try:
-        # Reads just past the limit, so that endless input is refused at once.
-        stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")
-        text = stream.read(2 * limits.CONTENT_CHARACTERS)
-    except UnicodeDecodeError:
-        raise InvalidInput(
-            "content is not UTF-8 text.", "Save it as UTF-8 and try again."
-        ) from None
+    # Reads just past the limit, so that endless input is refused at once.
+    stream = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape")
+    check_utf8(text := stream.read(2 * limits.CONTENT_CHARACTERS))
     return text.rstrip("\n")
 
 

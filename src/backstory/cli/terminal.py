@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from backstory.pace import Pace
+from backstory.background import ProgressReporter
 
 # Escape sequences can rewrite the screen, and direction overrides can disguise what is on it.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -53,7 +53,7 @@ def table(rows: list[list[object]]) -> None:
 def progress_bars() -> Iterator[Callable[[str, int, int | None], None]]:
     """Bars on a terminal's stderr; elsewhere, an occasional line."""
     if not sys.stderr.isatty():
-        yield Pace(partial(click.echo, err=True), _SECONDS_BETWEEN_LINES)
+        yield ProgressReporter(partial(click.echo, err=True), _SECONDS_BETWEEN_LINES)
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

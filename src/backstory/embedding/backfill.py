@@ -41,7 +41,7 @@ def embed(
     workers: int = 1,
     timeout: float | None = None,
     keep_going: Callable[[], bool] = lambda: True,
-    gently: bool = False,
+    low_priority: bool = False,
 ) -> int:
     """Embed these entries, or as many as are begun while `keep_going` says so."""
     space = embedded_store.space()
@@ -50,7 +50,7 @@ def embed(
     def encode(entry_id: int) -> Encoded | None:
         return space.encode(texts[entry_id]) if keep_going() else None
 
-    with _mapper(min(workers, len(texts)), gently) as mapped:
+    with _mapper(min(workers, len(texts)), low_priority) as mapped:
         results = dict(zip(texts, mapped(encode, texts), strict=True))
     encoded = {entry_id: result for entry_id, result in results.items() if result}
     with embedded_store.store.db.writing(timeout):
@@ -96,12 +96,12 @@ def embed_backlog(
     *,
     own: Sequence[str] = (),
     last_month_only: bool = False,
-    gently: bool = False,
+    low_priority: bool = False,
     stop: threading.Event | None = None,
 ) -> int:
     """Work until the backlog is empty, sharing it with any other process that is at it too.
 
-    `own` names the project that comes first. `gently` gives way to searches and other programs.
+    `own` names the project that comes first. `low_priority` yields to other work.
     """
     stop = stop or threading.Event()
     vectors = embedded_store.store.vectors
@@ -110,17 +110,21 @@ def embed_backlog(
         return 0
     embedded_store.embedder(LONG_TIMEOUT, progress)
     embedded_store.space()
-    workers, embedded = max(1, cores() - gently), 0
-    total = len(vectors.most_wanted(own, _ALL)[0]) if last_month_only else vectors.backlog()
+    workers, embedded = max(1, cores() - low_priority), 0
+    total = len(vectors.by_priority(own, _ALL)[0]) if last_month_only else vectors.backlog()
     # A few new turns are wanted now, and are no burden.
-    gently = gently and total > SMALL_BACKLOG
-    with embedded_store.store.metadata.announcing(progress) as progress:
+    low_priority = low_priority and total > SMALL_BACKLOG
+    with embedded_store.store.metadata.publishing_progress(progress) as progress:
         for left, wanted in _batches(vectors, own, last_month_only, stop):
             progress("Embedding", max(0, total - left), total)
             if ids := vectors.claim(wanted):
                 going = _for_a_while(stop)
                 embedded += embed(
-                    embedded_store, ids, workers=workers, keep_going=going, gently=gently
+                    embedded_store,
+                    ids,
+                    workers=workers,
+                    keep_going=going,
+                    low_priority=low_priority,
                 )
                 vectors.release(ids)
         if not stop.is_set():
@@ -135,7 +139,7 @@ def _batches(
     previous = None
     while not stop.is_set():
         started = time.monotonic()
-        recent, others = vectors.most_wanted(own, _ALL if last_month_only else _PLANNED)
+        recent, others = vectors.by_priority(own, _ALL if last_month_only else _PLANNED)
         if not (plan := recent if last_month_only else recent + others):
             return
         left = len(plan) if last_month_only else vectors.backlog()
@@ -179,7 +183,7 @@ class BackgroundEmbedding:
             for embedded_store, next_try in next_tries.items():
                 try:
                     if time.monotonic() >= next_try and _has_work(opened := embedded_store()):
-                        embed_backlog(opened, own=self._own(), gently=True, stop=self._stop)
+                        embed_backlog(opened, own=self._own(), low_priority=True, stop=self._stop)
                 except BackstoryError as error:
                     _log.info("Embedding is on hold: %s", error)
                     next_tries[embedded_store] = time.monotonic() + self._RETRY_SECONDS
@@ -197,14 +201,16 @@ def _for_a_while(stop: threading.Event) -> Callable[[], bool]:
 
 
 @contextmanager
-def _mapper(workers: int, gently: bool) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
+def _mapper(workers: int, low_priority: bool) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
     """Only its own threads lose priority: the caller's goes on to hold the write lock."""
-    if workers <= 1 and not gently:
+    if workers <= 1 and not low_priority:
         yield map
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(workers or 1, initializer=lower_thread_priority if gently else None)
+    pool = ThreadPoolExecutor(
+        workers or 1, initializer=lower_thread_priority if low_priority else None
+    )
     try:
         yield pool.map
     finally:

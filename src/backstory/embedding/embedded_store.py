@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.background import in_background
-from backstory.embedding.model_files import find_model, full_name, load_tokenizer
+from backstory.embedding.model_files import find_model, full_name
+from backstory.embedding.models import load_tokenizer
 from backstory.errors import ModelUnavailable
 from backstory.model import Filter, Progress, no_progress
 from backstory.settings import DEFAULT_MODEL
@@ -72,7 +73,7 @@ class EmbeddedStore:
         return space
 
     @contextmanager
-    def getting_ready(self, where: Filter) -> Iterator[None]:
+    def preloading(self, where: Filter) -> Iterator[None]:
         """For a first search: another core loads what it can while this one imports the code."""
         recorded = None if self._loaded else self.store.vectors.space()
         with ExitStack() as stack:
@@ -87,7 +88,7 @@ class EmbeddedStore:
                 # Two threads that import a package at once can be shown half of it.
                 import numpy  # noqa: F401
 
-                start(partial(self.store.finder.get_ready, where, recorded.dimensions))
+                start(partial(self.store.finder.preload, where, recorded.dimensions))
             yield
 
     def start_over(self, embedder: "Embedder") -> None:

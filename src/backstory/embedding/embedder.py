@@ -5,20 +5,22 @@ import platform
 import re
 import shutil
 import threading
+import time
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from hashlib import blake2b
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.embedding.model_files import ModelFiles, assets_folder, load_tokenizer, make_once
+from backstory.embedding.models import ModelFiles, assets_folder, load_tokenizer, make_once
 from backstory.errors import ModelUnavailable
 from backstory.text.passages import break_between, passage_spans
 from backstory.text.words import ENGLISH_STOP_WORDS
@@ -168,6 +170,7 @@ def explaining_failure(folder: Path, but: type[Exception] = ModelUnavailable) ->
 _load = cache(Embedder)
 
 
+_UNUSED_SECONDS = 7 * 24 * 3600
 _PACKING = {
     "session.optimized_model_external_initializers_file_name": "weights.bin",
     "session.optimized_model_external_initializers_min_size_in_bytes": "4096",
@@ -187,7 +190,7 @@ def open_network(files: ModelFiles) -> tuple[Any, str]:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    if files.is_lasting:
+    if files.use_packed_copy:
         status = files.network.stat()
         source = (str(files.network), status.st_size, status.st_mtime_ns, platform.machine())
         key = blake2b(ascii(source).encode(), digest_size=6).hexdigest()
@@ -195,9 +198,12 @@ def open_network(files: ModelFiles) -> tuple[Any, str]:
         try:
             if not packed.is_dir():
                 make_once(packed, partial(_pack, files))
-            return _open_packed(packed)
+            opened = _open_packed(packed)
         except Exception:  # such as a full or read-only disk; onnxruntime has no base class
-            shutil.rmtree(packed, ignore_errors=True)
+            _delete_packed(packed)
+        else:
+            _delete_unused_copies(packed)
+            return opened
     return _session(files.network, "ORT_ENABLE_ALL"), _fingerprint(files)
 
 
@@ -210,6 +216,25 @@ def _pack(files: ModelFiles, folder: Path) -> None:
 def _open_packed(folder: Path) -> tuple[Any, str]:
     fingerprint = (folder / "fingerprint").read_text("ascii")
     return _session(folder / "network.onnx", "ORT_DISABLE_ALL"), fingerprint
+
+
+def _delete_unused_copies(current: Path) -> None:
+    """By time of last use, since another install may share the cache and need another copy."""
+    with suppress(OSError):
+        os.utime(current)
+        for folder in [*current.parent.glob("packed-*")]:
+            if folder.is_dir() and time.time() - folder.stat().st_mtime > _UNUSED_SECONDS:
+                _delete_packed(folder)
+                Path(f"{folder}.lock").unlink(missing_ok=True)
+
+
+def _delete_packed(folder: Path) -> None:
+    """Renamed first, so that no process finds half of it.
+
+    One that has it open is unharmed: POSIX keeps a mapped file, and Windows refuses the rename.
+    """
+    with suppress(OSError):
+        shutil.rmtree(folder.rename(folder.with_name(f"packed-deleted-{uuid4().hex}")))
 
 
 def _session(network: Path, optimisation: str, save_as: Path | None = None) -> Any:

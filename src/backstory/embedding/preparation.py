@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from backstory.embedding.embedder import Embedder, Floats, explaining_failure
-from backstory.embedding.model_files import make_once, prepared_in
-from backstory.embedding.models import ModelRecord
+from backstory.embedding.models import ModelRecord, make_once, prepared_in
 from backstory.errors import ModelUnavailable
 from backstory.model import Progress
 
@@ -52,7 +51,7 @@ def _convert(source: Path, draft: Path, record: ModelRecord, progress: Progress)
 
         write_network(source, files.network, record.window + 2)
         _write_tokenizer(source / "tokenizer.json", files.tokenizer)
-        centres = _centres(Embedder(files._replace(centres=None, is_lasting=False)), progress)
+        centres = _centres(Embedder(files._replace(centres=None, use_packed_copy=False)), progress)
     np.save(str(files.centres), centres)
 
 

@@ -29,10 +29,7 @@ _WORD = re.compile(r"[^\s\"'`=:,;./()]{8,200}")
 
 
 def pages(store: Store, where: Filter = EVERYTHING) -> Iterator[list[Entry]]:
-    last = -(2**63)
-    while page := store.entries.after(last, where, _PAGE):
-        yield page
-        last = page[-1].id
+    return store.entries.pages(where, _PAGE)
 
 
 def erase(
@@ -73,7 +70,7 @@ def apply_tombstones(store: Store, tombstones: Sequence[str]) -> int:
                     ids.append(entry.id)
                 elif erased.is_current_in(entry):
                     outdated.append(entry.id)
-                elif erased.concern(entry):
+                elif erased.of(entry):
                     kept = store.versions.of([entry.id]).get(entry.id, ())
                     versions += [(entry.id, old.version) for old in kept if erased.has(entry, old)]
         erase(store, ids, versions)
@@ -96,7 +93,7 @@ def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: boo
     HookFiles(store.db.location).forget(ids, threads)
     # The journal holds the tombstones too, so a folder that cannot be written is no failure.
     with suppress(OSError):
-        store.backups.keep_apart(KeptOnRestore.of(store.db))
+        store.backups.save_erasures(KeptOnRestore.of(store.db))
     try:
         return scrub(store, thorough=thorough)
     except BackstoryError:

@@ -22,6 +22,7 @@ from backstory.model import (
     Draft,
     DraftLink,
     Entry,
+    JournalRecord,
     Problem,
     Progress,
     Reply,
@@ -32,7 +33,7 @@ from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
 from backstory.store import Store
 from backstory.store.backups import add_exclusions
 from backstory.store.entries import Identity
-from backstory.store.sources import tombstones_barring
+from backstory.store.sources import tombstones_blocking
 from backstory.text.times import now, seconds_of
 
 # Small enough to be written in under half a second, after which other writers get a turn.
@@ -119,11 +120,13 @@ class Importer:
     ) -> None:
         """Checkpoints are filed under `origin`; `project` is for drafts that name none."""
         report = self.report
-        for drafts, checkpoints in self._batches(items, project):
+        for drafts, checkpoints, record in self._batches(items, project):
             with self._store.writing():
                 self._store_batch(drafts, origin, project)
                 for checkpoint in checkpoints:
-                    self._save(checkpoint, origin)
+                    self._store.sources.save_checkpoint(origin, checkpoint)
+                if record:
+                    self._store_record(record)
             done = report.created + report.updated + report.skipped + report.failed
             self._progress("Reading", done, total)
         connections, self._connections = self._connections, Connections(self._store)
@@ -164,7 +167,8 @@ class Importer:
 
     def _batches(
         self, items: Iterable[SourceItem], project: str | None
-    ) -> Iterator[tuple[list[Draft], list[Checkpoint]]]:
+    ) -> Iterator[tuple[list[Draft], list[Checkpoint], JournalRecord | None]]:
+        """A record ends its batch."""
         drafts: list[Draft] = []
         checkpoints: dict[str, Checkpoint] = {}
         size, started = 0, time.monotonic()
@@ -173,18 +177,17 @@ class Importer:
                 checkpoints[item.name] = item
             elif isinstance(item, Problem):
                 self.report.note(item)
-            elif self._clean(item, project):
+            elif isinstance(item, Draft) and self._clean(item, project):
                 drafts.append(item)
                 size += len(item.content) + sum(len(one.data) for one in item.attachments)
                 size += sum(len(old.fields.get("content", "")) for old in item.history)
             is_full = len(drafts) >= _BATCH_DRAFTS or size >= _BATCH_CHARACTERS
-            # Unlike checkpoints, a page of these does not replace the one before it.
-            is_full = is_full or TOMBSTONES in checkpoints or ALIASES in checkpoints
-            if is_full or time.monotonic() - started > _BATCH_SECONDS:
-                yield drafts, list(checkpoints.values())
+            record = item if isinstance(item, JournalRecord) else None
+            if is_full or record or time.monotonic() - started > _BATCH_SECONDS:
+                yield drafts, list(checkpoints.values()), record
                 drafts, checkpoints, size, started = [], {}, 0, time.monotonic()
         if drafts or checkpoints:
-            yield drafts, list(checkpoints.values())
+            yield drafts, list(checkpoints.values()), None
 
     def _clean(self, draft: Draft, project: str | None) -> bool:
         if self._verbatim:
@@ -221,15 +224,13 @@ class Importer:
                 new.append(draft)
         self._insert(new, known)
 
-    def _save(self, checkpoint: Checkpoint, origin: str) -> None:
-        if checkpoint.name == TOMBSTONES:
-            self._store.sources.add_tombstones(checkpoint.state["items"])
-        elif checkpoint.name == ALIASES:
-            self._store.projects.join(checkpoint.state["items"])
-        elif checkpoint.name == EXCLUSIONS:
-            add_exclusions(self._store.db, checkpoint.state["rules"])
-        else:
-            self._store.sources.save_checkpoint(origin, checkpoint)
+    def _store_record(self, record: JournalRecord) -> None:
+        if record.kind == TOMBSTONES:
+            self._store.sources.add_tombstones(record.values["items"])
+        elif record.kind == ALIASES:
+            self._store.projects.join(record.values["items"])
+        elif record.kind == EXCLUSIONS:
+            add_exclusions(self._store.db, record.values["rules"])
 
     def _insert(self, drafts: list[Draft], known: "Known") -> None:
         for draft, entry in zip(drafts, records.insert(self._store, drafts), strict=True):
@@ -302,7 +303,7 @@ class Known:
         self._buried: set[str] = set()
         if store.sources.has_tombstones():
             self._buried = store.sources.buried(
-                [name for d in drafts for name in tombstones_barring(d)]
+                [name for d in drafts for name in tombstones_blocking(d)]
             )
 
     def add(self, identity: Identity) -> None:
@@ -348,7 +349,7 @@ class Known:
         return None
 
     def is_buried(self, draft: Draft) -> bool:
-        return bool(self._buried) and not self._buried.isdisjoint(tombstones_barring(draft))
+        return bool(self._buried) and not self._buried.isdisjoint(tombstones_blocking(draft))
 
 
 _CONNECTION_BATCH = 2_000

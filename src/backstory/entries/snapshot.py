@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from backstory.entries import records
 from backstory.model import (
     EDITABLE_FIELDS,
-    Checkpoint,
     Draft,
     DraftLink,
     Entry,
     Filter,
+    JournalRecord,
     Relationship,
 )
 from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
@@ -21,7 +21,6 @@ from backstory.store.store import Store
 from backstory.text.times import seconds_of
 
 EVERYTHING = Filter(include_deleted=True, include_superseded=True)
-_PAGE = 500
 
 
 class Exported(NamedTuple):
@@ -33,10 +32,8 @@ class Exported(NamedTuple):
 
 def in_order(store: Store, where: Filter) -> Iterator[Exported]:
     """By id. The caller holds the transaction that makes the pages one moment."""
-    last = -(2**63)
-    while page := store.entries.after(last, where, _PAGE):
+    for page in store.entries.pages(where):
         yield from with_links(store, page)
-        last = page[-1].id
 
 
 def with_links(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
@@ -62,7 +59,7 @@ def with_links(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
         yield Exported(entry, draft, links)
 
 
-def with_belongings(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
+def with_details(store: Store, entries: Sequence[Entry]) -> Iterator[Exported]:
     attached = store.attachments.of([entry.id for entry in entries])
     for entry, draft, links in with_links(store, entries):
         # One entry at a time, since either can be large.
@@ -74,18 +71,16 @@ def with_belongings(store: Store, entries: Sequence[Entry]) -> Iterator[Exported
         yield Exported(entry, draft, links)
 
 
-def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | Checkpoint]:
+def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | JournalRecord]:
     """Drafts with their history and attachments; for the whole journal, its records too."""
-    last = -(2**63)
-    while page := store.entries.after(last, where, _PAGE):
-        last = page[-1].id
-        yield from (item.draft for item in with_belongings(store, page))
+    for page in store.entries.pages(where):
+        yield from (item.draft for item in with_details(store, page))
     if where == EVERYTHING:
         if rules := exclusions_of(store.db):
-            yield Checkpoint(EXCLUSIONS, {"rules": rules})
-        yield from (Checkpoint(ALIASES, {"items": names}) for names in store.projects.families())
+            yield JournalRecord(EXCLUSIONS, {"rules": rules})
+        yield from (JournalRecord(ALIASES, {"items": names}) for names in store.projects.families())
         yield from (
-            Checkpoint(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
+            JournalRecord(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
         )
 
 

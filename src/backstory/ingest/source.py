@@ -57,7 +57,7 @@ def ingest(
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
     own, hurry = context.projects.own_names() if wait else (), context.hurry
-    with context.personal.store.metadata.announcing(progress) as announce:
+    with context.personal.store.metadata.publishing_progress(progress) as announce:
         urgent, rest = source.urgent_items(), source.items()
         if urgent is not None and time_limit is None:
             importer.store(_until(deadline, source, urgent), origin=source.origin)

@@ -16,8 +16,10 @@ from tomlkit.exceptions import TOMLKitError
 
 from backstory import limits
 from backstory.agents.agent import SERVER_NAME, Syntax
+from backstory.errors import InvalidInput
 from backstory.install import json_editing
 from backstory.replacing import replacing
+from backstory.sources.files import utf8_text
 
 _LARGEST = 100 * limits.MB
 _UNSAFE = "it is laid out in a way that cannot be edited safely"
@@ -34,8 +36,8 @@ class SettingsFile:
         self.path = path
         self._original = _read(path)
         try:
-            text = (self._original or b"").decode("utf-8-sig")
-        except UnicodeDecodeError:
+            text = utf8_text(self._original or b"")
+        except InvalidInput:
             raise UnusableConfig("it is not saved as UTF-8") from None
         self._is_crlf = 0 < text.count("\r\n") == text.count("\n")
         self.text = self._unchanged = text.replace("\r\n", "\n") if self._is_crlf else text

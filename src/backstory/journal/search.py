@@ -58,7 +58,7 @@ class SearchMethods(JournalBase):
             current_tags=where.tags_from_any_project,
             current_file=current_file_path and recorded_path(context, current_file_path),
         )
-        with context.personal.getting_ready(where) if request.needs_model else nullcontext():
+        with context.personal.preloading(where) if request.needs_model else nullcontext():
             from backstory.search import results
 
             display = results.Display(full, explain)

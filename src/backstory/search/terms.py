@@ -12,7 +12,7 @@ from backstory.model import titled
 from backstory.search.corpus import Candidate, Corpus
 from backstory.store.database import BM25_LENGTH_SHARE, BM25_SATURATION, WordGroup
 from backstory.text.literals import holds
-from backstory.text.query import Unit, telling_words
+from backstory.text.query import Unit, significant_words
 from backstory.text.words import required_forms, runs_in, stem
 
 
@@ -49,7 +49,7 @@ def look_up(corpus: Corpus, units: Sequence[Unit]) -> list[Term]:
 def without_grammar(corpus: Corpus, terms: list[Term]) -> list[Term]:
     """For a relaxed search: a sentence without spaces yields many pairs that are not words."""
     words = {term.unit.text: term for term in terms if term.unit.kind == "word"}
-    telling = telling_words(list(words), {word for word, term in words.items() if term.entries})
+    telling = significant_words(list(words), {word for word, term in words.items() if term.entries})
     kept = [term for term in terms if term.unit.kind != "word" or term.unit.text in telling]
     return kept + look_up(corpus, [Unit("word", word) for word in telling if word not in words])
 

@@ -11,7 +11,7 @@ from backstory import limits
 from backstory.errors import InvalidInput
 from backstory.sources.cutting import pieces
 from backstory.sources.decisions import DecisionRecord, day_in, is_log, record_of
-from backstory.sources.files import not_utf8
+from backstory.sources.files import utf8_text
 from backstory.sources.front_matter import find_front_matter, split_front_matter
 from backstory.sources.rows import plain_key
 from backstory.sources.sections import (
@@ -141,13 +141,7 @@ def text_of(data: bytes) -> str:
             f"The file is over {limits.DOCUMENT_BYTES // limits.MB} MB.",
             "Split it up, or mark it linguist-generated in .gitattributes.",
         )
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise not_utf8() from None
-    if "\0" in text:
-        raise not_utf8()
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return utf8_text(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parts_of(path: str, text: str) -> list[DocumentPart]:

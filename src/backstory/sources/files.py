@@ -119,6 +119,15 @@ def unreadable(path: Path, error: OSError) -> BackstoryError:
     return kind(f"Cannot read {path}: {error.strerror}.", "Check the path and its permissions.")
 
 
+def utf8_text(data: bytes) -> str:
+    """Without a byte order mark. NUL is refused, since it means UTF-16 or binary data."""
+    text = data.decode("utf-8-sig", "surrogateescape")
+    check_utf8(text)
+    if "\0" in text:
+        raise not_utf8()
+    return text
+
+
 def check_utf8(text: str) -> None:
     try:
         text.encode()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from backstory.errors import InvalidInput
 from backstory.limits import PATH_CHARACTERS
-from backstory.model import Attachment, Checkpoint, Draft, DraftLink, Fields, Version
+from backstory.model import Attachment, Draft, DraftLink, Fields, JournalRecord, Version
 from backstory.parameters import Parameter
 from backstory.replies import camel_case
 from backstory.sources.rows import plain_key
@@ -17,7 +17,7 @@ from backstory.sources.rows import plain_key
 # Every row opens with this key, whose value is the version of the format.
 MARKER = "backstory"
 FORMAT = 1
-# What a journal keeps besides its entries. Each travels as a checkpoint that holds a list of text.
+# The kinds of `JournalRecord`. These two hold a list of text.
 ALIASES = "aliases"
 TOMBSTONES = "tombstones"
 # This one holds each rule with the name of the project that it stands for, or null.
@@ -66,15 +66,15 @@ def _part_row(part: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def record_row(record: Checkpoint) -> dict[str, Any]:
-    return {MARKER: FORMAT, "record": record.name, **record.state}
+def record_row(record: JournalRecord) -> dict[str, Any]:
+    return {MARKER: FORMAT, "record": record.kind, **record.values}
 
 
 def is_own(row: Mapping[str, Any]) -> bool:
     return MARKER in row and re.fullmatch(r"\d{1,3}(\.0)?", str(row[MARKER])) is not None
 
 
-def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
+def read_row(row: Mapping[str, Any], place: str) -> Draft | JournalRecord:
     if float(row[MARKER]) > FORMAT:
         raise InvalidInput("A newer version of Backstory wrote this.", "Upgrade Backstory.")
     given = {plain_key(key[:100]): value for key, value in row.items() if value not in _UNSET}
@@ -97,15 +97,15 @@ def read_row(row: Mapping[str, Any], place: str) -> Draft | Checkpoint:
     )
 
 
-def _record(given: Mapping[str, Any]) -> Checkpoint:
+def _record(given: Mapping[str, Any]) -> JournalRecord:
     if given["record"] == EXCLUSIONS:
         rules = _typed(given, "rules", dict)
         _NAMES_OR_DIGESTS.check([*rules, *filter(None, rules.values())])
-        return Checkpoint(EXCLUSIONS, {"rules": rules})
+        return JournalRecord(EXCLUSIONS, {"rules": rules})
     if given["record"] not in (ALIASES, TOMBSTONES):
         raise InvalidInput("This kind of record is unknown.", "Upgrade Backstory.")
     items = _NAMES_OR_DIGESTS.check(given.get("items", []))
-    return Checkpoint(given["record"], {"items": list(items)})
+    return JournalRecord(given["record"], {"items": list(items)})
 
 
 def _typed(given: Mapping[str, Any], key: str, kind: type[T]) -> T:

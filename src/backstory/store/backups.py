@@ -39,7 +39,7 @@ class Backup(NamedTuple):
     # The other journal that it was made of, if that is known.
     other: str | None = None
     # That journal keeps its backups in this folder, and lists this one.
-    is_neighbours: bool = False
+    belongs_to_neighbour: bool = False
 
 
 class Restored(NamedTuple):
@@ -103,7 +103,7 @@ class Backups(ABC):
 
     def listed(self) -> list[Backup]:
         """Newest first: this journal's, and those that no other journal here can claim."""
-        return [one for one in self.identify(self._newest_first()) if not one.is_neighbours]
+        return [one for one in self.identify(self._newest_first()) if not one.belongs_to_neighbour]
 
     def dated_path(self, occasion: str, suffix: str | None = None) -> Path:
         moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
@@ -116,7 +116,7 @@ class Backups(ABC):
                 "Use up to 100 letters, digits, spaces, dots, dashes and underscores.",
             )
         path = self.folder / f"{name.removesuffix(self.suffix)}{self.suffix}"
-        if path.is_file() and self.identify([path])[0].is_neighbours:
+        if path.is_file() and self.identify([path])[0].belongs_to_neighbour:
             path = path.with_name(f"{self.label}-{path.name}")
         if path.exists() or path.is_symlink():
             raise InvalidInput(f"The backup {path.name} already exists.", "Choose another name.")
@@ -138,7 +138,7 @@ class Backups(ABC):
         stems = (given, given.removeprefix("backup_"), f"{self.label}-{given}")
         names = [stem + ending for stem in stems for ending in ("", self.suffix)]
         if found := self.identify(present[name] for name in names if name in present):
-            return min(found, key=lambda one: one.is_neighbours)
+            return min(found, key=lambda one: one.belongs_to_neighbour)
         raise NotFound(f"The backup {given!r} was not found.", "List the backups to see them.")
 
     def last_entry_id(self, backup: Path) -> int:
@@ -149,14 +149,14 @@ class Backups(ABC):
         for file in files_of(backup.path):
             file.unlink(missing_ok=True)
 
-    def keep_apart(self, lasting: KeptOnRestore) -> None:
+    def save_erasures(self, lasting: KeptOnRestore) -> None:
         """Beside the backups, so that it holds for a restore after the journal itself is lost."""
         if self.folder.is_dir():
-            both = lasting.joined(self.kept_apart()._replace(exclusions={}))
+            both = lasting.joined(self.saved_erasures()._replace(exclusions={}))
             with replacing(self._erasures) as partial:
                 partial.write_text(json.dumps(both._replace(tokens=[])._asdict()), "ascii")
 
-    def kept_apart(self) -> KeptOnRestore:
+    def saved_erasures(self) -> KeptOnRestore:
         try:
             return KeptOnRestore(**json.loads(self._erasures.read_bytes()))
         except FileNotFoundError:

@@ -1,10 +1,11 @@
 """What the shared SQL needs of each database: a driver, and a finder of search candidates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from backstory.errors import PermissionDenied, StorageError
 from backstory.model import Filter
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Row = tuple[Any, ...]
+T = TypeVar("T")
 
 
 class Damaged(StorageError):
@@ -80,6 +82,20 @@ class Database(ABC):
         rows = self.rows(sql, parameters)
         return rows[0][0] if rows else None
 
+    def pages(self, sql: str, size: int, start: Any = -(2**63)) -> Iterator[list[Row]]:
+        """`sql` ends with `KEY > ?`, and selects that key first."""
+        sql += " ORDER BY 1 LIMIT ?"
+        return paged(lambda last: self.rows(sql, (last, size)), itemgetter(0), start)
+
+
+def paged(
+    page_after: Callable[[Any], list[T]], key: Callable[[T], Any], start: Any = -(2**63)
+) -> Iterator[list[T]]:
+    """Each page follows the last key of the one before, so rows may change between pages."""
+    while page := page_after(start):
+        start = key(page[-1])
+        yield page
+
 
 class Table:
     """The SQL for one subject."""
@@ -142,7 +158,7 @@ class Finder(Protocol):
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         """The entries with a passage nearest to a unit vector, nearest first."""
 
-    def get_ready(self, where: Filter, dimensions: int) -> None:
+    def preload(self, where: Filter, dimensions: int) -> None:
         """Read whatever the first search under this filter would have to."""
 
 

@@ -2,12 +2,12 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from backstory.model import Entry, Filter
-from backstory.store.database import Database, Row, Table, insert_rows
+from backstory.store.database import Database, Row, Table, insert_rows, paged
 from backstory.store.details import Tags
 from backstory.store.filters import where_sql
 
@@ -56,6 +56,10 @@ class EntryTable(Table):
         return self._select(
             f"e.id > ? AND {sql} ORDER BY e.id LIMIT ?", (entry_id, *parameters, limit)
         )
+
+    def pages(self, where: Filter, size: int = 500) -> Iterator[list[Entry]]:
+        """All that pass the filter, in order of id."""
+        return paged(lambda last: self.after(last, where, size), attrgetter("id"))
 
     def count(self, where: Filter) -> int:
         sql, parameters = where_sql(where)

@@ -1,12 +1,13 @@
 """Checks and repairs: what each database must offer, and the check of the shared indexes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
 from backstory.model import titled
 from backstory.store.backups import Backups
-from backstory.store.database import Row, Table
+from backstory.store.database import Table
 from backstory.store.filters import OUTPUT
 from backstory.text.words import words_of
 
@@ -66,14 +67,15 @@ class IndexCheck(Table):
             f"""SELECT e.id FROM memory_journal e WHERE e.deleted_at IS NULL
                 AND {_absent("backstory_words")} AND {_absent("backstory_unindexed")}"""
         )
-        rows = self._pages(
+        pages = self.db.pages(
             f"""SELECT w.entry_id, w.words, w.length, e.deleted_at, e.title, CAST(e.content AS TEXT)
                 FROM backstory_words w LEFT JOIN memory_journal e ON e.id = w.entry_id
-                WHERE {_absent("backstory_unindexed", "w.entry_id")} AND"""
+                WHERE {_absent("backstory_unindexed", "w.entry_id")} AND w.entry_id > ?""",
+            _PAGE,
         )
         return missing + [
             entry_id
-            for entry_id, words, length, deleted_at, title, content in rows
+            for entry_id, words, length, deleted_at, title, content in chain.from_iterable(pages)
             if content is None
             or deleted_at is not None
             or words.split()[:length] != words_of(titled(title, content))
@@ -92,9 +94,3 @@ class IndexCheck(Table):
                 {_LIVE} AND content_type NOT IN {OUTPUT} AND id IN ?""",
             (ids,),
         )
-
-    def _pages(self, select: str) -> Iterator[Row]:
-        last = -(2**63)
-        while page := self.db.rows(f"{select} w.entry_id > ? ORDER BY 1 LIMIT ?", (last, _PAGE)):
-            yield from page
-            last = page[-1][0]

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from uuid import uuid4
 
+from backstory.background import ProgressReporter
 from backstory.errors import StorageError
 from backstory.model import Progress
-from backstory.pace import Pace
 from backstory.store.database import Table
 from backstory.store.entries import decoded
 
@@ -37,7 +37,7 @@ class Metadata(Table):
         self.set("epoch", uuid4().hex)
 
     @contextmanager
-    def announcing(self, progress: Progress) -> Iterator[Progress]:
+    def publishing_progress(self, progress: Progress) -> Iterator[Progress]:
         """Also lets other processes see how a long job is getting on."""
         has_announced = False
 
@@ -51,7 +51,7 @@ class Metadata(Table):
             pace(step, done, total)
             progress(step, done, total)
 
-        pace = Pace(announce, _ANNOUNCED_EVERY)
+        pace = ProgressReporter(announce, _ANNOUNCED_EVERY)
         yield tell_both
         if has_announced:
             with suppress(StorageError), self.db.writing(_ANNOUNCING_TIMEOUT):

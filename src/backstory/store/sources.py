@@ -32,7 +32,7 @@ def thread_tombstone(origin: str | None, thread: str) -> str:
     return _digest(f"thread\n{origin}\n{thread}")
 
 
-def tombstones_barring(draft: Fields) -> list[str]:
+def tombstones_blocking(draft: Fields) -> list[str]:
     return [*tombstones_of(draft), *_of_threads(draft)]
 
 
@@ -79,30 +79,38 @@ class ErasedVersions:
             number, _, replaced_at = rest.partition(":")
             self._of_name[name].add((number, replaced_at))
 
-    def concern(self, entry: Fields) -> set[tuple[str, str]]:
+    def of(self, entry: Fields) -> set[tuple[str, str]]:
         """The number of each, and when it was replaced."""
         names = map(_digest, _own_names(entry)) if self._of_name else ()
         return {erased for name in names for erased in self._of_name.get(name, ())}
 
     def has(self, entry: Fields, version: Version) -> bool:
-        return (str(version.version), version.replaced_at) in self.concern(entry)
+        return (str(version.version), version.replaced_at) in self.of(entry)
 
     def is_current_in(self, entry: Entry) -> bool:
         """Of an entry as a backup has it."""
         return any(
             number == str(entry.version) and (entry.updated_at or "") < replaced_at
-            for number, replaced_at in self.concern(entry)
+            for number, replaced_at in self.of(entry)
         )
 
     def may_be_current_in(self, draft: Draft) -> bool:
         """A draft need not say which version it is, so any from before the edit counts."""
-        return any((draft.updated_at or "") < replaced_at for _, replaced_at in self.concern(draft))
+        return any((draft.updated_at or "") < replaced_at for _, replaced_at in self.of(draft))
 
 
 class Sources(Table):
     def checkpoints(self, origin: str) -> dict[str, dict[str, Any]]:
         sql = "SELECT name, state FROM backstory_checkpoints WHERE origin = ?"
         return {name: json.loads(state) for name, state in self.db.rows(sql, (origin,))}
+
+    def checkpoint(self, origin: str, name: str) -> dict[str, Any]:
+        sql = "SELECT state FROM backstory_checkpoints WHERE origin = ? AND name = ?"
+        return dict(json.loads(self.db.value(sql, (origin, name)) or "{}"))
+
+    def forget_checkpoint(self, origin: str, name: str) -> None:
+        sql = "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?"
+        self.db.run(sql, (origin, name))
 
     def save_checkpoint(self, origin: str, checkpoint: Checkpoint) -> None:
         self.db.run(
@@ -137,10 +145,8 @@ class Sources(Table):
         return bool(self.db.rows("SELECT 1 FROM backstory_tombstones LIMIT 1"))
 
     def tombstone_pages(self) -> Iterator[list[str]]:
-        sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? ORDER BY digest LIMIT ?"
-        page = [""]
-        while page := self.db.column(sql, (page[-1], _TOMBSTONE_PAGE)):
-            yield page
+        sql = "SELECT digest FROM backstory_tombstones WHERE digest > ?"
+        return ([digest for (digest,) in page] for page in self.db.pages(sql, _TOMBSTONE_PAGE, ""))
 
 
 class CommitTable(Table):

@@ -76,14 +76,6 @@ class SyncState(Table):
         self.db.run("UPDATE backstory_synced SET file = NULL WHERE file = ?", (file,))
         self.db.run("UPDATE backstory_tombstones SET sync_file = NULL WHERE sync_file = ?", (file,))
 
-    def checkpoint(self, origin: str, name: str) -> dict[str, Any]:
-        sql = "SELECT state FROM backstory_checkpoints WHERE origin = ? AND name = ?"
-        return dict(json.loads(self.db.value(sql, (origin, name)) or "{}"))
-
-    def forget_checkpoint(self, origin: str, name: str) -> None:
-        sql = "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?"
-        self.db.run(sql, (origin, name))
-
     def counts(self) -> list[tuple[str | None, str, int]]:
         """Of all that travels, by project and content type."""
         return self.db.rows(

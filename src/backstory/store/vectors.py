@@ -79,7 +79,7 @@ class Vectors(Table):
         sql = "SELECT entry_id FROM backstory_unembedded ORDER BY entry_id DESC LIMIT ?"
         return self.db.column(sql, (limit,))
 
-    def most_wanted(self, projects: Sequence[str], limit: int) -> tuple[list[int], list[int]]:
+    def by_priority(self, projects: Sequence[str], limit: int) -> tuple[list[int], list[int]]:
         """The backlog's start: these projects' last month, then their past and other projects'."""
         is_own = "COALESCE(e.project, '') IN ?" if projects else "1 = 1"
         rows = self.db.rows(

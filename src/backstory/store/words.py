@@ -95,7 +95,7 @@ class Vocabulary(Table):
         self.db.run("INSERT INTO backstory_totals (entries, length) VALUES (0, 0)")
         self.revise(self._indexed())
 
-    def is_true(self) -> bool:
+    def is_correct(self) -> bool:
         by_project, rows = _tally(self._indexed()), self.db.rows
         whole = _whole(by_project)
         totals = whole.pop(_ENTRIES, 0), whole.pop(_LENGTH, 0)
@@ -118,12 +118,9 @@ class Vocabulary(Table):
                     FROM backstory_project_words p WHERE p.word = {word} AND p.project NOT IN ?)"""
 
     def _indexed(self) -> Iterator[Document]:
-        sql = """SELECT entry_id, project, words, length FROM backstory_words
-                 WHERE entry_id > ? ORDER BY 1 LIMIT ?"""
-        last = -(2**63)
-        while page := self.db.rows(sql, (last, _PAGE)):
+        sql = "SELECT entry_id, project, words, length FROM backstory_words WHERE entry_id > ?"
+        for page in self.db.pages(sql, _PAGE):
             yield from (Document(project, words.split(), n) for _, project, words, n in page)
-            last = page[-1][0]
 
 
 Tally = dict[str | None, Counter[str]]
@@ -153,7 +150,7 @@ def _project_rows(by_project: Tally) -> Iterator[tuple[str, str, int]]:
 
 _BATCH = 4_000
 # What triggers and foreign keys leave behind when the sqlite3 shell deletes an entry.
-_BELONGINGS = {
+_DEPENDENT_ROWS = {
     "entry_tags": ("entry_id",),
     "relationships": ("from_entry_id", "to_entry_id"),
     "backstory_versions": ("entry_id",),
@@ -292,7 +289,7 @@ class Words(Table):
         )
 
     def _sweep(self, gone: list[int]) -> None:
-        for table, columns in _BELONGINGS.items() if gone else ():
+        for table, columns in _DEPENDENT_ROWS.items() if gone else ():
             for column in columns:
                 self.db.run(f"DELETE FROM {table} WHERE {column} IN ?", (gone,))
 

@@ -12,7 +12,7 @@ from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.remembered import FILES
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.model import Checkpoint, Draft, Fields, Progress
+from backstory.model import Checkpoint, Draft, Fields, JournalRecord, Progress
 from backstory.sources import own_export
 from backstory.store import Store
 from backstory.store.backups import EXCLUSIONS, exclusions_of
@@ -31,7 +31,7 @@ _BATCH = 500
 _TOMBSTONES_A_LINE = 1000
 _UUID = re.compile(r'"uuid": "([0-9a-f-]{36})"')
 
-Line = Incoming | Checkpoint | RevisionGraph
+Line = Incoming | JournalRecord | RevisionGraph
 
 
 class JournalSync:
@@ -80,7 +80,7 @@ class JournalSync:
             self._progress(step, min(start + _BATCH, len(ids)), len(ids))
 
     def _get(self, name: str) -> dict[str, Any]:
-        return self._store.sync.checkpoint(_STATE, name)
+        return self._store.sources.checkpoint(_STATE, name)
 
     def _set(self, name: str, state: dict[str, Any], origin: str = _STATE) -> None:
         self._store.sources.save_checkpoint(origin, Checkpoint(name, state))
@@ -112,7 +112,7 @@ class JournalSync:
                 if name in stamps:
                     self._note(name, stamp=stamps[name], problem=self._read_file(name))
                 else:
-                    self._store.sync.forget_checkpoint(FILES, name)
+                    self._store.sources.forget_checkpoint(FILES, name)
             self._progress("Reading", done, len(changed))
 
     def _read_file(self, name: str) -> str | None:
@@ -132,7 +132,7 @@ class JournalSync:
             elif isinstance(line, RevisionGraph):
                 self._merge_settings(line, name)
             else:
-                tombstones = line.state["items"]
+                tombstones = line.values["items"]
                 self.replica.has_erased |= self._store.sources.buried(tombstones) != {*tombstones}
                 self._store.sources.add_tombstones(tombstones)
                 self._store.sync.file_tombstones(name, tombstones)
@@ -204,14 +204,14 @@ class JournalSync:
                 if not (tombstones := state.unwritten_tombstones(_TOMBSTONES_A_LINE)):
                     break
                 row = own_export.record_row(
-                    Checkpoint(own_export.TOMBSTONES, {"items": tombstones})
+                    JournalRecord(own_export.TOMBSTONES, {"items": tombstones})
                 )
                 state.file_tombstones(self._append([line_of(row, {})]), tombstones)
                 self._suspect_all()
         with self._step():
             graph, file = self._settings()
             if not file and graph.parts:
-                row = own_export.record_row(Checkpoint(_SETTINGS, {}))
+                row = own_export.record_row(JournalRecord(_SETTINGS, {}))
                 file = self._append([line_of(row, {"parts": graph.parts})])
                 self._set(_SETTINGS, {"lineage": graph.stored(), "file": file})
         for batch in self._batches("Writing", state.unwritten()):
@@ -253,7 +253,7 @@ class JournalSync:
         return name
 
     def _note(self, file: str, **changes: Any) -> None:
-        self._set(file, self._store.sync.checkpoint(FILES, file) | changes, FILES)
+        self._set(file, self._store.sources.checkpoint(FILES, file) | changes, FILES)
 
     def _scrub(self) -> None:
         if self._get("erasure"):
@@ -325,7 +325,7 @@ def _parse(text: str) -> Line | InvalidInput:
             return RevisionGraph.of({"parts": row["sync"]["parts"]})
         item = own_export.read_row(row, "")
         if not isinstance(item, Draft):
-            return item if item.name == own_export.TOMBSTONES else segments.damaged()
+            return item if item.kind == own_export.TOMBSTONES else segments.damaged()
         graph = RevisionGraph.of({key: row["sync"][key] for key in ("revisions", "parts")})
         if not graph.texts() or graph.texts() - {*map(text_digest, texts_of(item))}:
             return segments.damaged()

@@ -27,7 +27,6 @@ from backstory.sync.outgoing import NAMESPACE
 from backstory.sync.revisions import digest_of
 
 PRIVATE_TAGS = ("private", "#private")
-_PAGE = 500
 
 
 def uuid_tombstone(uuid: str) -> str:
@@ -63,11 +62,9 @@ class SharedNotes:
     def unwritten(self) -> list[Entry]:
         """The project's standing facts and marked notes that have never been in the folder."""
         where = Filter(projects=self._project.names, entry_types=STANDING_FACT_TYPES)
-        found, last = dict(self._marked), -(2**63)
-        while page := self._store.entries.after(
-            last, replace(where, content_types=("note",)), _PAGE
-        ):
-            found, last = found | {entry.id: entry for entry in page}, page[-1].id
+        found = dict(self._marked)
+        for page in self._store.entries.pages(replace(where, content_types=("note",))):
+            found |= {entry.id: entry for entry in page}
         return [
             entry
             for entry_id, entry in sorted(found.items())

@@ -72,7 +72,7 @@ class TeamFolder:
         return FolderHistory(self._root, self.path)
 
     def state(self, name: str) -> dict[str, Any]:
-        return self._store.sync.checkpoint(self._origin, name)
+        return self._store.sources.checkpoint(self._origin, name)
 
     def remember(self, name: str, state: dict[str, Any]) -> None:
         self._store.sources.save_checkpoint(self._origin, Checkpoint(name, state))

@@ -88,7 +88,7 @@ def _without_punctuation(token: str) -> str:
 _GRAMMAR = re.compile("[\u3041-\u3096的了吗嗎呢吧啊呀么麼什怎哪谁誰这這那我你他她它们們是]")
 
 
-def telling_words(words: Sequence[str], held: Collection[str]) -> list[str]:
+def significant_words(words: Sequence[str], held: Collection[str]) -> list[str]:
     """A query's words, without the pairs that are grammar or that straddle two words.
 
     `held` are those that some entry holds. A pair that none holds is a missing word only if both

@@ -124,7 +124,7 @@ class _Restore:
     def __init__(self, backups: Backups, given: str | Path, other_journal: bool) -> None:
         self._backups = backups
         self.backup = backups.find(given)
-        if self.backup.is_neighbours and not other_journal:
+        if self.backup.belongs_to_neighbour and not other_journal:
             raise InvalidInput(
                 f"{provenance(self.backup)} Restoring it would replace this journal with that one.",
                 "Name that journal with --db or --source, or pass --other-journal to go ahead.",
@@ -133,14 +133,14 @@ class _Restore:
 
     def carry_over(self, restored: Store, current: KeptOnRestore) -> None:
         """Erasures, exclusions, revocations and the count of ids do not go back in time."""
-        apart = self._backups.kept_apart()
+        apart = self._backups.saved_erasures()
         highest = max(restored.db.last_entry_id(), apart.last_entry_id)
         is_lost = self.backup.is_own and current.last_entry_id < highest
         lasting = current.joined(apart if is_lost else apart._replace(exclusions={}))
         self._notes = []
         if is_lost:
             lasting = lasting._replace(last_entry_id=round(highest / _ID_GAP + 1) * _ID_GAP)
-            self._backups.keep_apart(lasting)
+            self._backups.save_erasures(lasting)
             self._notes.append(
                 f"New entries are numbered from {lasting.last_entry_id + 1:,}, so that none takes "
                 "the id of one that was lost."

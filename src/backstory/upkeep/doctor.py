@@ -108,7 +108,7 @@ def _indexes(embedded_store: EmbeddedStore) -> Check:
     with store.db.reading():
         if ids := store.index_check.misindexed():
             faults.append(f"The keyword index is wrong for entries {_some(ids)}.")
-        if not store.vocabulary.is_true():
+        if not store.vocabulary.is_correct():
             faults.append("The counts of words are wrong.")
         if ids := store.index_check.misembedded():
             faults.append(f"The vector index is wrong for entries {_some(ids)}.")

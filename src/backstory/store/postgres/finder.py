@@ -184,7 +184,7 @@ class PostgresFinder:
                     break
         return self._measure_all(written, passing, limit)
 
-    def get_ready(self, where: Filter, dimensions: int) -> None:
+    def preload(self, where: Filter, dimensions: int) -> None:
         """The server has the indexes."""
 
     def _best_of_any(self, groups: Sequence[WordGroup], passing: Query, limit: int) -> list[int]:

@@ -13,7 +13,7 @@ from backstory.store.sqlite.database import SqliteDatabase, is_short_of_room, is
 from backstory.store.sqlite.finder import SqliteFinder
 from backstory.store.sqlite.maintenance import SqliteMaintenance
 from backstory.store.sqlite.migrations import FORMAT_VERSION, format_version, migrate
-from backstory.store.sqlite.stand_in import StandIn
+from backstory.store.sqlite.stand_in import ReadOnlyCopy
 from backstory.store.store import Store
 
 __all__ = ["FORMAT_VERSION", "open_in_memory", "open_sqlite"]
@@ -27,7 +27,7 @@ def open_sqlite(location: str, *, read_only: bool = False, back_up: bool = True)
     _check_not_lost(path)
     try:
         if read_only and not _is_current(path):
-            return _open_stand_in(path, path, read_only_refusal)
+            return _open_in_memory_copy(path, path, read_only_refusal)
         return _store_on(SqliteDatabase(path, read_only=read_only), path, back_up=back_up)
     except StorageError as error:
         if not (os.access(path, os.R_OK) and path.is_file()):
@@ -79,7 +79,7 @@ def _open_copy(path: Path) -> Store:
         )
 
     with private_copy(path) as copy:
-        store = _open_stand_in(path, copy, refusal)
+        store = _open_in_memory_copy(path, copy, refusal)
     _log.warning("%s or its folder is read-only, so a copy of it is being read.", path)
     return store
 
@@ -91,14 +91,14 @@ def _open_on_full_disk(path: Path, read_only: bool) -> Store:
             "Free some space, as `backstory backup prune` may, and run the program again.",
         )
 
-    store = _open_stand_in(path, path, refusal)
+    store = _open_in_memory_copy(path, path, refusal)
     store.is_protected = read_only
     _log.warning("The disk that holds %s is full, so a copy of it is being read.", path)
     return store
 
 
-def _open_stand_in(path: Path, source: Path, refusal: Callable[[], BackstoryError]) -> Store:
-    db = StandIn(str(path), refusal)
+def _open_in_memory_copy(path: Path, source: Path, refusal: Callable[[], BackstoryError]) -> Store:
+    db = ReadOnlyCopy(str(path), refusal)
     if source.exists():
         db.copy_file(source)
     store = _store_on(db, path)

@@ -64,7 +64,7 @@ class SqliteBackups(FileBackups):
         with closing(SqliteDatabase(self.journal, read_only=True)) as db:
             write_copy(db, target, str(self.journal))
 
-    def write_remains(self) -> Path:
+    def copy_damaged_file(self) -> Path:
         """For a file that SQLite cannot read, and its log."""
         target = self.dated_path("before-restore", REMAINS)
         try:

@@ -56,7 +56,7 @@ class SqliteFinder:
         with self._lock:
             return self._current_mirror().nearest(vector, where, limit)
 
-    def get_ready(self, where: Filter, dimensions: int) -> None:
+    def preload(self, where: Filter, dimensions: int) -> None:
         with self._lock:
             mirror = self._current_mirror()
             mirror.load_signs(dimensions, mirror.scope(where)[0])

@@ -47,7 +47,7 @@ def restore(journal: Path, backup: Path, carry_over: CarryOver) -> Restored:
     with _checked_copy(backup) as staged, closing(SqliteDatabase(journal)) as db:
         with suppress(Damaged):
             return _replace(db, backups, staged, carry_over)
-        remains = backups.write_remains()
+        remains = backups.copy_damaged_file()
         _empty(db)
         return Restored(_replace(db, backups, staged, carry_over).entries, None, remains)
 

@@ -22,7 +22,7 @@ _DERIVED = (
 )
 
 
-class StandIn(SqliteDatabase):
+class ReadOnlyCopy(SqliteDatabase):
     """Once sealed it takes vectors, so that search by meaning works, and nothing of a user's."""
 
     def __init__(self, location: str, refusal: Callable[[], BackstoryError]) -> None:
