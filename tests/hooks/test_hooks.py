@@ -6,8 +6,9 @@ from support.journals import add, fill
 from support.transcripts import Claude
 
 from backstory.agents.events import without
-from backstory.hooks import prompts, supervisor
+from backstory.hooks import supervisor
 from backstory.hooks.framing import framed
+from backstory.text import prompts
 
 QUESTION = "Why do the payment webhooks get processed twice?"
 ANSWER = "The provider retries after five seconds, so we now keep each event id in a table."

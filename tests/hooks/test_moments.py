@@ -118,6 +118,18 @@ def test_resuming_brings_this_branchs_last_conversation(shop, read, hook, ask, n
     assert ask("where were we?", session="next") == ask("where were we?") == ""
 
 
+def test_a_new_branch_is_told_of_the_newest_conversation_that_a_person_had(shop, read, notes):
+    read(Claude("old", shop.root).user("Bisect the leak", gitBranch="HEAD"))
+    talk = Claude("new", shop.root).assistant("Hello", gitBranch="feat")
+    read(talk.user("Draw a logo", gitBranch="feat"))
+    script = {"thread": "job", "role": "user", "content_type": "message", "timestamp": "2099-01-01"}
+    fill(notes, [script | {"content": "Grade this", "metadata": {"scripted": True}}])
+    shop.git("checkout", "-q", "-b", "fresh")
+    brief = notes.brief()
+    assert [turn["content"] for turn in brief["lastConversation"]["turns"]] == ["Draw a logo"]
+    assert "## Last conversation on feat" in brief["text"]
+
+
 @pytest.mark.parametrize(
     ("prompt", "is_question"),
     [

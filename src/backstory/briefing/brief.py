@@ -5,8 +5,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from backstory.briefing import documents
+from backstory.briefing.ending import last_conversation
 from backstory.context import Context
-from backstory.conversations.ending import last_conversation, one_line
+from backstory.conversations.conversation import latest_conversations
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
@@ -14,7 +15,7 @@ from backstory.replies import without_nulls
 from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
 from backstory.team import each_once, for_team
-from backstory.text.excerpts import after_title
+from backstory.text.excerpts import after_title, shorten
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
@@ -114,7 +115,7 @@ def _gather(embedded_store: EmbeddedStore, where: Filter, most: int) -> _Section
     found["latest"] = [
         *[note for note in notes if note.id not in listed and note.entry_type != "flag"][:_LATEST],
         *store.entries.newest(only("commit"), _LATEST),
-        *entries(store.recollections.openings(where, _LATEST)),
+        *(one.opening.entry for one in latest_conversations(store, where, _LATEST) if one.opening),
     ]
     causes = outline.blocked_by([entry.id for entry in found["blockers"]])
     return {
@@ -163,7 +164,7 @@ def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
     elif entry.content_type == "note" and entry.status:
         decided = documents.as_decided(entry)
         subject = after_title(decided.title, decided.content) if decided.content else whole
-    line = one_line(subject, _LINE_CHARACTERS)
+    line = shorten(subject, _LINE_CHARACTERS)
     return without_nulls(
         {
             "id": entry.id,

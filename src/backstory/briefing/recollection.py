@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from backstory.briefing.brief import brief
+from backstory.briefing.ending import Ending, last_conversation
 from backstory.checkout.git import ask_git
 from backstory.context import Context
-from backstory.conversations.ending import Ending, last_conversation
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import LISTED_TYPES, Entry, Filter, Reply

@@ -6,16 +6,17 @@ from heapq import merge
 from itertools import pairwise
 
 from backstory.agents.catalogue import resume_command
+from backstory.conversations.turns import Turn, TurnKind, turns_of
 from backstory.entries import records
 from backstory.errors import InvalidInput
 from backstory.limits import LARGEST_INTEGER
-from backstory.model import OUTPUT_TYPES, Entry, Reply
+from backstory.model import Entry, Reply
 from backstory.replies import entry_reply, without_nulls
 from backstory.store import Store
 from backstory.text.times import parse_moment, stamp
 
 # What an agent does on the way to its answer.
-STEPS = ("narration", "tool")
+STEPS = (TurnKind.NARRATION, TurnKind.TOOL)
 # How long after its parent's last turn a subagent may still start.
 _TO_START = timedelta(hours=1)
 
@@ -42,7 +43,7 @@ def _path_to(store: Store, turn: Entry) -> list[Entry]:
     """A turn of each conversation, from the outermost down to this one."""
     path = [turn]
     while (parent := (path[0].metadata or {}).get("parent_thread")) and isinstance(parent, str):
-        number = store.conversations.latest_turn(parent, _opening(store, path[0]).timestamp)
+        number = store.conversations.turn_at(parent, _opening(store, path[0]).timestamp)
         if number is None or any(one.thread == parent for one in path):
             break
         path.insert(0, records.require(store, number))
@@ -68,12 +69,12 @@ class _Reader:
         self._read.add(centre.thread)
         ids, earlier, later = self._window(centre, size)
         extent = store.conversations.extents([centre.id])[centre.id]
-        exchanges = store.threads.exchanges([centre.id, ids[-1]])
+        exchanges = store.conversations.exchanges([centre.id, ids[-1]])
         asked, ended = (None if one in ids else one for one in exchanges[centre.id])
         opening = extent.opening or ids[0]
         entries = store.entries.get_many([*ids, *filter(None, (opening, asked, ended, later))])
         is_closed = not later or exchanges[ids[-1]].closing in (None, ids[-1])
-        turns = _with_parts([entries[one] for one in ids], is_closed)
+        turns = [*map(_turn, turns_of([entries[one] for one in ids], is_closed=is_closed))]
         until = entries[later].timestamp if later else _soon_after(turns[-1]["timestamp"])
         subagents = self._subagents(centre, turns[0]["timestamp"], until, size)
         reply = {
@@ -83,15 +84,15 @@ class _Reader:
             "turns": list(merge(turns, subagents, key=lambda turn: turn["timestamp"])),
             "earlier": earlier,
             "later": later,
-            "asked": _turn(entries[asked], "prompt") if asked and earlier else None,
-            "ended": _turn(entries[ended], "closing") if ended and later else None,
+            "asked": _turn(Turn(entries[asked], TurnKind.PROMPT)) if asked and earlier else None,
+            "ended": _turn(Turn(entries[ended], TurnKind.CLOSING)) if ended and later else None,
         }
         return without_nulls(reply)
 
     def _window(self, centre: Entry, size: int) -> tuple[list[int], int | None, int | None]:
         """Room that one side has no use for goes to the other."""
-        beside = self._store.conversations.beside
-        before, after = (beside(centre, size + 1, before=side) for side in (True, False))
+        before, after = self._store.conversations.around(centre.id, size + 1, any_project=True)
+        before.reverse()
         back = min(len(before), max(size // 2, size - len(after)))
         ahead = size - back
         ids = [*reversed(before[:back]), centre.id, *after[:ahead]]
@@ -114,26 +115,11 @@ class _Reader:
         return sorted(placed, key=lambda one: one["timestamp"])
 
 
-def _with_parts(entries: list[Entry], is_closed: bool) -> list[Reply]:
-    """`is_closed` says that the last exchange has no further reply off the page."""
-    turns, is_last = [], is_closed
-    for entry in reversed(entries):
-        marked = (entry.metadata or {}).get("turn")
-        if entry.content_type in OUTPUT_TYPES:
-            part = "tool"
-        elif entry.role == "assistant":
-            closes, is_last = is_last, False
-            part = marked if marked in ("plan", "report") else "closing" if closes else "narration"
-        else:
-            part, is_last = ("prompt", True) if entry.role == "user" else ("message", is_last)
-        turns.append(_turn(entry, part))
-    return turns[::-1]
-
-
-def _turn(entry: Entry, part: str) -> Reply:
-    turn = {
+def _turn(turn: Turn) -> Reply:
+    entry = turn.entry
+    reply = {
         "id": entry.id,
-        "turn": part,
+        "turn": turn.kind.value,
         "timestamp": entry.timestamp,
         "author": entry.author,
         "contentType": entry.content_type,
@@ -141,7 +127,7 @@ def _turn(entry: Entry, part: str) -> Reply:
         "content": entry.content,
         "failed": (entry.metadata or {}).get("failed"),
     }
-    return without_nulls(turn)
+    return without_nulls(reply)
 
 
 def _soon_after(stored: str) -> str:

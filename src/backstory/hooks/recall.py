@@ -15,6 +15,7 @@ from backstory.hooks.session import Session
 from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.model import UNINJECTED_TYPES, Reply
+from backstory.text.prompts import own_words, query_of, subject_of
 
 # A wrong memory costs more when nobody asked for one.
 CONFIDENT = 0.75
@@ -83,14 +84,14 @@ class Recall:
         )
 
     def _prompt(self) -> Answer:
-        text = prompts.own_words(self._given.prompt)
+        text = own_words(self._given.prompt)
         if prompts.asks_to_resume(text):
             return self._ending()
         if error := prompts.pasted_error(text):
             seen = self._seen(error, only_failures=False)
             if seen.text:
                 return seen
-        query = prompts.query_of(text) or ""
+        query = query_of(text) or ""
         hits = self._journal.search(
             query,
             limit=_CANDIDATES,
@@ -219,7 +220,7 @@ def _without_bystanders(hits: Iterable[Reply]) -> Iterator[Reply]:
 
 def _for_an_order(query: str, hits: list[Reply]) -> list[Reply]:
     """What stands written bears on an order. That a chore was done before does not."""
-    is_chore = len(prompts.subject_of(query)) < _PARTICULAR_WORDS or hits[0].get("turn") == "prompt"
+    is_chore = len(subject_of(query)) < _PARTICULAR_WORDS or hits[0].get("turn") == "prompt"
     return [
         hit
         for hit in hits

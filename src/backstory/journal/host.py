@@ -52,7 +52,7 @@ class Host:
         return self._context.projects.chosen(None) is not None
 
     def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
-        return Conversation(self._context.embedded_store(source).store, entry_id)
+        return Conversation.holding(self._context.embedded_store(source).store, entry_id)
 
     def commits_of(self, thread: str) -> list[Reply]:
         """The stored commits that a conversation produced, oldest first, each with `evidence`."""

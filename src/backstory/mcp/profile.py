@@ -96,7 +96,7 @@ def _read_conversation(
     total = len(conversation.ids)
     reply: Reply = {"success": True, "thread": conversation.thread, "total": total, "turns": []}
     room = _PAGE_CHARACTERS
-    for place, entry in conversation.turns(offset):
+    for place, entry in conversation.entries(offset):
         turn = _turn(entry, full)
         room -= budget.size_of(turn)
         if room < 0 and reply["turns"]:

@@ -27,7 +27,7 @@ def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -
     if collections := store.collections.of(ids).get(entry.id):
         reply["collections"] = collections
     if turns:
-        before, after = store.threads.around(entry.id, turns)
+        before, after = store.conversations.around(entry.id, turns)
         reply["context"] = {"before": _turns(store, before), "after": _turns(store, after)}
     return reply
 

@@ -16,8 +16,8 @@ from backstory.embedding.space import VectorSpace
 from backstory.errors import ModelUnavailable
 from backstory.model import Filter
 from backstory.store import Store
+from backstory.store.conversations import ExchangeIds
 from backstory.store.database import WordGroup
-from backstory.store.threads import Exchange
 from backstory.store.words import Profile, Vocabulary
 
 # In a journal of a few entries, a word in one of them is still rare.
@@ -48,7 +48,7 @@ class Candidate:
     # Of each passage; empty until measured, and for an entry that has no vectors.
     cosines: list[float] = field(default_factory=list)
     # None until it is looked up, and for what is no turn of an agent's conversation.
-    exchange: Exchange | None = None
+    exchange: ExchangeIds | None = None
     _words: Counter[str] | None = None
 
     @property

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from backstory.search.corpus import Candidate, by_scope
+from backstory.store.conversations import ExchangeIds
 from backstory.store.entries import decoded
-from backstory.store.threads import Exchange
 
 _ROLES = ("user", "assistant", "tool")
 _MARKED_TURNS = ("plan", "report")
@@ -19,9 +19,9 @@ def is_agents_turn(candidate: Candidate) -> bool:
 def find_exchanges(candidates: Iterable[Candidate]) -> None:
     turns = (one for one in candidates if one.exchange is None and is_agents_turn(one))
     for scope, group in by_scope(turns):
-        found = scope.store.threads.exchanges(list(group))
+        found = scope.store.conversations.exchanges(list(group))
         for entry_id, turn in group.items():
-            turn.exchange = found.get(entry_id, Exchange(None, None))
+            turn.exchange = found.get(entry_id, ExchangeIds(None, None))
 
 
 def exchange_key(candidate: Candidate) -> Hashable:

@@ -64,7 +64,7 @@ def _exchange_replies(candidates: list[Candidate]) -> dict[Candidate, Reply]:
     replies: dict[Candidate, Reply] = {}
     for scope, group in by_scope(one for one in candidates if one.exchange):
         outputs = [i for i, one in group.items() if one.profile.role == "tool"]
-        neighbours = scope.store.threads.neighbours(outputs) if outputs else {}
+        neighbours = scope.store.conversations.neighbours(outputs) if outputs else {}
         parts = {i: _parts_of(one, neighbours.get(i)) for i, one in group.items()}
         turns = scope.store.entries.get_many([i for ids in parts.values() for i in ids.values()])
         end = scope.where.as_of or "~"

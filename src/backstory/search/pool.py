@@ -153,7 +153,7 @@ def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
     return {
         group[entry_id]: around
         for scope, group in by_scope(turns)
-        for entry_id, around in scope.store.threads.neighbours(list(group)).items()
+        for entry_id, around in scope.store.conversations.neighbours(list(group)).items()
     }
 
 

@@ -1,18 +1,11 @@
-"""What hooks and the brief read: the entries about a file, and how a conversation ended."""
+"""The entries that are about a file."""
 
-import json
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from backstory.model import STANDING_FACT_TYPES, Filter
 from backstory.store.database import Table
 from backstory.store.filters import where_sql
 
-_NEWEST_FIRST = "ORDER BY e.timestamp DESC, e.id DESC LIMIT ?"
-_METADATA = "COALESCE(e.metadata, '')"
-_SUBAGENTS, _ON_A_BRANCH, _PLANS = '%"parent_thread":%', '%"branch":%', '%"turn": "plan"%'
-# How far back to look for the latest conversations.
-_RECENT_TURNS = 500
 # A hand-written subject may only say so; git's own message also names the commit.
 _IS_REVERT = "lower(e.content) LIKE ? OR lower(e.content) LIKE ?"
 _REVERT_PATTERNS = ("revert%", "%this reverts commit %")
@@ -51,41 +44,3 @@ class Recollections(Table):
             ),
         )
         return [Naming(*row) for row in rows]
-
-    def last_turn(self, where: Filter, branch: str | None) -> int | None:
-        """Not a subagent's. A turn whose branch was not recorded may be on any."""
-        sql, parameters = where_sql(where)
-        on_branch = f'"branch": {json.dumps(branch, ensure_ascii=False) if branch else ""}'
-        found = self.db.column(
-            f"""SELECT e.id FROM memory_journal e
-                 WHERE e.content_type = 'message' AND e.role IN ('user', 'assistant')
-                 AND e.thread IS NOT NULL AND {sql} AND {_METADATA} NOT LIKE ?
-                 AND ({_METADATA} NOT LIKE ? OR replace(e.metadata, ?, '') <> e.metadata)
-                 {_NEWEST_FIRST}""",
-            (*parameters, _SUBAGENTS, _ON_A_BRANCH, on_branch, 1),
-        )
-        return next(iter(found), None)
-
-    def openings(self, where: Filter, limit: int) -> list[int]:
-        """The prompt or plan that began each of the latest conversations, but for subagents'."""
-        sql, parameters = where_sql(where)
-        sql += " AND e.content_type = 'message'"
-        threads = self.db.column(
-            f"""SELECT e.thread FROM memory_journal e WHERE {sql} AND {_METADATA} NOT LIKE ?
-                ORDER BY e.timestamp DESC LIMIT ?""",
-            (*parameters, _SUBAGENTS, _RECENT_TURNS),
-        )
-        first = f"""SELECT e.id FROM memory_journal e WHERE e.thread = ? AND {sql}
-                    AND (e.role = 'user' OR e.metadata LIKE ?) ORDER BY e.timestamp, e.id LIMIT 1"""
-        latest = [*dict.fromkeys(filter(None, threads))][:limit]
-        return [i for one in latest for i in self.db.column(first, (one, *parameters, _PLANS))]
-
-    def calls(self, thread: str, tools: Sequence[str], limit: int) -> list[int]:
-        """A conversation's latest calls of these tools, the oldest first."""
-        named = " OR ".join(["lower(e.content) LIKE ?"] * len(tools))
-        found = self.db.column(
-            f"""SELECT e.id FROM memory_journal e WHERE e.thread = ? AND e.role = 'tool'
-                AND e.deleted_at IS NULL AND ({named}) {_NEWEST_FIRST}""",
-            (thread, *(f"{tool.lower()}%" for tool in tools), limit),
-        )
-        return found[::-1]

@@ -17,7 +17,6 @@ from backstory.store.recollection import Recollections
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import CommitTable, Documents, Sources
 from backstory.store.sync import SyncState
-from backstory.store.threads import Threads
 from backstory.store.vectors import Vectors
 from backstory.store.words import Vocabulary, Words
 
@@ -33,7 +32,6 @@ class Store:
         self.entries = EntryTable(db, self.tags)
         self.links = Links(db)
         self.commits = CommitTable(db)
-        self.threads = Threads(db)
         self.conversations = Conversations(db)
         self.versions = Versions(db)
         self.attachments = Attachments(db)

@@ -92,6 +92,23 @@ def window(text: str, start: int, width: int) -> tuple[int, int]:
     return start, end
 
 
+def excerpt(text: str, most: int, start: int = 0) -> dict[str, str | bool]:
+    """As a reply shows a text: its `content`, and `truncated` if that is not all of it."""
+    first, end = window(text, start, most)
+    return (
+        {"content": text[first:end], "truncated": True} if len(text) > most else {"content": text}
+    )
+
+
+def shorten(text: str, most: int) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.split())
+    if len(line) <= most:
+        return line
+    cut = line[:most]
+    return f"{cut.rpartition(' ')[0] if ' ' in cut[-30:] else cut}…"
+
+
 def snippet(text: str, marks: list[Mark]) -> str:
     """One line around the densest matches, which stand between `**`."""
     start, end = window(text, densest_start(marks, SNIPPET_CHARACTERS), SNIPPET_CHARACTERS)

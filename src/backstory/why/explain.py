@@ -183,7 +183,7 @@ class _Answer:
         if is_unsaved:
             found += [(tie, None) for tie in ties.of_unsaved(self._target.path)[:_TIES_PER_COMMIT]]
         exchanges = (
-            self._store.threads.exchanges([tie.call.id for tie, _ in found]) if found else {}
+            self._store.conversations.exchanges([tie.call.id for tie, _ in found]) if found else {}
         )
         turns = self._store.entries.get_many([i for ids in exchanges.values() for i in ids if i])
         replies: dict[int, Reply] = {}

@@ -1,0 +1,51 @@
+"""What a person's prompt is about, if anything."""
+
+import re
+
+from backstory import limits
+from backstory.text.query import Unit, parse_query
+
+_COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|![^\s\[]")
+# What editors and Claude Code itself add to a prompt, or send in place of one.
+_MACHINE_TAG = re.compile(r"<((?:ide_|system-|task-|command-|local-command-|backstory-)[\w-]+)>")
+# Words that steer a conversation without having a subject.
+_STEERING = frozenset(
+    """again agree agreed ahead alright approve approved awesome back bye cancel carry continue
+    cool correct done fine finish fix go going good got great hello hey hi keep let lets lgtm like
+    looks makes much next nice no nope now ok okay one perfect please proceed redo resume retry
+    right run sense sounds start step stop sure thank thanks thx try undo wait work worked works
+    yeah yep yes""".split()  # noqa: SIM905
+)
+_LEAST_SUBJECT_WORDS = 2
+# The model reads about this much of a query.
+_QUERY_CHARACTERS = min(1_000, limits.QUERY_CHARACTERS)
+READ_CHARACTERS = 20_000
+
+
+def own_words(prompt: str) -> str:
+    """What the user typed or pasted; nothing if that is a command."""
+    text = both_ends(prompt, READ_CHARACTERS)
+    while found := _MACHINE_TAG.search(text):
+        text = text[: found.start()] + text[found.end() :].partition(f"</{found[1]}>")[2]
+    return "" if _COMMAND.match(text.strip()) else text.strip()
+
+
+def query_of(text: str) -> str | None:
+    query = both_ends(" ".join(text.split()), _QUERY_CHARACTERS)
+    subject = subject_of(query)
+    has_literal = any(unit.kind == "literal" and len(unit.text) > 3 for unit in subject)
+    return query if has_literal or len(subject) >= _LEAST_SUBJECT_WORDS else None
+
+
+def subject_of(query: str) -> list[Unit]:
+    return [
+        unit
+        for unit in parse_query(f"{query} ok").units
+        if unit.text.lower() not in _STEERING and any(map(str.isalpha, unit.text))
+    ]
+
+
+def both_ends(text: str, most: int) -> str:
+    """People put the question before what they paste, or after it."""
+    half = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:half]}\n{text[-half:]}"
