@@ -62,7 +62,7 @@ def cut_down(
     source: EmbeddedStore, answers: list[str], size: int, generator: random.Random
 ) -> EmbeddedStore:
     """A journal in memory with these entries, and others at random up to `size`."""
-    store, small = source.store, source.alike(open_in_memory())
+    store, small = source.store, source.with_store(open_in_memory())
     ids = [one.id for one in store.entries.with_source_ids(answers)]
     others = generator.sample(range(1, store.entries.count(Filter()) + 1), size)
     ids = sorted(list(dict.fromkeys([*ids, *others]))[:size])

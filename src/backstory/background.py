@@ -15,7 +15,7 @@ _NICENESS = 10
 
 
 def in_background(work: Callable[[], T], name: str, *, daemon: bool | None = None) -> Future[T]:
-    """A pool's threads would not survive a fork, nor a stuck call."""
+    """Run on a new thread. A pool would not survive a fork or a stuck call."""
     result: Future[T] = Future()
 
     def run() -> None:
@@ -35,8 +35,8 @@ def lower_thread_priority() -> None:
             os.nice(_NICENESS)
 
 
-def leave_running(command: Sequence[str], environment: Mapping[str, str]) -> None:
-    """At low priority, and out of reach of this terminal's Ctrl-C."""
+def start_detached(command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """Start a process at low priority, out of reach of this terminal's Ctrl-C."""
     quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.BELOW_NORMAL_PRIORITY_CLASS
@@ -50,7 +50,7 @@ def leave_running(command: Sequence[str], environment: Mapping[str, str]) -> Non
 
 
 class ProgressReporter:
-    """A `Progress` that says a line every so often. A job that is over by then says nothing."""
+    """A `Progress` that reports a line at intervals, with the time left. Quick jobs are silent."""
 
     def __init__(self, say: Callable[[str], None], seconds: float) -> None:
         self._say, self._seconds = say, seconds

@@ -1,7 +1,7 @@
 """What the hooks keep between events, in files so that no hook waits for the journal.
 
 They hold digests, entry numbers and fixed phrases: never a prompt, a path or an entry's text.
-Saying a thing twice is better than failing an agent, so a file that cannot be used is ignored.
+A file that cannot be used is ignored: repeating a memory is better than failing an agent.
 """
 
 import json
@@ -17,7 +17,7 @@ from backstory import settings
 
 # Claude Code keeps a session that long.
 _SESSION_SECONDS = 30 * 24 * 3600
-# About 4,000 events, of which the older half then goes.
+# About 4,000 events. Past this, the older half is dropped.
 _LOG_BYTES = 500_000
 
 
@@ -45,7 +45,7 @@ def write_lines(file: Path, lines: Iterable[str], mode: str) -> None:
 
 
 class HookFiles:
-    """Those of one journal."""
+    """The hook files of one journal."""
 
     def __init__(self, location: str) -> None:
         if settings.is_postgres_url(location):
@@ -86,7 +86,7 @@ class HookFiles:
                     file.unlink()
 
     def forget(self, entry_ids: Collection[int], threads: Collection[str]) -> None:
-        """Leave no trace of these entries having been given, nor of these sessions."""
+        """Leave no trace of these entries having been injected, nor of these sessions."""
         keys = {f"personal:{entry_id}" for entry_id in entry_ids}
         names = set(map(digest_of, threads))
         with suppress(OSError):

@@ -24,7 +24,7 @@ FOLLOWED_BYTES = 4 * MB
 MESSAGE_BYTES = 16 * MB
 NESTING = 64
 
-# What a file may ask of a reader.
+# Limits on imported files.
 # Room for the longest content with every character escaped.
 ROW_CHARACTERS = 2 * MB
 # A row of our own export also holds the entry's history and attachments.
@@ -48,7 +48,7 @@ def too_deep() -> InvalidInput:
 
 
 def check_nesting(value: object, spare: int = 0) -> None:
-    """`spare` is how many levels are the format's own."""
+    """Refuse deep nesting. `spare` is how many levels the file format itself adds."""
     level = [value]
     for _ in range(NESTING + spare + 1):
         level = [

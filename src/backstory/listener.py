@@ -11,7 +11,7 @@ from backstory.errors import Misconfigured
 
 
 def listen(host: str, port: int, suggestion: str) -> socket.socket:
-    """Takes connections at once. `suggestion` is what to do if the port cannot be had."""
+    """A listening socket. `suggestion` is the advice to give if the port is unavailable."""
     host = host.strip("[]")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

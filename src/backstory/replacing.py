@@ -1,4 +1,4 @@
-"""Putting a file in place only once it is whole."""
+"""Replacing a file atomically."""
 
 import os
 import tempfile

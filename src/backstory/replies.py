@@ -1,4 +1,4 @@
-"""Entries and links as replies spell them."""
+"""Entries and links as JSON replies."""
 
 from functools import cache
 from typing import Any

@@ -138,13 +138,13 @@ def test_whether_any_entry_has_a_word_under_any_filter(store, exact, monkeypatch
 
 
 def test_the_word_index_is_read_once_however_few_entries_a_filter_seems_to_pass(store, monkeypatch):
-    plans, run = [], store.db.planned_afresh
+    plans, run = [], store.db.column_unprepared
 
     def explained(sql, parameters):
         plans.extend(run(f"EXPLAIN {sql}", parameters))
         return run(sql, parameters)
 
-    monkeypatch.setattr(store.db, "planned_afresh", explained)
+    monkeypatch.setattr(store.db, "column_unprepared", explained)
     # A narrow range of times is taken to hold one entry, however many it has.
     week = Filter(since="2020-06-01", before="2020-06-08")
     store.db.run("UPDATE pg_class SET reltuples = 1e6 WHERE oid = 'backstory_words'::regclass")

@@ -13,7 +13,7 @@ import click
 from backstory import settings
 from backstory.agents.agent import Agent
 from backstory.agents.catalogue import known_agents
-from backstory.background import leave_running
+from backstory.background import start_detached
 from backstory.cli import rendering
 from backstory.cli.command import command, common, finish, journal_options, open_journal
 from backstory.cli.terminal import progress_bars, say, warn
@@ -174,7 +174,7 @@ def _ingest_the_rest(options: dict[str, Any]) -> None:
         "BACKSTORY_REDACT": "0" if options["redact"] is False else None,
     }
     command = [sys.executable, "-P", "-m", "backstory", "ingest", "transcripts"]
-    leave_running(command, os.environ | {name: value for name, value in given.items() if value})
+    start_detached(command, os.environ | {name: value for name, value in given.items() if value})
 
 
 def _report(reply: Reply, unchanged_verb: str) -> None:

@@ -1,4 +1,4 @@
-"""Embedding the entries that are waiting for it, the most wanted first."""
+"""Embedding the entries that are waiting for it, in order of priority."""
 
 import logging
 import os
@@ -18,8 +18,8 @@ from backstory.store.vectors import Encoded, Vectors
 # `reindex`, or it would slow down every search for hours.
 SMALL_BACKLOG = 200
 _SEARCH_SECONDS = 0.5
-# What starting the model on a text costs, as a length of text.
-_BYTES_A_PASS = 40
+# The fixed cost of one run of the model, in bytes of text.
+_BYTES_PER_PASS = 40
 _BATCH = 128
 # Long entries could make one batch outlast its claim.
 _BATCH_SECONDS = 4.0
@@ -82,9 +82,9 @@ def embed_small_backlog(embedded_store: EmbeddedStore, timeout: float | None = N
     if not ids or len(ids) > SMALL_BACKLOG or embedded_store.store.db.read_only:
         return not ids
     # Counted in text and not by the clock, so that a busy machine gives the same answers.
-    room = _SEARCH_SECONDS * embedded_store.space().embedder.record.bytes_a_second
+    room = _SEARCH_SECONDS * embedded_store.space().embedder.record.bytes_per_second
     texts = embedded_store.store.vectors.texts(ids)
-    spent = accumulate(len(texts.get(i, "").encode()) + _BYTES_A_PASS for i in ids)
+    spent = accumulate(len(texts.get(i, "").encode()) + _BYTES_PER_PASS for i in ids)
     fitting = max(1, sum(total <= room for total in spent))
     embed(embedded_store, ids[:fitting], workers=cores(), timeout=timeout)
     return fitting == len(ids)
@@ -112,13 +112,13 @@ def embed_backlog(
     embedded_store.space()
     workers, embedded = max(1, cores() - low_priority), 0
     total = len(vectors.by_priority(own, _ALL)[0]) if last_month_only else vectors.backlog()
-    # A few new turns are wanted now, and are no burden.
+    # A small backlog is needed soon and costs little, so it keeps normal priority.
     low_priority = low_priority and total > SMALL_BACKLOG
     with embedded_store.store.metadata.publishing_progress(progress) as progress:
         for left, wanted in _batches(vectors, own, last_month_only, stop):
             progress("Embedding", max(0, total - left), total)
             if ids := vectors.claim(wanted):
-                going = _for_a_while(stop)
+                going = _until_batch_ends(stop)
                 embedded += embed(
                     embedded_store,
                     ids,
@@ -146,7 +146,7 @@ def _batches(
         if plan == previous:
             # Another process has claimed them all.
             stop.wait(_IDLE_SECONDS)
-        # Sorting a backlog is slow, but what is stored meanwhile may be the most wanted.
+        # Sorting a backlog is slow, but what is stored meanwhile may have higher priority.
         previous, spent = plan, time.monotonic() - started
         expiry = time.monotonic() + max(_BATCH_SECONDS, spent / _SHARE_FOR_PLANNING)
         for start in range(0, len(plan), _BATCH):
@@ -166,7 +166,7 @@ class BackgroundEmbedding:
         embedded_stores: Sequence[Callable[[], EmbeddedStore]],
         own: Callable[[], Sequence[str]],
     ) -> None:
-        """Each store is asked for anew, since a team's may not be open yet."""
+        """Stores are given as functions, since a team's may not be open yet."""
         self._embedded_stores, self._own = embedded_stores, own
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._work, name="embedding", daemon=True)
@@ -195,14 +195,14 @@ def _has_work(embedded_store: EmbeddedStore) -> bool:
     )
 
 
-def _for_a_while(stop: threading.Event) -> Callable[[], bool]:
+def _until_batch_ends(stop: threading.Event) -> Callable[[], bool]:
     deadline = time.monotonic() + _BATCH_SECONDS
     return lambda: time.monotonic() < deadline and not stop.is_set()
 
 
 @contextmanager
 def _mapper(workers: int, low_priority: bool) -> Iterator[Callable[..., Iterator[Encoded | None]]]:
-    """Only its own threads lose priority: the caller's goes on to hold the write lock."""
+    """A `map` on worker threads. Only they lose priority: the caller takes the write lock."""
     if workers <= 1 and not low_priority:
         yield map
         return

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # How long a first search or write, and a bulk job, wait for the model to download.
 BRIEF_TIMEOUT = 3.0
 LONG_TIMEOUT = 3600.0
-_WORTH_A_THREAD = 10_000
+_PRELOAD_FROM_ENTRIES = 10_000
 
 
 class EmbeddedStore:
@@ -44,7 +44,7 @@ class EmbeddedStore:
         recorded = self.store.vectors.space()
         return recorded.model if recorded else DEFAULT_MODEL
 
-    def alike(self, store: Store, source: str | None = None) -> "EmbeddedStore":
+    def with_store(self, store: Store, source: str | None = None) -> "EmbeddedStore":
         """Another store, read with the same model."""
         return EmbeddedStore(source or self.source, store, self.model, download=self._download)
 
@@ -65,7 +65,7 @@ class EmbeddedStore:
         from backstory.embedding.space import VectorSpace
 
         if not self._is_recorded(embedder):
-            self._adopt(embedder)
+            self._record_model(embedder)
         with self.store.db.reading():
             state = self._state()
             space = VectorSpace(self.model, embedder, self.store.vectors.rotation())
@@ -79,13 +79,13 @@ class EmbeddedStore:
         with ExitStack() as stack:
 
             def start(work: Callable[[], object]) -> None:
-                # What goes wrong there goes wrong again, for the search to report.
-                stack.callback(in_background(work, "getting ready").exception)
+                # Ignore a failure: the search will meet it again and report it.
+                stack.callback(in_background(work, "preloading").exception)
 
             if recorded:
                 start(lambda: load_tokenizer(find_model(self.model, None).tokenizer))
-            if recorded and self.store.db.last_entry_id() >= _WORTH_A_THREAD:
-                # Two threads that import a package at once can be shown half of it.
+            if recorded and self.store.db.last_entry_id() >= _PRELOAD_FROM_ENTRIES:
+                # Import it here: a thread that races another can see it half initialised.
                 import numpy  # noqa: F401
 
                 start(partial(self.store.finder.preload, where, recorded.dimensions))
@@ -112,7 +112,7 @@ class EmbeddedStore:
         recorded = self.store.vectors.space()
         return recorded is not None and recorded.fingerprint == embedder.fingerprint
 
-    def _adopt(self, embedder: "Embedder") -> None:
+    def _record_model(self, embedder: "Embedder") -> None:
         self._refuse_to_mix(embedder)
         if self.store.db.read_only:
             raise ModelUnavailable(
@@ -137,8 +137,8 @@ class EmbeddedStore:
 _ENTRIES_READ = 300
 _CHARACTERS_READ = 400
 _FEWEST_ENTRIES = 5
-# Of the entries. The English model finds few of these, however many others it finds.
-_LARGELY = 1 / 3
+# The share of foreign entries from which to advise the multilingual model.
+_FOREIGN_SHARE = 1 / 3
 _FEWEST_WORDS = 3
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`]*`", re.DOTALL)
 # Two characters of a script without spaces, or a word of prose: one that stands alone, with no
@@ -167,7 +167,7 @@ def language_advice(embedded_store: EmbeddedStore) -> Advice | None:
     with suppress(ModelUnavailable):
         knows = embedded_store.embedder(None).knows
     share = foreign_share((entry.text for entry in entries), knows)
-    if share < _LARGELY:
+    if share < _FOREIGN_SHARE:
         return None
     source = " --source team" * (embedded_store.source == "team")
     return Advice(
@@ -177,7 +177,7 @@ def language_advice(embedded_store: EmbeddedStore) -> Advice | None:
 
 
 def foreign_share(texts: Iterable[str], knows: Callable[[str], bool]) -> float:
-    """Of the texts with enough prose to judge, those in which most words are not English."""
+    """The share of texts that are mostly not English, among those with enough prose."""
     verdicts = []
     for text in texts:
         words = pattern_for(text, _WORD).findall(_CODE.sub(" ", text[:_CHARACTERS_READ]))

@@ -39,7 +39,7 @@ class ModelOutput(NamedTuple):
     """One pass of the model over a passage."""
 
     start: int
-    # The whole passage's, at unit length.
+    # The whole passage's vector, at unit length.
     vector: Floats
     token_ids: list[int]
     tokens: Floats
@@ -62,8 +62,8 @@ class Embedder:
         return int(min(self._opening, self._closing))
 
     def read(self, text: str) -> list[ModelOutput]:
-        """Passage by passage. One at a time, since int8 vectors vary with their batch."""
-        readings = []
+        """Embed each passage on its own, since int8 vectors vary with their batch."""
+        outputs = []
         spans = passage_spans(text)[::-1]
         while spans:
             start, end = spans.pop()
@@ -72,8 +72,8 @@ class Embedder:
                 middle = break_between(text, (2 * start + end) // 3 + 1, (start + 2 * end) // 3)
                 spans += [(middle, end), (start, middle)]
             else:
-                readings.append(self.read_tokens(token_ids, start))
-        return readings
+                outputs.append(self.read_tokens(token_ids, start))
+        return outputs
 
     def vector_of(self, query: str) -> Floats:
         return self.read_tokens(self.tokenize(query)).vector
@@ -105,7 +105,7 @@ class Embedder:
         tokens: list[list[int]] = [[] for _ in pieces]
         end = 0
         for token_id in self.tokenize("".join(pieces)):
-            # A byte-level token is spelled with one character a byte.
+            # A byte-level token is spelled with one character per byte.
             end += len(self._tokenizer.id_to_token(token_id) or "")
             tokens[min(bisect_left(ends, end), len(pieces) - 1)].append(token_id)
         return tokens
@@ -142,7 +142,7 @@ class Embedder:
 
 
 def load_embedder(files: ModelFiles) -> Embedder:
-    """One copy a process, however many journals are open."""
+    """One copy per process, however many journals are open."""
     with _loading, explaining_failure(files.tokenizer.parent):
         return _load(files)
 
@@ -242,7 +242,7 @@ def _session(network: Path, optimisation: str, save_as: Path | None = None) -> A
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, optimisation)
-    # Callers run one text a core, which is faster than sharing cores within a text.
+    # Callers run one text per core, which is faster than sharing cores within a text.
     options.intra_op_num_threads = 1
     # Both would keep, for good, as much memory as the longest text needed.
     options.enable_mem_pattern = options.enable_cpu_mem_arena = False

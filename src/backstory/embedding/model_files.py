@@ -92,7 +92,7 @@ def _prepared(folders: list[Path], record: ModelRecord, progress: Progress) -> M
 
 
 def _has_weights_of(record: ModelRecord, folder: Path) -> bool:
-    """By their size. Preparing them checks their content."""
+    """Judged by size alone; preparing the weights checks their content."""
     weights = folder / "model.safetensors"
     return weights.is_file() and weights.stat().st_size == record.weights_bytes
 
@@ -118,7 +118,7 @@ class Download:
         with cls._lock:
             key = (record, cache_folder())
             download = cls._current.get(key)
-            if download is None or download._is_spent():
+            if download is None or download._may_retry():
                 download = cls._current[key] = cls(*key)
             return download
 
@@ -155,7 +155,7 @@ class Download:
     def _is_silent(self) -> bool:
         return self._received is None and self._age() > _SILENT_SECONDS
 
-    def _is_spent(self) -> bool:
+    def _may_retry(self) -> bool:
         return not self._thread.is_alive() and self._age() > _RETRY_SECONDS
 
     def _fetch(self) -> None:

@@ -32,7 +32,7 @@ class ModelRecord:
     # The most tokens read at once, without the opening and closing ones.
     window: int
     # About how much text two cores embed in a second.
-    bytes_a_second: int
+    bytes_per_second: int
     # From this cosine up, two notes say the same: a conflict when written, duplicates afterwards.
     conflict_cosine: float
     # From this one up, a write mentions the other note.
@@ -47,7 +47,7 @@ ENGLISH = ModelRecord(
     pooling="mean",
     # Its published window. It accepts 512, but reads them badly.
     window=254,
-    bytes_a_second=35_000,
+    bytes_per_second=35_000,
     conflict_cosine=0.85,
     similar_cosine=0.70,
     # local-memory-mcp's, which uses the same model.
@@ -62,7 +62,7 @@ MULTILINGUAL = ModelRecord(
     pooling="first",
     # It accepts far more, but this holds a passage in most scripts.
     window=510,
-    bytes_a_second=7_000,
+    bytes_per_second=7_000,
     # Centred, its cosines of close texts are within 0.05 of the English model's, and on both sides
     # of them (benchmarks/model_thresholds.py), so the documented thresholds hold for both.
     conflict_cosine=0.85,
@@ -78,7 +78,7 @@ def is_supported(record: ModelRecord) -> bool:
 
 
 def record_of(model: str) -> ModelRecord:
-    """A model that is not supported is taken to behave as the default one does."""
+    """An unsupported model is assumed to behave like the default one."""
     return _SUPPORTED.get(model) or replace(ENGLISH, name=model, revision=None)
 
 
@@ -90,19 +90,19 @@ class ModelFiles(NamedTuple):
     # be the same on every machine though the last digits of its numbers may not be.
     centres: Path | None = None
     fingerprint: str | None = None
-    # Whether it is worth a packed copy: a supported model, in its place in the cache.
+    # Set for a supported model, whose files stay in one place in the cache.
     use_packed_copy: bool = False
 
 
 def cache_folder(variable: str = "HF_HUB_CACHE", name: str = "hub") -> Path:
-    """As the hub documents it; asking its library would cost 0.1 s at every start."""
+    """The path that the hub documents. Asking its library would cost 0.1 s at every start."""
     caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     home = os.environ.get("HF_HOME") or Path(caches, "huggingface")
     return Path(os.environ.get(variable) or Path(home, name)).expanduser()
 
 
 def load_tokenizer(path: Path) -> "CompiledTokenizer":
-    """One copy a process. Loading needs no numpy and frees the interpreter, so it can go ahead."""
+    """One copy per process. It needs no numpy and releases the GIL, so it can be preloaded."""
     with _loading:
         return _compiled(path)
 
@@ -122,7 +122,7 @@ def assets_folder() -> Path:
 
 
 def make_once(target: Path, fill: Callable[[Path], None]) -> None:
-    """The folder appears whole or not at all. A second process waits for the first."""
+    """Create a folder atomically. A second process waits for the first."""
     from filelock import FileLock
 
     draft = target.with_name(f"{target.name}.partial")

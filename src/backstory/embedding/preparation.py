@@ -14,7 +14,7 @@ from backstory.errors import ModelUnavailable
 from backstory.model import Progress
 
 _STEP = "Preparing the model"
-_TEXTS, _TOKENS_A_TEXT = 64, 32
+_TEXTS, _TOKENS_PER_TEXT = 64, 32
 # A byte-level vocabulary starts with single bytes, and goes on from common tokens to rare ones.
 _FIRST_WORD = 256
 
@@ -79,9 +79,9 @@ def _last_merge(token: str, ranks: dict[tuple[str, str], int]) -> tuple[str, str
 
 
 def _centres(embedder: Embedder, progress: Progress) -> Floats:
-    """What the model says of any text at all: its mean passage vector and mean token vector.
+    """The model's mean passage vector and mean token vector, to subtract from its output.
 
-    Left in, they make every cosine high and most sign bits the same. The texts are babble from
+    Left in, they make every cosine high and most sign bits the same. They are random tokens from
     the model's own vocabulary, drawn by Zipf's law, so they favour no subject.
     """
     # Python keeps this generator's numbers the same from version to version.
@@ -89,8 +89,8 @@ def _centres(embedder: Embedder, progress: Progress) -> Floats:
     spread = embedder.ordinary_tokens / _FIRST_WORD
     means = []
     for done in range(1, _TEXTS + 1):
-        babble = [int(_FIRST_WORD * spread ** chance()) for _ in range(_TOKENS_A_TEXT)]
-        passage, tokens = embedder.uncentred(babble)
+        sample = [int(_FIRST_WORD * spread ** chance()) for _ in range(_TOKENS_PER_TEXT)]
+        passage, tokens = embedder.uncentred(sample)
         means.append((passage, tokens.mean(axis=0)))
         progress(_STEP, done, _TEXTS)
     return np.asarray(np.mean(means, axis=0), np.float32)

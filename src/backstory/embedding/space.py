@@ -1,4 +1,4 @@
-"""A journal's vector space: how readings are packed for storage and compared afterwards."""
+"""A journal's vector space: how embeddings are packed for storage and compared afterwards."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -18,7 +18,7 @@ _PASSAGES_MATCHED = 2
 
 @cache
 def new_rotation(dimensions: int) -> bytes:
-    """Spreads a vector evenly over its coordinates, so that every sign bit says as much."""
+    """A random rotation, so that every sign bit of a vector carries equal information."""
     gaussian = np.random.default_rng(0).standard_normal((dimensions, dimensions))
     return np.linalg.qr(gaussian)[0].astype(_STORED_ROTATION).tobytes()
 
@@ -32,13 +32,11 @@ class VectorSpace:
         self._rotation = np.frombuffer(rotation, _STORED_ROTATION).reshape(size, size).astype("f4")
 
     def encode(self, text: str) -> Encoded:
-        readings = self.embedder.read(text)
-        vectors = np.stack([reading.vector for reading in readings])
+        outputs = self.embedder.read(text)
+        vectors = np.stack([output.vector for output in outputs])
         scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
-        kept = [reading.tokens[self._telling(reading)] for reading in readings]
-        layout = [
-            (reading.start, len(tokens)) for reading, tokens in zip(readings, kept, strict=True)
-        ]
+        kept = [output.tokens[self._kept_tokens(output)] for output in outputs]
+        layout = [(output.start, len(tokens)) for output, tokens in zip(outputs, kept, strict=True)]
         return Encoded(
             vectors=np.rint(scaled).astype(np.int8).tobytes(),
             layout=np.array(layout, _LAYOUT).tobytes(),
@@ -95,10 +93,10 @@ class VectorSpace:
             np.matmul(block.astype(np.float32), rotated.T, out=sums[start : start + 256])
         return sums
 
-    def _telling(self, reading: ModelOutput) -> list[int]:
+    def _kept_tokens(self, output: ModelOutput) -> list[int]:
         """The first use of each token that is not filler: two in five, at no cost in recall."""
         firsts: dict[int, int] = {}
-        for position, token_id in enumerate(reading.token_ids):
+        for position, token_id in enumerate(output.token_ids):
             if not self.embedder.is_filler(token_id):
                 firsts.setdefault(token_id, position)
         return list(firsts.values())

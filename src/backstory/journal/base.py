@@ -63,6 +63,6 @@ class JournalBase:
 
 def _team_of(personal: EmbeddedStore, location: str, read_only: bool) -> Team:
     return Team(
-        lambda: personal.alike(open_store(location, read_only=read_only), "team"),
+        lambda: personal.with_store(open_store(location, read_only=read_only), "team"),
         is_remote=settings.is_postgres_url(location),
     )

@@ -159,7 +159,7 @@ class Host:
 
     def progress_elsewhere(self) -> str | None:
         """How far any process has got with reading or embedding, and the time left."""
-        return self._store.metadata.announced()
+        return self._store.metadata.published_progress()
 
     def queue_missing_vectors(self) -> None:
         queue_missing(self._store)

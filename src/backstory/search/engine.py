@@ -44,7 +44,7 @@ def open_scope(
         if with_model:
             space = embedded_store.space()
             if not embed_small_backlog(embedded_store, _WRITE_TIMEOUT):
-                remedy = store.metadata.announced() or _CATCHING_UP
+                remedy = store.metadata.published_progress() or _CATCHING_UP
                 shortfalls.append(
                     f"Some entries of the {embedded_store.source} journal are not embedded yet, "
                     f"and are found by keyword only. {remedy}."

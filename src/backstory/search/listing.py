@@ -113,7 +113,7 @@ def as_it_stood(
             for entry_id, names in embedded_store.store.collections.of(changed).items():
                 for name in names if past.entries.get(entry_id) else ():
                     past.collections.add(name, entry_id)
-        then = embedded_store.alike(past)
+        then = embedded_store.with_store(past)
         if with_vectors:
             _embed(then, embedded_store.store, changed)
         yield [(embedded_store, where), (then, where)]

@@ -36,7 +36,7 @@ class AccessTokens(Table):
         self.db.run(sql, (moment, digests))
 
     def keep_only(self, known: list[Grant], moment: str) -> None:
-        """Any other is revoked: nothing says that it has not been already."""
+        """Revoke every other token, since it may have been revoked after the backup was made."""
         self.db.run(
             "DELETE FROM backstory_access_tokens WHERE digest IN ?", ([g.digest for g in known],)
         )
@@ -45,7 +45,7 @@ class AccessTokens(Table):
             self.add(grant)
 
     def personal_entries(self) -> int:
-        """What a token would reveal. Deleted entries count, since they can be brought back."""
+        """Count the personal entries that a token would reveal, deleted ones included."""
         sql = "SELECT count(*) FROM memory_journal WHERE COALESCE(is_personal, 1) <> 0"
         return int(self.db.value(sql))
 

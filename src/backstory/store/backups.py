@@ -20,10 +20,10 @@ from backstory.store.sources import Sources
 
 COPY = ".db"
 EXPORT = ".jsonl.gz"
-# What was left of a journal too damaged to back up.
-REMAINS = ".damaged"
+# A raw copy of a journal that is too damaged to back up.
+DAMAGED = ".damaged"
 _ERASURES = ".erasures.json"
-BACKUP_ENDINGS = (EXPORT, _ERASURES, *(kind + end for kind in (COPY, REMAINS) for end in ENDINGS))
+BACKUP_ENDINGS = (EXPORT, _ERASURES, *(kind + end for kind in (COPY, DAMAGED) for end in ENDINGS))
 
 # No folders, streams or hidden files, and none of the names that Windows keeps for devices.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w .+-]{0,99}", re.IGNORECASE)
@@ -34,11 +34,11 @@ _log = logging.getLogger(__name__)
 
 class Backup(NamedTuple):
     path: Path
-    # False also where it cannot be told.
+    # Whether it is known to be a backup of this journal.
     is_own: bool
     # The other journal that it was made of, if that is known.
     other: str | None = None
-    # That journal keeps its backups in this folder, and lists this one.
+    # Whether that other journal also keeps its backups in this folder.
     belongs_to_neighbour: bool = False
 
 
@@ -54,6 +54,8 @@ EXCLUSIONS = "excluded_projects"
 
 
 class KeptOnRestore(NamedTuple):
+    """What a restore must not roll back."""
+
     # An id that someone has noted must never come to mean another entry.
     last_entry_id: int
     tombstones: list[str]
@@ -71,7 +73,7 @@ class KeptOnRestore(NamedTuple):
         return cls(db.last_entry_id(), tombstones, exclusions_of(db), AccessTokens(db).all())
 
     def joined(self, other: "KeptOnRestore") -> "KeptOnRestore":
-        """Only this one's tokens are known to be live."""
+        """Combine the two, but keep only this one's tokens: the other's may be revoked."""
         return KeptOnRestore(
             max(self.last_entry_id, other.last_entry_id),
             sorted({*self.tombstones, *other.tombstones}),
@@ -90,7 +92,7 @@ def add_exclusions(db: Database, rules: dict[str, str | None]) -> None:
 
 
 class Backups(ABC):
-    """None of this needs the journal to be readable."""
+    """Lists, names and removes backups. It works even if the journal cannot be read."""
 
     folder: Path
     suffix: str
@@ -99,15 +101,15 @@ class Backups(ABC):
 
     @abstractmethod
     def identify(self, paths: Iterable[Path]) -> list[Backup]:
-        """Whose each one is. They need not be in the folder."""
+        """Work out which journal each backup is of. They need not be in the folder."""
 
     def listed(self) -> list[Backup]:
         """Newest first: this journal's, and those that no other journal here can claim."""
         return [one for one in self.identify(self._newest_first()) if not one.belongs_to_neighbour]
 
-    def dated_path(self, occasion: str, suffix: str | None = None) -> Path:
+    def dated_path(self, reason: str, suffix: str | None = None) -> Path:
         moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-        return self.folder / f"{self.label}-{occasion}-{moment}{suffix or self.suffix}"
+        return self.folder / f"{self.label}-{reason}-{moment}{suffix or self.suffix}"
 
     def named_path(self, name: str) -> Path:
         if not _NAME.fullmatch(name) or len(name.encode()) > _NAME_BYTES:
@@ -142,17 +144,17 @@ class Backups(ABC):
         raise NotFound(f"The backup {given!r} was not found.", "List the backups to see them.")
 
     def last_entry_id(self, backup: Path) -> int:
-        """0 if it cannot be told at a glance."""
+        """The highest entry id in a backup, or 0 if that cannot be read quickly."""
         return 0
 
     def remove(self, backup: Backup) -> None:
         for file in files_of(backup.path):
             file.unlink(missing_ok=True)
 
-    def save_erasures(self, lasting: KeptOnRestore) -> None:
-        """Beside the backups, so that it holds for a restore after the journal itself is lost."""
+    def save_erasures(self, kept: KeptOnRestore) -> None:
+        """Save them beside the backups, so that a restore honours them if the journal is lost."""
         if self.folder.is_dir():
-            both = lasting.joined(self.saved_erasures()._replace(exclusions={}))
+            both = kept.joined(self.saved_erasures()._replace(exclusions={}))
             with replacing(self._erasures) as partial:
                 partial.write_text(json.dumps(both._replace(tokens=[])._asdict()), "ascii")
 
@@ -185,11 +187,11 @@ class FileBackups(Backups):
 
     @abstractmethod
     def write(self, target: Path) -> None:
-        """The journal as it stands at one moment."""
+        """Write a consistent copy of the journal."""
 
 
 class ServerBackups(Backups):
-    """Of a journal on a server. The caller writes and reads them, as it does any export."""
+    """Exports of a journal on a server. The caller writes and reads them."""
 
     @abstractmethod
     def emptied(self) -> AbstractContextManager[None]:

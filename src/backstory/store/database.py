@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Damaged(StorageError):
-    """Only a restore mends it."""
+    """The database is corrupt, and only a restore can repair it."""
 
 
 class Database(ABC):
@@ -56,7 +56,7 @@ class Database(ABC):
 
     @abstractmethod
     def reserve_entry_ids(self, last: int) -> None:
-        """Give out none up to this one."""
+        """Never assign an id up to and including this one."""
 
     @abstractmethod
     def tune(self) -> None:
@@ -109,9 +109,9 @@ _MOST_PARAMETERS = 6_000
 
 
 def insert_rows(db: Database, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    """For tables with triggers, where a statement costs far more than a row.
+    """Insert many rows with few statements, which is much faster on tables with triggers.
 
-    At each one SQLite copies the pages it will change, and FTS5 writes out a new segment.
+    At each statement SQLite copies the pages it will change, and FTS5 writes out a new segment.
     """
     marks, step = f"({','.join('?' * len(columns))})", _MOST_PARAMETERS // len(columns)
     for start in range(0, len(rows), step):
@@ -131,7 +131,7 @@ class WordGroup(NamedTuple):
 
     words: tuple[str, ...]
     weight: float
-    # In how many entries of all the journals being searched.
+    # Document frequency, across all the journals being searched.
     entries: int
 
 
@@ -153,13 +153,13 @@ class Finder(Protocol):
         """
 
     def has_any(self, group: WordGroup, where: Filter) -> bool:
-        """Whether an entry has one of these words, which is far quicker told than which is best."""
+        """Whether any entry has one of these words. Much faster than ranking."""
 
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         """The entries with a passage nearest to a unit vector, nearest first."""
 
     def preload(self, where: Filter, dimensions: int) -> None:
-        """Read whatever the first search under this filter would have to."""
+        """Load what the first search under this filter would need."""
 
 
 def read_only_refusal() -> PermissionDenied:

@@ -33,7 +33,7 @@ class Attachments(Table):
         return Attachment(*rows[0]) if rows else None
 
     def texts(self, ids: Sequence[int]) -> dict[int, str]:
-        """The text attachments of each entry, run together."""
+        """The text attachments of each entry, concatenated."""
         sql = "SELECT entry_id, data FROM backstory_attachments WHERE is_text = 1 AND entry_id IN ?"
         texts: dict[int, str] = defaultdict(str)
         for entry_id, data in self.db.rows(sql, (ids,)):

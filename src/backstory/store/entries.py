@@ -1,4 +1,4 @@
-"""The entries themselves."""
+"""Reading and writing entries."""
 
 import dataclasses
 import json
@@ -39,7 +39,7 @@ class EntryTable(Table):
         self._tags = tags
 
     def get(self, entry_id: int) -> Entry | None:
-        """Deleted or not."""
+        """Also returns a deleted entry."""
         return self.get_many([entry_id]).get(entry_id)
 
     def get_many(self, ids: Sequence[int]) -> dict[int, Entry]:
@@ -94,7 +94,7 @@ class EntryTable(Table):
         return self.db.column("SELECT id FROM memory_journal WHERE superseded_by IN ?", (ids,))
 
     def superseded_uuids(self, before: str | None) -> list[str]:
-        """Of the entries that are superseded, or that were by a given moment."""
+        """The UUIDs of entries that are superseded, or that were by a given time."""
         sql = "SELECT uuid FROM memory_journal WHERE superseded_at < ? AND uuid IS NOT NULL"
         return self.db.column(sql, (before or "~",))
 
@@ -111,7 +111,7 @@ class EntryTable(Table):
         return self._identities("origin", [origin])
 
     def with_source_ids(self, source_ids: Sequence[str]) -> list[Identity]:
-        """From any origin."""
+        """Matches entries of any origin."""
         return self._identities("source_id", source_ids)
 
     def insert(self, entries: Sequence[Entry]) -> None:

@@ -1,4 +1,4 @@
-"""Removing entries for good, with what other tables have noted of them."""
+"""Erasing entries, and every trace of them in other tables."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 class Erasure(Table):
     def remove(self, entries: Sequence[Entry]) -> None:
-        """Foreign keys take their links, versions and attachments along, and triggers the rest."""
+        """Delete entries and add their tombstones. Foreign keys and triggers delete the rest."""
         ids = [entry.id for entry in entries]
         Sources(self.db).add_tombstones(
             sorted(name for entry in entries for name in tombstones_of(entry))
@@ -41,7 +41,7 @@ class Erasure(Table):
         self.note_removal()
 
     def drop_checkpoints_holding(self, holds: Callable[[str], bool]) -> None:
-        """A source is then read again from its start, and tombstones keep out what was erased."""
+        """Drop checkpoints that quote erased text. Tombstones filter the source's next read."""
         self._drop_checkpoints(
             lambda state: any(holds(json.loads(text)) for text in _JSON_STRING.findall(state))
         )
@@ -63,7 +63,7 @@ class Erasure(Table):
         return found
 
     def unscrubbed(self) -> str | None:
-        """Names the last removal whose traces may still be in the database's files."""
+        """The id of the last removal whose traces may still be in the database's files."""
         return Metadata(self.db).get(_UNSCRUBBED)
 
     def note_scrubbed(self, removal: str) -> None:

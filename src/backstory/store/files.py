@@ -11,7 +11,7 @@ from pathlib import Path
 from backstory.errors import InvalidInput
 
 LOG = "-wal"
-# The file itself, what is not yet in it, and what must be rolled back out of it.
+# The database, its write-ahead log and its rollback journal.
 DATA_ENDINGS = ("", LOG, "-journal")
 ENDINGS = (*DATA_ENDINGS, "-shm")
 
@@ -19,7 +19,7 @@ _open: dict[int, Path] = {}
 
 
 def files_of(database: Path) -> list[Path]:
-    """Whether or not they exist. SQLite puts them beside the file that a link leads to."""
+    """The database and its side files, existing or not. SQLite resolves symbolic links."""
     return [Path(os.path.realpath(database) + ending) for ending in ENDINGS]
 
 

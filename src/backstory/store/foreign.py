@@ -20,12 +20,12 @@ _COPY_ATTEMPTS = 20
 
 @contextmanager
 def private_copy(path: Path) -> Iterator[Path]:
-    """Even a read-only connection leaves -wal and -shm files beside the original."""
+    """A temporary copy: even a read-only connection would leave files beside the original."""
     path = path.resolve()
     with TemporaryDirectory(prefix="backstory-") as folder:
         for attempt in range(_COPY_ATTEMPTS):
             copy = Path(folder, f"{attempt}.db")
-            if _copied_at_rest(path, copy):
+            if _copied_unchanged(path, copy):
                 yield copy
                 return
             for stale in Path(folder).iterdir():
@@ -33,7 +33,7 @@ def private_copy(path: Path) -> Iterator[Path]:
     raise StorageError(f"{path} keeps changing.", "Stop the program writing to it and try again.")
 
 
-def _copied_at_rest(path: Path, copy: Path) -> bool:
+def _copied_unchanged(path: Path, copy: Path) -> bool:
     try:
         before = _states(path)
         for suffix in before:
@@ -65,7 +65,7 @@ class ForeignDatabase:
     def __init__(self, connection: apsw.Connection, copy: Path) -> None:
         self.copy = copy
         self._connection = connection
-        # Views are left out: one can compute for ever.
+        # Skip views, since a view can run for ever.
         names = connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         self.tables: set[str] = {name for (name,) in names}
 

@@ -7,14 +7,14 @@ from backstory.store.words import Vocabulary
 
 
 class ColumnTypes(NamedTuple):
-    """How a database spells what the two spell differently."""
+    """The SQL that differs between the two databases."""
 
     text: str
     integer: str
     blob: str
     # What follows the columns of a table that is read and updated by its key alone.
     keyed: str
-    # For each row, with a `name`, an `event` and an `action`.
+    # A row-level trigger, with a `name`, an `event` and an `action`.
     trigger: str
 
 

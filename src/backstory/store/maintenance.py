@@ -19,7 +19,7 @@ def _absent(table: str, entry_id: str = "e.id") -> str:
     return f"NOT EXISTS (SELECT 1 FROM {table} x WHERE x.entry_id = {entry_id})"
 
 
-_FORGOTTEN = f"""SELECT e.id FROM memory_journal e
+_NEVER_QUEUED = f"""SELECT e.id FROM memory_journal e
     WHERE e.deleted_at IS NULL AND e.content_type NOT IN {OUTPUT}
     AND ({_absent("embeddings")} OR {_absent("backstory_tokens")})
     AND {_absent("backstory_unembedded")} AND {_absent("backstory_unindexed")}"""
@@ -30,7 +30,7 @@ _UNUSABLE = """SELECT v.entry_id FROM embeddings v
 
 
 class Maintenance(Protocol):
-    """What is particular to one database. `IndexCheck` checks the tables that all of them share.
+    """The upkeep that differs between databases. `IndexCheck` covers the shared tables.
 
     Methods are called outside any transaction, and raise only `StorageError` and
     `PermissionDenied`. Those that report must work on a journal that is open read-only.
@@ -46,7 +46,7 @@ class Maintenance(Protocol):
         """The bytes that the journal takes up."""
 
     def damage(self) -> list[str]:
-        """Faults in the entries' own storage, a sentence each. Only a restore mends these."""
+        """Faults in the entries' own storage, a sentence each. Only a restore repairs these."""
 
     def index_faults(self) -> list[str]:
         """Faults in the indexes that this database alone keeps, a sentence each."""
@@ -59,7 +59,7 @@ class Maintenance(Protocol):
 
 
 class IndexCheck(Table):
-    """What is only waiting its turn to be indexed or embedded is no fault."""
+    """Compares derived tables with the entries. An entry that is still queued is no fault."""
 
     def misindexed(self) -> list[int]:
         """Entries whose indexed words are missing, left over, or not those of their text."""
@@ -83,7 +83,7 @@ class IndexCheck(Table):
 
     def misembedded(self) -> list[int]:
         """Entries whose vectors are missing, left over or malformed."""
-        return self.db.column(f"{_FORGOTTEN} UNION {_UNUSABLE}")
+        return self.db.column(f"{_NEVER_QUEUED} UNION {_UNUSABLE}")
 
     def embed_again(self, ids: Sequence[int]) -> None:
         """Drop these entries' vectors, and put those that should have some on the backlog."""

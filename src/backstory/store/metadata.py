@@ -1,4 +1,4 @@
-"""Facts about the journal itself, by name."""
+"""Key-value metadata about the journal itself."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from backstory.store.entries import decoded
 
 _PROGRESS = "progress"
 # In seconds.
-_ANNOUNCED_EVERY, _STOPPED_AFTER, _ANNOUNCING_TIMEOUT = 2.0, 20.0, 0.5
+_PUBLISH_EVERY, _STOPPED_AFTER, _PUBLISH_TIMEOUT = 2.0, 20.0, 0.5
 
 
 class Metadata(Table):
@@ -38,26 +38,26 @@ class Metadata(Table):
 
     @contextmanager
     def publishing_progress(self, progress: Progress) -> Iterator[Progress]:
-        """Also lets other processes see how a long job is getting on."""
-        has_announced = False
+        """Wrap `progress` so that other processes can see a long job's progress too."""
+        has_published = False
 
-        def announce(line: str) -> None:
-            nonlocal has_announced
-            has_announced = True
-            with suppress(StorageError), self.db.writing(_ANNOUNCING_TIMEOUT):
+        def publish(line: str) -> None:
+            nonlocal has_published
+            has_published = True
+            with suppress(StorageError), self.db.writing(_PUBLISH_TIMEOUT):
                 self.set(_PROGRESS, json.dumps([time.time(), line]))
 
-        def tell_both(step: str, done: int, total: int | None) -> None:
-            pace(step, done, total)
+        def report(step: str, done: int, total: int | None) -> None:
+            reporter(step, done, total)
             progress(step, done, total)
 
-        pace = ProgressReporter(announce, _ANNOUNCED_EVERY)
-        yield tell_both
-        if has_announced:
-            with suppress(StorageError), self.db.writing(_ANNOUNCING_TIMEOUT):
+        reporter = ProgressReporter(publish, _PUBLISH_EVERY)
+        yield report
+        if has_published:
+            with suppress(StorageError), self.db.writing(_PUBLISH_TIMEOUT):
                 self.db.run("DELETE FROM backstory_metadata WHERE name = ?", (_PROGRESS,))
 
-    def announced(self) -> str | None:
+    def published_progress(self) -> str | None:
         """The progress of a long job in any process, unless that has stopped."""
         moment, line = decoded(self.get(_PROGRESS), list) or (0, None)
         return line if abs(time.time() - moment) < _STOPPED_AFTER else None
@@ -68,7 +68,7 @@ _PREFIX = "sighting:"
 
 class SnapshotTable(Table):
     def of(self, entry_keys: Sequence[str], projects: Sequence[str]) -> dict[str, dict[str, str]]:
-        """Only those made in this project: an entry of no project is read in any checkout."""
+        """This project's snapshots only, since an entry of no project is read in any checkout."""
         sql = "SELECT name, value FROM backstory_metadata WHERE name IN ?"
         rows = self.db.rows(sql, ([_PREFIX + key for key in entry_keys],))
         records = {name.removeprefix(_PREFIX): decoded(value, dict) or {} for name, value in rows}

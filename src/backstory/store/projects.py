@@ -13,25 +13,25 @@ class CheckoutRecord(NamedTuple):
 
     project: str
     root_commit: str | None
-    # What the entries written in it record.
+    # Stored in the `checkout` field of entries written in it.
     id: str = ""
     birth: str = ""
     # Its origin's address or path, and the stamp of the settings that this was read from.
     origin: str = ""
     settings: str = ""
-    # The projects it has left.
+    # The projects that it used to belong to.
     former: tuple[str, ...] = ()
     worktrees: tuple[str, ...] = ()
 
 
 class Alias(NamedTuple):
     family: str
-    # Set by a person's `move`, which no change of remotes undoes.
+    # Set by `projects move`. A change of remotes never overrides it.
     moved_to: str | None = None
 
 
 class Filing(NamedTuple):
-    """Where an entry is filed."""
+    """The fields that tie an entry to a project."""
 
     project: str
     origin: str | None
@@ -70,7 +70,7 @@ class ProjectNames(Table):
         }
 
     def save_checkouts(self, changes: Mapping[str, CheckoutRecord | None]) -> None:
-        """None removes one."""
+        """A value of None deletes the row."""
         self.db.run("DELETE FROM backstory_checkouts WHERE git_folder IN ?", (list(changes),))
         self.db.run_many(
             """INSERT INTO backstory_checkouts (git_folder, project, root_commit, details)
@@ -83,7 +83,7 @@ class ProjectNames(Table):
         return {name: Alias(*alias) for name, *alias in rows}
 
     def save_aliases(self, changes: Mapping[str, Alias | None]) -> None:
-        """None removes one."""
+        """A value of None deletes the row."""
         self.db.run("DELETE FROM backstory_aliases WHERE name IN ?", (list(changes),))
         self.db.run_many(
             "INSERT INTO backstory_aliases (name, family, moved_to) VALUES (?, ?, ?)",
@@ -98,7 +98,7 @@ class ProjectNames(Table):
         )
 
     def join(self, names: Sequence[str]) -> None:
-        """Record that these are one project, as an export says, unless they were parted here."""
+        """Record that these are one project, as an export says, unless they were split here."""
         family = sorted({*names, *self.aliases(names)})
         known = {name for one in self.checkouts().values() for name in (one.project, *one.former)}
         if len({min(self.aliases([name]), default=name) for name in known & {*family}}) > 1:
@@ -111,7 +111,7 @@ class ProjectNames(Table):
 
     def names(self) -> list[str]:
         """Every project that an entry belongs to."""
-        # Hops through the index, where DISTINCT would read all of it.
+        # A skip scan of the index, where DISTINCT would read all of it.
         return self.db.column(
             """WITH RECURSIVE named(project) AS (
                    SELECT min(project) FROM memory_journal WHERE project IS NOT NULL
@@ -140,7 +140,7 @@ class ProjectNames(Table):
         return [ProjectTally(*row) for row in self.db.rows(sql)]
 
     def filings(self, names: Sequence[str]) -> dict[int, Filing]:
-        """Of every entry under these names, deleted or not."""
+        """For every entry under these names, deleted or not."""
         sql = "SELECT id, project, origin, checkout FROM memory_journal WHERE project IN ?"
         return {number: Filing(*filing) for number, *filing in self.db.rows(sql, (names,))}
 
@@ -153,7 +153,7 @@ class ProjectNames(Table):
         return [Clue(*row) for row in self.db.rows(sql, (names,))]
 
     def refile(self, ids: Sequence[int], filing: Filing) -> None:
-        """An entry keeps its origin if the new one has an entry with its source id."""
+        """Move entries. One keeps its origin if its source id is taken in the new origin."""
         self.db.run(
             """UPDATE memory_journal SET moved_from = COALESCE(moved_from, '') || project || ?
                WHERE id IN ? AND project <> ?""",
@@ -172,7 +172,7 @@ class ProjectNames(Table):
         return f"\n{project}\n" in f"\n{left or ''}"
 
     def drop_copies(self, ids: Sequence[int], origin: str) -> None:
-        """Those that `origin` holds too, unless somebody has changed them or added to them."""
+        """Delete those that `origin` also has, unless they were edited, tagged or linked."""
         self.db.run(
             """DELETE FROM memory_journal AS e
                WHERE e.id IN ? AND e.version = 1 AND e.superseded_by IS NULL
@@ -189,7 +189,7 @@ class ProjectNames(Table):
         )
 
     def read_again(self, origins: Sequence[str]) -> None:
-        """The checkpoints stay, empty, since they also say which origin a project has."""
+        """Reset checkpoints. Their rows stay, since they record which origin a project has."""
         self.db.run("UPDATE backstory_checkpoints SET state = '{}' WHERE origin IN ?", (origins,))
 
     def moves(self) -> dict[int, dict[str, Any]]:

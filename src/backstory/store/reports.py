@@ -32,7 +32,7 @@ class Browsing(Table):
     def newest(
         self, where: Filter, limit: int, older_than: Entry | None = None, *more: Clause
     ) -> list[int]:
-        """Pages follow on from an entry, so the last costs no more than the first."""
+        """The page after `older_than`. Unlike an offset, this is as fast for the last page."""
         sql, parameters = joined([*clauses_of(where), *more])
         if older_than:
             sql += " AND (e.timestamp, e.id) < (?, ?)"
@@ -64,7 +64,7 @@ class Browsing(Table):
 
 
 class KeptPairs(Table):
-    """Pairs of entries that look alike, and that someone has said should both stand."""
+    """Pairs of entries that look alike, and that someone chose to keep."""
 
     def all(self) -> list[tuple[int, ...]]:
         sql = "SELECT name FROM backstory_metadata WHERE name LIKE ?"
@@ -130,7 +130,7 @@ class Outline(Table):
         return dict(self.db.rows(f"{_WAITING} AND r.from_entry_id IN ?", (ids,)))
 
     def notes_between(self, low: int, high: int, where: Filter) -> list[Entry]:
-        """Those with an id above `low`, up to `high`, with only what tells what they name."""
+        """Notes with `low < id <= high`, with only the fields that staleness checks read."""
         sql, parameters = where_sql(where)
         rows = self.db.rows(
             f"""SELECT e.id, CAST(e.content AS TEXT), e.title, e.files, e.timestamp,
@@ -200,7 +200,7 @@ class Tallies(Table):
         return list(map(DayTally._make, rows))
 
     def by_project(self, column: ProjectColumn, where: Filter) -> list[ProjectActivity]:
-        """The largest first."""
+        """The project with the most entries comes first."""
         sql, parameters = where_sql(where)
         rows = self.db.rows(
             f"""SELECT e.{column}, count(*), min({_DAY}), max({_DAY}), count(DISTINCT {_DAY})

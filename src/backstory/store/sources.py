@@ -16,7 +16,7 @@ _VERSION = "version:"
 
 
 def tombstones_of(entry: Fields) -> list[str]:
-    """Digests of the names it could return under; a source's id may itself be revealing."""
+    """A digest of each name it could be imported under. A plain source id could leak text."""
     names = _exact_names(entry)
     if entry.source_id and entry.source_digest:
         # The same row in a file that was moved or copied.
@@ -37,12 +37,12 @@ def tombstones_blocking(draft: Fields) -> list[str]:
 
 
 def exact_tombstones(entry: Fields) -> list[str]:
-    """Those that mean this entry, and never a twin of it from another source."""
+    """Tombstones that match only this entry, not a copy of it from another source."""
     return [*map(_digest, _exact_names(entry)), *_of_threads(entry)]
 
 
 def version_tombstones(entry: Entry, version: Version) -> list[str]:
-    """Nothing in them comes from the text, which could then be guessed."""
+    """Tombstones for one version. They don't hash its text, which could then be guessed."""
     names = map(_digest, _own_names(entry))
     return [f"{_VERSION}{name}:{version.version}:{version.replaced_at}" for name in names]
 
@@ -50,7 +50,7 @@ def version_tombstones(entry: Entry, version: Version) -> list[str]:
 def _own_names(entry: Fields) -> list[str]:
     names = [entry.uuid] if entry.uuid else []
     number = entry.id if isinstance(entry, Entry) else getattr(entry, "number", None)
-    # Another program's row is given a random UUID, of version 4, each time that it is taken in.
+    # Another program's row is given a random UUID, of version 4, at each import.
     if number and (entry.uuid or "")[14:15] in ("", "4"):
         names.append(f"number\n{number}\n{entry.timestamp}")
     return names
@@ -70,7 +70,7 @@ def _digest(name: str) -> str:
 
 
 class ErasedVersions:
-    """A number alone would not do: after a restore, a later edit may be given the same."""
+    """Erased versions, by number and time: after a restore, an edit may reuse a number."""
 
     def __init__(self, tombstones: Iterable[str]) -> None:
         self._of_name: dict[str, set[tuple[str, str]]] = defaultdict(set)
@@ -80,7 +80,7 @@ class ErasedVersions:
             self._of_name[name].add((number, replaced_at))
 
     def of(self, entry: Fields) -> set[tuple[str, str]]:
-        """The number of each, and when it was replaced."""
+        """The number and replacement time of each of the entry's erased versions."""
         names = map(_digest, _own_names(entry)) if self._of_name else ()
         return {erased for name in names for erased in self._of_name.get(name, ())}
 
@@ -88,14 +88,14 @@ class ErasedVersions:
         return (str(version.version), version.replaced_at) in self.of(entry)
 
     def is_current_in(self, entry: Entry) -> bool:
-        """Of an entry as a backup has it."""
+        """Whether a backup's copy of an entry is at a version that was erased since."""
         return any(
             number == str(entry.version) and (entry.updated_at or "") < replaced_at
             for number, replaced_at in self.of(entry)
         )
 
     def may_be_current_in(self, draft: Draft) -> bool:
-        """A draft need not say which version it is, so any from before the edit counts."""
+        """Whether the draft predates the edit. It need not say which version it is."""
         return any((draft.updated_at or "") < replaced_at for _, replaced_at in self.of(draft))
 
 
@@ -151,7 +151,7 @@ class Sources(Table):
 
 class CommitTable(Table):
     def hashes(self, origin: str) -> list[str]:
-        """Of those read from one repository."""
+        """The hashes of the commits read from one repository."""
         sql = """SELECT source_id FROM memory_journal
                  WHERE content_type = 'commit' AND origin = ? AND source_id NOT LIKE ?"""
         return self.db.column(sql, (origin, "%+%"))
@@ -171,7 +171,7 @@ class StoredSection(NamedTuple):
 
 class Documents(Table):
     def sections(self, origin: str) -> list[StoredSection]:
-        """Deleted ones too."""
+        """Includes deleted sections."""
         sql = """SELECT id, source_id, source_digest, deleted_at, files, metadata
                  FROM memory_journal WHERE content_type = 'doc' AND origin = ? ORDER BY id"""
         return [
@@ -190,7 +190,7 @@ class Documents(Table):
         ]
 
     def of_readme(self, where: Filter) -> list[int]:
-        """The sections of the README at the root, or where else a forge would find it."""
+        """The sections of the README at the root, or in `.github/` or `docs/`."""
         sql, parameters = where_sql(where)
         ranges = [
             (f"{folder}{name}", f"{folder}{name}/")

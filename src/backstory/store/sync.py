@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from backstory.store.database import Table, insert_rows
 
-# Every machine reads these from its own checkout.
-_TRAVELS = "e.content_type <> 'doc'"
+# Documents are not synced: every machine reads them from its own checkout.
+_IS_SYNCED = "e.content_type <> 'doc'"
 
 
 class Synced(NamedTuple):
     entry_id: int
-    # What every journal calls the entry.
+    # The entry's id across all synced journals.
     name: str
     # As JSON.
     lineage: str
@@ -47,7 +47,7 @@ class SyncState(Table):
     def new(self) -> list[int]:
         """The entries that have no lineage yet."""
         return self.db.column(
-            f"""SELECT e.id FROM memory_journal e WHERE {_TRAVELS}
+            f"""SELECT e.id FROM memory_journal e WHERE {_IS_SYNCED}
                 AND NOT EXISTS (SELECT 1 FROM backstory_synced s WHERE s.entry_id = e.id)"""
         )
 
@@ -77,9 +77,9 @@ class SyncState(Table):
         self.db.run("UPDATE backstory_tombstones SET sync_file = NULL WHERE sync_file = ?", (file,))
 
     def counts(self) -> list[tuple[str | None, str, int]]:
-        """Of all that travels, by project and content type."""
+        """Count the entries that sync carries, by project and content type."""
         return self.db.rows(
-            f"""SELECT e.project, e.content_type, count(*) FROM memory_journal e WHERE {_TRAVELS}
+            f"""SELECT e.project, e.content_type, count(*) FROM memory_journal e WHERE {_IS_SYNCED}
                 GROUP BY e.project, e.content_type"""
         )
 
@@ -92,7 +92,7 @@ class SyncState(Table):
         )
 
     def team_folders(self) -> list[dict[str, Any]]:
-        """What was noted of each when it was last read."""
+        """The checkpoint of each team folder's last read."""
         sql = """SELECT state FROM backstory_checkpoints
                  WHERE origin > 'shared:' AND origin < 'shared;' AND name = 'read'"""
         return [json.loads(state) for state in self.db.column(sql)]

@@ -1,4 +1,4 @@
-"""What the model made of each entry, and the queue of entries it has yet to read."""
+"""Each entry's embeddings, and the backlog of entries that are not embedded yet."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -9,11 +9,11 @@ from backstory.store.database import Table
 from backstory.store.filters import OUTPUT
 from backstory.text.times import stamp, start_of_last_month
 
-# Outlasts any one batch, yet a killed process holds up nobody for long.
+# Longer than any batch takes, but short, so that a killed process delays others little.
 _CLAIM_SECONDS = 10.0
 # An agent's narration and its longest reports take half the work, and are seldom an answer.
 NARRATION_BYTES, REPORT_BYTES = 200, 6_000
-_CAN_WAIT = f"""e.thread IS NOT NULL AND (octet_length(content) > {REPORT_BYTES}
+_LOW_PRIORITY = f"""e.thread IS NOT NULL AND (octet_length(content) > {REPORT_BYTES}
     OR COALESCE(e.role, '') = 'assistant' AND octet_length(content) < {NARRATION_BYTES})"""
 
 
@@ -26,11 +26,11 @@ class Space(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    # One int8 vector a passage, end to end.
+    # One int8 vector per passage, end to end.
     vectors: bytes
-    # Two little-endian uint32 a passage: its first character, and how many tokens it keeps.
+    # Two little-endian uint32 per passage: its first character, and how many tokens it keeps.
     layout: bytes
-    # One sign bit a dimension for each kept token, after the journal's rotation.
+    # One sign bit per dimension for each kept token, after the journal's rotation.
     bits: bytes
 
 
@@ -80,17 +80,17 @@ class Vectors(Table):
         return self.db.column(sql, (limit,))
 
     def by_priority(self, projects: Sequence[str], limit: int) -> tuple[list[int], list[int]]:
-        """The backlog's start: these projects' last month, then their past and other projects'."""
+        """The backlog's first ids: these projects' last month, and then all the rest."""
         is_own = "COALESCE(e.project, '') IN ?" if projects else "1 = 1"
         rows = self.db.rows(
             f"""SELECT entry_id, is_recent FROM (
                     SELECT entry_id, timestamp, is_own, is_own AND timestamp >= ? AS is_recent,
-                           can_wait
+                           low_priority
                     FROM (SELECT entry_id, COALESCE(e.timestamp, '') AS timestamp,
-                                 {is_own} AS is_own, {_CAN_WAIT} AS can_wait
+                                 {is_own} AS is_own, {_LOW_PRIORITY} AS low_priority
                           FROM backstory_unembedded LEFT JOIN memory_journal e ON e.id = entry_id
                     ) waiting) ranked
-                ORDER BY is_own DESC, is_recent DESC, is_recent AND can_wait,
+                ORDER BY is_own DESC, is_recent DESC, is_recent AND low_priority,
                          timestamp DESC, entry_id DESC LIMIT ?""",
             (stamp(start_of_last_month()), *([("", *projects)] if projects else []), limit),
         )

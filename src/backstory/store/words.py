@@ -43,7 +43,7 @@ class Vocabulary(Table):
 
     def totals(self) -> tuple[int, int]:
         """How many entries are indexed, and their lengths added up."""
-        others = [self._elsewhere(f"'{name}'") for name in (_ENTRIES, _LENGTH)]
+        others = [self._count_outside_scope(f"'{name}'") for name in (_ENTRIES, _LENGTH)]
         sql = "SELECT entries - {}, length - {} FROM backstory_totals".format(*others)
         entries, length = self.db.rows(sql, self._scope * 2)[0]
         return max(0, int(entries)), max(0, int(length))
@@ -71,7 +71,7 @@ class Vocabulary(Table):
                DO UPDATE SET entries = backstory_project_words.entries + excluded.entries""",
             sorted(_project_rows(by_project)),
         )
-        change = _whole(by_project)
+        change = _summed(by_project)
         totals = change.pop(_ENTRIES, 0), change.pop(_LENGTH, 0)
         self.db.run(
             "UPDATE backstory_totals SET entries = entries + ?, length = length + ?", totals
@@ -89,7 +89,7 @@ class Vocabulary(Table):
                 self.db.run(f"DELETE FROM {table} WHERE word IN ? AND entries <= 0", (lost,))
 
     def recount(self) -> None:
-        """From the entries' indexed words."""
+        """Rebuild all counts from the entries' indexed words."""
         for table in ("backstory_vocabulary", "backstory_project_words", "backstory_totals"):
             self.db.run(f"DELETE FROM {table}")
         self.db.run("INSERT INTO backstory_totals (entries, length) VALUES (0, 0)")
@@ -97,7 +97,7 @@ class Vocabulary(Table):
 
     def is_correct(self) -> bool:
         by_project, rows = _tally(self._indexed()), self.db.rows
-        whole = _whole(by_project)
+        whole = _summed(by_project)
         totals = whole.pop(_ENTRIES, 0), whole.pop(_LENGTH, 0)
         return (
             rows("SELECT entries, length FROM backstory_totals") == [totals]
@@ -107,11 +107,11 @@ class Vocabulary(Table):
         )
 
     def _rows(self, condition: str, *parameters: object) -> list[Row]:
-        sql = f"""SELECT COALESCE(stem, word), word, entries - {self._elsewhere("v.word")}
+        sql = f"""SELECT COALESCE(stem, word), word, entries - {self._count_outside_scope("v.word")}
                   FROM backstory_vocabulary v WHERE {condition}"""
         return [row for row in self.db.rows(sql, (*self._scope, *parameters)) if row[2] > 0]
 
-    def _elsewhere(self, word: str) -> str:
+    def _count_outside_scope(self, word: str) -> str:
         if not self._scope:
             return "0"
         return f"""(SELECT CAST(COALESCE(sum(p.entries), 0) AS BIGINT)
@@ -135,7 +135,7 @@ def _tally(documents: Iterable[Document]) -> Tally:
     return by_project
 
 
-def _whole(by_project: Tally) -> Counter[str]:
+def _summed(by_project: Tally) -> Counter[str]:
     whole: Counter[str] = Counter()
     for counts in by_project.values():
         whole.update(counts)
@@ -160,7 +160,7 @@ _DEPENDENT_ROWS = {
 
 
 class Profile(NamedTuple):
-    """What ranking reads of a candidate."""
+    """The fields of a candidate that ranking reads."""
 
     id: int
     uuid: str
@@ -234,7 +234,7 @@ class Words(Table):
             (ids,),
         )
         self._adopt([row for row in rows if row[1] is None])
-        self._sweep(list(set(ids) - {row[0] for row in rows}))
+        self._delete_dependent_rows(list(set(ids) - {row[0] for row in rows}))
         live = [(row[0], *row[4:-1]) for row in rows if row[3] is None]
         texts = {entry_id: titled(title, content) for entry_id, _, title, content, _ in live}
         self._replace_words(ids, texts, {row[0]: row[-1] for row in rows})
@@ -279,16 +279,16 @@ class Words(Table):
         self._vocabulary.revise(added.values(), removed)
 
     def _adopt(self, rows: list[Row]) -> None:
-        """Give rows that another program wrote a UUID, and their times the stored spelling."""
+        """Give rows that another program wrote a UUID, and their times the stored format."""
         self.db.run_many(
             "UPDATE memory_journal SET uuid = ?, timestamp = ? WHERE id = ?",
             [
-                (str(uuid4()), _respelled(timestamp), entry_id)
+                (str(uuid4()), _normalised_time(timestamp), entry_id)
                 for entry_id, _, timestamp, *_ in rows
             ],
         )
 
-    def _sweep(self, gone: list[int]) -> None:
+    def _delete_dependent_rows(self, gone: list[int]) -> None:
         for table, columns in _DEPENDENT_ROWS.items() if gone else ():
             for column in columns:
                 self.db.run(f"DELETE FROM {table} WHERE {column} IN ?", (gone,))
@@ -302,7 +302,7 @@ def _paths(files: str | None, text: str) -> list[tuple[str, int]]:
     return list((dict.fromkeys(mentioned[: limits.FILES], 1) | dict.fromkeys(recorded, 0)).items())
 
 
-def _respelled(timestamp: str | None) -> str | None:
+def _normalised_time(timestamp: str | None) -> str | None:
     try:
         return stamp(parse_moment(timestamp))
     except InvalidInput:

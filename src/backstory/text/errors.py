@@ -27,7 +27,7 @@ _FAILURE = re.compile(
     |no\ such|not\ found|could\ not)""",
     re.IGNORECASE | re.VERBOSE,
 )
-# How compilers, linters and test runners start a complaint.
+# How compilers, linters and test runners start a message.
 _LOCATED = re.compile(r"\.[A-Za-z]+(?::\d+|\(\d+,\d+\))+:\s+\S")
 _PYTHON_FRAME = re.compile(r'\s*File ".*", line \d+')
 _OTHER_FRAME = re.compile(r"\s*(?:at \S|Traceback \(|During handling of|The above exception)")
@@ -42,7 +42,7 @@ class Word(NamedTuple):
 
 class ErrorLine(NamedTuple):
     words: list[Word]
-    # It speaks of a failure and is punctuated as programs print, so even two words will do.
+    # It reports a failure and looks like a program's output, so even two words can match.
     is_evident: bool
 
 
@@ -57,7 +57,7 @@ def error_lines(text: str) -> list[ErrorLine]:
             follows_frame = True
         elif not (is_source or ("\n" in text and _OTHER_FRAME.match(line))):
             lines.append(line[:_LINE_CHARACTERS])
-    failures = [line for line in dict.fromkeys(lines) if _speaks_of_failure(line)]
+    failures = [line for line in dict.fromkeys(lines) if _reports_failure(line)]
     if not failures:
         whole = " ".join(lines)
         is_printed = _PRINTED.search(whole) or _VARIABLE.search(whole) or re.search(r"\d", whole)
@@ -65,18 +65,18 @@ def error_lines(text: str) -> list[ErrorLine]:
     return [ErrorLine(fixed_words(line), bool(_PRINTED.search(line))) for line in failures]
 
 
-def _speaks_of_failure(line: str) -> bool:
+def _reports_failure(line: str) -> bool:
     prose = " ".join(chunk for chunk in _CHUNK.findall(line) if not _VARIABLE.search(chunk))
     return bool(_FAILURE.search(prose) or _LOCATED.search(line))
 
 
 def details_of(text: str) -> set[str]:
-    """The file names and numbers, which tell one sighting of an error from another."""
+    """The file names and numbers, which tell one occurrence of an error from another."""
     return set(re.findall(r"[\w-]+\.[A-Za-z]+|\w*\d\w*", text))
 
 
 def fixed_words(line: str) -> list[Word]:
-    """Without paths, numbers, ids and times."""
+    """The line's words, without paths, numbers, ids and times."""
     words = []
     for chunk in _CHUNK.finditer(line):
         if _VARIABLE.search(text := chunk.group()):

@@ -23,7 +23,7 @@ _PATH = re.compile(r"(?<![\w./\\:@-])(?:\.{0,2}/)?[\w.-]+(?:[/\\][\w.-]+)*")
 _FILE_NAME = re.compile(r"(?:[\w-]{2}|[/\\]\w|^[a-z](?=\...))\.[A-Za-z][A-Za-z0-9]{0,5}$")
 _MAY_HOLD_PATH = re.compile(r"[./\\]\w")
 _QUOTE_MARKS = {"'": "['‘’]", "‘": "['‘’]", "’": "['‘’]", '"': '["“”]', "“": '["“”]', "”": '["“”]'}
-_PLAIN_STRETCH = re.compile(r"[!#-&(-~]+")
+_PLAIN_SUBSTRING = re.compile(r"[!#-&(-~]+")
 
 
 def looks_literal(token: str) -> bool:
@@ -56,7 +56,7 @@ def holds(text: str, literal: str) -> bool:
 
 def plainest_stretch(literal: str) -> str:
     """The longest piece that SQL's LIKE is sure to find wherever the literal occurs."""
-    return max(_PLAIN_STRETCH.findall(literal) if literal.isascii() else [], key=len, default="")
+    return max(_PLAIN_SUBSTRING.findall(literal) if literal.isascii() else [], key=len, default="")
 
 
 def paths_in(text: str) -> list[str]:

@@ -19,7 +19,7 @@ def passage_spans(text: str, longest: int = PASSAGE_CHARACTERS) -> list[tuple[in
 
 
 def break_between(text: str, earliest: int, latest: int) -> int:
-    """The last of the best kind of break in a stretch, or the stretch's end if it has none."""
+    """The last of the best kind of break in a range, or the range's end if it has none."""
     for pattern in _BREAKS:
         if ends := [found.end() for found in pattern.finditer(text, earliest, latest)]:
             return ends[-1]

@@ -1,4 +1,4 @@
-"""The stretch of days that a query names, such as "last week" or "since March"."""
+"""The range of days that a query names, such as "last week" or "since March"."""
 
 import calendar
 import re
@@ -51,7 +51,7 @@ _NEXT_WORD = re.compile(r" ([a-z]+)")
 
 
 class Period(NamedTuple):
-    # Where the query says it.
+    # Its position in the query.
     start: int
     end: int
     # Both inclusive; None leaves that side open.

@@ -58,9 +58,9 @@ def parse_query(text: str) -> Query:
             units.append(Unit("literal", phrase))
     if not units:
         units = [Unit("literal", symbols) for symbols in text.split()]
-    telling = [unit for unit in units if unit.kind != "word" or unit.text not in STOP_WORDS]
+    significant = [unit for unit in units if unit.kind != "word" or unit.text not in STOP_WORDS]
     only_literals = bool(units) and all(unit.kind == "literal" for unit in units)
-    return Query(text, tuple(dict.fromkeys(telling or units)), only_literals)
+    return Query(text, tuple(dict.fromkeys(significant or units)), only_literals)
 
 
 def _units_of(token: str, shouted: bool) -> list[Unit]:
@@ -91,20 +91,20 @@ _GRAMMAR = re.compile("[\u3041-\u3096的了吗嗎呢吧啊呀么麼什怎哪谁�
 def significant_words(words: Sequence[str], held: Collection[str]) -> list[str]:
     """A query's words, without the pairs that are grammar or that straddle two words.
 
-    `held` are those that some entry holds. A pair that none holds is a missing word only if both
-    of its characters are otherwise unexplained.
+    `held` are the words that some entry contains. Any other pair counts as a missing word only
+    if neither of its characters is in a held pair.
     """
     pairs = {word for word in words if is_unspaced(word)}
     plain = {pair for pair in pairs if not _GRAMMAR.search(pair)}
     explained = set("".join(plain.intersection(held)))
     paired = set("".join(plain))
-    telling = []
+    significant = []
     for word in words:
         if word in plain:
-            telling += [word] if word in held or explained.isdisjoint(word) else []
+            significant += [word] if word in held or explained.isdisjoint(word) else []
         elif word in pairs:
             # A word of one character, between two particles.
-            telling += [one for one in _GRAMMAR.sub("", word) if one not in paired]
+            significant += [one for one in _GRAMMAR.sub("", word) if one not in paired]
         else:
-            telling.append(word)
-    return list(dict.fromkeys(telling or words))
+            significant.append(word)
+    return list(dict.fromkeys(significant or words))

@@ -1,4 +1,4 @@
-"""Moments and days as people and programs write them, turned into the stored form."""
+"""Times and dates as people and programs write them, turned into the stored form."""
 
 import re
 from datetime import UTC, date, datetime, timedelta
@@ -35,7 +35,7 @@ def now() -> str:
 
 
 def start_of_last_month() -> datetime:
-    """Of the month that ends now."""
+    """31 days ago."""
     return datetime.now(UTC) - timedelta(days=31)
 
 

@@ -25,12 +25,12 @@ _ACCENT = re.compile(f"[{_ACCENTS}]")
 _CYRILLIC_WORD = re.compile("[\u0400-\u04ff]+")
 # Folding turns й into и, but the stemmer knows endings such as -ый and -айте by it.
 _FOLDED_SHORT_I = re.compile("(?<=[аеиоуыюя])и(?=(?:ся|сь|те|тесь|ш.*)?$)")
-_PILE = re.compile(r"([^\w\0-\x7f]{32})")
+_LONG_MARK_RUN = re.compile(r"([^\w\0-\x7f]{32})")
 _IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Unicode does not decompose these into a letter and an accent.
 _STROKED_LETTERS = str.maketrans("øłđħı", "oldhi")
 _LONGEST_WORD = 64
-# A hash would shed dozens of meaningless parts.
+# A hash would split into dozens of meaningless parts.
 _MOST_DIGIT_GROUPS = 2
 _REMEMBERED_RUNS = 1 << 16
 
@@ -62,7 +62,7 @@ _stemming = threading.Lock()
 
 
 def pattern_for(text: str, pattern: str) -> re.Pattern[str]:
-    """For a pattern with `UNSPACED` in it, which takes 2 ms to compile and ASCII can do without."""
+    """Compile a pattern that has `UNSPACED`. ASCII text skips that class, which saves 2 ms."""
     return _compiled(pattern, text.isascii())
 
 
@@ -72,12 +72,12 @@ def _compiled(pattern: str, for_ascii: bool) -> re.Pattern[str]:
 
 
 def normalized(form: Literal["NFC", "NFKD"], text: str) -> str:
-    """In pieces, since ordering a long pile of combining marks takes quadratic time."""
-    return "".join(unicodedata.normalize(form, piece) for piece in _PILE.split(text))
+    """Normalise in pieces, since ordering a long run of combining marks takes quadratic time."""
+    return "".join(unicodedata.normalize(form, piece) for piece in _LONG_MARK_RUN.split(text))
 
 
 def fold(text: str) -> str:
-    """Without case or accents."""
+    """The text in lower case, without accents."""
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", normalized("NFKD", text).casefold())
@@ -88,7 +88,7 @@ def fold(text: str) -> str:
 
 
 def stem(word: str) -> str:
-    """Of a folded word. Any word in Cyrillic is taken for Russian."""
+    """The stem of a folded word. Any word in Cyrillic is treated as Russian."""
     if word.isascii() and word.isalpha():
         with _stemming:
             return str(_english.stemWord(word))
@@ -99,7 +99,7 @@ def stem(word: str) -> str:
 
 
 def stems_of(words: Iterable[str]) -> dict[str, str]:
-    """For those of the words that are not their own stem."""
+    """The stem of each word that is not its own stem."""
     return {word: root for word in words if (root := stem(word)) != word}
 
 

@@ -195,7 +195,7 @@ def opened(
             yield store
     else:
         with closing(open_in_memory()) as store:
-            restore_export(embedded_store.alike(store), backup)
+            restore_export(embedded_store.with_store(store), backup)
             yield store
             if rewrite:
                 write_export(store, backup)

@@ -116,7 +116,7 @@ def _indexes(embedded_store: EmbeddedStore) -> Check:
         return Check("indexes", "damaged", " ".join(faults), _FIX)
     if waiting := store.vectors.backlog():
         detail = f"Entries waiting to be embedded: {waiting:,}."
-        remedy = store.metadata.announced() or "Run `backstory reindex`"
+        remedy = store.metadata.published_progress() or "Run `backstory reindex`"
         return Check("indexes", "warning", detail, f"{remedy}.")
     return Check("indexes", "ok", "They agree with the entries.")
 

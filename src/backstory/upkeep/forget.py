@@ -16,7 +16,7 @@ from backstory.model import Entry, Progress, Reply, no_progress, origin_of
 from backstory.projects.lookup import Project
 from backstory.replies import without_nulls
 from backstory.store import Store
-from backstory.store.backups import REMAINS, Backup
+from backstory.store.backups import DAMAGED, Backup
 from backstory.store.sources import exact_tombstones, thread_tombstone, tombstones_of
 from backstory.text.times import span_of
 from backstory.upkeep import backups
@@ -24,7 +24,7 @@ from backstory.upkeep.selection import Erasable, ForgetFilter, folded
 
 _SAMPLE_CHARACTERS = 100
 # What is left of a damaged journal, and of a backup that was cut short.
-_UNREADABLE = (f"*{REMAINS}", ".backstory-*.partial")
+_UNREADABLE = (f"*{DAMAGED}", ".backstory-*.partial")
 
 
 class Forgetting:

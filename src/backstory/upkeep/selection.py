@@ -91,7 +91,7 @@ class ForgetFilter:
     def _look_into(self, store: Store, page: list[Entry], found: Erasable) -> None:
         """Where only an earlier version is meant, the entry itself stays."""
         ids = [entry.id for entry in page]
-        holders = {entry_id for entry_id, text in _belongings(store, ids) if self.holds(text)}
+        holders = {entry_id for entry_id, text in _detail_texts(store, ids) if self.holds(text)}
         versions = store.versions.of([entry.id for entry in page if entry.version > 1])
         for entry in page:
             fields = {name: getattr(entry, name) for name in _READ}
@@ -141,7 +141,7 @@ def _leaves(value: Any, *, with_keys: bool) -> Iterator[str]:
         yield str(value)
 
 
-def _belongings(store: Store, ids: list[int]) -> Iterator[tuple[int, str]]:
+def _detail_texts(store: Store, ids: list[int]) -> Iterator[tuple[int, str]]:
     for link in store.links.touching(ids):
         yield link.from_entry_id, link.description or ""
     for entry_id, names in store.collections.of(ids).items():

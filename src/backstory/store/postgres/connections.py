@@ -43,14 +43,14 @@ class Pool:
         self._settings = settings
         self._session = _SESSION + "SET default_transaction_read_only = on" * read_only
         self._idle: list[Connection] = []
-        self._places = threading.Semaphore(MOST_CONNECTIONS)
+        self._slots = threading.Semaphore(MOST_CONNECTIONS)
         self._closed = False
 
     @contextmanager
     def lend(self) -> Iterator[Connection]:
         if self._closed:
             raise StorageError("This journal has been closed.", "Open it again.")
-        if not self._places.acquire(timeout=_WAIT_SECONDS):
+        if not self._slots.acquire(timeout=_WAIT_SECONDS):
             raise psycopg.OperationalError("every connection is waiting for an answer")
         try:
             connection = self._reuse() or self._connect()
@@ -59,7 +59,7 @@ class Pool:
             finally:
                 self._take_back(connection)
         finally:
-            self._places.release()
+            self._slots.release()
 
     def close(self) -> None:
         self._closed = True
@@ -73,7 +73,7 @@ class Pool:
             except IndexError:
                 return None
             try:
-                # No round trip: a server that hung up has left a farewell, then the stream's end.
+                # No round trip: a closed connection has an error message waiting, and then EOF.
                 connection.pgconn.consume_input()
                 connection.pgconn.consume_input()
             except psycopg.OperationalError:

@@ -1,4 +1,4 @@
-"""The PostgreSQL driver: shared SQL in its dialect, turns at writing, and plain errors."""
+"""The PostgreSQL driver: shared SQL in its dialect, transactions, and plain errors."""
 
 import re
 import threading
@@ -21,7 +21,7 @@ _MARK = re.compile(r"'[^']*'|(\bNOT IN |\bIN )?\?")
 _LIST_TESTS = {"IN ": "= ANY({})", "NOT IN ": "<> ALL({})", None: "{}"}
 # The lock keeps out other writers only, and the idle timeout takes it from a frozen one. Writes
 # go by key: a scan planned while a table was small would be reused as an import filled it.
-_TAKE_TURN = """
+_LOCK_FOR_WRITING = """
     SET LOCAL lock_timeout = {milliseconds};
     LOCK TABLE backstory_journal IN EXCLUSIVE MODE;
     SET LOCAL lock_timeout = '120s';
@@ -42,7 +42,7 @@ class PostgresDatabase(Database):
         self.read_only = read_only
         self._pool = Pool(settings, read_only=read_only)
         self._thread = _PostgresThread()
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
 
     @cached_property
     def pgvector(self) -> str:
@@ -53,7 +53,7 @@ class PostgresDatabase(Database):
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._fetch(sql, parameters, prepare=None)
 
-    def planned_afresh(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+    def column_unprepared(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
         """The first column of a query whose best plan depends on its parameters."""
         return [row[0] for row in self._fetch(sql, parameters, prepare=False)]
 
@@ -73,17 +73,17 @@ class PostgresDatabase(Database):
             return
         seconds = _TIMEOUT_SECONDS if timeout is None else timeout
         # Threads queue here, so that waiting writers do not take the readers' connections.
-        if not self._turn.acquire(timeout=seconds):
+        if not self._write_lock.acquire(timeout=seconds):
             raise _explained(errors.LockNotAvailable(), self.location)
         self._thread.is_writing = True
         try:
             with self.transaction() as connection:
-                turn = _TAKE_TURN.format(milliseconds=max(1, round(1000 * seconds)))
-                connection.execute(turn, prepare=False)
+                lock = _LOCK_FOR_WRITING.format(milliseconds=max(1, round(1000 * seconds)))
+                connection.execute(lock, prepare=False)
                 yield
         finally:
             self._thread.is_writing = False
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -58,7 +58,7 @@ def holding(groups: Sequence[WordGroup]) -> Clause:
 
 
 def rarest(groups: Sequence[WordGroup]) -> list[WordGroup]:
-    """As many as can be read quickly. An entry that has none of them seldom ranks high."""
+    """The rarest groups, as many as can be read quickly. Top hits nearly always have one."""
     ordered = _by_rarity(groups)
     totals = accumulate(group.entries for group in ordered)
     return ordered[: max(1, sum(total <= _POSTINGS_READ for total in totals))]
@@ -156,7 +156,7 @@ class PostgresFinder:
             gate = [holding(optional)]
         if newest_first or not required:
             return self._matching(gate, passing, "e.timestamp DESC, e.id DESC", limit)
-        # Several words seldom meet at all, which one look at the index shows.
+        # Few entries have several given words, so try a cheap lookup before ranking.
         if len(required) > 1 and len(found := self._matching(gate, passing, None, 2)) < 2:
             return found
         return self._best(scores_of_all(required, optional), passing, limit)
@@ -169,7 +169,7 @@ class PostgresFinder:
         sql = f"""SELECT 1 FROM memory_journal e WHERE {passing[0]} AND (
                       SELECT string_to_array(words, ' ') && ?::text[]
                       FROM backstory_words WHERE entry_id = e.id) LIMIT 1"""
-        return bool(self._db.planned_afresh(sql, (*passing[1], group.words)))
+        return bool(self._db.column_unprepared(sql, (*passing[1], group.words)))
 
     def by_vector(self, vector: "NDArray[np.float32]", where: Filter, limit: int) -> list[int]:
         passing = filters.where_sql(where)
@@ -201,7 +201,7 @@ class PostgresFinder:
     def _best(self, scores: Query, passing: Query, limit: int) -> list[int]:
         # Sorted first, so that the filter need only be tried until the page is full.
         order = "ORDER BY score DESC, entry_id DESC"
-        return self._db.planned_afresh(
+        return self._db.column_unprepared(
             f"""SELECT entry_id FROM ({scores[0]} {order}) scored
                 JOIN memory_journal e ON e.id = entry_id WHERE {passing[0]} {order} LIMIT ?""",
             (*scores[1], *passing[1], limit),
@@ -211,9 +211,9 @@ class PostgresFinder:
         self, gate: list[Clause], passing: Query, order: str | None, limit: int
     ) -> list[int]:
         sql, parameters = filters.joined(gate)
-        # The fence keeps the words' test on the index, where it is cheap. As a join, the planner
+        # OFFSET 0 keeps the words' test on the index, where it is cheap. As a join, the planner
         # could count on an early match, and read the index again for each entry that passes.
-        return self._db.planned_afresh(
+        return self._db.column_unprepared(
             f"""SELECT e.id FROM (SELECT entry_id FROM backstory_words WHERE {sql} OFFSET 0) held,
                 LATERAL (SELECT id, timestamp FROM memory_journal e
                          WHERE e.id = held.entry_id AND {passing[0]} OFFSET 0) e
@@ -223,12 +223,12 @@ class PostgresFinder:
 
     def _are_few(self, passing: Query) -> bool:
         sql = f"SELECT 1 FROM memory_journal e WHERE {passing[0]} LIMIT 1 OFFSET {_FEW_ENTRIES}"
-        return not self._db.planned_afresh(sql, passing[1])
+        return not self._db.column_unprepared(sql, passing[1])
 
     def _walk_graph(self, vector: str, passing: Query, passages: int) -> list[int]:
-        """May fall short: the scan gives up after some thousands of passages."""
+        """Search the HNSW index. It may return too few: it stops after thousands of passages."""
         # As a join, the planner could prefer to measure every passage.
-        return self._db.planned_afresh(
+        return self._db.column_unprepared(
             f"""SELECT entry_id FROM (
                     SELECT entry_id, {self._distance} AS distance FROM backstory_passages p
                     WHERE (SELECT true FROM memory_journal e
@@ -239,7 +239,7 @@ class PostgresFinder:
         )
 
     def _measure_all(self, vector: str, passing: Query, limit: int) -> list[int]:
-        return self._db.planned_afresh(
+        return self._db.column_unprepared(
             f"""SELECT e.id, min({self._distance}) AS distance
                 FROM memory_journal e JOIN backstory_passages p ON p.entry_id = e.id
                 WHERE {passing[0]} GROUP BY e.id ORDER BY distance, e.id LIMIT ?""",

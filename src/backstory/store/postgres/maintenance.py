@@ -114,7 +114,7 @@ class PostgresMaintenance:
         if self._db.value("SELECT has_table_privilege('pg_catalog.pg_statistic', 'DELETE')"):
             self._db.run(f"DELETE FROM pg_catalog.pg_statistic WHERE starelid IN ({OWN_TABLES})")
         self._vacuum(", ".join(self._tables()))
-        # It has the old samples of the text. The server passes over it for a role that may not.
+        # It holds old samples of the text. The server skips it if this role may not vacuum it.
         with suppress(StorageError):
             self._vacuum("pg_catalog.pg_statistic")
         if stale := self._db.column(_SAMPLED_BUT_EMPTY):
@@ -136,7 +136,7 @@ class PostgresMaintenance:
             time.sleep(0.05)
 
     def _vacuum(self, tables: str) -> None:
-        # All others queue behind its wait for a lock, so that must be short.
+        # Other sessions queue behind VACUUM while it waits for its lock, so limit the wait.
         with self._db.connection() as connection:
             connection.execute(f"SET lock_timeout = '{_TIMEOUT_SECONDS}s'")
             try:

@@ -69,7 +69,7 @@ def _migrate(db: PostgresDatabase) -> None:
 
 
 def _share_new_tables(db: PostgresDatabase, before: list[int]) -> None:
-    """Whoever may use the entries must not be shut out by a table that is new."""
+    """Grant on each new table whatever is granted on the entries."""
     for statement in db.column(
         f"""SELECT format('GRANT %s ON %s TO %s', privilege_type, new.oid::regclass,
                           CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)

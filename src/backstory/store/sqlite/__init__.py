@@ -44,7 +44,7 @@ def open_in_memory() -> Store:
 
 
 def _check_not_lost(path: Path) -> None:
-    """To SQLite an empty file is a new database, as a crash or a stray `>` may leave one."""
+    """Notice a journal that was emptied or deleted, which SQLite would take for a new one."""
     try:
         is_missing = not path.exists()
         if not is_missing and path.stat().st_size:
@@ -69,7 +69,7 @@ def _is_current(path: Path) -> bool:
 
 
 def _open_copy(path: Path) -> Store:
-    """Even to read a journal, SQLite must be able to create files beside it."""
+    """Read a copy: even to read a journal, SQLite must be able to create files beside it."""
     from backstory.store.foreign import private_copy
 
     def refusal() -> PermissionDenied:

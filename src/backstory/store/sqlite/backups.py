@@ -13,7 +13,7 @@ import apsw
 
 from backstory.errors import StorageError
 from backstory.replacing import replacing
-from backstory.store.backups import COPY, REMAINS, Backup, FileBackups
+from backstory.store.backups import COPY, DAMAGED, Backup, FileBackups
 from backstory.store.files import LOG
 from backstory.store.sqlite.database import SqliteDatabase, explained
 
@@ -43,7 +43,7 @@ class SqliteBackups(FileBackups):
         made_of = {path: self._made_of(path) for path in paths}
         if None not in made_of.values():
             return [self._backup(path, journal) for path, journal in made_of.items() if journal]
-        # Format 1 did not say whose a named backup was, but a journal's epoch is its own.
+        # Format 1 did not record a named backup's journal, so match them by epoch.
         files = sorted({*self.journal.parent.glob(f"*{COPY}")} - {self.journal})
         others = {file: seen for file in files if (seen := read_summary(file)).is_journal}
         epochs = {seen.epoch: file for file, seen in others.items()}
@@ -65,8 +65,8 @@ class SqliteBackups(FileBackups):
             write_copy(db, target, str(self.journal))
 
     def copy_damaged_file(self) -> Path:
-        """For a file that SQLite cannot read, and its log."""
-        target = self.dated_path("before-restore", REMAINS)
+        """Copy the bytes of a file that SQLite cannot read, and of its log."""
+        target = self.dated_path("before-restore", DAMAGED)
         try:
             target.parent.mkdir(mode=0o700, exist_ok=True)
             _copy_bytes(self.journal, target)
@@ -78,7 +78,7 @@ class SqliteBackups(FileBackups):
         return read_summary(backup).last_entry_id
 
     def _made_of(self, path: Path) -> Path | None:
-        """In the folder a name is enough, since the folder moves with its journals."""
+        """The backup's journal. Within the folder only names count, since it may be moved."""
         recorded = read_summary(path).made_of
         if not self._is_in_folder(path):
             return Path(recorded) if recorded else None
@@ -101,7 +101,7 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def read_summary(file: Path) -> FileSummary:
-    """Takes no lock and makes no file, and so misses what is still in a log."""
+    """Read without locking or creating any file. It misses what is still in the log."""
     address = f"{file.absolute().as_uri()}?immutable=1"
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     try:
@@ -117,21 +117,21 @@ def read_summary(file: Path) -> FileSummary:
 
 
 def write_copy(db: SqliteDatabase, target: Path, made_of: str | None) -> None:
-    """The copy gets its name only once it is whole."""
+    """Write a copy atomically."""
     try:
         target.parent.mkdir(mode=0o700, exist_ok=True)
         _remove_abandoned(target.parent)
         with replacing(target) as partial:
             db.copy_into(str(partial))
             if made_of:
-                _sign(partial, made_of)
+                _record_journal(partial, made_of)
     except OSError as error:
         raise _unwritable(target, error) from error
     except apsw.Error as error:
         raise explained(error, str(target)) from error
 
 
-def _sign(copy: Path, made_of: str) -> None:
+def _record_journal(copy: Path, made_of: str) -> None:
     with closing(apsw.Connection(str(copy))) as connection:
         # A copy that is cut short is thrown away, so it needs no rollback journal.
         connection.pragma("journal_mode", "OFF")
@@ -142,7 +142,7 @@ def _sign(copy: Path, made_of: str) -> None:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """A process killed during a backup leaves its text in a file that no listing shows."""
+    """Delete the hidden partial files that killed backups leave, since they hold entries."""
     for file in folder.glob(".backstory-*.partial*"):
         with suppress(OSError):
             if time.time() - file.stat().st_mtime > _ABANDONED_SECONDS:

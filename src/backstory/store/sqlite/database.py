@@ -1,4 +1,4 @@
-"""The SQLite driver: pooled connections, turns at writing, and errors that say what to do."""
+"""The SQLite driver: pooled connections, transactions, and errors that say what to do."""
 
 import json
 import random
@@ -131,14 +131,14 @@ class SqliteDatabase(Database):
             return all([index.rebuild() for index in OldIndex.all_in(connection)])  # noqa: C419 (each)
 
     def copy_into(self, address: str) -> None:
-        """Write the journal as it stands at one moment to a database that is still empty."""
+        """Write a consistent copy of the journal to an empty database."""
         # On a connection of its own, since the caller's may be holding the write lock.
         with self.new_connection() as connection:
             connection.execute("VACUUM INTO ?", (address,))
 
     @contextmanager
     def new_connection(self) -> Iterator[apsw.Connection]:
-        """One that is not from the pool, and is closed afterwards."""
+        """A connection outside the pool, closed when the block ends."""
         try:
             with closing(self._connect()) as connection:
                 yield connection
@@ -263,7 +263,7 @@ def _translated(sql: str) -> str:
 
 
 def _create_privately(path: Path) -> None:
-    """SQLite gives the log and shared-memory files the same permissions as this one."""
+    """Create the file for its owner only. SQLite's side files inherit its permissions."""
     try:
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -303,7 +303,7 @@ def explained(error: apsw.Error, location: str) -> BackstoryError:
 
 
 def is_short_of_room(error: BackstoryError) -> bool:
-    """Even a reader needs room, for the index of the log that processes share."""
+    """Whether the disk is full. Even a reader needs room, for the log's shared index."""
     code = getattr(error.__cause__, "extendedresult", None)
     return code in (apsw.SQLITE_FULL, apsw.SQLITE_IOERR_SHMSIZE)
 

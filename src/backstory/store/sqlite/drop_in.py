@@ -15,7 +15,7 @@ import apsw
 from backstory.errors import StorageError
 from backstory.store.database import Database
 
-# The second is the name in older files.
+# The names of that tool's keyword index. Older files use the second.
 NAMES = ("fts_content", "memory_journal_fts")
 # Each entry that the open transaction has touched, with the text that it had before.
 TOUCHED = "backstory_touched"
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class OldIndex:
-    """Nothing that goes wrong in here may fail the transaction it runs in."""
+    """memory-journal-mcp's FTS5 index. A failure here never fails the outer transaction."""
 
     def __init__(self, connection: apsw.Connection, name: str) -> None:
         self._connection = connection
@@ -40,7 +40,7 @@ class OldIndex:
             self.rebuild()
 
     def rebuild(self) -> bool:
-        """Also leaves no trace of what was deleted, as an update would."""
+        """Refill the index. Unlike an update, this leaves no trace of deleted text."""
         if self._attempt(self._refill) or self._attempt(self._reset_and_refill):
             return True
         _log.warning("memory-journal-mcp's keyword index %s cannot be rebuilt.", self.name)
@@ -130,10 +130,10 @@ def _has_table(connection: apsw.Connection, name: str) -> bool:
     return bool(connection.execute(sql, (name,)).fetchall())
 
 
-_ITS_INDEXES = re.compile("|".join((*NAMES, "vec_embeddings")), re.IGNORECASE)
+_OLD_INDEXES = re.compile("|".join((*NAMES, "vec_embeddings")), re.IGNORECASE)
 _NOT_EXTRA = re.compile(
     r"(memory_journal|tags|entry_tags|relationships|embeddings)$"
-    rf"|(backstory_|sqlite_|{_ITS_INDEXES.pattern})"
+    rf"|(backstory_|sqlite_|{_OLD_INDEXES.pattern})"
 )
 
 
@@ -145,14 +145,14 @@ def prepare(connection: apsw.Connection) -> None:
     for name in _column(connection, "SELECT name FROM temp.sqlite_schema WHERE type = 'trigger'"):
         connection.execute(f"DROP TRIGGER IF EXISTS temp.{_quoted(name)}")
     connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS {TOUCHED} (id INTEGER UNIQUE, content)")
-    for definition in list(_stand_ins(connection)):
+    for definition in list(_temporary_triggers(connection)):
         connection.execute(definition.replace("CREATE TRIGGER", "CREATE TEMP TRIGGER", 1))
     connection.execute(f"PRAGMA temp.user_version = {version}")
     choose_triggers(connection)
 
 
 def choose_triggers(connection: apsw.Connection) -> None:
-    """The copies if there are any, else the file's own. A rollback can take the copies away."""
+    """Use the temporary triggers if they exist, else the file's. A rollback can drop them."""
     copies = _column(connection, "SELECT 1 FROM temp.sqlite_schema WHERE type = 'trigger' LIMIT 1")
     connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, int(not copies))
 
@@ -165,10 +165,10 @@ def finish(connection: apsw.Connection) -> None:
         connection.execute(f"DELETE FROM {TOUCHED}")
 
 
-def _stand_ins(connection: apsw.Connection) -> Iterator[str]:
-    """None for a file that holds nothing of that tool's."""
+def _temporary_triggers(connection: apsw.Connection) -> Iterator[str]:
+    """The triggers to run in place of the file's. None if that tool never used the file."""
     triggers = _column(connection, "SELECT sql FROM main.sqlite_schema WHERE type = 'trigger'")
-    kept = [sql for sql in triggers if not _ITS_INDEXES.search(sql)]
+    kept = [sql for sql in triggers if not _OLD_INDEXES.search(sql)]
     erasures = "".join(_erasures(connection))
     if kept == triggers and not erasures and not OldIndex.all_in(connection):
         return
@@ -221,7 +221,7 @@ _ALWAYS_GIVEN = ("id", "entry_type", "content", "timestamp", "is_personal")
 # Any value in these would hide an entry from searches, or pass it off as one that was imported.
 _HIDING = ("project", "superseded_by", "superseded_at", "origin", "source_id", "source_digest")
 # True of a value that would mean something else to Backstory, or that it could not keep.
-_MISFITS = {
+_INCOMPATIBLE = {
     "content_type": """content_type IS NULL
                        OR content_type NOT IN ('note', 'commit', 'message', 'tool')""",
     "version": "typeof(version) <> 'integer'",
@@ -254,7 +254,7 @@ def refuse_unfillable(db: Database) -> None:
 
 
 def add_column(db: Database, name: str, definition: str) -> None:
-    """A column that is already there is shared if it suits, and otherwise kept under a new name."""
+    """Add a column. One of that name is reused if it is compatible, and otherwise renamed."""
     add = f"ALTER TABLE memory_journal ADD COLUMN {name} {definition}"
     found = db.rows(
         """SELECT "notnull", dflt_value FROM pragma_table_info('memory_journal')
@@ -264,10 +264,10 @@ def add_column(db: Database, name: str, definition: str) -> None:
     if not found:
         db.run(add)
         return
-    if name not in _MISFITS:
+    if name not in _INCOMPATIBLE:
         return
     required, default = found[0]
-    fits = not db.rows(f"SELECT 1 FROM memory_journal WHERE {_MISFITS[name]} LIMIT 1")
+    fits = not db.rows(f"SELECT 1 FROM memory_journal WHERE {_INCOMPATIBLE[name]} LIMIT 1")
     # The other tool's future rows get the default, so that must suit too.
     if name == "content_type":
         suits = default == "'note'"

@@ -73,8 +73,8 @@ class SqliteFinder:
         self._mirror = mirror
         return mirror
 
-    def _those_containing(self, ids: list[int], stretches: Sequence[str], limit: int) -> list[int]:
-        condition, parameters = filters.joined(filters.containing(stretches))
+    def _those_containing(self, ids: list[int], substrings: Sequence[str], limit: int) -> list[int]:
+        condition, parameters = filters.joined(filters.containing(substrings))
         sql = f"SELECT e.id FROM memory_journal e WHERE e.id IN ? AND {condition}"
         found: list[int] = []
         for start in range(0, len(ids), _CHECKED_AT_ONCE):

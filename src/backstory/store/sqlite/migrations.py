@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 def migrate(db: SqliteDatabase, index: Callable[[], None], *, back_up: bool = True) -> None:
-    """All or nothing. `index` takes in the entries that the file already holds."""
+    """Migrate in one transaction. `index` indexes the entries that the file already holds."""
     if format_version(db) == FORMAT_VERSION:
         return
     refuse_unfillable(db)

@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 _CACHED_MASKS = 32
 _PAGE = 2_048
 # Measuring this many exactly finds over 99% of the true top ten at 100,000 entries.
-_MEASURED, _MEASURED_A_RESULT = 140, 3
+_MEASURED, _MEASURED_PER_RESULT = 140, 3
 _STATE = """SELECT (SELECT value FROM backstory_metadata WHERE name = 'epoch'),
                    (SELECT COALESCE(min(position), 0) FROM backstory_changes),
                    (SELECT COALESCE(max(position), 0) FROM backstory_changes)"""
@@ -34,7 +34,7 @@ def integers(listed: str | None) -> NDArray[np.int64]:
 
 # This many passages nearest by sign hold over 99% of the true top ten at 100,000 entries.
 _SHORTLIST = 700
-_SHORTLIST_A_RESULT = 4
+_SHORTLIST_PER_RESULT = 4
 _SAMPLED_ONE_IN = 37
 # Rows scanned at once, so that the intermediate results stay in the processor's cache.
 _BLOCK = 8_192
@@ -52,7 +52,7 @@ class SignTable:
         self._dimensions = dimensions
         self._used = 0
         self._slots = np.empty(0, np.int32)
-        # One row a 64-bit word, so that each pass of the scan reads memory in order.
+        # One row per 64-bit word, so that each pass of the scan reads memory in order.
         self._signs = np.empty((-(-dimensions // 64), 0), np.uint64)
 
     @property
@@ -88,11 +88,11 @@ class SignTable:
         # NO_SLOT indexes the appended False.
         eligible = held != self.NO_SLOT if allowed.all() else np.append(allowed, False).take(held)
         available = int(np.count_nonzero(eligible))
-        shortlist = max(_SHORTLIST, _SHORTLIST_A_RESULT * limit)
+        shortlist = max(_SHORTLIST, _SHORTLIST_PER_RESULT * limit)
         while True:
             rows = self._shortlist(vector, eligible, available, shortlist)
             packed = np.ascontiguousarray(self._signs[:, rows].T).view(np.uint8)
-            # Against the query's own numbers, signs say far more than against its signs.
+            # Rescore against the query's floats, which is far more accurate than its signs.
             fits = np.unpackbits(packed, axis=1, count=self._dimensions).astype("f4") @ vector
             slots = held[rows[np.lexsort((-held[rows], -fits))]]
             firsts = np.sort(np.unique(slots, return_index=True)[1])
@@ -145,13 +145,13 @@ class Mirror:
         # The log is read first: whatever is written meanwhile is then applied again, not missed.
         self._epoch, _, self._position = db.rows(_STATE)[0]
         self.ids = np.sort(integers(db.value("SELECT group_concat(id) FROM memory_journal")))
-        # Holds only for the slots of a scope.
+        # Filled in only for the slots that a filter has let through.
         self.lengths = np.zeros(len(self.ids), np.float32)
         self._has_length = np.zeros(len(self.ids), np.bool_)
         self._has_signs = self._has_length.copy()
 
     def refresh(self) -> bool:
-        """Apply what has changed; False if only a new mirror will do."""
+        """Apply what has changed. False means that the mirror must be rebuilt."""
         epoch, _, newest = self._db.rows(_STATE)[0]
         if (epoch, newest) == (self._epoch, self._position):
             return True
@@ -198,7 +198,7 @@ class Mirror:
         return signs
 
     def nearest(self, vector: NDArray[np.float32], where: Filter, limit: int) -> list[int]:
-        allowed, measured = self.scope(where)[0], max(_MEASURED, _MEASURED_A_RESULT * limit)
+        allowed, measured = self.scope(where)[0], max(_MEASURED, _MEASURED_PER_RESULT * limit)
         slots = self.load_signs(len(vector), allowed).likely_nearest(vector, allowed, measured)
         ids, sizes, joined = self._vectors("entry_id IN ?", (self.ids[slots].tolist(),))
         if not len(ids):
@@ -271,7 +271,7 @@ class Mirror:
     def _vectors(
         self, condition: str, parameters: tuple[Any, ...]
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], bytes]:
-        """Ids, sizes and vectors. Rows come joined into one, which frees the interpreter."""
+        """Ids, sizes and vectors. SQLite joins the rows, so that the GIL is released."""
         ids, sizes, joined = self._db.rows(
             f"""SELECT group_concat(entry_id), group_concat(length(embedding)),
                        CAST(group_concat(embedding, '') AS BLOB)

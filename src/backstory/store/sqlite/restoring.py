@@ -47,9 +47,9 @@ def restore(journal: Path, backup: Path, carry_over: CarryOver) -> Restored:
     with _checked_copy(backup) as staged, closing(SqliteDatabase(journal)) as db:
         with suppress(Damaged):
             return _replace(db, backups, staged, carry_over)
-        remains = backups.copy_damaged_file()
+        damaged = backups.copy_damaged_file()
         _empty(db)
-        return Restored(_replace(db, backups, staged, carry_over).entries, None, remains)
+        return Restored(_replace(db, backups, staged, carry_over).entries, None, damaged)
 
 
 @contextmanager
@@ -87,11 +87,11 @@ def _replace(
         with target.backup("main", source, "main") as copying:
             # This takes the write lock, so every write is in the safety backup or comes after.
             copying.step(0)
-            previous, safety, lasting = 0, None, KeptOnRestore.nothing()
+            previous, safety, kept = 0, None, KeptOnRestore.nothing()
             if not is_empty(db):
                 backups.write(safety := backups.dated_path("before-restore"))
-                previous, lasting = _live_entries(db), _lasting(db)
-            carry_over(staged, lasting)
+                previous, kept = _live_entries(db), _kept(db)
+            carry_over(staged, kept)
             copying.step(-1)
     db.empty_log()
     return Restored(staged.tallies.totals()[0], previous, safety)
@@ -105,7 +105,7 @@ def _match_page_size(connection: apsw.Connection, page_size: int) -> None:
         connection.execute("VACUUM")
 
 
-def _lasting(db: SqliteDatabase) -> KeptOnRestore:
+def _kept(db: SqliteDatabase) -> KeptOnRestore:
     if format_version(db):
         return KeptOnRestore.of(db)
     return KeptOnRestore.nothing()._replace(last_entry_id=db.last_entry_id())
@@ -118,7 +118,7 @@ def _live_entries(db: SqliteDatabase) -> int:
 
 
 def _empty(db: SqliteDatabase) -> None:
-    """In place: a new file would leave any open server writing to the old one."""
+    """Empty the file in place: a new one would leave any open server writing to the old one."""
     try:
         with closing(apsw.Connection(db.address)) as connection:
             connection.set_busy_timeout(30_000)

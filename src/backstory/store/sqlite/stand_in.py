@@ -23,7 +23,7 @@ _DERIVED = (
 
 
 class ReadOnlyCopy(SqliteDatabase):
-    """Once sealed it takes vectors, so that search by meaning works, and nothing of a user's."""
+    """Once sealed it refuses writes, except of derived data, so that semantic search works."""
 
     def __init__(self, location: str, refusal: Callable[[], BackstoryError]) -> None:
         super().__init__(None)
