@@ -1,7 +1,7 @@
 """Add what is new to tests/public_surface.txt, before a release: `python scripts/surface.py`.
 
-A line names something public, and then what it accepts. `1=content` is an argument's position,
-and `!content` says that it is required.
+A line names something that the user docs show, and then what it accepts. `1=content` is an
+argument's position, and `!content` says that it is required.
 """
 
 import inspect
@@ -20,7 +20,6 @@ from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool import named_sets
 from backstory.mcp.tools import TOOLS
 from backstory.parameters import PARAMETERS
-from backstory.web.app import ENTRY_PAGES, PAGES
 
 RECORD = Path(__file__).parents[1] / "tests" / "public_surface.txt"
 
@@ -30,7 +29,7 @@ Items = Iterator[tuple[str, Iterable[str]]]
 
 def current() -> Surface:
     root = click.Context(cli, info_name="backstory")
-    items = (*_python(), *_mcp(), *_commands(root), *_pages())
+    items = (*_python(), *_mcp(), *_commands(root))
     return {name: set(words) for name, words in items}
 
 
@@ -94,13 +93,6 @@ def _commands(context: click.Context) -> Items:
     yield f"command {context.command_path}", words
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
         yield from _commands(click.Context(command.get_command(context, name), context, name))
-
-
-def _pages() -> Items:
-    for start, pages in (("", PAGES), ("/entries/{id}", ENTRY_PAGES)):
-        for address in pages:
-            method, _, path = address.partition(" ")
-            yield f"page {method} {start}{path}", ()
 
 
 def _arguments(

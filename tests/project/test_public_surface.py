@@ -1,7 +1,9 @@
 """Names, arguments and flags may be added, but never removed or made required."""
 
+import re
+
 import pytest
-from support.project import script
+from support.project import ROOT, script
 
 surface = script("surface")
 
@@ -10,6 +12,14 @@ def test_all_that_was_released_is_still_there():
     released = surface.recorded()
     assert "query" in released["tool search_entries"]
     assert surface.breaks(released, surface.current()) == []
+
+
+def test_only_what_the_user_docs_show_is_promised():
+    pages = (page for page in ROOT.glob("docs/*.md") if page.name != "architecture.md")
+    manual = " ".join(page.read_text("utf-8") for page in pages)
+    names = (line.split()[-1].removesuffix(".__init__") for line in surface.recorded())
+    shown = set(re.findall(r"[\w./{}-]*[\w}]", manual.replace("memory://", "")))
+    assert {name.removeprefix("Journal.") for name in names} - shown == set()
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,6 @@ from backstory.store import Store
 from backstory.store.files import refuse_if_open
 from backstory.text.times import now
 
-_MERGE_PAGE = 500
-
 
 def link(
     store: Store, cleaner: Cleaner, from_id: int, to_id: int, kind: str, description: str | None
@@ -121,13 +119,12 @@ def merge_tags(
     if target == source_tag:
         raise InvalidInput("source_tag and target_tag are the same.", "Name two different tags.")
     tagged = Filter(tags=(source_tag,), include_deleted=True, include_superseded=True)
-    updated, last = 0, -(2**63)
+    updated = 0
     with store.writing():
-        while page := store.entries.after(last, tagged, _MERGE_PAGE):
+        for page in store.entries.pages(tagged):
             for entry in page:
                 tags = dict.fromkeys(target if tag == source_tag else tag for tag in entry.tags)
                 updated += records.revise(store, entry, {"tags": tuple(tags)}, by=by) is not entry
-            last = page[-1].id
     if not updated:
         raise NotFound(
             f"Tag {source_tag!r} not found.", "List the tags: their letter case matters."
