@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from backstory.checkout.git import ask_git
+from backstory.checkout.git import user_name
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import Misconfigured
 from backstory.projects.lookup import Projects
@@ -54,4 +54,4 @@ class Context:
     def signature(self) -> str:
         """The name on shared entries."""
         folder = self.projects.folder
-        return self.author or ask_git(folder, "config", "user.name") or getpass.getuser()
+        return self.author or user_name(folder) or getpass.getuser()

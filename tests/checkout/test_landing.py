@@ -6,7 +6,7 @@ from support.checkouts import Checkout
 from support.journals import add, fill, ids
 
 from backstory import Journal
-from backstory.checkout import ledger
+from backstory.checkout import branches
 from backstory.journal.host import Host
 
 CACHE = "".join(f"cache_{n} = Redis({n})\n" for n in range(6))
@@ -226,7 +226,7 @@ def test_reverting_a_merge_reverts_the_work_in_it(notes, shop, how):
 
 
 def test_reverts_are_found_in_a_history_of_many_pages_and_after_a_rebase(notes, shop, monkeypatch):
-    monkeypatch.setattr(ledger, "_PAGE", 2)
+    monkeypatch.setattr(branches, "_PAGE", 2)
     early = shop.write({"a.py": "a = 1\n"}).commit("Add a")
     shop.git("revert", "--no-edit", "HEAD")
     shop.git("switch", "-qc", "side")

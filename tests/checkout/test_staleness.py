@@ -6,7 +6,7 @@ from support.journals import add, fill
 
 from backstory import Journal
 from backstory.checkout import worktree
-from backstory.checkout.mentions import paths_named, symbols_named
+from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.journal.host import Host
 
 

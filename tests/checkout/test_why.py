@@ -7,9 +7,9 @@ from support.running import call, mcp_client
 from backstory import BackstoryError, Journal
 from backstory.checkout import blame
 from backstory.checkout.deadline import Overdue
-from backstory.checkout.definitions import definition_in
-from backstory.checkout.lineage import Lineage
-from backstory.checkout.patches import Hunk
+from backstory.checkout.git import Hunk
+from backstory.checkout.lineage import LineMatcher
+from backstory.checkout.symbols import definition_in
 
 RETRY = """\
 MAX_ATTEMPTS = 3
@@ -93,7 +93,7 @@ def test_a_line_is_followed_through_reformatting_moves_and_renames(journal, shop
 )
 def test_what_counts_as_the_same_line(before, after, verdict):
     hunk = Hunk("a", "a", 1, 1, before.split("\n"), after.split("\n"))
-    source = Lineage([hunk]).source_of("a", 1)
+    source = LineMatcher([hunk]).source_of("a", 1)
     assert ("new" if not source else "same" if source.is_same else "changed") == verdict
 
 

@@ -8,11 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.code import is_code
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.git import ask_git, read_git
-from backstory.checkout.lineage import Lineage, Source
-from backstory.checkout.patches import LOG, PATCH, Hunk, parse_patches, read_commits, unquoted
+from backstory.checkout.git import (
+    LOG,
+    PATCH,
+    Hunk,
+    ask_git,
+    parse_patches,
+    read_commits,
+    read_git,
+    unquoted,
+)
+from backstory.checkout.lineage import LineMatcher, OldLine
+from backstory.checkout.symbols import is_code
 
 UNCOMMITTED = "uncommitted"
 # A file may have had thousands of commits. Those that account for the most lines are looked into.
@@ -76,7 +84,7 @@ class Trace:
                 waiting += self._blame(parent or f"{suspect.commit}^", old_path, lines)
 
     def steps(self, key_line: int | None = None) -> list[Step]:
-        """The commit that began the lines, or `key_line`, and then the others, weightiest first."""
+        """The commit that began the lines, or `key_line`, and then the others, by lines changed."""
         began = Counter(step.commit for step in self.origins.values())
         began.pop(UNCOMMITTED, None)
         # The first line's version of a commit stands for it.
@@ -101,8 +109,8 @@ class Trace:
         """The lines of the parent that a commit's lines came from, by file."""
         path, is_cosmetic = suspect.path, suspect.commit in self._ignored
         hunks = self._hunks(suspect, {path, suspect.old_path or path})
-        lineage = Lineage(hunks)
-        sources = dict(self._sources(lineage, suspect, suspect.lines, is_cosmetic))
+        matcher = LineMatcher(hunks)
+        sources = dict(self._sources(matcher, suspect, suspect.lines, is_cosmetic))
         # Most reformatting is settled within the file, which spares reading a sweeping commit.
         if rest := [number for number, found in sources.items() if not (found and found.is_same)]:
             if suspect.commit not in self._whole:
@@ -110,12 +118,12 @@ class Trace:
             others = [h for h in self._whole[suspect.commit] if path != h.new_path]
             renamed = [h for h in self._whole[suspect.commit] if path == h.new_path]
             if others or renamed != hunks:
-                wider = Lineage([*(renamed or hunks), *others])
+                wider = LineMatcher([*(renamed or hunks), *others])
                 found = self._sources(wider, suspect, rest, is_cosmetic)
                 sources |= {number: source for number, source in found if source}
         earlier: dict[str, Lines] = {}
         for number, source in sources.items():
-            step = Step(suspect.commit, path, lineage.text_of(path, number))
+            step = Step(suspect.commit, path, matcher.text_of(path, number))
             for asked in suspect.lines[number]:
                 self.origins[asked] = step
                 if source and not source.is_same:
@@ -125,11 +133,11 @@ class Trace:
         return earlier
 
     def _sources(
-        self, lineage: Lineage, suspect: _Suspect, numbers: Iterable[int], is_cosmetic: bool
-    ) -> Iterator[tuple[int, Source | None]]:
+        self, matcher: LineMatcher, suspect: _Suspect, numbers: Iterable[int], is_cosmetic: bool
+    ) -> Iterator[tuple[int, OldLine | None]]:
         for number in numbers:
             self._deadline.left()
-            yield number, lineage.source_of(suspect.path, number, is_cosmetic=is_cosmetic)
+            yield number, matcher.source_of(suspect.path, number, is_cosmetic=is_cosmetic)
 
     def _hunks(self, suspect: _Suspect, paths: Iterable[str]) -> list[Hunk]:
         """With no paths, of every file that had lines to lose."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.patches import Commit, Hunk, read_commits, read_patches
+from backstory.checkout.git import Commit, Hunk, read_commits, read_patches
 from backstory.errors import InvalidInput
 
 # Shares of the changed lines. Resolving a conflict alters a few; review may alter many.
@@ -23,7 +23,7 @@ Change = tuple[str, str]
 """A file, and a line put into it or taken out of it."""
 
 
-class Copies(NamedTuple):
+class CommitCopies(NamedTuple):
     # For a commit, the later ones that hold its work.
     certain: dict[str, set[str]]
     # Commits whose work may be in a later one.
@@ -40,14 +40,14 @@ def subjects_listed(message: str) -> list[str]:
 
 def find_copies(
     root: Path, work: Sequence[Commit], revisions: Sequence[str], deadline: Deadline
-) -> Copies:
+) -> CommitCopies:
     """`work` is a branch's own commits, oldest first. Copies are looked for among `revisions`."""
     since = max(0, min(commit.seconds for commit in work) - _CLOCK_SLACK_SECONDS)
     given = [*revisions, f"^{work[-1].hash}"]
     later = read_commits(root, given, f"--max-age={since}", deadline=deadline)
     if not later:
-        return Copies({}, set())
-    copies = Copies({}, set())
+        return CommitCopies({}, set())
+    copies = CommitCopies({}, set())
     try:
         ours, theirs = _patches_of(root, work, later, deadline)
     except InvalidInput:

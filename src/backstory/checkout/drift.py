@@ -11,16 +11,16 @@ from hashlib import blake2b
 from typing import NamedTuple, Self
 
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.history import History, Tracked
-from backstory.checkout.mentions import paths_named, symbols_named
-from backstory.checkout.renames import FormerPaths, Renames
+from backstory.checkout.git import TreeEntry
+from backstory.checkout.history import History, Renames
 from backstory.checkout.repository import Repository
+from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.checkout.worktree import Worktree
 from backstory.model import OUTPUT_TYPES, Entry
 from backstory.text.times import seconds_of
 
 FileSnapshot = Mapping[str, str]
-"""How an entry's names stood when last checked, by `key_of`: a blob id, `PRESENT` or `ABSENT`."""
+"""The state of each name in an entry, by `key_of`: a blob id, `PRESENT` or `ABSENT`."""
 
 PRESENT, ABSENT = "+", "-"
 # A file's time comes from a clock that lags by up to a tick.
@@ -34,7 +34,7 @@ class Claim(NamedTuple):
     symbols: tuple[str, ...]
     commit: str | None
     seconds: float
-    # A commit speaks of its own tree. Anything else may have seen uncommitted work.
+    # A commit describes its own tree. Anything else may have seen uncommitted work.
     is_exact: bool
 
 
@@ -64,13 +64,11 @@ class Checkout:
     """What is known of a checkout so far. For one thread at a time: see `locked`."""
 
     def __init__(self, repository: Repository) -> None:
-        root = repository.root
         self._lock = threading.Lock()
-        self.worktree = Worktree(root)
-        self.former_paths = FormerPaths(root)
-        self._root = root.as_posix()
-        self._history = History(root)
-        self._renames = Renames(self.worktree)
+        self.worktree = Worktree(repository)
+        self._root = repository.root.as_posix()
+        self._history = History(repository)
+        self.renames = Renames(self.worktree)
 
     @contextmanager
     def locked(self, deadline: Deadline) -> Iterator[Self]:
@@ -82,7 +80,7 @@ class Checkout:
             self._lock.release()
 
     def claim_of(self, entry: Entry) -> Claim | None:
-        # Tool output names much that it is not about.
+        # Tool output names many things that it is not about.
         text = "" if entry.content_type in OUTPUT_TYPES else entry.text
         # A document's file is where it stands, not what it is about.
         files = () if entry.content_type == "doc" else entry.files
@@ -94,7 +92,7 @@ class Checkout:
         return Claim(paths, symbols, commit, seconds_of(entry.timestamp), is_commit)
 
     def is_too_old(self, entry: Entry, deadline: Deadline) -> bool:
-        """Whether it was written before the first commit, which is quicker told than its claim."""
+        """Whether it was written before the first commit. This is quicker than `claim_of`."""
         if entry.auto_context:
             return False
         return self._history.commit_at(seconds_of(entry.timestamp), deadline) is None
@@ -130,7 +128,7 @@ class Checkout:
         drift = Drift(list(dict.fromkeys(then.path for then in gone)), {}, [], [])
         try:
             for then in gone if in_detail else ():
-                if new := self._renames.new_path(commit, then, deadline):
+                if new := self.renames.new_path(commit, then, deadline):
                     drift.renamed[then.path] = new
             drift.gone_symbols.extend(self._gone_symbols(claim, commit, seen, deadline))
             now = self.worktree.blobs(() if drift.has_losses else filter(kept.get, kept), deadline)
@@ -161,22 +159,22 @@ class Checkout:
 
     def _files_then(
         self, claim: Claim, names: list[str], commit: str, seen: FileSnapshot, deadline: Deadline
-    ) -> Iterator[tuple[str, Tracked, float]]:
+    ) -> Iterator[tuple[str, TreeEntry, float]]:
         """Each file that existed, and the time before which a change to it was already known."""
         for name in names:
             state = seen.get(key_of(f"/{name}")) if seen else None
             then = None if state == ABSENT else self._history.file(commit, name, deadline)
             if state and state != ABSENT:
                 blob = None if state == PRESENT else state
-                yield name, Tracked(then.path if then else name, blob), -math.inf
+                yield name, TreeEntry(then.path if then else name, blob), -math.inf
             elif then:
                 yield name, then, _known_until(claim)
 
-    def _is_gone(self, name: str, then: Tracked, deadline: Deadline) -> bool:
+    def _is_gone(self, name: str, then: TreeEntry, deadline: Deadline) -> bool:
         self.worktree.survey(deadline)
         # `pool.py` is as good a name for the file after it moves to another folder.
         still_fits = name != then.path and self.worktree.ending_in(name)
-        return not still_fits and not self.worktree.is_out_of_sight(then.path)
+        return not still_fits and not self.worktree.is_unread(then.path)
 
     def _possible(self, claim: Claim, commit: str, seen: FileSnapshot) -> dict[str, str | None]:
         """The symbols that may have existed, with the state that each was last seen in."""
@@ -197,7 +195,7 @@ class Checkout:
         return [
             symbol
             for symbol, paths in holders.items()
-            if not any(map(self.worktree.is_out_of_sight, paths))
+            if not any(map(self.worktree.is_unread, paths))
             and (
                 states[symbol] == PRESENT
                 or any(self.worktree.last_change(path) >= _known_until(claim) for path in paths)
@@ -206,7 +204,7 @@ class Checkout:
 
 
 def _known_until(claim: Claim) -> float:
-    """An uncommitted change made before an entry was written is no news to that entry."""
+    """An entry already knew of any uncommitted change made before it was written."""
     return -math.inf if claim.is_exact else claim.seconds - _TICK_SECONDS
 
 

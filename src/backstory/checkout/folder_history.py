@@ -8,7 +8,7 @@ from unicodedata import normalize
 from backstory.checkout.branches import ABANDONED, UNMERGED, Fate
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import ask_git, read_git
-from backstory.checkout.refs import read_refs
+from backstory.checkout.repository import Repository
 
 _PLAIN = ("--no-renames", "--no-ext-diff", "--no-color", "-z")
 # The user's own settings would change what `log` prints.
@@ -20,15 +20,16 @@ class FolderHistory:
 
     def __init__(self, root: Path | None, folder: Path) -> None:
         self._root = root or folder
+        self._repository = Repository(self._root, self._root / ".git")
         self._path = folder.relative_to(self._root).as_posix()
-        self._head = root and ask_git(root, "rev-parse", "--quiet", "--verify", "HEAD")
+        self._head = root and self._repository.head()
 
     @cached_property
     def outdated(self) -> dict[str, str]:
         """Files that later history has added (A), changed (M) or deleted (D), and this has not."""
         found: dict[str, str] = {}
         for tip in {*self._default_tips, *self._later_tips()} - {self._head}:
-            base = ask_git(self._root, "merge-base", "HEAD", tip)
+            base = self._repository.fork_point(tip)
             if base and base != tip:
                 own = self._names("diff", *_PLAIN, "--name-only", base)
                 fields = self._fields("diff", *_PLAIN, "--name-status", base, tip)
@@ -61,20 +62,21 @@ class FolderHistory:
         return self.files_in("HEAD").difference(*map(self.files_in, self._default_tips))
 
     def files_in(self, commit: str) -> set[str]:
-        return self._names("ls-tree", "-r", "-z", "--name-only", commit)
+        return set(map(self._relative, self._repository.blobs_in(commit, self._path)))
 
     def is_ignored(self, name: str) -> bool:
-        ignored = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard")
-        return bool(self._head) and name in self._names(*ignored)
+        options = ("--others", "--ignored", "--exclude-standard")
+        ignored = self._repository.files(*options, under=[self._path]) if self._head else []
+        return name in map(self._relative, ignored)
 
     @cached_property
     def _default_tips(self) -> list[str]:
-        refs = read_refs(self._root) if self._head else None
+        refs = self._repository.refs() if self._head else None
         return refs.tips_of(refs.defaults) if refs else []
 
     def _later_tips(self) -> list[str]:
         """With an old commit of some branch checked out, that branch is later history too."""
-        if not self._head or ask_git(self._root, "symbolic-ref", "--quiet", "HEAD"):
+        if not self._head or self._repository.branch():
             return []
         containing = ("for-each-ref", "--format=%(objectname)", "--contains=HEAD", "--count=5")
         tips = read_git(self._root, *containing, "--sort=-committerdate", "refs/heads").split()

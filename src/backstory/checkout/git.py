@@ -1,9 +1,13 @@
-"""Running git, which is only ever asked about local state."""
+"""Running git, which is only ever asked about local state, and parsing what it prints."""
 
+import codecs
 import os
+import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.errors import InvalidInput
@@ -21,6 +25,20 @@ _VARIABLES = {
 # Reading the index would start git's file watcher, which stays running.
 _NO_DAEMON = ("-c", "core.fsmonitor=")
 _QUICK_SECONDS = 10.0
+# Settings of the user's that would change what `git log` prints are overridden.
+LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
+PATCH = ("-p", "-U0", "-M", "--no-textconv", "--no-ext-diff")
+# Windows allows a command 32,767.
+_ARGUMENT_CHARACTERS = 16_000
+_FIELDS = ("%H", "%P", "%at", "%aN", "%B")
+FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
+# What `git revert` writes. A hand-written subject may say so without naming the commit.
+REVERT_PHRASE = "This reverts commit "
+_REVERT_LINE = re.compile(rf"^{REVERT_PHRASE}([0-9a-f]{{7,64}})\b(, reversing)?", re.MULTILINE)
+_REVERT_SUBJECT = re.compile(r"revert(?:s|ed|ing)?(?![\w-])", re.IGNORECASE)
+# Hosts give each commit that they squash a paragraph, which opens with its subject.
+_SQUASHED = re.compile(r"\n\n\* .+\n\n|^[*-] Revert\b", re.MULTILINE)
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
 def read_git(
@@ -75,3 +93,144 @@ def ask_git(
         if deadline:
             raise
         return None
+
+
+class Commit(NamedTuple):
+    hash: str
+    parents: tuple[str, ...]
+    # Of authorship, which a rebase keeps.
+    seconds: int
+    author: str
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0].strip()
+
+
+class TreeEntry(NamedTuple):
+    path: str
+    # None for a folder, link or submodule.
+    blob: str | None
+
+    @classmethod
+    def parse(cls, record: str) -> "TreeEntry":
+        """A record of `ls-tree -z` or of `ls-files --stage -z`."""
+        details, _, path = record.partition("\t")
+        return cls(path, max(details.split(), key=len) if details.startswith("100") else None)
+
+
+class Revert(NamedTuple):
+    # Whether reverting is what the commit is for. A squash may merely hold a revert.
+    is_revert: bool
+    # The hashes of the commits that it wholly takes back, each with whether that is a merge.
+    commits: list[tuple[str, bool]]
+
+
+def revert_in(message: str) -> Revert:
+    """What a commit's message says that it reverts."""
+    subject = message.partition("\n")[0]
+    lines = list(_REVERT_LINE.finditer(message))
+    is_own_line = bool(lines) and not _SQUASHED.search(message, 0, lines[0].start())
+    named = [] if "partial" in subject.lower() else [(one[1], bool(one[2])) for one in lines]
+    return Revert(is_own_line or bool(_REVERT_SUBJECT.match(subject)), named)
+
+
+@dataclass
+class Hunk:
+    """A path is empty on the side where the file does not exist."""
+
+    old_path: str
+    new_path: str
+    old_start: int = 0
+    new_start: int = 0
+    removed: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+
+
+def read_commits(
+    root: Path,
+    revisions: Iterable[str],
+    *options: str,
+    paths: Sequence[str] = (),
+    deadline: Deadline | None = None,
+) -> list[Commit]:
+    """Those of the `revisions` that are not in this clone are passed over."""
+    given = list(revisions)
+    if not given:
+        return []
+    form = "--format=" + "%x00".join(_FIELDS)
+    command = (*LOG, form, "--ignore-missing", *options, "--stdin", "--", *paths)
+    values = iter(read_git(root, *command, given=given, deadline=deadline).split("\0"))
+    return [
+        Commit(name, tuple(parents.split()), int(seconds or 0), author, message.strip())
+        for name, parents, seconds, author, message in zip(*[values] * len(_FIELDS), strict=False)
+    ]
+
+
+def read_patches(
+    root: Path, commits: Sequence[str], deadline: Deadline, paths: Iterable[str] = ()
+) -> dict[str, list[Hunk]]:
+    """By commit. A merge, and a commit that touches none of the `paths`, are left out."""
+    command = ("diff-tree", "-r", "--root", *PATCH, "--stdin", "--", *if_few(paths))
+    return parse_patches(read_git(root, *command, given=commits, deadline=deadline))
+
+
+def if_few(paths: Iterable[str]) -> list[str]:
+    """The paths if they fit on a command line. Otherwise none, which git takes to mean all."""
+    listed = list(paths)
+    return listed if sum(map(len, listed)) + len(listed) < _ARGUMENT_CHARACTERS else []
+
+
+def parse_patches(text: str) -> dict[str, list[Hunk]]:
+    """Hunks that follow no commit's hash are filed under empty text."""
+    patches: dict[str, list[Hunk]] = {}
+    commit, old, new, blobs = "", "", "", ""
+    hunk: Hunk | None = None
+    for line in text.split("\n"):
+        if hunk and line[:1] in ("+", "-"):
+            (hunk.added if line[0] == "+" else hunk.removed).append(line[1:].lstrip("\ufeff"))
+        elif found := _HUNK.match(line):
+            hunk = Hunk(old, new, int(found[1]), int(found[2]))
+            patches.setdefault(commit, []).append(hunk)
+        elif line.startswith("diff --git "):
+            hunk = None
+        elif line.startswith("--- "):
+            old = unquoted(line[4:]).removeprefix("/dev/null")[2:]
+        elif line.startswith("+++ "):
+            new = unquoted(line[4:]).removeprefix("/dev/null")[2:]
+        elif line.startswith("index "):
+            blobs = line.split()[1]
+        elif line.startswith("rename from "):
+            old = unquoted(line.removeprefix("rename from "))
+        elif line.startswith("rename to "):
+            new = unquoted(line.removeprefix("rename to "))
+            patches.setdefault(commit, []).append(Hunk(old, new))
+        elif line.startswith("Binary files "):
+            # The ids of its content stand in for its lines.
+            patches.setdefault(commit, []).append(Hunk("", "", added=[blobs.partition("..")[2]]))
+        elif FULL_HASH.fullmatch(line):
+            commit, hunk = line, None
+    return patches
+
+
+def unquoted(path: str) -> str:
+    """git writes an unusual path as a C string, and may put a tab after one with spaces."""
+    path = path.removesuffix("\t")
+    if not path.startswith('"'):
+        return path
+    return (
+        codecs.decode(path[1:-1].encode(), "unicode_escape")
+        .encode("latin-1")
+        .decode(errors="replace")
+    )
+
+
+def user_name(folder: Path) -> str | None:
+    """The name that git would put on a commit made in the folder, which may be in no repository."""
+    return ask_git(folder, "config", "user.name")
+
+
+def require_git() -> None:
+    """Raises `InvalidInput` if git is not installed."""
+    read_git(Path(os.sep), "--version")

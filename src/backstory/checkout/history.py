@@ -1,41 +1,40 @@
-"""What a repository held in the past. That never changes, so every answer is remembered."""
+"""What a repository held in the past, and where its files have moved since."""
 
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from backstory.checkout.code import is_code, symbols_in
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.git import ask_git
-from backstory.checkout.patches import if_few
+from backstory.checkout.git import TreeEntry, ask_git, if_few
+from backstory.checkout.repository import Rename, Repository
+from backstory.checkout.symbols import is_code, symbols_in
+from backstory.checkout.worktree import Worktree
+from backstory.errors import InvalidInput
 
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 # Most entries are recent, so the long walk is put off until one is not.
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
+_FOLLOWED = 1_000
+_UNTRACKED_COMPARED = 100
 _TREE_CHARACTERS = 2_000_000
 GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
 
 
-class Tracked(NamedTuple):
-    path: str
-    # None for a folder, link or submodule.
-    blob: str | None
-
-
 class History:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    """The past never changes, so every answer is remembered."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository, self._root = repository, repository.root
         self._times: list[int] = []
         self._commits: list[str] = []
         self._asked_for = 0
         self._walked_at = 0.0
         self._present: dict[str, bool] = {}
         self._trees: dict[str, str] = {}
-        self._files: dict[tuple[str, str], Tracked | None] = {}
+        self._files: dict[tuple[str, str], TreeEntry | None] = {}
         self._holders: dict[tuple[str, str], tuple[str, ...]] = {}
 
     def has(self, commit: str, deadline: Deadline) -> bool:
@@ -54,7 +53,7 @@ class History:
         position = bisect_right(self._times, moment)
         return self._commits[position - 1] if position else None
 
-    def file(self, commit: str, name: str, deadline: Deadline) -> Tracked | None:
+    def file(self, commit: str, name: str, deadline: Deadline) -> TreeEntry | None:
         """The one file or folder that had this path, or else a path ending so."""
         if (commit, name) not in self._files:
             if len(self._files) > _REMEMBERED:
@@ -98,10 +97,12 @@ class History:
 
     def _tree(self, commit: str, deadline: Deadline) -> str:
         if commit not in self._trees:
-            listing = ask_git(self._root, "ls-tree", "-r", "-t", "-z", commit, deadline=deadline)
+            listing = ""
+            with suppress(InvalidInput):
+                listing = self._repository.tree(commit, deadline=deadline)
             while sum(map(len, self._trees.values())) > _TREE_CHARACTERS:
                 del self._trees[next(iter(self._trees))]
-            self._trees[commit] = listing or ""
+            self._trees[commit] = listing
         return self._trees[commit]
 
     def _walk(self, length: int, deadline: Deadline) -> None:
@@ -117,13 +118,105 @@ class History:
         self._asked_for, self._walked_at = length, started
 
 
-def _find(tree: str, name: str) -> Tracked | None:
+def _find(tree: str, name: str) -> TreeEntry | None:
     position = tree.find(f"\t{name}\0")
     if position < 0 and tree.count(f"/{name}\0") == 1:
         position = tree.find(f"/{name}\0")
     if position < 0:
         return None
-    record = tree[tree.rfind("\0", 0, position) + 1 : tree.index("\0", position)]
-    details, _, path = record.partition("\t")
-    mode, _, blob = details.split()
-    return Tracked(path, blob if mode.startswith("100") else None)
+    return TreeEntry.parse(tree[tree.rfind("\0", 0, position) + 1 : tree.index("\0", position)])
+
+
+class Renames:
+    """Where a file that is gone went, and what a file was called before."""
+
+    def __init__(self, worktree: Worktree) -> None:
+        self._worktree, self._repository = worktree, worktree.repository
+        self._generation = 0
+        self._steps: dict[str, list[Rename]] = {}
+        self._direct: dict[str, list[Rename]] = {}
+        self._by_hand: dict[str, str] | None = None
+        # Unlike those above, this is kept when the worktree changes.
+        self._followed: dict[tuple[str, str], list[Rename]] = {}
+
+    def new_path(self, commit: str, old: TreeEntry, deadline: Deadline) -> str | None:
+        """Where a file of that commit is now. The checkout must be locked."""
+        worktree = self._worktree
+        if self._generation != worktree.generation:
+            self._generation = worktree.generation
+            self._steps, self._direct, self._by_hand = {}, {}, None
+        if commit not in self._steps:
+            committed = self._repository.committed_renames(f"{commit}..HEAD", deadline=deadline)
+            self._steps[commit] = committed[::-1]
+        # Step by step, since a file that was renamed and then rewritten is no longer like itself.
+        path = old.path
+        for step in (*self._steps[commit], *self._since("HEAD", deadline)):
+            path = step.new if step.old == path else path
+        if worktree.stamp(path):
+            return path
+        direct = (one.new for one in self._since(commit, deadline) if one.old == old.path)
+        return next(direct, None) or self._untracked_copy(path, old.blob, deadline)
+
+    def former_paths(self, name: str, deadline: Deadline) -> Iterator[tuple[str, float | None]]:
+        """Newest first, each with the time of the rename if another file has had the path since.
+
+        Any thread may ask.
+        """
+        repository = self._repository
+        listed = repository.files(deadline=deadline)
+        if inside := [path for path in listed if path.startswith(f"{name}/")]:
+            # A folder is taken to have come from where its first file did, if that is gone.
+            rest = inside[0].removeprefix(name)
+            olds = (old for old, _ in self.former_paths(inside[0], deadline) if old.endswith(rest))
+            folders = (old.removesuffix(rest) for old in olds)
+            yield from ((old, None) for old in folders if not self._worktree.stamp(old))
+            return
+        fits = [path for path in listed if path.endswith(f"/{name}") and name not in listed]
+        path = fits[0] if len(fits) == 1 else name
+        if old := self._uncommitted(path, path in listed, deadline):
+            path = old
+            yield old, None
+        for step in self._leading_to(path, deadline):
+            if step.new == path:
+                path = step.old
+                yield path, step.seconds + 1 if path in listed else None
+
+    def _since(self, commit: str, deadline: Deadline) -> list[Rename]:
+        if commit not in self._direct:
+            self._direct[commit] = self._repository.renames_since(commit, deadline)
+        return self._direct[commit]
+
+    def _leading_to(self, path: str, deadline: Deadline) -> list[Rename]:
+        if not (head := self._repository.head(deadline)):
+            return []
+        if (found := self._followed.get((head, path))) is None:
+            if len(self._followed) > _FOLLOWED:
+                self._followed.clear()
+            found = self._repository.committed_renames(head, deadline=deadline, of=path)
+            self._followed[head, path] = found
+        return found
+
+    def _uncommitted(self, path: str, is_tracked: bool, deadline: Deadline) -> str | None:
+        if is_tracked:
+            staged = self._repository.renames_since("HEAD", deadline, staged=True)
+            return next((one.old for one in staged if one.new == path), None)
+        deleted = self._deleted(deadline)
+        root = self._repository.root
+        blob = deleted and ask_git(root, "hash-object", "--", path, deadline=deadline)
+        return next((old for old, its in deleted.items() if its == blob), None)
+
+    def _untracked_copy(self, path: str, blob: str | None, deadline: Deadline) -> str | None:
+        untracked = self._worktree.blobs(self._worktree.untracked[:_UNTRACKED_COMPARED], deadline)
+        if untracked and self._by_hand is None:
+            self._by_hand = self._deleted(deadline)
+        blobs = (blob, (self._by_hand or {}).get(path))
+        copies = [new for new, its in untracked.items() if its in blobs]
+        return copies[0] if len(copies) == 1 else None
+
+    def _deleted(self, deadline: Deadline) -> dict[str, str]:
+        """The blobs of tracked files that are missing. git sees no rename in a plain `mv`."""
+        asked = ("diff-files", "--diff-filter=D", "-z")
+        words = (ask_git(self._repository.root, *asked, deadline=deadline) or "").split("\0")
+        return {
+            path: about.split()[2] for about, path in zip(words[::2], words[1::2], strict=False)
+        }

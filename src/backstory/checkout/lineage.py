@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from backstory.checkout.definitions import definition_in
-from backstory.checkout.patches import Hunk
+from backstory.checkout.git import Hunk
+from backstory.checkout.symbols import definition_in
 
 # Formatters add and remove brackets, commas, quotes and semicolons, so those are no tokens.
 _TOKEN = re.compile(r"""\w+|[^\w\s()\[\]{},;'"`\\]""")
@@ -30,7 +30,7 @@ _HEAVIEST_TOKEN = 6
 Tokens = tuple[str, ...]
 
 
-class Source(NamedTuple):
+class OldLine(NamedTuple):
     """A line of the commit's parent."""
 
     path: str
@@ -40,21 +40,21 @@ class Source(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Line:
+class _DiffLine:
     hunk: Hunk
     number: int
     text: str
     tokens: Tokens
     # Its side of the hunk: the lines that have tokens, and its place among them.
-    block: "list[_Line]"
+    block: "list[_DiffLine]"
     place: int
 
-    def neighbour(self, step: int) -> "_Line | None":
+    def neighbour(self, step: int) -> "_DiffLine | None":
         return self.block[self.place + step] if 0 <= self.place + step < len(self.block) else None
 
     def outwards(self, start: int, step: int) -> Iterator[tuple[str, bool]]:
         """Tokens from an offset on through the hunk, and whether each begins a line."""
-        line: _Line | None = self
+        line: _DiffLine | None = self
         while line:
             while 0 <= start < len(line.tokens):
                 yield line.tokens[start], start == (0 if step > 0 else len(line.tokens) - 1)
@@ -69,8 +69,8 @@ def tokens_of(line: str) -> Tokens:
     return tuple(_TOKEN.findall(code[mark.end() :] if mark else code))
 
 
-class Lineage:
-    """Of the lines that some hunks of one commit add."""
+class LineMatcher:
+    """Matches the lines that some hunks of one commit add with the lines that they remove."""
 
     def __init__(self, hunks: Sequence[Hunk]) -> None:
         self._hunks = hunks
@@ -83,7 +83,7 @@ class Lineage:
         self._removed = {
             id(hunk): _block(hunk, hunk.old_start, hunk.removed, names) for hunk in hunks
         }
-        self._holding: dict[str, list[_Line]] = {}
+        self._holding: dict[str, list[_DiffLine]] = {}
         for line in (line for block in self._removed.values() for line in block):
             for token in set(line.tokens):
                 self._holding.setdefault(token, []).append(line)
@@ -92,13 +92,13 @@ class Lineage:
         line = self._added.get((path, number))
         return line.text if line else ""
 
-    def source_of(self, path: str, number: int, *, is_cosmetic: bool = False) -> Source | None:
-        """None for a new line. `is_cosmetic` vouches for the whole commit."""
+    def source_of(self, path: str, number: int, *, is_cosmetic: bool = False) -> OldLine | None:
+        """None for a new line. `is_cosmetic` says that the whole commit only reformats."""
         line = self._added.get((path, number))
         if not line:
             return None
         if old := self._verbatim(line):
-            return Source(old.hunk.old_path, old.number, is_cosmetic or _means_same(old, line))
+            return OldLine(old.hunk.old_path, old.number, is_cosmetic or _means_same(old, line))
         old = self._altered(line)
         if not old and is_cosmetic and (replaced := self._removed[id(line.hunk)]):
             old = replaced[line.place * len(replaced) // len(line.block)]
@@ -106,7 +106,7 @@ class Lineage:
             return None
         is_moved_import = _IMPORT.match(line.text) and old.tokens[-1] == line.tokens[-1]
         is_moved_import = is_moved_import and set(line.tokens) - set(old.tokens) <= self._path_words
-        return Source(old.hunk.old_path, old.number, is_cosmetic or bool(is_moved_import))
+        return OldLine(old.hunk.old_path, old.number, is_cosmetic or bool(is_moved_import))
 
     @cached_property
     def _path_words(self) -> set[str]:
@@ -116,7 +116,7 @@ class Lineage:
     def _added_counts(self) -> Counter[Tokens]:
         return Counter(line.tokens for line in self._added.values())
 
-    def _verbatim(self, line: _Line) -> _Line | None:
+    def _verbatim(self, line: _DiffLine) -> _DiffLine | None:
         """The removed line with the same tokens, however they were broken into lines."""
         rarest = min(line.tokens, key=lambda token: len(self._holding.get(token, ())))
         at = line.tokens.index(rarest)
@@ -140,14 +140,14 @@ class Lineage:
                         best, most = old, size
         return best
 
-    def _is_only_match(self, old: _Line, line: _Line) -> bool:
+    def _is_only_match(self, old: _DiffLine, line: _DiffLine) -> bool:
         """A short definition that leaves one file as it enters another has moved all the same."""
         is_only = old.tokens == line.tokens and self._added_counts[line.tokens] == 1
         defined = definition_in(line.text)
         return bool(is_only and defined and (defined.is_block or not line.text[0].isspace()))
 
-    def _altered(self, line: _Line) -> _Line | None:
-        shared: Counter[_Line] = Counter()
+    def _altered(self, line: _DiffLine) -> _DiffLine | None:
+        shared: Counter[_DiffLine] = Counter()
         for token in set(line.tokens):
             if len(holders := self._holding.get(token, ())) <= _COMMON:
                 shared.update({old: _weight((token,)) / len(holders) for old in holders})
@@ -175,8 +175,8 @@ class Lineage:
                 best, most = old, own + context / 2
         return best
 
-    def _is_taken(self, old: _Line, line: _Line, likeness: float) -> bool:
-        """Whether another line is its heir, and this one only a new line of the same kind."""
+    def _is_taken(self, old: _DiffLine, line: _DiffLine, likeness: float) -> bool:
+        """Whether another line is its new version, and this one is only similar."""
         if self._added_counts[old.tokens] and old.tokens != line.tokens:
             return (
                 sum(one.tokens == old.tokens for one in self._holding[old.tokens[0]])
@@ -187,11 +187,11 @@ class Lineage:
         return not is_piece and any(_likeness(old.tokens, o.tokens) > likeness for o in others)
 
 
-def _block(hunk: Hunk, start: int, texts: list[str], names: dict[str, str]) -> list[_Line]:
-    block: list[_Line] = []
+def _block(hunk: Hunk, start: int, texts: list[str], names: dict[str, str]) -> list[_DiffLine]:
+    block: list[_DiffLine] = []
     for number, text in enumerate(texts, start):
         if tokens := tuple(names.get(token, token) for token in tokens_of(text)):
-            block.append(_Line(hunk, number, text, tokens, block, len(block)))
+            block.append(_DiffLine(hunk, number, text, tokens, block, len(block)))
     return block
 
 
@@ -209,7 +209,7 @@ def _agreeing(
     return size if count >= own else None
 
 
-def _means_same(old: _Line, new: _Line) -> bool:
+def _means_same(old: _DiffLine, new: _DiffLine) -> bool:
     """The tokens are the same, but those leave out comment marks and brackets."""
     if bool(_COMMENT_MARK.match(old.text)) != bool(_COMMENT_MARK.match(new.text)):
         return False
@@ -231,7 +231,7 @@ def _renamed(hunks: Sequence[Hunk]) -> dict[str, str]:
     for hunk in hunks:
         if len(hunk.removed) == len(hunk.added) and any(map(definition_in, hunk.added)):
             names |= _substitutions(hunk)
-    # A name that the commit goes on writing was not given up.
+    # A name that the commit still writes was not renamed.
     written = (
         {token for hunk in hunks for text in hunk.added for token in tokens_of(text)}
         if names

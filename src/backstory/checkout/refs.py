@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.git import ask_git, read_git
-from backstory.checkout.patches import LOG
+from backstory.checkout.git import FULL_HASH, LOG, ask_git, read_git
 
 _USUAL_DEFAULTS = (("main", "master"), ("trunk",), ("develop",))
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 _MAKES_COMMIT = ("commit", "cherry-pick", "revert")
-_HASH = re.compile(r"[0-9a-f]{40,64}")
 # A second change within one tick of the file system's clock leaves the same time behind.
 _TICK_NANOSECONDS = 15_000_000
 
@@ -60,12 +58,6 @@ def read_refs(root: Path, deadline: Deadline | None = None) -> Refs:
     return refs
 
 
-def cut_off_commits(git_folder: Path) -> list[str]:
-    """Those whose parents a shallow clone lacks."""
-    shallow = git_folder / "shallow"
-    return sorted(shallow.read_text("ascii").split()) if shallow.exists() else []
-
-
 def commits_made(root: Path, deadline: Deadline) -> Iterator[tuple[str, str, int]]:
     """From the reflogs: a commit, its branch if that is known, and its time of authorship.
 
@@ -78,7 +70,7 @@ def commits_made(root: Path, deadline: Deadline) -> Iterator[tuple[str, str, int
         commit, seconds, selector, action = record.split(" ", 3)
         log = selector.rpartition("@{")[0]
         if switch := _SWITCH.fullmatch(action):
-            branches[log] = "" if _HASH.fullmatch(switch[1]) else switch[1]
+            branches[log] = "" if FULL_HASH.fullmatch(switch[1]) else switch[1]
         elif action.startswith(_MAKES_COMMIT):
             own = log.removeprefix("refs/heads/") if log.startswith("refs/heads/") else ""
             yield commit, own or branches.get(log, ""), int(seconds or 0)

@@ -1,20 +1,26 @@
-"""The repository a folder belongs to, and what tells it from others."""
+"""The repository that a folder belongs to, and the questions that features ask of git."""
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.git import ask_git, read_git
+from backstory.checkout.deadline import Deadline
+from backstory.checkout.git import LOG, Commit, TreeEntry, ask_git, read_commits, read_git
+from backstory.checkout.refs import Refs, read_refs
 from backstory.checkout.remotes import normalise_remote
 from backstory.errors import InvalidInput
 
 __all__ = ["Repository", "checkout_root", "normalise_remote", "path_name", "why_unreadable"]
 
 _LOCAL_CLONE_DEPTH = 4
+_WORKTREE = re.compile(r"^worktree (.+)\nHEAD (\w+)\n(?:branch refs/heads/(.+)|detached)", re.M)
+_RENAME = re.compile(r"(?:(\d+)\0\n?)?R\d+\0([^\0]+)\0([^\0]+)\0")
 _ADDRESSES = r"^(remote\..*\.url|url\..*\.insteadof)$"
 
 
@@ -50,6 +56,13 @@ def file_stamp(path: Path | str) -> str:
     except (OSError, ValueError):
         return ""
     return f"{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+class Rename(NamedTuple):
+    old: str
+    new: str
+    # When it was committed, if that is known.
+    seconds: int = 0
 
 
 @dataclass(frozen=True)
@@ -130,6 +143,103 @@ class Repository:
     def is_shallow(self) -> bool:
         return (self.git_folder / "shallow").exists()
 
+    @property
+    def cut_off_commits(self) -> list[str]:
+        """Those whose parents a shallow clone lacks."""
+        shallow = self.git_folder / "shallow"
+        return sorted(shallow.read_text("ascii").split()) if shallow.exists() else []
+
+    def head(self, deadline: Deadline | None = None) -> str | None:
+        """None before the first commit."""
+        return ask_git(self.root, "rev-parse", "--verify", "--quiet", "HEAD", deadline=deadline)
+
+    def branch(self, deadline: Deadline | None = None) -> str | None:
+        """None while HEAD is detached."""
+        return ask_git(self.root, "branch", "--show-current", deadline=deadline) or None
+
+    def refs(self, deadline: Deadline | None = None) -> Refs:
+        return read_refs(self.root, deadline)
+
+    def branch_names(self, *, remote_too: bool = False) -> set[str]:
+        """Empty if git cannot tell."""
+        with suppress(InvalidInput):
+            refs = self.refs()
+            return {*refs.local, *(refs.remote if remote_too else ())}
+        return set()
+
+    def worktrees(self, deadline: Deadline | None = None) -> list[tuple[str, str, str]]:
+        """The folder, commit and branch of each. The branch is empty while HEAD is detached."""
+        listing = ask_git(self.root, "worktree", "list", "--porcelain", deadline=deadline)
+        return _WORKTREE.findall(listing or "")
+
+    def all_commits(self) -> set[str]:
+        """Also those that only a reflog still knows."""
+        return set((ask_git(self.root, "rev-list", "--all", "--reflog") or "").split())
+
+    def commits(self, hashes: Iterable[str], deadline: Deadline | None = None) -> list[Commit]:
+        """Those that this clone has, in the order given."""
+        return read_commits(self.root, hashes, "--no-walk=unsorted", deadline=deadline)
+
+    def between(
+        self,
+        tips: Iterable[str],
+        excluded: Iterable[str],
+        *options: str,
+        deadline: Deadline | None = None,
+    ) -> list[str]:
+        """The commits that lead to `tips` and not to `excluded`. Pruned ones are passed over."""
+        if not (given := list(tips)):
+            return []
+        given += (f"^{commit}" for commit in excluded)
+        walk = ("rev-list", "--ignore-missing", *options, "--stdin")
+        return read_git(self.root, *walk, given=given, deadline=deadline).splitlines()
+
+    def fork_point(self, commit: str) -> str | None:
+        """Where HEAD and the commit parted."""
+        return ask_git(self.root, "merge-base", "HEAD", commit)
+
+    def is_ancestor(self, ancestor: str, commit: str) -> bool:
+        return ask_git(self.root, "merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def files(
+        self, *options: str, under: Iterable[str] = (), deadline: Deadline | None = None
+    ) -> list[str]:
+        """The tracked paths, or the records that `options` of `ls-files` ask for.
+
+        Raises `InvalidInput` if git cannot list them.
+        """
+        listing = read_git(self.root, "ls-files", "-z", *options, "--", *under, deadline=deadline)
+        return listing.split("\0")[:-1]
+
+    def tree(self, commit: str, *under: str, deadline: Deadline | None = None) -> str:
+        """A commit's files and folders, as text that is quick to search. See `TreeEntry.parse`."""
+        options = ("-r", "-t", "-z", "--full-tree")
+        return read_git(self.root, "ls-tree", *options, commit, "--", *under, deadline=deadline)
+
+    def blobs_in(self, commit: str, *under: str) -> dict[str, str]:
+        """The blob of each ordinary file in a commit, by path."""
+        entries = map(TreeEntry.parse, self.tree(commit, *under).split("\0")[:-1])
+        return {path: blob for path, blob in entries if blob}
+
+    def committed_renames(self, *revisions: str, deadline: Deadline, of: str = "") -> list[Rename]:
+        """Newest first. With `of`, only the renames that lead to that path."""
+        order = "--follow" if of else "--topo-order"
+        command = (*LOG, "--format=%ct", order)
+        return self._renames(command, [*revisions, "--", *filter(None, [of])], deadline)
+
+    def renames_since(
+        self, commit: str, deadline: Deadline, *, staged: bool = False
+    ) -> list[Rename]:
+        """Between a commit and the working files, or the index."""
+        return self._renames(("diff-index", *["--cached"] * staged), [commit, "--"], deadline)
+
+    def _renames(
+        self, command: Iterable[str], scope: list[str], deadline: Deadline
+    ) -> list[Rename]:
+        options = ("-M", "--diff-filter=R", "--name-status", "-z")
+        answer = ask_git(self.root, *command, *options, *scope, deadline=deadline) or ""
+        return [Rename(old, new, int(at or 0)) for at, old, new in _RENAME.findall(answer)]
+
     def has_commit(self, commit: str) -> bool:
         return ask_git(self.root, "cat-file", "-e", commit) is not None
 
@@ -165,16 +275,32 @@ class Repository:
         """The repository, branch and commit that are checked out now."""
         known = {
             "repository": self.remote or path_name(Path(self.root.name)),
-            "branch": ask_git(self.root, "branch", "--show-current"),
-            "commit": ask_git(self.root, "rev-parse", "--verify", "--quiet", "HEAD"),
+            "branch": self.branch(),
+            "commit": self.head(),
         }
         return {name: value for name, value in known.items() if value}
 
-    def relative(self, path: str) -> str:
-        """A path inside the checkout as entries record it; any other path only gets slashes."""
+    def relative(self, path: str, folder: Path | None = None) -> str:
+        """A path inside the checkout as entries record it; any other path only gets slashes.
+
+        A relative path may start at `folder`, as in a shell, or at the root, as replies give it.
+        """
+        if folder and (meant := self._seen_from(folder, path.replace("\\", "/"))):
+            return meant
         given, root = Path(path), self.root
         # Checking an argument has replaced any byte of the root's name that is not UTF-8.
         for top in (root, Path(re.sub("[\ud800-\udfff]", "\ufffd", str(root)))):
             if given.is_absolute() and given.resolve().is_relative_to(top):
                 return given.resolve().relative_to(top).as_posix()
         return path.replace("\\", "/").removeprefix("./")
+
+    def _seen_from(self, folder: Path, path: str) -> str | None:
+        """The path from the root, if it fits the folder at least as well as it fits the root."""
+        inside = Path(os.path.normpath(os.path.realpath(folder) / Path(path)))
+        if not path or Path(path).is_absolute() or not inside.is_relative_to(self.root):
+            return None
+        # A file may be deleted or not written yet, so the folders that lead to it count too.
+        steps = [Path(path), *Path(path).parents[:-1]]
+        here, there = ([os.path.lexists(top / one) for one in steps] for top in (folder, self.root))
+        is_meant = path.startswith(("./", "../")) or (any(here) and here >= there)
+        return inside.relative_to(self.root).as_posix() if is_meant else None

@@ -2,17 +2,23 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from backstory import limits
-from backstory.checkout.code import is_code
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.definitions import definition_in, last_line_of, names_around
 from backstory.checkout.git import ask_git, read_git
 from backstory.checkout.history import GREP
 from backstory.checkout.lineage import tokens_of
-from backstory.checkout.mentions import symbols_named
+from backstory.checkout.repository import Repository
+from backstory.checkout.symbols import (
+    definition_in,
+    is_code,
+    last_line_of,
+    names_around,
+    symbols_named,
+)
 from backstory.errors import InvalidInput, NotFound
 
 # As people, compilers and the addresses of code hosts write them.
@@ -38,16 +44,16 @@ class Target:
     revision: str | None = None
     removal: str | None = None
     symbol: str | None = None
-    # What notes might call it, most telling first.
+    # What notes might call it, the most specific name first.
     names: list[str] = field(default_factory=list)
     is_tracked: bool = True
     remarks: list[str] = field(default_factory=list)
     label: str = ""
 
 
-class Targets:
-    def __init__(self, root: Path, folder: Path, deadline: Deadline) -> None:
-        self._root = root
+class TargetFinder:
+    def __init__(self, repository: Repository, folder: Path, deadline: Deadline) -> None:
+        self._repository, self._root = repository, repository.root
         self._folder = folder.resolve()
         self._deadline = deadline
 
@@ -120,7 +126,7 @@ class Targets:
         path, lines = target.path, self._read(target)
         target.label = path if first is None else f"{path}:{first}" + f"-{last}" * (last != first)
         if first is None:
-            target.numbers = _telling(lines or [], 1, len(lines or []))
+            target.numbers = _significant(lines or [], 1, len(lines or []))
             return target
         if lines is None:
             raise InvalidInput(
@@ -134,7 +140,9 @@ class Targets:
                 "Lines count from 1, and a range goes from the first to the last.",
             )
         # A blank line or a lone bracket is there because of what comes before it.
-        target.numbers = _telling(lines, first, last) or _telling(lines, 1, first)[-1:] or [first]
+        target.numbers = (
+            _significant(lines, first, last) or _significant(lines, 1, first)[-1:] or [first]
+        )
         top = target.numbers[0]
         defined = definition_in(lines[top - 1])
         is_own = defined and (defined.is_block or not lines[top - 1][0].isspace())
@@ -208,11 +216,13 @@ class Targets:
         return text.removesuffix("\n").split("\n") if text else []
 
     def _listed(self, *paths: str) -> list[str]:
-        return (self._ask("ls-files", "-z", "--", *paths) or "").split("\0")[:-1]
+        with suppress(InvalidInput):
+            return self._repository.files(under=paths, deadline=self._deadline)
+        return []
 
     def _ask(self, *arguments: str) -> str | None:
         return ask_git(self._root, *arguments, deadline=self._deadline)
 
 
-def _telling(lines: list[str], first: int, last: int) -> list[int]:
+def _significant(lines: list[str], first: int, last: int) -> list[int]:
     return [number for number, line in enumerate(lines[first - 1 : last], first) if tokens_of(line)]

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.code import is_code, symbols_in
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.git import ask_git
+from backstory.checkout.repository import Repository
+from backstory.checkout.symbols import is_code, symbols_in
+from backstory.errors import InvalidInput
 
 _LARGEST_READ = 2 * limits.MB
 # Looking at every file may take up a twentieth of the time, and no more.
@@ -21,7 +23,7 @@ _NEGLIGIBLE_SECONDS = 0.001
 _REMEMBERED = 100_000
 
 
-class Stamp(NamedTuple):
+class FileStat(NamedTuple):
     """Differs after any write."""
 
     changed: float
@@ -31,30 +33,30 @@ class Stamp(NamedTuple):
 
 
 class Worktree:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._prefix = f"{root}{os.sep}"
+    def __init__(self, repository: Repository) -> None:
+        self.repository, self.root = repository, repository.root
+        self._prefix = f"{self.root}{os.sep}"
         # Counts the surveys that found a change.
         self.generation = 0
         self.untracked: list[str] = []
-        # Code that is out of sight.
+        # Code that a sparse checkout leaves out, or that is too large to read.
         self.unread: list[str] = []
         self._files: list[str] = []
         self._sparse: set[str] = set()
-        self._stamps: dict[str, Stamp | None] = {}
+        self._stamps: dict[str, FileStat | None] = {}
         self._next_survey = 0.0
-        self._blobs: dict[str, tuple[Stamp | None, str]] = {}
-        self._seen_in: dict[str, tuple[str, Stamp | None]] = {}
+        self._blobs: dict[str, tuple[FileStat | None, str]] = {}
+        self._seen_in: dict[str, tuple[str, FileStat | None]] = {}
         # For a symbol not found yet, how many of the files have been read.
         self._searched: dict[str, int] = {}
 
-    def stamp(self, path: str) -> Stamp | None:
+    def stamp(self, path: str) -> FileStat | None:
         try:
             status = os.lstat(self._prefix + path)
         except (OSError, ValueError):
             return None
         changed = max(status.st_mtime, status.st_ctime)
-        return Stamp(changed, status.st_size, status.st_ino, stat.S_ISREG(status.st_mode))
+        return FileStat(changed, status.st_size, status.st_ino, stat.S_ISREG(status.st_mode))
 
     def last_change(self, path: str) -> float:
         """For a path that is missing, of the nearest folder that is not."""
@@ -77,7 +79,7 @@ class Worktree:
     def ending_in(self, name: str) -> list[str]:
         return [path for path in self._files if path.endswith(f"/{name}") and self.stamp(path)]
 
-    def is_out_of_sight(self, path: str) -> bool:
+    def is_unread(self, path: str) -> bool:
         """Left out by a sparse checkout, or too large to read."""
         found = self.stamp(path)
         return found.size > _LARGEST_READ if found else path in self._sparse
@@ -148,12 +150,13 @@ class Worktree:
         return found
 
     def _list(self, deadline: Deadline) -> None:
-        options = ("-z", "-t", "--cached", "--others", "--exclude-standard")
-        listing = ask_git(self.root, "ls-files", *options, deadline=deadline)
-        if listing is None:
+        options = ("-t", "--cached", "--others", "--exclude-standard")
+        try:
+            records = self.repository.files(*options, deadline=deadline)
+        except InvalidInput:
             # With no list of files, every symbol would seem to be gone.
-            raise Overdue
-        tags = {record[2:]: record[0] for record in listing.split("\0") if record}
+            raise Overdue from None
+        tags = {record[2:]: record[0] for record in records}
         # A folder's time changes when a file in it comes or goes.
         self._stamps = self._stamps_of({*tags, *_folders_of(tags)}, deadline)
         self._files = list(tags)
@@ -165,7 +168,7 @@ class Worktree:
         self._searched.clear()
         self.generation += 1
 
-    def _stamps_of(self, paths: Iterable[str], deadline: Deadline) -> dict[str, Stamp | None]:
+    def _stamps_of(self, paths: Iterable[str], deadline: Deadline) -> dict[str, FileStat | None]:
         return {path: self.stamp(path) for path in paths if deadline.left()}
 
 

@@ -62,7 +62,7 @@ class CommitSource(HistorySource):
         # Commits that were read before there was a ledger may be of branches that have gone.
         read = [] if ledger and ledger.is_seeded else self._store.commits.hashes(self.origin)
         with branches_of(context, repository, deadline, read) as branches:
-            branches.settle(deadline)
+            branches.find_recent_copies(deadline)
 
 
 def _origin_of_commits(store: Store, project: Project) -> str:

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from backstory import limits
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.mainline import Mainline
 from backstory.checkout.repository import Repository
-from backstory.checkout.trees import Dates, Tree
+from backstory.checkout.trees import Dates, Mainline, Tree
 from backstory.context import Context
 from backstory.errors import InvalidInput, NotFound
 from backstory.ingest.exclusions import Exclusions
@@ -42,7 +41,7 @@ class DocumentSource(HistorySource):
             )
         self._store, self._project = context.personal.store, project.name
         self.checkout = project.checkout
-        self._root, self._deadline = repository.root, Deadline(time_limit)
+        self._repository, self._deadline = repository, Deadline(time_limit)
         # Named for the project as it was first called, so a new or renamed remote changes nothing.
         origins = [origin_of("docs", name) for name in (project.name, *project.names)]
         found = ((one, self._store.sources.checkpoints(one)) for one in origins)
@@ -61,7 +60,9 @@ class DocumentSource(HistorySource):
     def items(self) -> Iterable[SourceItem]:
         if self._is_excluded:
             return
-        mainline = Mainline(self._root, self._state.get(_MAINLINE, {}).get("name"), _is_wanted)
+        mainline = Mainline(
+            self._repository, self._state.get(_MAINLINE, {}).get("name"), _is_wanted
+        )
         tree = mainline.tree()
         self._has_documents = any(map(documents.is_document, tree.blobs))
         self._seen[""] = digest(sorted(tree.blobs.items()))

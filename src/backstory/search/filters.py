@@ -1,20 +1,17 @@
 """A call's arguments, gathered into the one filter value."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import PurePosixPath
 from typing import Any
 
-from backstory.checkout.deadline import Deadline, Overdue
 from backstory.context import Context
 from backstory.errors import InvalidInput
 from backstory.model import CONTENT_GROUPS, LISTED_TYPES, Filter
-from backstory.status.drift import checkout_of
-from backstory.text.times import span_of, stamp
+from backstory.status.drift import former_files
+from backstory.text.times import span_of
 
+# A filter that misses entries matters more than a missing mark.
 _LONGER_FOR_FILTERS = 5
-_FORMER_FILES = 10
 _AS_GIVEN = (
     "is_personal",
     "tags",
@@ -62,7 +59,9 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
         projects=project.names if project else (),
         tags_from_any_project=given.get("current_tags", ()),
         file=file,
-        former_files=_former_files(context, file) if file and is_here else (),
+        former_files=former_files(context, file, _LONGER_FOR_FILTERS * context.marking_seconds)
+        if file and is_here
+        else (),
         not_thread=given.get("not_thread"),
         as_of=span_of(given["as_of"], "as_of")[1] if "as_of" in given else None,
         **{name: given[name] for name in _AS_GIVEN if name in given},
@@ -71,17 +70,6 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
 
 def recorded_path(context: Context, path: str) -> str:
     """A path as entries record it."""
-    repository = context.projects.repository
-    return str(PurePosixPath(repository.relative(path) if repository else path.replace("\\", "/")))
-
-
-def _former_files(context: Context, path: str) -> tuple[tuple[str, str | None], ...]:
-    """A file's earlier paths, as far back as there is time to look."""
-    found: list[tuple[str, str | None]] = []
-    if context.projects.repository:
-        # A filter that misses entries matters more than a missing remark.
-        deadline = Deadline(_LONGER_FOR_FILTERS * context.marking_seconds)
-        with suppress(Overdue):
-            for old, until in checkout_of(context).former_paths.of(path, deadline):
-                found.append((old, stamp(datetime.fromtimestamp(until, UTC)) if until else None))
-    return tuple(found[:_FORMER_FILES])
+    if repository := context.projects.repository:
+        return str(PurePosixPath(repository.relative(path, context.projects.folder)))
+    return str(PurePosixPath(path.replace("\\", "/")))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.mentions import symbols_named
+from backstory.checkout.symbols import symbols_named
 from backstory.context import Context
 from backstory.model import Entry, Reply
 from backstory.status.drift import checkout_of
@@ -44,7 +44,7 @@ def pointer_to_why(
     with suppress(Overdue), checkout_of(context).locked(deadline) as checkout:
         files = checkout.worktree
         for place in places:
-            path = repository.relative(place["path"])
+            path = repository.relative(place["path"], context.projects.folder)
             if not files.stamp(path):
                 files.survey(deadline)
             if files.stamp(path) or files.ending_in(path):

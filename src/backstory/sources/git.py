@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 from backstory import limits
 from backstory.checkout.git import read_git
-from backstory.checkout.patches import Commit, read_commits
-from backstory.checkout.refs import cut_off_commits
 from backstory.checkout.repository import Repository
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Draft, Problem, SourceItem, origin_of
@@ -29,10 +27,10 @@ class CommitLog:
     """The commits of HEAD and the local branches that earlier passes have not read."""
 
     def __init__(self, repository: Repository, checkpoints: dict[str, dict[str, Any]]) -> None:
-        self._root = repository.root
+        self._repository, self._root = repository, repository.root
         # Clones share their entries, but each has branches of its own to keep track of.
         self._name = origin_of("clone", str(repository.git_folder))
-        self._cut_off = cut_off_commits(repository.git_folder)
+        self._cut_off = repository.cut_off_commits
         state = checkpoints.get(self._name, {})
         # Deepening a clone brings in commits older than the ones already read.
         self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
@@ -70,7 +68,7 @@ class CommitLog:
 
     def _by_authorship(self, commits: list[str]) -> dict[tuple[str, int], dict[str, str]]:
         found: dict[tuple[str, int], dict[str, str]] = {}
-        for commit, _, seconds, author, message in self._log(commits):
+        for commit, _, seconds, author, message in self._repository.commits(commits):
             found.setdefault((author, seconds), {})[message] = commit
         return found
 
@@ -80,19 +78,12 @@ class CommitLog:
     def _between(self, excluded: set[str], included: list[str], *options: str) -> list[str]:
         if excluded.issuperset(included):
             return []
-        order = ("--reverse", "--date-order", *options)
-        given = [*included, *(f"^{commit}" for commit in excluded)]
-        # A commit that was rebased away may have been pruned since.
-        walk = ("rev-list", "--ignore-missing", *order, "--stdin")
-        return read_git(self._root, *walk, given=given).splitlines()
-
-    def _log(self, commits: list[str]) -> list[Commit]:
-        return read_commits(self._root, commits, "--no-walk=unsorted")
+        return self._repository.between(included, excluded, "--reverse", "--date-order", *options)
 
     def _drafts(self, commits: list[str], origin: str, project: str | None) -> Iterator[SourceItem]:
         # The first commit of a shallow clone would seem to have added every file.
         files = self._files([commit for commit in commits if commit not in self._cut_off])
-        for commit, _, seconds, author, message in self._log(commits):
+        for commit, _, seconds, author, message in self._repository.commits(commits):
             place = f"commit {commit[:10]}"
             try:
                 timestamp = stamp(datetime.fromtimestamp(seconds, UTC))

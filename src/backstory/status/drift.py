@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -12,18 +13,30 @@ from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.drift import Checkout, Drift, FileSnapshot
 from backstory.context import Context
 from backstory.entries import records
-from backstory.errors import BackstoryError
+from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Entry
 from backstory.projects.lookup import Project
 from backstory.status.cache import cached
+from backstory.text.times import stamp
 
 _SNAPSHOT_SECONDS = 0.3
+_FORMER_FILES = 10
 _BREAK = re.compile(r"\n|\[REDACTED[^]]*\]")
 
 
 def checkout_of(context: Context) -> Checkout:
     """Call it only inside a repository."""
     return cached(context, Checkout)
+
+
+def former_files(context: Context, path: str, seconds: float) -> tuple[tuple[str, str | None], ...]:
+    """A file's earlier paths, as `Filter` takes them, as far back as there is time to look."""
+    found: list[tuple[str, str | None]] = []
+    if context.projects.repository:
+        with suppress(Overdue, InvalidInput):
+            for old, until in checkout_of(context).renames.former_paths(path, Deadline(seconds)):
+                found.append((old, stamp(datetime.fromtimestamp(until, UTC)) if until else None))
+    return tuple(found[:_FORMER_FILES])
 
 
 def drifts_of(context: Context, entries: Sequence[Entry]) -> list[Drift | None]:

@@ -1,16 +1,15 @@
 """Whether the work that an entry records has landed in this checkout, or was taken back."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import NamedTuple
 
-from backstory.checkout.branches import Branches, Fate
+from backstory.checkout.branches import Branches, Fate, Ledger
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.folder_history import fate_of_file
-from backstory.checkout.ledger import Ledger
+from backstory.checkout.git import FULL_HASH
 from backstory.checkout.refs import RefWatch
 from backstory.checkout.repository import Repository
 from backstory.context import Context
@@ -25,7 +24,6 @@ from backstory.text.times import seconds_of
 # The ledger can be worked out again, so a search does not wait long to save it.
 _WRITE_TIMEOUT = 0.05
 _LEDGER = "ledger"
-_HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
 class Landing(NamedTuple):
@@ -88,7 +86,7 @@ def landings_of(context: Context, entries: Sequence[Entry]) -> list[Landing | No
 
 def commit_of(entry: Entry) -> str | None:
     commit = (entry.source_id or "").partition("+")[0]
-    return commit if entry.content_type == "commit" and _HASH.fullmatch(commit) else None
+    return commit if entry.content_type == "commit" and FULL_HASH.fullmatch(commit) else None
 
 
 def branch_of(entry: Entry) -> str | None:
@@ -119,7 +117,7 @@ def branches_of(
         yield cache.branches
     finally:
         try:
-            if cache.branches and cache.branches.keeper.is_changed:
+            if cache.branches and cache.branches.updater.is_changed:
                 _save(store, repository, cache.branches)
         finally:
             cache.lock.release()
@@ -131,7 +129,7 @@ def stored_ledger(store: Store, repository: Repository) -> Ledger | None:
 
 
 def _save(store: Store, repository: Repository, branches: Branches) -> None:
-    branches.keeper.is_changed = False
+    branches.updater.is_changed = False
     with suppress(BackstoryError), store.db.writing(_WRITE_TIMEOUT):
         checkpoint = Checkpoint(_LEDGER, vars(branches.ledger))
         store.sources.save_checkpoint(_origin_of(repository), checkpoint)
@@ -159,7 +157,7 @@ def _fate_of(entry: Entry, branches: Branches, deadline: Deadline) -> Fate:
     if commit := commit_of(entry):
         return branches.of_commit(commit, deadline)
     recorded = str(_position(entry).get("commit"))
-    checked_out = recorded if _HASH.fullmatch(recorded) else None
+    checked_out = recorded if FULL_HASH.fullmatch(recorded) else None
     branch = branch_of(entry) or ""
     return branches.of_work(branch, seconds_of(entry.timestamp), checked_out, deadline)
 

@@ -10,12 +10,10 @@ from pathlib import Path
 from backstory import limits
 from backstory.checkout.blame import UNCOMMITTED, Step, Trace, commits_of_file, commits_of_word
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.git import read_git
-from backstory.checkout.mentions import symbols_named
-from backstory.checkout.patches import Commit, read_commits
-from backstory.checkout.refs import cut_off_commits
+from backstory.checkout.git import Commit, read_commits, read_git
 from backstory.checkout.repository import Repository
-from backstory.checkout.targets import Target, Targets
+from backstory.checkout.symbols import symbols_named
+from backstory.checkout.targets import Target, TargetFinder
 from backstory.context import Context
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput, NotFound
@@ -54,7 +52,7 @@ def explain(context: Context, given: str, limit: int, full: bool, seconds: float
     target, steps, remarks = Target(label=given), [], []
     trace, is_late = Trace(repository.root, deadline), False
     try:
-        target = Targets(repository.root, context.projects.folder, deadline).find(given)
+        target = TargetFinder(repository, context.projects.folder, deadline).find(given)
         steps = _steps_of(repository, target, trace, deadline)
     except Overdue:
         steps, is_late = trace.steps(target.key_line), True
@@ -63,7 +61,7 @@ def explain(context: Context, given: str, limit: int, full: bool, seconds: float
         remarks.append("There are changes here that are not committed.")
     answer = _Answer(context, repository, target, full)
     commits = answer.commits([step for step in steps if step.commit != UNCOMMITTED][:limit])
-    if {step.commit for step in steps}.intersection(cut_off_commits(repository.git_folder)):
+    if {step.commit for step in steps}.intersection(repository.cut_off_commits):
         remarks.append("This clone is shallow, so the code may be older: `git fetch --unshallow`.")
     is_unsaved = not target.is_tracked or any(step.commit == UNCOMMITTED for step in steps)
     turns = answer.conversations(commits[:_COMMITS_TIED], is_unsaved)

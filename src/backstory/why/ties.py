@@ -61,7 +61,7 @@ class Ties:
                 branches_of(context, repository, deadline) as known,
             ):
                 with suppress(Overdue):
-                    known.settle(deadline)
+                    known.find_recent_copies(deadline)
                 return {commit: known.copies(commit) for commit in known.ledger.copies}
         return {}
 
