@@ -1,4 +1,4 @@
-"""What a journal's features work with: the stores, the place and the caller."""
+"""What a journal's features work with: the stores, the project and the author."""
 
 import getpass
 import threading
@@ -25,14 +25,14 @@ class Context:
     default_project_number: int | None = None
     # The main journal is itself a team's, served to many: every write is shared and signed.
     serves_team: bool = False
-    # Set in a view where the team's journal stands in for it. It alone may hold this clone's state.
+    # In a view of the team journal alone: the personal one, which holds this clone's state.
     own: EmbeddedStore | None = None
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
     # Where `ingest` deals only with what is urgent. It is set when the time for that is up.
     hurry: threading.Event | None = None
 
     def for_one_call(self) -> Self:
-        """For a call that only reads: it looks at the repositories once, not at each question."""
+        """For a call that only reads: look up each repository once, and cache the answer."""
         return replace(self, projects=self.projects.remembering())
 
     def embedded_store(self, source: str | None = None) -> EmbeddedStore:
@@ -47,9 +47,13 @@ class Context:
             )
         return self.team
 
+    def is_team(self, source: str | None) -> bool:
+        """Whether `source` names a journal that a team reads."""
+        return self.serves_team or source == "team"
+
     def writer(self, source: str | None = None) -> str | None:
-        """The name on a new version. In one's own journal it goes without saying."""
-        return self.signature() if self.serves_team or source == "team" else self.author
+        """The name on a new version. A personal journal records one only if it is set."""
+        return self.signature() if self.is_team(source) else self.author
 
     def signature(self) -> str:
         """The name on shared entries."""

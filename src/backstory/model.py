@@ -75,13 +75,21 @@ class ContentType(NamedTuple):
     is_listed: bool = False
     # Whether a hook may offer it as the answer to a prompt.
     is_injected: bool = True
+    # Whether the web page formats it as Markdown.
+    is_markdown: bool = True
+    # Whether its writer chooses an entry type, which is then shown in place of the content type.
+    has_entry_type: bool = False
+    # Whether it is itself a change to its files, so that later changes to them go unremarked.
+    is_change: bool = False
 
 
 CONTENT_TYPES = {
-    "note": ContentType("Notes", "add", is_listed=True),
-    "commit": ContentType("Commits", "ingest git"),
+    "note": ContentType("Notes", "add", is_listed=True, has_entry_type=True),
+    "commit": ContentType("Commits", "ingest git", is_markdown=False, is_change=True),
     "message": ContentType("Conversations", "ingest transcripts"),
-    "tool": ContentType("Tool output", "ingest transcripts", is_prose=False, is_injected=False),
+    "tool": ContentType(
+        "Tool output", "ingest transcripts", is_prose=False, is_injected=False, is_markdown=False
+    ),
     "doc": ContentType("Documents", "ingest docs"),
 }
 # What a filter may name in place of one content type. An empty tuple restricts nothing.
@@ -89,6 +97,9 @@ CONTENT_GROUPS = {"all": (), "conversation": ("message", "tool")}
 OUTPUT_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_prose)
 LISTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if kind.is_listed)
 UNINJECTED_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_injected)
+VERBATIM_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if not kind.is_markdown)
+WITH_ENTRY_TYPE = tuple(name for name, kind in CONTENT_TYPES.items() if kind.has_entry_type)
+CHANGE_TYPES = tuple(name for name, kind in CONTENT_TYPES.items() if kind.is_change)
 
 Reply = dict[str, Any]
 """What a tool returns, ready for JSON."""

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from backstory.background import in_background
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import StorageError
+from backstory.errors import BackstoryError, StorageError
 from backstory.model import Filter
 from backstory.store import Store
 
@@ -47,9 +47,10 @@ class Team:
             self._opening.release()
 
     def attempt(self, work: Callable[[EmbeddedStore], T], seconds: float | None = None) -> T:
-        """Raises `StorageError` if a remote journal takes too long; the work may yet be done.
+        """Run `work`, raising `StorageError` if a remote journal is too slow. It may still finish.
 
-        Without `seconds` it is a read, which is not even tried while another call is stuck.
+        Writes pass `seconds`. Reads go through `read_team`, and are not even tried while an
+        earlier call is stuck.
         """
         if not self._is_remote:
             return work(self.embedded_store())
@@ -74,6 +75,34 @@ class Team:
         return not call.done() and time.monotonic() - since < RETRY_SECONDS
 
 
+class Readings(NamedTuple, Generic[T]):
+    # One for each journal that answered, the personal journal's first.
+    results: list[T]
+    # Set if there is a team journal, and it did not answer.
+    hint: str | None = None
+
+
+def read_team(team: Team | None, read: Callable[[EmbeddedStore], T]) -> Readings[T]:
+    """Readings the team journal, if there is one. A failure becomes a hint."""
+    try:
+        return Readings([team.attempt(read)] if team else [])
+    except BackstoryError as error:
+        return Readings([], f"The team journal was left out. {error}")
+
+
+def read_both(
+    personal: EmbeddedStore,
+    team: Team | None,
+    where: Filter,
+    read: Callable[[EmbeddedStore, Filter], T],
+) -> Readings[T]:
+    """Readings each journal with its filter. Merge the results with `each_once`."""
+    own = read(personal, where)
+    theirs = for_team(personal.store, where) if team else where
+    results, hint = read_team(team, lambda embedded_store: read(embedded_store, theirs))
+    return Readings([own, *results], hint)
+
+
 def for_team(personal: Store, where: Filter) -> Filter:
     """The filter for the team's journal. It hides a copy whose owner has superseded it."""
     if where.include_superseded:
@@ -82,7 +111,7 @@ def for_team(personal: Store, where: Filter) -> Filter:
 
 
 def each_once(found: Iterable[T], identify: Callable[[T], tuple[str, str]]) -> list[T]:
-    """A shared entry is in both journals. Its owner's copy takes the earlier of their places.
+    """Of an entry found in both journals, keep the personal copy, at the earlier position.
 
     `identify` gives an item's UUID, and which journal it is from.
     """

@@ -21,7 +21,7 @@ def test_past_a_small_backlog_search_says_so_until_a_server_catches_up(sqlite_jo
     found = sqlite_journal.search("the walrus")
     assert (texts(found)[0], found["degraded"]) == ("walrus", True)
     assert sqlite_journal.index_stats()["pending"] == len(ROWS)
-    Host(sqlite_journal).embed_in_background()
+    Host(sqlite_journal).housekeeping.embed_in_background()
     deadline = time.monotonic() + 60
     while "waiting" in str(sqlite_journal.doctor()):  # which, unlike a search, embeds nothing
         assert time.monotonic() < deadline

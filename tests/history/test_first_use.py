@@ -179,7 +179,7 @@ def test_the_progress_of_a_job_that_died_is_not_shown_for_long(sqlite_journal, m
     ) as progress:
         progress("Embedding", 1, 9)
         monkeypatch.setattr(metadata, "_STOPPED_AFTER", 0)
-        assert Host(sqlite_journal).progress_elsewhere() is None
+        assert Host(sqlite_journal).store.metadata.published_progress() is None
 
 
 def test_the_time_left_follows_the_pace_of_this_step(monkeypatch):
@@ -211,6 +211,6 @@ def test_a_server_reads_a_large_backlog_at_low_priority(sqlite_journal, monkeypa
     fill(sqlite_journal, [f"row {n}" for n in range(backfill.SMALL_BACKLOG + 1)], wait=False)
     monkeypatch.setattr(VectorSpace, "encode", noting)
     usual = os.nice(0)
-    Host(sqlite_journal).embed_in_background()
+    Host(sqlite_journal).housekeeping.embed_in_background()
     assert is_at_work.wait(60)
     assert (priorities, os.nice(0)) == ({min(19, usual + 10)}, usual)

@@ -13,6 +13,7 @@ from support.running import run_process
 from backstory import Journal
 from backstory.errors import InvalidInput, NotFound
 from backstory.journal.host import Host
+from backstory.upkeep.access import grant_of
 
 
 def test_a_restore_goes_back_and_can_itself_be_undone(journal, location):
@@ -266,7 +267,10 @@ def test_after_a_loss_no_token_works_again_and_no_id_is_used_again(cli, path, lo
             assert 'restore "early.db"' in cli("doctor").stdout
         assert "revoked" in cli("restore", "early", "--json").reply["warning"]
         with Journal(path) as journal:
-            assert (Host(journal).grant_of(token), journal.list_tokens()["count"]) == (None, 1)
+            assert (grant_of(Host(journal).store, token), journal.list_tokens()["count"]) == (
+                None,
+                1,
+            )
         for safety in path.parent.glob("backups/*before-restore*"):
             safety.unlink()
     assert given[0] < given[1] < cli("add", "New", "--json").reply["entry"]["id"]
@@ -277,7 +281,7 @@ def test_a_token_that_is_known_to_be_live_stays_so(journal):
     journal.backup("between")
     late = journal.create_token("another")["token"]
     journal.restore("between", confirm=True)
-    assert all(map(Host(journal).grant_of, (early, late)))
+    assert all(grant_of(Host(journal).store, token) for token in (early, late))
 
 
 def test_an_emptied_file_is_not_taken_for_a_new_journal(cli, path):

@@ -6,6 +6,7 @@ from support.pages import Page, client_of, follow, headings, notice, press
 from backstory import Journal
 from backstory.journal.host import Host
 from backstory.notes import duplicates
+from backstory.notes.organising import keep_both
 
 ONE = "The cache is cleared on every deploy."
 TWIN = "The cache gets cleared on each deploy."
@@ -32,7 +33,7 @@ def test_a_duplicate_is_settled_in_one_click_which_can_be_undone(web, journal, b
 
 def test_keep_both_is_remembered_by_the_journal(journal, location):
     fill(journal, [ONE, TWIN])
-    Host(journal).overview.keep_both(2, 1)
+    keep_both(Host(journal).store, 2, 1)
     with Journal(location) as again:
         assert pairs(again) == []
         add(again, ONE)
@@ -60,8 +61,8 @@ def test_a_new_note_is_compared_beyond_its_batch_and_older_batches_can_be_reache
     web, journal, monkeypatch
 ):
     monkeypatch.setattr(duplicates, "BATCH", 4)
-    monkeypatch.setattr(duplicates, "SCOUTS", 1)
-    monkeypatch.setattr(duplicates, "_NEAREST_A_SCOUT", 2)
+    monkeypatch.setattr(duplicates, "COMPARED_WITH_ALL", 1)
+    monkeypatch.setattr(duplicates, "_NEAREST", 2)
     fill(journal, [ONE, "Tabs are banned here.", "Tabs are banned here!", *OTHERS, TWIN])
     assert pairs(journal) == [(1, 8)]
     assert "Tabs are banned" in follow(web, web.get("/review"), "Check older notes").text

@@ -9,12 +9,11 @@ from backstory.briefing.ending import last_conversation
 from backstory.context import Context
 from backstory.conversations.conversation import latest_conversations
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import BackstoryError
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
-from backstory.team import each_once, for_team
+from backstory.team import each_once, read_both
 from backstory.text.excerpts import after_title, shorten
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
@@ -55,13 +54,15 @@ def brief(
     where = Filter(projects=chosen.names if chosen else (), not_thread=not_thread)
     most = budget // _SHORTEST_LINE_TOKENS
     reply: Reply = {"success": True, "project": chosen and chosen.name}
-    found = [_gather(context.personal, where, most), _documented(context, where, most)]
-    if context.team:
-        try:
-            theirs = for_team(context.personal.store, where)
-            found.append(context.team.attempt(lambda team: _gather(team, theirs, most)))
-        except BackstoryError as error:
-            reply |= {"degraded": True, "hint": f"The team journal was left out. {error}"}
+    (own, *shared), hint = read_both(
+        context.personal,
+        context.team,
+        where,
+        lambda journal, passing: _gather(journal, passing, most),
+    )
+    found = [own, _documented(context, where, most), *shared]
+    if hint:
+        reply |= {"degraded": True, "hint": hint}
     title = f"# Briefing: {_name_of(context, reply['project'])}"
     candidates = _merged(found)
     every = [item for items in candidates.values() for item in items]

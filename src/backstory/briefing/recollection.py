@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from backstory.briefing.brief import brief
@@ -11,10 +12,10 @@ from backstory.briefing.ending import Ending, last_conversation
 from backstory.checkout.git import ask_git
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import BackstoryError
 from backstory.model import LISTED_TYPES, Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
+from backstory.team import each_once, read_both
 
 _ENDING_TOKENS = 500
 _ABOUT_A_FILE = 20
@@ -58,7 +59,7 @@ class Recollection:
 
         where = self._where(not_thread)
 
-        def find(embedded_store: EmbeddedStore) -> _Found:
+        def find(embedded_store: EmbeddedStore, where: Filter) -> _Found:
             corpus = Corpus([open_scope(embedded_store, where, False, [])])
             found = find_sightings(corpus, error).same[:_SIGHTINGS]
             hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
@@ -71,7 +72,7 @@ class Recollection:
                 for entry, hit in hit_replies(Outcome(hits))
             ]
 
-        return self._in_each_journal(find)
+        return self._in_each_journal(where, find)
 
     def recorded(self, file: Path) -> str | None:
         """A file's path as entries have it. None if it is outside the project."""
@@ -86,7 +87,7 @@ class Recollection:
         """Standing facts and reverts. Those that name the file come before its folders'."""
         where = self._where(None)
 
-        def find(embedded_store: EmbeddedStore) -> _Found:
+        def find(embedded_store: EmbeddedStore, where: Filter) -> _Found:
             named = embedded_store.store.recollections.about_file(path, where, _ABOUT_A_FILE)
             named.sort(key=lambda one: not path.endswith(one.path))
             ids = [one.entry_id for one in named if self._can_only_mean(one.path, path)]
@@ -95,7 +96,7 @@ class Recollection:
             found = (entries[number] for number in dict.fromkeys(ids) if number in entries)
             return [(entry, without_nulls(entry_reply(entry)) | source) for entry in found]
 
-        return self._in_each_journal(find)
+        return self._in_each_journal(where, find)
 
     def _can_only_mean(self, named: str, path: str) -> bool:
         """A note about `index.ts` is not about every file of that name."""
@@ -109,13 +110,9 @@ class Recollection:
         project = self._context.projects.chosen(self.project)
         return Filter(projects=project.names if project else (), not_thread=not_thread)
 
-    def _in_each_journal(self, find: Callable[[EmbeddedStore], _Found]) -> list[Reply]:
-        found = find(self._context.personal)
-        if team := self._context.team:
-            with suppress(BackstoryError):
-                shared = team.attempt(find)
-                # One's own copy speaks for an entry, even if it has been superseded or deleted.
-                uuids = [entry.uuid for entry, _ in shared if entry.uuid]
-                own = {one.uuid for one in self._context.personal.store.entries.with_uuids(uuids)}
-                found += [(entry, reply) for entry, reply in shared if entry.uuid not in own]
-        return [reply for _, reply in found]
+    def _in_each_journal(
+        self, where: Filter, find: Callable[[EmbeddedStore, Filter], _Found]
+    ) -> list[Reply]:
+        found = read_both(self._context.personal, self._context.team, where, find).results
+        unique = each_once(chain(*found), lambda pair: (pair[0].uuid, pair[1]["source"]))
+        return [reply for _, reply in unique]

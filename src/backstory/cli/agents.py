@@ -156,11 +156,11 @@ def _ingest(options: dict[str, Any]) -> Reply:
     host, replies = Host(open_journal(**options)), {}
     with progress_bars() as progress, host.recent_history_only(_SECONDS_FOR_HISTORY) as journal:
         replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
-        if host.is_in_repository():
+        if host.projects.repository:
             replies["commits"] = journal.ingest_git(progress=progress)
             replies["documents"] = journal.ingest_docs(progress=progress)
     has_no_model = any(reply.get("degraded") for reply in replies.values())
-    if not read["more"] and (has_no_model or not host.has_backlog()):
+    if not read["more"] and (has_no_model or not host.store.vectors.backlog(up_to=1)):
         return {"ingested": replies}
     _ingest_the_rest(journal_options() | options)
     return {"ingested": replies, "hint": _IN_THE_BACKGROUND}

@@ -7,7 +7,7 @@ import textwrap
 import click
 
 from backstory.cli.terminal import plain, say, styled, warn
-from backstory.model import Reply
+from backstory.model import WITH_ENTRY_TYPE, Reply
 from backstory.text.excerpts import after_title, one_line
 from backstory.text.times import day_of
 
@@ -20,7 +20,7 @@ def heading(entry: Reply) -> str:
     kind = entry.get("contentType", "note")
     details = [
         day_of(entry.get("timestamp", "")),
-        entry.get("entryType") if kind == "note" else kind,
+        entry.get("entryType") if kind in WITH_ENTRY_TYPE else kind,
         entry.get("sourceId", "")[:10] if kind == "commit" else None,
         _place(entry) if kind == "doc" else None,
         entry.get("status") if "supersededBy" not in entry else None,

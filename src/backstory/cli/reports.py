@@ -22,7 +22,7 @@ def stats(**options: Any) -> None:
     """Count notes by type and period."""
     journal = open_journal()
     finish(journal.statistics(**options), _statistics)
-    if progress := Host(journal).progress_elsewhere():
+    if progress := Host(journal).store.metadata.published_progress():
         warn(f"In the background. {progress}.")
 
 

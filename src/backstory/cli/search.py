@@ -9,7 +9,7 @@ from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.journal import Journal
-from backstory.model import SURE, Reply
+from backstory.model import CHANGE_TYPES, SURE, Reply
 
 _MATCH_COLOURS = {"strict": "green", "weak": "red"}
 
@@ -80,8 +80,7 @@ def _hit(hit: Reply, full: bool) -> None:
     for part, turn in (hit.get("exchange", {}) | replaced).items():
         label = styled(f"{part} #{turn['id']}:", dim=True)
         click.echo(f"  {label} {plain(rendering.preview(turn['content']))}")
-    # A commit's files nearly always change later, so do not say so.
-    rendering.staleness(hit | {"changed": None} if hit.get("contentType") == "commit" else hit)
+    rendering.staleness(hit | {"changed": None} if hit.get("contentType") in CHANGE_TYPES else hit)
     if parts := hit.get("explain"):
         shares = "  ".join(f"{name} {part:+.2f}" for name, part in parts.items())
         click.echo(styled(f"  {shares}", dim=True))

@@ -26,6 +26,7 @@ from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.service import Caller, Service, real_path
 from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
+from backstory.upkeep.indexes import queue_missing
 
 _OLD_DEFAULT = "memory_journal.db"
 # Opening takes longer only to migrate, or to wait for a lock or a database server.
@@ -196,15 +197,15 @@ def _opening(options: dict[str, Any], rebuild_index: bool) -> Iterator[Future[Jo
     def open_journal() -> Journal:
         journal = stack.enter_context(Journal(**options))
         if rebuild_index:
-            Host(journal).queue_missing_vectors()
-        Host(journal).embed_in_background()
+            queue_missing(Host(journal).store)
+        Host(journal).housekeeping.embed_in_background()
         return journal
 
     def warm_up(opened: Future[Journal]) -> None:
         if error := opened.exception():
             _log.error("%s", error)
         else:
-            stack.enter_context(Host(opened.result()).warming_up())
+            stack.enter_context(Host(opened.result()).housekeeping.warming_up())
 
     def raise_failure() -> None:
         if opening.done():

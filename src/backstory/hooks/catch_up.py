@@ -59,7 +59,7 @@ class CatchUp:
         return not wait([self._reading], self.left()).not_done
 
     def before_search(self, journal: Journal) -> None:
-        if not self._in_server and Host(journal).has_small_backlog():
+        if not self._in_server and Host(journal).housekeeping.has_small_backlog():
             embedding = _started(partial(self._embed, _FOR_ANSWERING))
             wait([embedding], self.left(_FOR_ANSWERING - _FOR_EXIT))
 
@@ -101,7 +101,7 @@ class CatchUp:
         try:
             with suppress(BackstoryError), self._opener(read_only=False) as journal:
                 if self.left(reserve):
-                    Host(journal).embed_until(stop)
+                    Host(journal).housekeeping.embed_until(stop)
         finally:
             timer.cancel()
 

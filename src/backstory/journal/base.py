@@ -1,12 +1,12 @@
 """Opening and closing a journal."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from backstory import settings
 from backstory.context import Context
-from backstory.embedding.backfill import BackgroundEmbedding
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.opening import open_store
 from backstory.projects.lookup import Projects
@@ -45,11 +45,10 @@ class JournalBase:
             redact=settings.redaction_enabled() if redact is None else redact,
             default_project_number=default_project_number,
         )
-        self._background: BackgroundEmbedding | None = None
+        self._on_close = ExitStack()
 
     def close(self) -> None:
-        if self._background:
-            self._background.stop()
+        self._on_close.close()
         if self._context.team:
             self._context.team.close()
         self._context.personal.store.close()

@@ -3,10 +3,14 @@
 from typing import Any
 
 from backstory.arguments import takes
-from backstory.entries import records
+from backstory.entries import erasure, records
+from backstory.entries.cleaner import Cleaner
+from backstory.errors import InvalidInput
+from backstory.journal import entry_replies
 from backstory.journal.base import JournalBase
-from backstory.model import EDITABLE_FIELDS, Reply
-from backstory.notes import details, edits, new_entry
+from backstory.model import EDITABLE_FIELDS, Entry, Reply
+from backstory.notes import edits, new_entry, sharing
+from backstory.replies import entry_reply
 from backstory.status.status import add_status, status_of
 
 
@@ -23,14 +27,25 @@ class EntryMethods(JournalBase):
         **fields: Any,
     ) -> Reply:
         """Store a new entry. `fields` are its `entry_type`, `tags` and so on."""
-        return new_entry.add_entry(
-            self._context,
+        context, cleaner = self._context, Cleaner(self._context.redact)
+        added = new_entry.add_entry(
+            context,
+            cleaner,
             {"content": content, **fields},
             auto_context=auto_context,
             supersedes=supersedes,
             on_conflict=on_conflict,
-            share_with_team=share_with_team,
         )
+        entry, reply = added.entry, entry_replies.added(added)
+        if context.serves_team:
+            reply |= {"sharedWithTeam": True, "author": entry.author}
+        elif share_with_team:
+            reply |= entry_replies.shared(sharing.share(context, entry), entry.id)
+        elif added.superseded:
+            reply |= self._team_copy_warning(None, added.superseded, entry.id)
+        if not fields.get("project") and (warning := context.projects.warning()):
+            reply = {"warning": warning} | reply
+        return reply | cleaner.notice()
 
     @takes()
     def get(
@@ -44,7 +59,9 @@ class EntryMethods(JournalBase):
         """One entry in full, with up to `context` turns of its conversation on each side."""
         store = self._context.embedded_store(source).store
         entry = records.require(store, entry_id)
-        reply = details.read_entry(store, entry, relationships=include_relationships, turns=context)
+        reply = entry_replies.details(
+            store, entry, relationships=include_relationships, turns=context
+        )
         add_status([reply["entry"]], status_of(self._context, [entry]))
         return reply
 
@@ -59,14 +76,17 @@ class EntryMethods(JournalBase):
         **fields: Any,
     ) -> Reply:
         """Change the given fields, keeping the old version. Empty text clears a field."""
-        return edits.update_entry(
-            self._context,
-            source,
-            entry_id,
-            fields,
-            expected_version=expected_version,
-            share_with_team=share_with_team,
-        )
+        if not fields and not share_with_team:
+            raise InvalidInput(
+                "Nothing to change.", "Give a field to change, such as content or tags."
+            )
+        context, cleaner = self._context, Cleaner(self._context.redact)
+        changed = edits.update_entry(context, cleaner, source, entry_id, fields, expected_version)
+        reply = entry_replies.changed(changed) | cleaner.notice()
+        reply |= erasure.left_in_history(changed.before, changed.entry, source)
+        if share_with_team and not context.is_team(source):
+            reply |= entry_replies.shared(sharing.share(context, changed.entry), entry_id)
+        return reply
 
     @takes()
     def delete(
@@ -78,16 +98,18 @@ class EntryMethods(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Hide an entry until it is undeleted, or erase it for good."""
+        store = self._context.embedded_store(source).store
+        reply = {"success": True, "entryId": entry_id, "permanent": permanent}
         if permanent:
-            return edits.purge_entry(
-                self._context.embedded_store(source), entry_id, expected_version
-            )
-        return edits.delete_entry(self._context, source, entry_id, expected_version)
+            return reply | {"warning": edits.purge_entry(store, entry_id, expected_version)}
+        entry = edits.delete_entry(store, entry_id, expected_version, self._context.writer(source))
+        return reply | self._team_copy_warning(source, entry)
 
     @takes()
     def undelete(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Bring back a deleted entry."""
-        return edits.undelete_entry(self._context, source, entry_id)
+        embedded_store, by = self._context.embedded_store(source), self._context.writer(source)
+        return entry_replies.changed(edits.undelete_entry(embedded_store, entry_id, by))
 
     @takes()
     def undo(
@@ -99,19 +121,31 @@ class EntryMethods(JournalBase):
         source: str | None = None,
     ) -> Reply:
         """Take back an entry's last change, or return it to a given version."""
-        return edits.undo_change(self._context, source, entry_id, version, expected_version)
+        embedded_store, by = self._context.embedded_store(source), self._context.writer(source)
+        changed = edits.undo_change(embedded_store, entry_id, version, expected_version, by)
+        return entry_replies.changed(changed)
 
     @takes()
     def history(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Every version of an entry, what it supersedes, and what supersedes it."""
-        return details.read_history(self._context.embedded_store(source).store, entry_id)
+        return entry_replies.history(self._context.embedded_store(source).store, entry_id)
 
     @takes()
     def supersede(self, entry_id: int, successor_id: int, *, source: str | None = None) -> Reply:
         """Retire an entry in favour of another that is already stored."""
-        return edits.set_successor(self._context, source, entry_id, successor_id)
+        store = self._context.embedded_store(source).store
+        entry = edits.set_successor(store, entry_id, successor_id)
+        warning = self._team_copy_warning(source, entry, successor_id)
+        return {"success": True, "entry": entry_reply(entry)} | warning
 
     @takes()
     def reinstate(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Let a superseded entry stand again."""
-        return edits.set_successor(self._context, source, entry_id, None)
+        entry = edits.set_successor(self._context.embedded_store(source).store, entry_id, None)
+        return {"success": True, "entry": entry_reply(entry)}
+
+    def _team_copy_warning(
+        self, source: str | None, entry: Entry, successor_id: int | None = None
+    ) -> Reply:
+        copy = None if source == "team" else sharing.team_copy_of(self._context.team, entry)
+        return entry_replies.team_copy_warning(copy, entry.id, successor_id)

@@ -12,6 +12,7 @@ from backstory.entries.clashes import list_clashes
 from backstory.errors import InvalidInput
 from backstory.ingest.exclusions import Exclusions
 from backstory.ingest.source import HistorySource, ingest
+from backstory.journal import entry_replies
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Filter, Progress, Reply, no_progress
 from backstory.notes import edits
@@ -22,7 +23,7 @@ _FILTERS = ("start_date", "end_date", "entry_types", "tags", "project", "content
 
 
 class TransferMethods(JournalBase):
-    """The readers and writers are imported on use, to keep other commands quick to start."""
+    """Each feature is imported on use, to keep other commands quick to start."""
 
     @takes(unchecked=("path",))
     def import_path(
@@ -252,7 +253,9 @@ class TransferMethods(JournalBase):
         self, entry_id: int, *, version: int | None = None, expected_version: int | None = None
     ) -> Reply:
         """Keep the text that is shown, or another `version`. Any edit settles a clash too."""
-        return edits.settle_clash(self._context, entry_id, version, expected_version)
+        personal, by = self._context.personal, self._context.writer()
+        changed = edits.settle_clash(personal, entry_id, version, expected_version, by)
+        return entry_replies.changed(changed)
 
 
 def path_of(given: object, name: str) -> Path:

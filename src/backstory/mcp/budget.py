@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from backstory.model import Reply
+from backstory.model import WITH_ENTRY_TYPE, Reply
 
 SEARCH_CHARACTERS = 4_000
 REPLY_CHARACTERS = 40_000
@@ -135,7 +135,7 @@ def _short(hit: Reply, most: int, one_project: bool) -> Reply:
         short["snippet"] = hit["snippet"]
     if one_project:
         short.pop("project", None)
-    if hit["contentType"] != "note":
+    if hit["contentType"] not in WITH_ENTRY_TYPE:
         short.pop("entryType", None)
     if len(files := hit.get("files", [])) > _FILES_SHOWN:
         short |= {"files": files[:_FILES_SHOWN], "fileCount": hit.get("fileCount", len(files))}

@@ -31,6 +31,7 @@ from backstory.mcp.http_settings import HttpSettings
 from backstory.mcp.server import RequestContext, build_server
 from backstory.mcp.service import Caller, Service
 from backstory.settings import default_author
+from backstory.upkeep.access import grant_of
 
 _HEALTH_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 20
@@ -84,7 +85,7 @@ class Callers:
         # Headers arrive decoded as Latin-1.
         if hmac.compare_digest(token.encode("latin-1"), self._secret.encode()):
             return self._owner
-        grant = Host(self.journal).grant_of(token) if self.serves_team else None
+        grant = grant_of(Host(self.journal).store, token) if self.serves_team else None
         if grant is None:
             return None
         may_write = grant.access in ("read-write", "admin")
@@ -201,8 +202,9 @@ def _build_app(service: Service, settings: HttpSettings, callers: Callers) -> St
     async def health(_: Request) -> JSONResponse:
         try:
             with anyio.fail_after(_HEALTH_SECONDS):
+                # Any read shows that the database answers.
                 await anyio.to_thread.run_sync(
-                    Host(callers.journal).check_reachable,
+                    Host(callers.journal).store.metadata.epoch,
                     abandon_on_cancel=True,
                     limiter=one_at_a_time,
                 )

@@ -89,7 +89,7 @@ class Service:
         """Never waits for a journal that is still being opened."""
         opening = self._journal
         if not isinstance(opening, Future) or (opening.done() and not opening.exception()):
-            Host(self.journal).release_memory()
+            Host(self.journal).housekeeping.release_memory()
 
     def journal_for(self, caller: Caller) -> Journal:
         journal = self.journal
@@ -125,7 +125,7 @@ class Service:
             ).reply()
 
     def _warn_if_no_project(self, reply: Reply, tool: Tool, journal: Journal) -> Reply:
-        if "project" not in tool.arguments or Host(journal).has_project():
+        if "project" not in tool.arguments or Host(journal).projects.chosen(None):
             return reply
         if tool.name == "create_entry":
             return reply | {"warning": _NO_PROJECT.format("this entry shows in every project")}

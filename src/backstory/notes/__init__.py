@@ -1,1 +1,1 @@
-"""Adding, editing and sharing single entries."""
+"""Adding, editing, organising and sharing entries."""

@@ -1,7 +1,7 @@
 """Changing, deleting and bringing back entries. Only a permanent delete loses anything."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory.context import Context
 from backstory.embedding.backfill import embed
@@ -10,31 +10,34 @@ from backstory.entries import erasure, records
 from backstory.entries.clashes import rivals_in
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import BackstoryError, EditConflict, InvalidInput, NotFound
-from backstory.model import Entry, Fields, Reply, Version
+from backstory.model import Entry, Fields, Version
 from backstory.notes.new_entry import signed
-from backstory.notes.sharing import share, standing_copy
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
 from backstory.status.drift import note_written
+from backstory.store import Store
 from backstory.text.times import now
 
 _REQUIRED = ("content", "entry_type", "content_type", "timestamp")
 
 
+class Changed(NamedTuple):
+    entry: Entry
+    before: Entry
+    supersedes: int | None
+    is_indexed: bool
+
+
 def update_entry(
     context: Context,
+    cleaner: Cleaner,
     source: str | None,
     entry_id: int,
     fields: Mapping[str, Any],
-    *,
     expected_version: int | None,
-    share_with_team: bool,
-) -> Reply:
-    if not fields and not share_with_team:
-        raise InvalidInput("Nothing to change.", "Give a field to change, such as content or tags.")
-    embedded_store, cleaner = context.embedded_store(source), Cleaner(context.redact)
-    is_team = context.serves_team or source == "team"
-    if is_team:
+) -> Changed:
+    embedded_store = context.embedded_store(source)
+    if context.is_team(source):
         # Signing checks is_personal; the entry keeps its first author.
         signed(context, fields)
         fields = {name: value for name, value in fields.items() if name != "author"}
@@ -44,56 +47,47 @@ def update_entry(
         _check_version(before, expected_version)
         entry = records.revise(embedded_store.store, before, changes, by=by)
     note_written(context, entry, before)
-    reply = _changed(embedded_store, entry) | cleaner.notice()
-    reply |= erasure.left_in_history(before, entry, source)
-    return reply | share(context, entry) if share_with_team and not is_team else reply
+    return _changed(embedded_store, entry, before)
 
 
 def delete_entry(
-    context: Context, source: str | None, entry_id: int, expected_version: int | None
-) -> Reply:
-    embedded_store, by = context.embedded_store(source), context.writer(source)
-    with embedded_store.store.writing():
-        entry = records.require(embedded_store.store, entry_id)
+    store: Store, entry_id: int, expected_version: int | None, by: str | None
+) -> Entry:
+    with store.writing():
+        entry = records.require(store, entry_id)
         _check_version(entry, expected_version)
-        records.revise(embedded_store.store, entry, {"deleted_at": now()}, "delete", by)
-    reply = {"success": True, "entryId": entry_id, "permanent": False}
-    return reply if source == "team" else reply | standing_copy(context, entry)
+        return records.revise(store, entry, {"deleted_at": now()}, "delete", by)
 
 
-def purge_entry(
-    embedded_store: EmbeddedStore, entry_id: int, expected_version: int | None
-) -> Reply:
-    store = embedded_store.store
+def purge_entry(store: Store, entry_id: int, expected_version: int | None) -> str:
+    """Erase an entry for good. Returns a warning about where copies of it may remain."""
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
         records.erase(store, entry)
-    warning = erasure.finish_one(store, entry)
-    return {"success": True, "entryId": entry_id, "permanent": True, "warning": warning}
+    return erasure.finish_one(store, entry)
 
 
-def undelete_entry(context: Context, source: str | None, entry_id: int) -> Reply:
-    embedded_store, by = context.embedded_store(source), context.writer(source)
-    with embedded_store.store.writing():
-        entry = records.require(embedded_store.store, entry_id, deleted_too=True)
-        if not entry.deleted_at:
+def undelete_entry(embedded_store: EmbeddedStore, entry_id: int, by: str | None) -> Changed:
+    store = embedded_store.store
+    with store.writing():
+        before = records.require(store, entry_id, deleted_too=True)
+        if not before.deleted_at:
             raise InvalidInput(
                 f"Entry {entry_id} is not deleted.", "There is nothing to bring back."
             )
-        entry = records.revise(embedded_store.store, entry, {"deleted_at": None}, "undelete", by)
-    return _changed(embedded_store, entry)
+        entry = records.revise(store, before, {"deleted_at": None}, "undelete", by)
+    return _changed(embedded_store, entry, before)
 
 
 def undo_change(
-    context: Context,
-    source: str | None,
+    embedded_store: EmbeddedStore,
     entry_id: int,
     version: int | None,
     expected_version: int | None,
-) -> Reply:
-    """Go back one change at a time, or to a given version. Going back is itself kept."""
-    embedded_store, by = context.embedded_store(source), context.writer(source)
+    by: str | None,
+) -> Changed:
+    """Go back one change at a time, or to a given version. This makes a new version too."""
     store = embedded_store.store
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
@@ -106,14 +100,18 @@ def undo_change(
                 "Its history lists the versions it has.",
             )
         values = records.restored(targets[-1])
-        entry = records.revise(store, entry, values, "undo" if version is None else "revert", by)
-    return _changed(embedded_store, entry)
+        undone = records.revise(store, entry, values, "undo" if version is None else "revert", by)
+    return _changed(embedded_store, undone, entry)
 
 
 def settle_clash(
-    context: Context, entry_id: int, version: int | None, expected_version: int | None
-) -> Reply:
-    store = context.personal.store
+    embedded_store: EmbeddedStore,
+    entry_id: int,
+    version: int | None,
+    expected_version: int | None,
+    by: str | None,
+) -> Changed:
+    store = embedded_store.store
     with store.writing():
         entry = records.require(store, entry_id)
         _check_version(entry, expected_version)
@@ -126,25 +124,19 @@ def settle_clash(
                 "`backstory clashes` lists them.",
             )
         chosen = choices[version or entry.version] | {"deleted_at": None}
-        entry = records.revise(store, entry, chosen, records.SETTLE, context.writer())
-    return _changed(context.personal, entry)
+        settled = records.revise(store, entry, chosen, records.SETTLE, by)
+    return _changed(embedded_store, settled, entry)
 
 
-def set_successor(
-    context: Context, source: str | None, entry_id: int, successor_id: int | None
-) -> Reply:
-    """Supersede an entry with another or, given none, let it stand again."""
-    store = context.embedded_store(source).store
+def set_successor(store: Store, entry_id: int, successor_id: int | None) -> Entry:
+    """Supersede an entry with another or, given none, reinstate it."""
     with store.writing():
         entry = records.require(store, entry_id)
         if successor_id is None:
             records.reinstate(store, entry)
         else:
             records.supersede(store, entry, records.require(store, successor_id))
-        reply = {"success": True, "entry": entry_reply(records.require(store, entry_id))}
-    if successor_id is None or source == "team":
-        return reply
-    return reply | standing_copy(context, entry, successor_id)
+        return records.require(store, entry_id)
 
 
 def _changes(context: Context, cleaner: Cleaner, fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -179,12 +171,12 @@ def _check_version(entry: Entry, expected: int | None) -> None:
         )
 
 
-def _changed(embedded_store: EmbeddedStore, entry: Entry) -> Reply:
-    status = "indexed"
+def _changed(embedded_store: EmbeddedStore, entry: Entry, before: Entry) -> Changed:
+    is_indexed = True
     try:
         if not entry.deleted_at and not embedded_store.store.vectors.of([entry.id]):
             embed(embedded_store, [entry.id])
     except BackstoryError:
-        status = "pending"
+        is_indexed = False
     supersedes = embedded_store.store.entries.predecessors([entry.id]).get(entry.id)
-    return {"success": True, "entry": entry_reply(entry, supersedes), "indexStatus": status}
+    return Changed(entry, before, supersedes, is_indexed)

@@ -130,3 +130,11 @@ def merge_tags(
             f"Tag {source_tag!r} not found.", "List the tags: their letter case matters."
         )
     return target, updated
+
+
+def keep_both(store: Store, one: int, other: int, *, remove: bool = False) -> None:
+    """Stop offering two entries as duplicates or, with `remove`, start again."""
+    with store.writing():
+        records.require(store, one)
+        records.require(store, other)
+        (store.kept_pairs.remove if remove else store.kept_pairs.add)(one, other)

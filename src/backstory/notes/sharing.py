@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory.context import Context
 from backstory.embedding.backfill import embed
@@ -11,48 +11,54 @@ from backstory.entries import records
 from backstory.entries.agreed import marked_for_sharing
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import BackstoryError, NotFound
-from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter, Reply
+from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter
+from backstory.store import Store
 from backstory.store.sources import tombstones_of
-from backstory.team import WRITE_SECONDS
+from backstory.team import WRITE_SECONDS, Team, read_team
 
 # Another member's journal may hold the same commit or file under another UUID.
 _PERSONAL_ONLY: dict[str, Any] = dict.fromkeys(
     ("origin", "source_digest", "sharing", "superseded_at", "supersession_changed_at", "updated_at")
 )
-_UNSENT = "It is kept in your own journal, and marked for sharing."
 
 
-def share(context: Context, entry: Entry) -> Reply:
-    """Add or update the team's copy. A failure is reported, never raised: the entry is kept."""
-    is_marked = _mark_for_folder(context, entry)
-    if is_marked and not context.team:
-        hint = "`backstory sync` writes it to .backstory/ in the repository, for you to commit."
-        return {"sharedWithTeam": False, "markedForSync": True, "teamError": f"{_UNSENT} {hint}"}
+class Shared(NamedTuple):
+    """How sharing went. With neither a copy nor an error, the entry only awaits a sync."""
+
+    # What was redacted from the copy.
+    cleaner: Cleaner
+    team_copy: Entry | None = None
+    error: BackstoryError | None = None
+
+
+class TeamCopy(NamedTuple):
+    """A live copy in the team journal."""
+
+    # None if the team journal did not answer, so that there may be one.
+    id: int | None
+
+
+def share(context: Context, entry: Entry) -> Shared:
+    """Add or update the team's copy. A failure is returned, never raised: the entry is kept."""
+    store, cleaner = context.personal.store, Cleaner(context.redact)
+    if _mark_for_folder(store, entry) and not context.team:
+        return Shared(cleaner)
     # It may have been stored before redaction knew its secret.
-    cleaner = Cleaner(context.redact)
     entry = replace(entry, **cleaner.stored(records.fields_of(entry)))
     try:
         author = context.signature()
-        replaced = [old.uuid for old in records.predecessors(context.personal.store, entry)]
+        replaced = [old.uuid for old in records.predecessors(store, entry)]
         copy = context.require_team().attempt(
             lambda team: _store_copy(team, entry, author, replaced), WRITE_SECONDS
         )
     except BackstoryError as error:
-        retry = (
-            f"Entry {entry.id} is kept in your own journal; update it with share_with_team=true."
-        )
-        return {"sharedWithTeam": False, "teamError": f"{error} {retry}"}
-    return {
-        "sharedWithTeam": True,
-        "author": copy.author,
-        "teamEntryId": copy.id,
-    } | cleaner.notice()
+        return Shared(cleaner, error=error)
+    return Shared(cleaner, copy)
 
 
-def _mark_for_folder(context: Context, entry: Entry) -> bool:
+def _mark_for_folder(store: Store, entry: Entry) -> bool:
     if not entry.project or entry.content_type != "note":
         return False
-    store = context.personal.store
     with suppress(BackstoryError), store.writing():
         marked = marked_for_sharing(records.require(store, entry.id))
         store.entries.update(entry.id, {"sharing": marked})
@@ -60,26 +66,15 @@ def _mark_for_folder(context: Context, entry: Entry) -> bool:
     return False
 
 
-def standing_copy(context: Context, entry: Entry, successor_id: int | None = None) -> Reply:
-    """A warning if the team still has an entry that its owner has superseded or deleted."""
-    if not context.team:
-        return {}
+def team_copy_of(team: Team | None, entry: Entry) -> TeamCopy | None:
+    def live_copies(shared: EmbeddedStore) -> list[int]:
+        copies = [copy.id for copy in shared.store.entries.with_uuids([entry.uuid])]
+        return shared.store.entries.passing(copies, Filter())
 
-    def standing(team: EmbeddedStore) -> list[int]:
-        copies = [copy.id for copy in team.store.entries.with_uuids([entry.uuid])]
-        return team.store.entries.passing(copies, Filter())
-
-    try:
-        copies = context.team.attempt(standing)
-    except BackstoryError:
-        return {"warning": "The team journal did not answer. Any copy there still stands."}
-    if not copies:
-        return {}
-    ways = f'delete entry {copies[0]} with source="team"'
-    if successor_id:
-        ways = f"update entry {successor_id} with share_with_team=true, or {ways}"
-    warning = f"The team's copy of entry {entry.id} still stands. To retire it, {ways}."
-    return {"standingTeamEntryId": copies[0], "warning": warning}
+    results, hint = read_team(team, live_copies)
+    if hint:
+        return TeamCopy(None)
+    return next((TeamCopy(ids[0]) for ids in results if ids), None)
 
 
 def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[str]) -> Entry:

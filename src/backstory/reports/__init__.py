@@ -1,1 +1,1 @@
-"""Statistics, the graph and overviews."""
+"""Statistics, the graph, and the timeline."""

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from backstory.context import Context
 from backstory.embedding.backfill import cores, embed
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
-from backstory.errors import BackstoryError, ModelUnavailable
+from backstory.errors import ModelUnavailable
 from backstory.model import Entry, Filter, Reply
 from backstory.opening import open_in_memory
 from backstory.replies import entry_reply
@@ -17,7 +18,7 @@ from backstory.search.importance import importances
 from backstory.status.status import add_status, status_of
 from backstory.store import Store
 from backstory.store.vectors import Encoded
-from backstory.team import each_once, for_team
+from backstory.team import each_once, read_both
 
 
 class Listed(NamedTuple):
@@ -36,17 +37,13 @@ def list_entries(
     include_team: bool = False,
 ) -> Reply:
     by_importance = sort_by == "importance"
-    listed = _of_embedded_store(context.embedded_store(source), where, limit, by_importance)
-    hint = None
-    if include_team and context.team and source is None:
-        try:
-            theirs = for_team(context.personal.store, where)
-            listed += context.team.attempt(
-                lambda team: _of_embedded_store(team, theirs, limit, by_importance)
-            )
-        except BackstoryError as error:
-            hint = f"The team journal was left out. {error}"
-    listed = each_once(listed, lambda one: (one.entry.uuid, one.source))
+    found, hint = read_both(
+        context.embedded_store(source),
+        context.team if include_team and source is None else None,
+        where,
+        lambda journal, passing: _of_embedded_store(journal, passing, limit, by_importance),
+    )
+    listed = each_once(chain(*found), lambda one: (one.entry.uuid, one.source))
     listed.sort(
         key=lambda one: (one.importance or 0, one.entry.timestamp, one.entry.id), reverse=True
     )

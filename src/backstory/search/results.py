@@ -8,7 +8,7 @@ from typing import NamedTuple
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
-from backstory.errors import BackstoryError, ModelUnavailable
+from backstory.errors import ModelUnavailable
 from backstory.model import SURE, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.search import engine
@@ -22,7 +22,7 @@ from backstory.search.pointer import pointer_to_why
 from backstory.search.terms import Term
 from backstory.search.typos import corrections_of
 from backstory.status.status import Status, add_status, landing_of, status_of
-from backstory.team import each_once, for_team
+from backstory.team import each_once, for_team, read_team
 from backstory.text.literals import holds
 from backstory.text.words import fold, runs_in
 
@@ -207,10 +207,10 @@ def _find(
     # Loading the model is not the team journal's delay.
     engine.open_scope(personal, where, with_model, [])
     theirs = for_team(personal.store, where)
-    try:
-        return context.team.attempt(lambda team: search_in({personal: where, team: theirs}, []))
-    except BackstoryError as error:
-        return search_in({personal: where}, [f"The team journal was left out. {error}"])
+    both, hint = read_team(
+        context.team, lambda team: search_in({personal: where, team: theirs}, [])
+    )
+    return search_in({personal: where}, [hint]) if hint else both[0]
 
 
 def _once(hits: list[Hit]) -> list[Hit]:

@@ -22,11 +22,12 @@ from backstory.sources.json_files import read_jsonl
 from backstory.sources.markdown import SUFFIXES
 from backstory.store import Store
 from backstory.store.files import is_open
+from backstory.team import read_team
 
-_TRIAL_LINES = 10
+_SAMPLE_LINES = 10
 
 
-class _Rehearsed(Exception):
+class _DryRunOver(Exception):
     """Rolls a dry run back."""
 
 
@@ -80,10 +81,7 @@ def restore_export(
 def _refuse_own(context: Context, path: Path) -> None:
     if _is_file_of(context.personal, path):
         raise InvalidInput(f"{path} is the journal being imported into.", "Name another with --db.")
-    is_teams = False
-    with suppress(BackstoryError):
-        is_teams = bool(context.team and context.team.attempt(lambda team: _is_file_of(team, path)))
-    if is_teams:
+    if any(read_team(context.team, lambda team: _is_file_of(team, path)).results):
         raise InvalidInput(
             f"{path} is the team journal, which is already searched along with your own.",
             "To copy its entries, leave out --team-db and TEAM_DB_PATH.",
@@ -91,7 +89,7 @@ def _refuse_own(context: Context, path: Path) -> None:
 
 
 def _refuse_transcript(path: Path) -> None:
-    """Some of a transcript's records have a `content`, and some entries have a session's id."""
+    """Refuse a transcript. Judge by several records, since one alone can look like an entry."""
     from backstory.agents.transcripts.formats import recognise
     from backstory.agents.transcripts.records import DATABASE, MARKDOWN, open_records
 
@@ -99,11 +97,11 @@ def _refuse_transcript(path: Path) -> None:
         return
     records: list[dict[str, Any]] = []
     with suppress(BackstoryError), open_records(path) as file:
-        for line in islice(file.lines(0, 0), _TRIAL_LINES):
+        for line in islice(file.lines(0, 0), _SAMPLE_LINES):
             records += line.records
     others = [one for one in records if "content" not in map(str.lower, one)]
-    is_telling = others and (others[0] is records[0] or 2 * len(others) > len(records))
-    if is_telling and any(map(recognise, others)):
+    is_enough = others and (others[0] is records[0] or 2 * len(others) > len(records))
+    if is_enough and any(map(recognise, others)):
         raise InvalidInput(
             f"{path} is an agent's transcript, not a file of entries.",
             "Read it with `backstory ingest transcripts PATH`.",
@@ -126,8 +124,6 @@ def _import(
     wait: bool,
     progress: Progress,
 ) -> Reply:
-    from backstory.transfer.import_files import NoteFolder
-
     chosen = context.projects.chosen(project) if project else None
     importer = Importer(
         context.personal, redact=context.redact, progress=progress, by=context.writer()
@@ -136,7 +132,7 @@ def _import(
         items = _signed(items, context.signature())
     store, origin = context.personal.store, origin_of_path(path)
     is_markdown = path.is_dir() or path.suffix.lower() in markdown.SUFFIXES
-    notes = NoteFolder(store, path if path.is_dir() else path.resolve().parent, origin)
+    notes = MarkdownImport(store, path if path.is_dir() else path.resolve().parent, origin)
     lacks_project = False
 
     def watched(items: Iterable[SourceItem]) -> Iterator[SourceItem]:
@@ -145,21 +141,21 @@ def _import(
             lacks_project |= isinstance(item, Draft) and not (chosen or item.project or item.uuid)
             yield item
 
-    with suppress(_Rehearsed), store.db.writing() if dry_run else nullcontext():
+    with suppress(_DryRunOver), store.db.writing() if dry_run else nullcontext():
         given = notes.following_renames(items) if is_markdown else items
         importer.store(watched(given), origin=origin, project=chosen and chosen.name)
         notes.settle()
         if dry_run:
-            raise _Rehearsed
+            raise _DryRunOver
     report = importer.report if dry_run else importer.finish(wait=wait)
     reply = report.reply()
-    if lacks_project and report.created and (hint := _where_they_went(context, path, is_markdown)):
+    if lacks_project and report.created and (hint := _no_project_hint(context, path, is_markdown)):
         reply["hint"] = " ".join(filter(None, [reply.get("hint"), hint]))
     return reply
 
 
-def _where_they_went(context: Context, path: Path, is_markdown: bool) -> str | None:
-    """Someone who is in a repository is likely to think that the entries are its own."""
+def _no_project_hint(context: Context, path: Path, is_markdown: bool) -> str | None:
+    """Say that the entries have no project, to someone likely to assume that they do."""
     if context.serves_team:
         return None
     holder = is_markdown and Repository.around(path if path.is_dir() else path.parent)
@@ -187,16 +183,18 @@ def _read_journal(copy: Path) -> Iterator[SourceItem]:
 
 
 def _read_open_journal(path: Path) -> Iterator[SourceItem]:
-    """Through SQLite alone, which keeps this process's locks on it."""
+    """Read it through SQLite: opening the file directly would drop this process's locks on it."""
     with closing(open_store(str(path), read_only=True)) as store, store.db.reading():
         yield from snapshot.whole(store)
 
 
-class NoteFolder:
+class MarkdownImport:
+    """Matches a folder of Markdown notes with what an earlier import of it stored."""
+
     def __init__(self, store: Store, folder: Path, origin: str) -> None:
         self._store, self._folder, self._origin = store, folder, origin
         self._records: list[str] = []
-        self._has_news_of_records = False
+        self._has_changed_records = False
 
     def following_renames(self, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
         items = list(items)
@@ -206,7 +204,7 @@ class NoteFolder:
             if "status" in (draft.metadata or {}) and draft.source_id and not draft.number:
                 self._records.append(draft.source_id)
                 known = stored.get(draft.source_id)
-                self._has_news_of_records |= not known or known.source_digest != draft.source_digest
+                self._has_changed_records |= not known or known.source_digest != draft.source_digest
         new = [one for one in drafts if one.source_id not in stored and _file_of(one.source_id)]
         unseen = stored.keys() - {one.source_id for one in drafts} if new else set()
         gone = [stored[name].id for name in unseen if self._is_gone(name)]
@@ -216,8 +214,8 @@ class NoteFolder:
         yield from items
 
     def settle(self) -> None:
-        """If no record has changed, one that was reinstated here stays so."""
-        if self._has_news_of_records:
+        """Apply the decision records' statuses, only if one changed: a reinstatement then lasts."""
+        if self._has_changed_records:
             family = {
                 one.id: one.source_id for one in self._store.entries.with_origin(self._origin)
             }

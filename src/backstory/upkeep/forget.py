@@ -1,7 +1,6 @@
 """Erasing by project, conversation, period or text, from a journal and from its backups."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from backstory.replies import without_nulls
 from backstory.store import Store
 from backstory.store.backups import DAMAGED, Backup
 from backstory.store.sources import exact_tombstones, thread_tombstone, tombstones_of
+from backstory.team import read_team
 from backstory.text.times import span_of
 from backstory.upkeep import backups
 from backstory.upkeep.selection import Erasable, ForgetFilter, folded
@@ -119,16 +119,11 @@ class Forgetting:
         return without_nulls(reply)
 
     def _team_copies(self) -> int | None:
-        team = self._context.team
-        if team and self._embedded_store is self._context.personal:
-            with suppress(BackstoryError):
-                uuids = [*self._found.uuids, *self._uuids_of_versions()]
-                return len(
-                    team.attempt(
-                        lambda embedded_store: embedded_store.store.entries.with_uuids(uuids)
-                    )
-                )
-        return None
+        if not self._context.team or self._embedded_store is not self._context.personal:
+            return None
+        uuids = [*self._found.uuids, *self._uuids_of_versions()]
+        copies = read_team(self._context.team, lambda team: team.store.entries.with_uuids(uuids))
+        return next(map(len, copies.results), None)
 
     def _uuids_of_versions(self) -> list[str]:
         entries = self._store.entries.get_many([entry_id for entry_id, _ in self._found.versions])

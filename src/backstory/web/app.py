@@ -140,7 +140,7 @@ class PageServer:
     def run(self) -> None:
         """Answer until interrupted or stopped."""
         with suppress(KeyboardInterrupt):
-            Host(self._journal).embed_in_background()
+            Host(self._journal).housekeeping.embed_in_background()
             # Loads the model and the vectors, which the first keystroke would otherwise wait for.
             with suppress(BackstoryError):
                 self._journal.search("what was decided", limit=1)

@@ -16,7 +16,7 @@ import pygments  # type: ignore[import-untyped]
 from markupsafe import Markup, escape
 from pygments import formatters, lexers
 
-from backstory.model import OUTPUT_TYPES, Reply
+from backstory.model import OUTPUT_TYPES, VERBATIM_TYPES, Reply
 from backstory.text.excerpts import one_line
 from backstory.text.words import runs_in, stem
 
@@ -53,7 +53,7 @@ def body_html(text: str, content_type: str = "note", is_plain: bool = False) -> 
     """Commit messages and tool output are not Markdown at all."""
     if is_plain or content_type in OUTPUT_TYPES:
         return _preformatted(text)
-    if content_type == "commit":
+    if content_type in VERBATIM_TYPES:
         return Markup('<p class="verbatim">{}</p>').format(text)
     return Markup("\n").join(_blocks(_LINE_END.split(text)))
 
@@ -219,7 +219,7 @@ def summary_of(entry: Reply) -> Summary:
     stems = {stem(term.lower()) for term in terms}
     words = (run.group() for run in runs_in(f"{heading} {passage}")) if terms else ()
     terms |= {word for word in words if stem(word.lower()) in stems}
-    is_markdown = entry.get("contentType") not in ("commit", *OUTPUT_TYPES)
+    is_markdown = entry.get("contentType") not in VERBATIM_TYPES
     return Summary(*(_marked(text, terms, is_markdown) for text in (heading, passage)))
 
 

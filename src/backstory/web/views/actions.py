@@ -10,6 +10,7 @@ from starlette.responses import Response
 from backstory.errors import BackstoryError, EditConflict, InvalidInput
 from backstory.journal.host import Host
 from backstory.model import Reply
+from backstory.notes import organising
 from backstory.store.entries import decoded
 from backstory.web.rendering.templating import error_text, remarks_on, seen
 from backstory.web.views.visit import Notice, Undo, Visit
@@ -182,17 +183,17 @@ def detach(visit: Visit) -> Notice:
 
 @_action
 def confirm(visit: Visit) -> Notice:
-    before = Host(visit.journal).overview.sighting(visit.entry_id, source=visit.source)
+    before = Host(visit.journal).overview.snapshot(visit.entry_id, source=visit.source)
     visit.journal.confirm(visit.entry_id, source=visit.source)
-    undo = _undo(visit, "unconfirm", sighting=json.dumps(before))
+    undo = _undo(visit, "unconfirm", snapshot=json.dumps(before))
     return Notice(f"#{visit.entry_id} is marked as still true.", undo)
 
 
 @_action
 def unconfirm(visit: Visit) -> Notice:
-    given = decoded(visit.text("sighting"), dict) or {}
-    sighting = {name: str(state) for name, state in given.items()}
-    Host(visit.journal).overview.restore_sighting(visit.entry_id, sighting, source=visit.source)
+    given = decoded(visit.text("snapshot"), dict) or {}
+    snapshot = {name: str(state) for name, state in given.items()}
+    Host(visit.journal).overview.restore_snapshot(visit.entry_id, snapshot, source=visit.source)
     return Notice("Undone.")
 
 
@@ -207,7 +208,7 @@ def settle(visit: Visit) -> Notice:
 @_action
 def keep_both(visit: Visit) -> Notice:
     other, remove = visit.required_number("other"), bool(visit.text("remove"))
-    Host(visit.journal).overview.keep_both(visit.entry_id, other, remove=remove)
+    organising.keep_both(Host(visit.journal).store, visit.entry_id, other, remove=remove)
     if remove:
         return Notice("Undone.")
     return Notice("Both are kept.", _undo(visit, "keep-both", other=other, remove="1"))

@@ -53,7 +53,7 @@ def status(visit: Visit) -> Response:
         **Host(journal).overview.source_counts(),
         health=Host(journal).overview.health(),
         index=journal.index_stats(),
-        progress=Host(journal).progress_elsewhere(),
+        progress=Host(journal).store.metadata.published_progress(),
         backups=journal.backups(),
         hooks=hook_activity(journal),
     )

@@ -12,6 +12,7 @@ from backstory import limits
 from backstory.errors import BackstoryError, EditConflict, MemoryConflict
 from backstory.journal.host import Host
 from backstory.model import GITHUB_FIELDS, Reply
+from backstory.notes.organising import keep_both
 from backstory.replies import camel_case
 from backstory.web.rendering.markdown import body_html
 from backstory.web.rendering.templating import readable, remarks_on, seen
@@ -68,7 +69,7 @@ def create(visit: Visit) -> Response:
         for name in old.get("collections", ()):
             journal.collect(name, [entry["id"]])
         if beside:
-            Host(journal).overview.keep_both(beside, entry["id"])
+            keep_both(Host(journal).store, beside, entry["id"])
     path = path_of(entry["id"], None)
     undo = Undo(f"{path}/delete", {"version": entry["version"]})
     return visit.redirect(path, Notice(f"Saved.{remarks_on(reply)}", undo))

@@ -1,9 +1,6 @@
-"""What a person needs to find their way round a journal."""
+"""What the web page and the MCP resources read, beyond the public methods."""
 
-from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
-from heapq import nlargest
 from typing import Any
 
 from backstory.arguments import takes
@@ -11,23 +8,20 @@ from backstory.checkout.drift import FileSnapshot
 from backstory.context import Context
 from backstory.conversations.dialogue import read_dialogue
 from backstory.entries import records
-from backstory.errors import BackstoryError
-from backstory.model import CONTENT_TYPES, OUTPUT_TYPES, Entry, Filter, Reply
+from backstory.model import CONTENT_TYPES, Entry, Filter, Reply
 from backstory.projects.lookup import labels
 from backstory.projects.registry import Registry
 from backstory.replies import camel_cased, entry_reply, link_reply
+from backstory.reports import browsing
 from backstory.search.filters import FILTER_ARGUMENTS, filter_of
 from backstory.search.listing import list_entries
 from backstory.status.drift import snapshot_key, snapshots_of
 from backstory.status.review import restore_snapshot
 from backstory.status.status import add_status, landing_of
 from backstory.store import Store
-from backstory.store.conversations import NO_TURNS
+from backstory.team import read_team
 
 _TAGS_OFFERED = 200
-_NEIGHBOURS = 100
-# The mark that stands for a secret. UTF-16 of either byte order holds the second.
-_REDACTED = (b"[REDACTED:", "[REDACTED:".encode("utf-16-le")[:-1])
 
 
 class Overview:
@@ -41,44 +35,19 @@ class Overview:
 
         A conversation is one row: its first turn that passes, with `conversation` to describe it.
         """
-        store, where = self._store, filter_of(self._context, filters)
-        # Whoever tagged or collected a turn meant that turn.
-        is_grouped = not (where.tags or where.collection)
-        where = replace(
-            where, without_tool_output=is_grouped and where.content_types != OUTPUT_TYPES
-        )
-        others = [NO_TURNS] * is_grouped
-        has_messages = "message" in where.content_types or not where.content_types
-        with store.db.reading():
-            last = store.entries.get(older_than) if older_than else None
-            days = Counter(dict(store.browsing.per_day(where, *others)))
-            ids = store.browsing.newest(where, limit + 1, last, *others) if days else []
-            openings = store.conversations.openings(where) if is_grouped and has_messages else []
-            days.update(moment[:10] for moment, _ in openings)
-            older = (one for one in openings if not last or one < (last.timestamp, last.id))
-            begun = [number for _, number in nlargest(limit + 1, older)]
-            found = store.entries.get_many(ids + begun).values()
-            shown = nlargest(limit, found, key=lambda entry: (entry.timestamp, entry.id))
-            rows = [(entry, entry_reply(entry)) for entry in shown]
-            self._describe([reply for entry, reply in rows if entry.id in begun])
-        add_status([reply for _, reply in rows], landing_of(self._context, shown))
+        page = browsing.timeline(self._store, filter_of(self._context, filters), limit, older_than)
+        entries = [entry_reply(entry) for entry in page.entries]
+        for reply in entries:
+            if summary := page.summaries.get(reply["id"]):
+                ended = summary.last_reply and entry_reply(summary.last_reply)
+                reply["conversation"] = {"prompts": summary.prompts, "ended": ended}
+        add_status(entries, landing_of(self._context, page.entries))
         return {
-            "entries": [reply for _, reply in rows],
-            "more": len(found) > limit,
-            "days": days,
-            "conversations": len(openings),
+            "entries": entries,
+            "more": page.has_more,
+            "days": page.days,
+            "conversations": page.conversations,
         }
-
-    def _describe(self, openings: list[Reply]) -> None:
-        extents = self._store.conversations.extents([opening["id"] for opening in openings])
-        replies = self._store.entries.get_many([one.last_reply or 0 for one in extents.values()])
-        for opening in openings:
-            extent = extents[opening["id"]]
-            ended = replies.get(extent.last_reply or 0)
-            opening["conversation"] = {
-                "prompts": extent.prompts,
-                "ended": ended and entry_reply(ended),
-            }
 
     def dialogue(self, entry_id: int, size: int | None = None, *, source: str | None) -> Reply:
         return read_dialogue(self._context.embedded_store(source).store, entry_id, size)
@@ -86,10 +55,9 @@ class Overview:
     def choices(self, *, with_team: bool = False) -> Reply:
         """The values that are worth offering in a filter or a form."""
         context, here = self._context, self._context.projects.current
-        offered, of_team = _values_in(self._store), {}
-        if with_team and context.team:
-            with suppress(BackstoryError):
-                of_team = context.team.attempt(lambda team: _values_in(team.store))
+        offered = _values_in(self._store)
+        shared = read_team(context.team if with_team else None, lambda team: _values_in(team.store))
+        of_team = shared.results[0] if shared.results else {}
         choices = {
             name: [*dict.fromkeys(own + of_team.get(name, []))] for name, own in offered.items()
         }
@@ -104,7 +72,7 @@ class Overview:
         }
 
     def folders(self) -> dict[str, str]:
-        """Of the projects that are named by a root commit, which means nothing to a person."""
+        """A readable name for each project that is named by its root commit."""
         return labels(Registry(self._store))
 
     def state_of(self, entry_id: int, *, source: str | None = None) -> Reply:
@@ -115,26 +83,23 @@ class Overview:
         return {"entry": entry_reply(entry), "latest": entry_reply(latest)}
 
     def is_covered(self, entry: Reply, project: str) -> bool:
-        """Whether what is written in `project` is found wherever the entry is."""
+        """Whether an entry written in `project` would be found wherever this one is."""
         chosen = self._context.projects.chosen(project)
         return chosen is None or entry.get("project") in chosen.names
 
     def redacted_attachments(self, entry_id: int, *, source: str | None = None) -> set[str]:
-        attachments = self._context.embedded_store(source).store.attachments
-        names = (info.name for info in attachments.of([entry_id]).get(entry_id, ()))
-        files = (attachments.get(entry_id, name) for name in names)
-        return {file.name for file in files if file and any(m in file.data for m in _REDACTED)}
+        return browsing.redacted_attachments(self._context.embedded_store(source).store, entry_id)
 
-    def sighting(self, entry_id: int, *, source: str | None = None) -> FileSnapshot:
+    def snapshot(self, entry_id: int, *, source: str | None = None) -> FileSnapshot:
         """What the entry is compared with to find it stale, which confirming it replaces."""
         key = snapshot_key(records.require(self._context.embedded_store(source).store, entry_id))
         return snapshots_of(self._context, [key]).get(key, {})
 
-    def restore_sighting(
-        self, entry_id: int, sighting: FileSnapshot, *, source: str | None
+    def restore_snapshot(
+        self, entry_id: int, snapshot: FileSnapshot, *, source: str | None
     ) -> None:
         entry = records.require(self._context.embedded_store(source).store, entry_id)
-        restore_snapshot(self._context, entry, sighting)
+        restore_snapshot(self._context, entry, snapshot)
 
     def source_counts(self) -> Reply:
         counts = map(self._store.browsing.source, CONTENT_TYPES)
@@ -162,36 +127,27 @@ class Overview:
 
     def neighbourhood(self, entry_id: int, *, source: str | None = None) -> Reply:
         """An entry's links, its neighbours' links, and the live entries at their ends."""
-        store = self._context.embedded_store(source).store
-        with store.db.reading():
-            own = store.links.touching([entry_id])
-            near = {end for link in own[-_NEIGHBOURS:] for end in link[1:3]} - {entry_id}
-            further = [
-                link for link in store.links.touching(list(near)) if entry_id not in link[1:3]
-            ]
-            links = own[-_NEIGHBOURS:] + further[-_NEIGHBOURS:]
-            found = store.entries.get_many(list({end for link in links for end in link[1:3]}))
-        live = {entry.id: entry for entry in found.values() if not entry.deleted_at}
+        found = browsing.neighbourhood(self._context.embedded_store(source).store, entry_id)
         return {
-            "links": [link_reply(link) for link in links if live.keys() >= set(link[1:3])],
-            "entries": {entry.id: entry_reply(entry) for entry in live.values()},
-            "leftOut": max(0, len(own) - _NEIGHBOURS),
+            "links": [link_reply(link) for link in found.links],
+            "entries": {entry.id: entry_reply(entry) for entry in found.entries},
+            "leftOut": found.links_left_out,
         }
 
     def duplicates(self, limit: int, *, older_than: int | None = None) -> Reply:
         from backstory.notes.duplicates import find_duplicates
 
         where = filter_of(self._context, {}, notes=True)
-        return find_duplicates(self._context.personal, where, limit, older_than)
-
-    def keep_both(self, one: int, other: int, *, remove: bool = False) -> None:
-        """Stop offering two entries as duplicates or, with `remove`, start again."""
-        store = self._store
-        pairs = store.kept_pairs
-        with store.writing():
-            records.require(store, one)
-            records.require(store, other)
-            (pairs.remove if remove else pairs.add)(one, other)
+        found = find_duplicates(self._context.personal, where, limit, older_than)
+        pairs = [
+            {
+                "older": entry_reply(older),
+                "newer": entry_reply(newer),
+                "similarity": round(cosine, 3),
+            }
+            for older, newer, cosine in found.pairs
+        ]
+        return {"pairs": pairs, "compared": found.compared, "next": found.next}
 
 
 def _values_in(store: Store) -> dict[str, list[str]]:

@@ -1,15 +1,80 @@
-"""One entry with all that belongs to it, and its history."""
+"""The replies about one entry: reading it, its history, and each kind of write."""
 
 from backstory.entries import records
 from backstory.model import Entry, Reply
+from backstory.notes.edits import Changed
+from backstory.notes.new_entry import Added
+from backstory.notes.sharing import Shared, TeamCopy
 from backstory.replies import camel_cased, entry_reply, link_reply, without_nulls
 from backstory.search.importance import importances
 from backstory.store import Store
 
 _TURN_CHARACTERS = 2_000
+_PREVIEW_CHARACTERS = 200
 
 
-def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -> Reply:
+def added(result: Added) -> Reply:
+    entry = result.entry
+    reply: Reply = {
+        "success": True,
+        "entry": entry_reply(entry, result.superseded.id if result.superseded else None),
+        "indexStatus": "indexed" if result.is_indexed else "pending",
+    }
+    if result.similar:
+        reply["similar"] = [
+            {
+                "id": other.id,
+                "entryType": other.entry_type,
+                "content": other.content[:_PREVIEW_CHARACTERS],
+                "similarity": round(cosine, 3),
+            }
+            for other, cosine in result.similar
+        ]
+    if result.shortfalls:
+        reply |= {"degraded": True, "hint": " ".join(result.shortfalls)}
+    return reply | {"enrichmentStatus": "complete" if entry.auto_context else "skipped"}
+
+
+def changed(result: Changed) -> Reply:
+    return {
+        "success": True,
+        "entry": entry_reply(result.entry, result.supersedes),
+        "indexStatus": "indexed" if result.is_indexed else "pending",
+    }
+
+
+def shared(result: Shared, entry_id: int) -> Reply:
+    if copy := result.team_copy:
+        reply = {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
+        return reply | result.cleaner.notice()
+    if result.error:
+        retry = (
+            f"Entry {entry_id} is kept in your own journal; update it with share_with_team=true."
+        )
+        return {"sharedWithTeam": False, "teamError": f"{result.error} {retry}"}
+    hint = (
+        "It is kept in your own journal, and marked for sharing. "
+        "`backstory sync` writes it to .backstory/ in the repository, for you to commit."
+    )
+    return {"sharedWithTeam": False, "markedForSync": True, "teamError": hint}
+
+
+def team_copy_warning(
+    copy: TeamCopy | None, entry_id: int, successor_id: int | None = None
+) -> Reply:
+    """For an entry that its owner has superseded or deleted, and that the team may still have."""
+    if copy is None:
+        return {}
+    if copy.id is None:
+        return {"warning": "The team journal did not answer. Any copy there still stands."}
+    ways = f'delete entry {copy.id} with source="team"'
+    if successor_id:
+        ways = f"update entry {successor_id} with share_with_team=true, or {ways}"
+    warning = f"The team's copy of entry {entry_id} still stands. To retire it, {ways}."
+    return {"standingTeamEntryId": copy.id, "warning": warning}
+
+
+def details(store: Store, entry: Entry, *, relationships: bool, turns: int) -> Reply:
     ids = [entry.id]
     parts = importances(store, [(entry.id, entry.timestamp, entry.significance_type)])[entry.id]
     reply: Reply = {
@@ -32,7 +97,7 @@ def read_entry(store: Store, entry: Entry, *, relationships: bool, turns: int) -
     return reply
 
 
-def read_history(store: Store, entry_id: int) -> Reply:
+def history(store: Store, entry_id: int) -> Reply:
     """Versions run from the first to the current one, each with what made it, and who."""
     with store.db.reading():
         entry = records.require(store, entry_id, deleted_too=True)
