@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from backstory.checkout.git import ask_git
 from backstory.context import Context
 from backstory.conversations.conversation import Conversation, latest_conversations
 from backstory.conversations.turns import Turn
@@ -56,7 +55,7 @@ def _last(context: Context, where: Filter) -> Conversation | None:
     here = context.projects.current
     found = latest_conversations(store, where, 1)
     if found and _branch_of(found[0]) and repository and here and here.name in where.projects:
-        branch = ask_git(repository.root, "branch", "--show-current")
+        branch = repository.branch()
         found = (branch and latest_conversations(store, where, 1, branch)) or found
     return next(iter(found), None)
 

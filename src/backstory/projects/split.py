@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.git import ask_git
 from backstory.checkout.repository import Repository, checkout_root, path_name
 from backstory.model import origin_of
 from backstory.projects.identity import living
@@ -40,14 +39,11 @@ class Claimant:
 
     @cached_property
     def commits(self) -> set[str]:
-        return self._lines("rev-list", "--all", "--reflog")
+        return self.repository.all_commits() if self.repository else set()
 
     @cached_property
     def branches(self) -> set[str]:
-        return self._lines("for-each-ref", "--format=%(refname:short)", "refs/heads")
-
-    def _lines(self, *asked: str) -> set[str]:
-        return set(((self.repository and ask_git(self.repository.root, *asked)) or "").splitlines())
+        return self.repository.branch_names() if self.repository else set()
 
 
 class Evidence:

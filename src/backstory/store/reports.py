@@ -93,7 +93,7 @@ def _counting_sql(where: Filter, *more: Clause) -> tuple[str, tuple[Any, ...]]:
     )
 
 
-_BLOCKER_TAGS = ("blocker", "blocked", "Blocker", "Blocked")
+_BLOCKER_TAGS = ("blocker", "blocked")
 _RESOLVED = """SELECT r.from_entry_id FROM relationships r
                JOIN memory_journal o ON o.id = r.to_entry_id AND o.deleted_at IS NULL
                WHERE r.relationship_type = 'resolved'
@@ -121,7 +121,7 @@ class Outline(Table):
         """Flags, entries tagged as blockers and entries blocked by another, until resolved."""
         chosen = f"""SELECT id FROM memory_journal WHERE entry_type = 'flag'
                      UNION SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
-                           WHERE t.name IN ?
+                           WHERE lower(ltrim(t.name, '#')) IN ?
                      UNION SELECT waiting FROM ({_WAITING}) w
                      EXCEPT SELECT * FROM ({_RESOLVED}) resolved"""
         return self._newest(chosen, (_BLOCKER_TAGS,), where, limit)

@@ -23,9 +23,9 @@ from backstory.text.words import required_forms, runs_in
 
 BY_HASH, BY_EARLIER_HASH, BY_FILES = "hash", "hash before a rebase or squash", "files and time"
 _HOUR = 3600
-# From an edit to its commit: over a weekend, or less where earlier commits are not known.
+# The longest time from an edit to its commit: a weekend, or less if earlier commits are unknown.
 _TO_COMMIT, _TO_UNREAD_COMMIT = 72 * _HOUR, 8 * _HOUR
-# From a call to the commit that it makes, with a wait for approval and the repository's hooks.
+# The longest time from a call to its commit, which may wait for approval and for git's hooks.
 _TO_RUN = _HOUR
 _TO_SQUASH = 60 * 24 * _HOUR
 _SHORT = 7
@@ -69,27 +69,29 @@ class Ties:
         """One for each conversation, given the files that matter and perhaps a line of them."""
         ties: dict[str | None, Tie] = {}
         is_edit_known = False
-        for call, evidence in self._makers(commit):
+        for call, evidence in self._committing_calls(commit):
             edits = self._edits(
                 paths, replace(self._calls, thread=call.thread, before=call.timestamp)
             )
-            tie = Tie(_telling(edits, line) or call, evidence)
+            tie = Tie(_edit_of_line(edits, line) or call, evidence)
             if call.thread not in ties or (edits and ties[call.thread].call.files == ()):
                 ties[call.thread] = tie
             is_edit_known |= bool(edits)
         if is_edit_known:
-            # Those in a squash that never touched the file are beside the point.
+            # A squash also holds conversations that never touched the file.
             return [tie for tie in ties.values() if tie.call.files]
         # One conversation may make the change, and a person or another conversation commit it.
         by_thread: dict[str | None, list[Entry]] = {}
         for edit in self._edits_before(commit, paths):
             by_thread.setdefault(edit.thread, []).append(edit)
-        edited = [Tie(_telling(edits, line) or edits[0], BY_FILES) for edits in by_thread.values()]
+        edited = [
+            Tie(_edit_of_line(edits, line) or edits[0], BY_FILES) for edits in by_thread.values()
+        ]
         edited.sort(key=lambda tie: not (line.strip() and line.strip() in tie.call.content))
         return [*ties.values(), *(tie for tie in edited if tie.call.thread not in ties)]
 
     def of_unsaved(self, path: str) -> list[Tie]:
-        """Of the changes to a file that are not committed."""
+        """The conversations behind the changes to a file that are not committed."""
         return self.of_commit(Entry(id=0, content="", timestamp=now()), [path])
 
     def of_thread(self, thread: str) -> list[tuple[Entry, str]]:
@@ -114,7 +116,7 @@ class Ties:
             found += [(commit, tie.evidence) for tie in ties if tie.call.thread == thread]
         return sorted(found, key=lambda one: (one[0].timestamp, one[0].id))
 
-    def _makers(self, commit: Entry) -> Iterator[tuple[Entry, str]]:
+    def _committing_calls(self, commit: Entry) -> Iterator[tuple[Entry, str]]:
         """The calls whose output shows this commit being made, under any hash that it has had."""
         own = commit_of(commit) or ""
         earlier = [*sources_named(commit.content), *self._replaced(commit)]
@@ -215,7 +217,7 @@ def _has_failed(call: Entry) -> bool:
     return bool((call.metadata or {}).get("failed"))
 
 
-def _telling(edits: list[Entry], line: str) -> Entry | None:
+def _edit_of_line(edits: list[Entry], line: str) -> Entry | None:
     """The first edit that holds the line, or else the latest."""
     holding = [edit for edit in edits if line.strip() and line.strip() in edit.content]
     return holding[-1] if holding else next(iter(edits), None)
