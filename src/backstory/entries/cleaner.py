@@ -3,8 +3,7 @@
 import codecs
 import mimetypes
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
@@ -43,7 +42,8 @@ _checked_values = attrgetter(*_CHECKED)
 _DEFAULTS = _checked_values(Draft(content=""))
 # Row after row of an import has the same values in these.
 _LABELS = frozenset(("entry_type", "content_type", "project", "thread", "author", "role", "origin"))
-_FREE_TEXT = frozenset(
+# The fields that hold free text, which may be secret or private.
+TEXT_FIELDS = frozenset(
     name
     for name, rule in _RULES.items()
     if rule.kind in ("string", "strings", "object") and not rule.choices
@@ -110,7 +110,7 @@ class Cleaner:
             raise InvalidInput(
                 f"content_type {value!r} is only a filter.", "Leave it out for a note."
             )
-        if name not in _FREE_TEXT or (scrubbed := self.scrub(value)) == value:
+        if name not in TEXT_FIELDS or (scrubbed := self.scrub(value)) == value:
             return value
         if name == "content" and not scrubbed.strip():
             raise InvalidInput(
@@ -137,20 +137,15 @@ class Cleaner:
 
     def attached(self, given: Attachment) -> bytes:
         """Its data, in the encoding that it came in."""
-        if (text := given.text) is not None:
-            return str(self.scrub(text)).encode()
-        # Secrets are ASCII, and Latin-1 gives every other byte back as it was.
-        encoding = _BYTE_ORDER_MARKS.get(given.data[:2], "latin-1")
-        with suppress(UnicodeError):
-            if not _BINARY.search(text := given.data.decode(encoding)):
-                return str(self.scrub(text)).encode(encoding)
+        if encoding := attachment_encoding(given):
+            return str(self.scrub(given.data.decode(encoding))).encode(encoding)
         if self._redacting:
             self.unchecked.append(_redacted(given.name, "")[0])
         return given.data
 
     def stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that a stored entry's fields need."""
-        given = {name: fields[name] for name in _FREE_TEXT - {"project"} if fields.get(name)}
+        given = {name: fields[name] for name in TEXT_FIELDS - {"project"} if fields.get(name)}
         changes = {name: self.scrub(value) for name, value in given.items()}
         if not changes.get("content", "kept").strip():
             changes["content"] = "[REDACTED:private]"
@@ -199,6 +194,24 @@ class Cleaner:
         if self.private_spans:
             notice["privateSpans"] = self.private_spans
         return notice | unchecked_notice(self.unchecked)
+
+
+def attachment_encoding(attachment: Attachment) -> str | None:
+    """An encoding that reads it as text and writes it back unchanged. None for binary data."""
+    if attachment.text is not None:
+        return "utf-8"
+    # Secrets are ASCII, and Latin-1 gives every other byte back as it was.
+    encoding = _BYTE_ORDER_MARKS.get(attachment.data[:2], "latin-1")
+    try:
+        return None if _BINARY.search(attachment.data.decode(encoding)) else encoding
+    except UnicodeError:
+        return None
+
+
+def attachment_texts(attachment: Attachment) -> Iterator[str]:
+    """Every text it may hold. Unless it is UTF-8, any of the encodings may be mixed into it."""
+    others = () if attachment.text is not None else ("latin-1", *_BYTE_ORDER_MARKS.values())
+    return (attachment.data.decode(encoding, "replace") for encoding in ("utf-8", *others))
 
 
 def unchecked_notice(names: list[str]) -> dict[str, Any]:

@@ -6,19 +6,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from backstory.entries.cleaner import TEXT_FIELDS, attachment_texts
 from backstory.entries.erasure import EVERYTHING, pages
 from backstory.model import Entry, Filter
 from backstory.store import Store
 from backstory.store.entries import decoded
 
 _SAMPLES = 10
-# Not the project or thread, which have filters of their own, nor what is one of a few set words.
-_WORDED = (
-    *("content", "title", "tags", "files"),
-    *("project_owner", "issue_url", "pr_url", "workflow_name"),
-)
-_READ = (*_WORDED, "author", "role", "metadata", "content_type", "auto_context", "source_id")
-_ENCODINGS = ("utf-8", "latin-1", "utf-16-le", "utf-16-be")
+# A project or thread has a filter of its own, and collections are not stored in the entry.
+_READ = (*TEXT_FIELDS - {"project", "thread", "collections"}, "content_type", "source_id")
+# The rest are searched only in part; see `_texts`.
+_SEARCHED_WHOLE = TEXT_FIELDS.intersection(_READ) - {"author", "role", "metadata", "auto_context"}
 
 
 @dataclass
@@ -117,7 +115,7 @@ def folded(text: str) -> str:
 
 
 def _texts(fields: Mapping[str, Any]) -> Iterator[str]:
-    for name in _WORDED:
+    for name in _SEARCHED_WHOLE:
         yield from _leaves(fields.get(name), with_keys=False)
     if fields.get("author") != fields.get("role"):
         yield fields.get("author") or ""
@@ -149,6 +147,4 @@ def _detail_texts(store: Store, ids: list[int]) -> Iterator[tuple[int, str]]:
     for entry_id, attached in store.attachments.of(ids).items():
         for attachment in filter(None, (store.attachments.get(entry_id, a.name) for a in attached)):
             yield entry_id, attachment.name
-            # A file of any kind may hold the text, in any of these.
-            for encoding in ("utf-8",) if attachment.text else _ENCODINGS:
-                yield entry_id, attachment.data.decode(encoding, "replace")
+            yield from ((entry_id, text) for text in attachment_texts(attachment))
