@@ -400,7 +400,7 @@ def test_a_reader_that_holds_the_old_pages_is_reported_until_they_are_wiped(loca
 _KILLED = """
 import os, signal, sys
 from backstory import Journal
-from backstory.journal.upkeep import erasure
+from backstory.entries import erasure
 
 def progress(step, done, total):
     if step == sys.argv[2]:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from heapq import nlargest
 from typing import NamedTuple
 
+from backstory.entries.cleaner import attachment_texts
 from backstory.model import OUTPUT_TYPES, Entry, Filter, Relationship
 from backstory.store import Store
 from backstory.store.conversations import NO_TURNS
 
 _MOST_LINKS = 100
-# What redaction leaves in place of a secret. UTF-16 of either byte order holds the second.
-_REDACTED = (b"[REDACTED:", "[REDACTED:".encode("utf-16-le")[:-1])
+_REDACTED = "[REDACTED:"
 
 
 class ConversationSummary(NamedTuple):
@@ -82,4 +82,8 @@ def redacted_attachments(store: Store, entry_id: int) -> set[str]:
     """The names of an entry's attachments from which a secret was removed."""
     names = (info.name for info in store.attachments.of([entry_id]).get(entry_id, ()))
     files = (store.attachments.get(entry_id, name) for name in names)
-    return {file.name for file in files if file and any(m in file.data for m in _REDACTED)}
+    return {
+        file.name
+        for file in files
+        if file and any(_REDACTED in text for text in attachment_texts(file))
+    }

@@ -11,7 +11,7 @@ from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.terms import Matches, Term, look_up, without_grammar
 from backstory.search.typos import repair
 from backstory.store.database import WordGroup
-from backstory.text.literals import plainest_stretch
+from backstory.text.literals import plainest_substring
 from backstory.text.times import seconds_of
 from backstory.text.words import STOP_WORDS
 
@@ -138,7 +138,7 @@ def _matching(
     needed = list(dict.fromkeys(group for term in required for group in _narrowest(term)))
     others = (group for term in terms if term not in required for group in _narrowest(term))
     optional = list(dict.fromkeys(g for g in others if g.entries and g not in needed))
-    stretches = [plainest_stretch(term.unit.text) for term in required if term.is_literal]
+    stretches = [plainest_substring(term.unit.text) for term in required if term.is_literal]
     if not (needed or optional or stretches):
         return []
     columns = [terms.index(term) for term in required]

@@ -61,13 +61,13 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A transaction whose entries can be found by keyword the moment it commits."""
+        """A write transaction that updates the keyword index before it commits."""
         with self.db.writing():
             yield
             self.words.catch_up()
 
     def require_writable(self) -> None:
-        """For work that goes round the database, such as replacing or deleting its files."""
+        """For work that bypasses the database, such as replacing or deleting its files."""
         if self.is_protected:
             raise read_only_refusal()
 

@@ -54,7 +54,7 @@ def holds(text: str, literal: str) -> bool:
     return next(occurrences(literal, text), None) is not None
 
 
-def plainest_stretch(literal: str) -> str:
+def plainest_substring(literal: str) -> str:
     """The longest piece that SQL's LIKE is sure to find wherever the literal occurs."""
     return max(_PLAIN_SUBSTRING.findall(literal) if literal.isascii() else [], key=len, default="")
 

@@ -17,7 +17,7 @@ from backstory.replies import entry_reply, without_nulls
 from backstory.status.landing import branches_of, commit_of
 from backstory.status.status import landing_of, status_fields
 from backstory.store.database import WordGroup
-from backstory.text.literals import plainest_stretch
+from backstory.text.literals import plainest_substring
 from backstory.text.times import now, seconds_of, stamp
 from backstory.text.words import required_forms, runs_in
 
@@ -161,7 +161,7 @@ class Ties:
         if not words or len(counts) < len(words):
             return []
         groups = [WordGroup((word,), 1, count) for word, count in counts.items()]
-        stretch = [*filter(None, [plainest_stretch(text)])]
+        stretch = [*filter(None, [plainest_substring(text)])]
         return self._store.finder.by_words(groups, [], where, _MOST, containing=stretch)
 
     def _edits_before(self, commit: Entry, paths: Sequence[str]) -> list[Entry]:
