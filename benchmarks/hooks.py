@@ -23,7 +23,7 @@ import apsw
 
 from backstory import Journal
 from backstory.hooks.served import ServedHooks
-from backstory.search import results
+from backstory.search import engine
 from backstory.sources.recall_set import read_recall_set
 
 TARGET_PROMPT_SECONDS = 1.0
@@ -96,7 +96,7 @@ def measure_staleness(journal: Journal, queries: list[str], runs: int) -> bool:
         return journal.search(query)["entries"]
 
     def plain(query: str) -> float:
-        with patch.object(results, "status_of", lambda context, entries, known: known):
+        with patch.object(engine, "status_of", lambda context, entries, known: known):
             return seconds_of(partial(search, query))
 
     for query in queries:

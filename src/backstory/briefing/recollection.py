@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -12,14 +11,13 @@ from backstory.briefing.ending import Ending, last_conversation
 from backstory.checkout.git import ask_git
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.model import LISTED_TYPES, Entry, Filter, Reply
+from backstory.model import Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
 from backstory.team import each_once, read_both
 
 _ENDING_TOKENS = 500
 _ABOUT_A_FILE = 20
-_SIGHTINGS = 8
 _SHORT_NOTE = 2_000
 
 _Found = list[tuple[Entry, Reply]]
@@ -50,29 +48,14 @@ class Recollection:
 
     def sightings(self, error: str, not_thread: str | None) -> list[Reply]:
         """As hits, the best first. It needs no model."""
-        from backstory.search.corpus import Corpus
-        from backstory.search.engine import open_scope
-        from backstory.search.errors import find_sightings
-        from backstory.search.hits import hit_replies
-        from backstory.search.outcome import Hit, Outcome
-        from backstory.search.quoted_errors import find_quotations
+        from backstory.search import engine
+        from backstory.search.hits import hit_reply
 
-        where = self._where(not_thread)
-
-        def find(embedded_store: EmbeddedStore, where: Filter) -> _Found:
-            corpus = Corpus([open_scope(embedded_store, where, False, [])])
-            found = find_sightings(corpus, error).same[:_SIGHTINGS]
-            hits = [Hit(one.candidate, one.share, "partial", {}, start=one.start) for one in found]
-            notes = corpus.narrowed(lambda where: replace(where, content_types=LISTED_TYPES))
-            hits += [
-                Hit(n.candidate, n.share, "partial", {}) for n in find_quotations(notes, error)
-            ]
-            return [
-                (entry, hit if entry.thread else hit | _from_the_start(entry))
-                for entry, hit in hit_replies(Outcome(hits))
-            ]
-
-        return self._in_each_journal(where, find)
+        outcome = engine.find_error(self._context, error, self._where(not_thread))
+        return [
+            hit_reply(hit, outcome) | ({} if hit.entry.thread else _from_the_start(hit.entry))
+            for hit in outcome.hits
+        ]
 
     def recorded(self, file: Path) -> str | None:
         """A file's path as entries have it. None if it is outside the project."""

@@ -72,6 +72,15 @@ class Exchange:
     def turns(self) -> list[Turn]:
         return [turn for turn in (self.prompt, *self.between, self.closing) if turn]
 
+    def before(self, moment: str) -> "Exchange":
+        """As it stood then."""
+        prompt, closing = (
+            turn if turn and turn.entry.timestamp < moment else None
+            for turn in (self.prompt, self.closing)
+        )
+        between = tuple(turn for turn in self.between if turn.entry.timestamp < moment)
+        return Exchange(prompt, closing, between)
+
 
 def turns_of(entries: Sequence[Entry], *, is_closed: bool = True) -> list[Turn]:
     """For consecutive entries. `is_closed` says that their last exchange has no further reply."""

@@ -32,7 +32,7 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
     scores = ranking.score_of(signals, question.weights)
     has_crowd = len(scores) >= _CROWD
     lead = np.maximum(scores - np.sort(scores)[-_CROWD], 0) if has_crowd else 0 * ones
-    # A crowd would have shared the lift that a date gives.
+    # Leave out the date boost: the baseline has none.
     undated = ranking.score_of({**signals, "date": 0 * ones}, question.weights)
     # A pool that did not fill holds all that the filter lets through.
     size = math.log1p(corpus.entries if gathered >= FROM_VECTORS else gathered)

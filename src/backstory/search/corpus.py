@@ -6,18 +6,21 @@ They share word statistics, which is what makes their scores comparable.
 import copy
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
+from backstory.conversations.turns import AGENT_ROLES, TurnKind, kind_of
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.embedder import Embedder, Floats
 from backstory.embedding.space import VectorSpace
 from backstory.errors import ModelUnavailable
-from backstory.model import Filter
+from backstory.model import Entry, Filter
 from backstory.store import Store
 from backstory.store.conversations import ExchangeIds
 from backstory.store.database import WordGroup
+from backstory.store.entries import decoded
 from backstory.store.words import Profile, Vocabulary
 
 # In a journal of a few entries, a word in one of them is still rare.
@@ -49,6 +52,8 @@ class Candidate:
     cosines: list[float] = field(default_factory=list)
     # None until it is looked up, and for what is no turn of an agent's conversation.
     exchange: ExchangeIds | None = None
+    # None until `read_entries`, since ranking needs only the profile.
+    entry: Entry | None = None
     _words: Counter[str] | None = None
 
     @property
@@ -168,6 +173,12 @@ def by_scope(candidates: Iterable[Candidate]) -> Iterator[tuple[Scope, dict[int,
         yield next(iter(group.values())).scope, group
 
 
+def read_entries(candidates: Iterable[Candidate]) -> None:
+    for scope, group in by_scope(one for one in candidates if one.entry is None):
+        for entry in scope.store.entries.get_many(list(group)).values():
+            group[entry.id].entry = entry
+
+
 def measure_cosines(candidates: Iterable[Candidate], vector: Floats) -> None:
     for scope, group in by_scope(one for one in candidates if not one.cosines):
         for entry_id, cosines in cosines_of(scope, list(group), vector).items():
@@ -179,3 +190,38 @@ def cosines_of(scope: Scope, ids: Sequence[int], vector: Floats) -> dict[int, li
     if not scope.space or not (stored := scope.store.vectors.of(ids)):
         return {}
     return dict(zip(stored, scope.space.cosines(vector, list(stored.values())), strict=True))
+
+
+def is_agents_turn(candidate: Candidate) -> bool:
+    """People's talk has authors but no such roles, and no exchanges."""
+    return candidate.profile.thread is not None and candidate.profile.role in AGENT_ROLES
+
+
+def find_exchanges(candidates: Iterable[Candidate]) -> None:
+    turns = (one for one in candidates if one.exchange is None and is_agents_turn(one))
+    for scope, group in by_scope(turns):
+        found = scope.store.conversations.exchanges(list(group))
+        for entry_id, turn in group.items():
+            turn.exchange = found.get(entry_id, ExchangeIds(None, None))
+
+
+def exchange_key(candidate: Candidate) -> Hashable:
+    """The same for all turns of one exchange, and different for anything else."""
+    exchange = candidate.exchange
+    name = exchange and (exchange.prompt or candidate.profile.thread)
+    return candidate.scope.embedded_store, name or candidate.profile.id
+
+
+def kind_of_turn(candidate: Candidate) -> TurnKind | None:
+    """None outside an agent's conversation."""
+    profile, ends = candidate.profile, candidate.exchange
+    if ends is None:
+        return None
+    marked = noted(candidate, "turn")
+    return kind_of(profile.role, profile.content_type, marked, ends.closing == profile.id)
+
+
+def noted(candidate: Candidate, name: str) -> Any:
+    """A value of its metadata, which is decoded only if it may hold one."""
+    stored = candidate.profile.metadata
+    return (decoded(stored, dict) or {}).get(name) if stored and name in stored else None

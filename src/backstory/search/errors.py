@@ -1,4 +1,4 @@
-"""Earlier sightings of a pasted error, whatever its paths, numbers, ids and times."""
+"""Earlier occurrences of a pasted error, whatever its paths, numbers, ids and times."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from backstory.model import titled
-from backstory.search.corpus import Candidate, Corpus
-from backstory.search.exchanges import exchange_key, find_exchanges, noted
+from backstory.search.corpus import Candidate, Corpus, exchange_key, find_exchanges, noted
 from backstory.store.database import WordGroup
 from backstory.text.errors import ErrorLine, details_of, error_lines, fixed_words
 from backstory.text.words import STOP_WORDS
 
-# The share of an error's words, by rarity, that a sighting holds in the same order.
+# The share of an error's words, by rarity, that an occurrence holds in the same order.
 LEAST_SHARE = 0.7
 # Text that only might be an error must be longer, and be found nearly whole and unbroken.
 _LEAST_SHARE_IN_DOUBT = 0.85
@@ -26,23 +25,28 @@ _PLACES_TRIED = 6
 _REACH = 500
 _LINE_END = "\n"
 _QUESTION = re.compile(r"(?:why|what|how|when|where|which|who)\b[^\n:]*$|[^\n:]*\?$", re.IGNORECASE)
+# Of an error's line, by rarity. What a note leaves out is mostly the wrapping around a message.
+_LEAST_SHARE_QUOTED = 0.4
+_FEWEST_WORDS_QUOTED = 3
+_NOTES_TRIED = 20
+_QUOTED = re.compile(r'`([^`]{4,300})`|"([^"]{4,300})"|“([^“”]{4,300})”')
 
 
-class Sighting(NamedTuple):
+class ErrorMatch(NamedTuple):
     candidate: Candidate
     share: float
     # Where it stands in the entry's text.
     start: int
 
 
-class Sightings(NamedTuple):
+class ErrorMatches(NamedTuple):
     # The best first, and one an exchange.
-    same: list[Sighting]
+    same: list[ErrorMatch]
     # Entries with the same message about another name.
     different: set[Candidate]
 
 
-class _Line(NamedTuple):
+class _WeightedLine(NamedTuple):
     words: list[str]
     weights: list[float]
     names: list[bool]
@@ -53,8 +57,8 @@ class _Line(NamedTuple):
         return sum(self.weights)
 
 
-def find_sightings(corpus: Corpus, text: str) -> Sightings:
-    found = Sightings([], set())
+def find_occurrences(corpus: Corpus, text: str) -> ErrorMatches:
+    found = ErrorMatches([], set())
     lines = [] if _QUESTION.match(text) else list(filter(_is_long_enough, error_lines(text)))
     if not lines:
         return found
@@ -62,7 +66,7 @@ def find_sightings(corpus: Corpus, text: str) -> Sightings:
     counts = corpus.word_counts(lambda vocabulary: vocabulary.counts(words))
     groups = {word: corpus.group({word: counts.get(word, 0)}) for word in words}
     weighed = (
-        _Line(
+        _WeightedLine(
             [word.text for word in line.words],
             [groups[word.text].weight for word in line.words],
             [word.is_name for word in line.words],
@@ -81,16 +85,16 @@ def find_sightings(corpus: Corpus, text: str) -> Sightings:
         elif share >= least:
             rest = sum(line.weight * _best_place(candidate, line)[0] for line in telling[1:])
             if (overall := (main.weight * share + rest) / total) >= least / 2:
-                found.same.append(Sighting(candidate, (share + overall) / 2, start))
+                found.same.append(ErrorMatch(candidate, (share + overall) / 2, start))
     return found._replace(same=_best_of_each_exchange(found.same, text))
 
 
-def _best_of_each_exchange(sightings: list[Sighting], error: str) -> list[Sighting]:
-    find_exchanges(one.candidate for one in sightings)
+def _best_of_each_exchange(matches: list[ErrorMatch], error: str) -> list[ErrorMatch]:
+    find_exchanges(one.candidate for one in matches)
     details = details_of(error)
 
-    def merit(sighting: Sighting) -> tuple[object, ...]:
-        candidate, share, start = sighting
+    def merit(match: ErrorMatch) -> tuple[object, ...]:
+        candidate, share, start = match
         line = _text_of(candidate)[start : start + 2 * _REACH].partition("\n")[0]
         return (
             round(share * 20),
@@ -101,9 +105,9 @@ def _best_of_each_exchange(sightings: list[Sighting], error: str) -> list[Sighti
             candidate.profile.timestamp,
         )
 
-    best: dict[object, Sighting] = {}
-    for sighting in sorted(sightings, key=merit, reverse=True):
-        best.setdefault(exchange_key(sighting.candidate), sighting)
+    best: dict[object, ErrorMatch] = {}
+    for match in sorted(matches, key=merit, reverse=True):
+        best.setdefault(exchange_key(match.candidate), match)
     return list(best.values())
 
 
@@ -118,7 +122,7 @@ def _is_long_enough(line: ErrorLine) -> bool:
 
 
 def _candidates(
-    corpus: Corpus, line: _Line, groups: dict[str, WordGroup], least: float
+    corpus: Corpus, line: _WeightedLine, groups: dict[str, WordGroup], least: float
 ) -> list[Candidate]:
     known = [groups[word] for word in dict.fromkeys(line.words) if groups[word].entries]
     rarest = sorted(known, key=lambda group: group.entries)[:_WORDS_LOOKED_UP]
@@ -133,12 +137,12 @@ def _candidates(
     return [one for one in found if _share(line, set(one.words)) >= fewest]
 
 
-def _share(line: _Line, held: set[str]) -> float:
+def _share(line: _WeightedLine, held: set[str]) -> float:
     pairs = zip(line.words, line.weights, strict=True)
     return sum(weight for word, weight in pairs if word in held) / line.weight
 
 
-def _best_place(candidate: Candidate, line: _Line) -> tuple[float, int, bool]:
+def _best_place(candidate: Candidate, line: _WeightedLine) -> tuple[float, int, bool]:
     """The best share, where it is, and whether all near matches are about another name."""
     text, held = _text_of(candidate), set(candidate.words)
     present = [pair for pair in zip(line.weights, line.words, strict=True) if pair[1] in held]
@@ -171,7 +175,7 @@ def _texts(line: str) -> list[str]:
     return [word.text for word in fixed_words(line)]
 
 
-def _aligned(line: _Line, stored: list[str]) -> tuple[float, float]:
+def _aligned(line: _WeightedLine, stored: list[str]) -> tuple[float, float]:
     """The share found in order, and the share of names that have another in their place."""
     matched = renamed = 0.0
     steps = SequenceMatcher(None, line.words, stored, autojunk=False).get_opcodes()
@@ -186,3 +190,38 @@ def _aligned(line: _Line, stored: list[str]) -> tuple[float, float]:
             places = range(first, last) if is_inside else [first if first else last - 1]
             renamed += sum(line.weights[place] for place in places if line.names[place])
     return matched / line.weight, renamed / line.weight
+
+
+def find_quotations(corpus: Corpus, text: str) -> list[ErrorMatch]:
+    """Prose that quotes the telling part of an error, the best first."""
+    best: dict[Candidate, ErrorMatch] = {}
+    lines = [line for line in error_lines(text) if line.is_evident]
+    for line in lines[-_MOST_LINES:]:
+        words = [word.text for word in line.words]
+        counts = corpus.word_counts(lambda vocabulary: vocabulary.counts(words))  # noqa: B023
+        groups = {w: corpus.group({w: counts.get(w, 0)}) for w in words if w not in STOP_WORDS}
+        known = sorted((g for g in groups.values() if g.entries), key=lambda group: group.entries)
+        if len(known) < _FEWEST_WORDS_QUOTED:
+            continue
+        for note in corpus.by_words((), known[:_WORDS_LOOKED_UP], _NOTES_TRIED):
+            found = [(start, quote) for start, quote in _quotations(note) if _holds(words, quote)]
+            held = {word for _, quote in found for word in quote} & groups.keys()
+            share = sum(groups[w].weight for w in held) / sum(g.weight for g in groups.values())
+            if (
+                len(held) >= _FEWEST_WORDS_QUOTED
+                and share >= _LEAST_SHARE_QUOTED
+                and note not in best
+            ):
+                best[note] = ErrorMatch(note, share, found[0][0])
+    return sorted(best.values(), key=lambda match: -match.share)
+
+
+def _quotations(note: Candidate) -> Iterator[tuple[int, list[str]]]:
+    """Of two words or more: one name alone, such as a library's, is in many errors."""
+    for found in _QUOTED.finditer(_text_of(note)):
+        if len(words := [word.text for word in fixed_words(found[0][1:-1])]) > 1:
+            yield found.start(), words
+
+
+def _holds(words: list[str], stretch: list[str]) -> bool:
+    return f" {' '.join(stretch)} " in f" {' '.join(words)} "

@@ -1,12 +1,11 @@
 """The modes with a fixed formula: `semantic`, `hybrid` and `blend`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backstory import limits
 from backstory.embedding.embedder import Floats
 from backstory.embedding.models import ENGLISH
-from backstory.search.auto import has_answer
 from backstory.search.corpus import Candidate, Corpus, measure_cosines
 from backstory.search.keywords import search_keywords
 from backstory.search.outcome import Hit, Outcome, Request
@@ -41,7 +40,7 @@ def nearest_to(corpus: Corpus, vector: Floats | None, request: Request) -> list[
     ]
 
 
-def search_hybrid(corpus: Corpus, request: Request) -> Outcome:
+def search_hybrid(corpus: Corpus, request: Request, has_answer: Callable[[], bool]) -> Outcome:
     outcome, nearest = _both_lists(corpus, request)
     matched = _stages_of(outcome)
     lists = {
@@ -54,11 +53,11 @@ def search_hybrid(corpus: Corpus, request: Request) -> Outcome:
             parts.setdefault(candidate, {})[name] = 1 / (RRF_K + rank)
     hits = _ranked(parts, matched)
     fallback = [Hit(one, 0.0, "semantic", {}) for one in nearest[:1]]
-    outcome.hits = _or_weak(corpus, request, hits, hits or fallback)
+    outcome.hits = _or_weak(request, hits, hits or fallback, has_answer)
     return outcome
 
 
-def search_blend(corpus: Corpus, request: Request) -> Outcome:
+def search_blend(corpus: Corpus, request: Request, has_answer: Callable[[], bool]) -> Outcome:
     outcome, nearest = _both_lists(corpus, request)
     matched = _stages_of(outcome)
     pool = list(dict.fromkeys([*matched, *nearest]))
@@ -76,7 +75,7 @@ def search_blend(corpus: Corpus, request: Request) -> Outcome:
     hits = _ranked(parts, matched)
     lenient, strict = (corpus.embedder.record if corpus.embedder else ENGLISH).blend_floors
     floor = lenient if len(pool) <= _FEW_CANDIDATES else strict
-    outcome.hits = _or_weak(corpus, request, [hit for hit in hits if hit.score >= floor], hits)
+    outcome.hits = _or_weak(request, [hit for hit in hits if hit.score >= floor], hits, has_answer)
     return outcome
 
 
@@ -111,11 +110,12 @@ def _ranked(parts: dict[Candidate, dict[str, float]], matched: dict[Candidate, s
     return sorted(hits, key=lambda hit: -hit.score)
 
 
-def _or_weak(corpus: Corpus, request: Request, good: list[Hit], ranked: Sequence[Hit]) -> list[Hit]:
+def _or_weak(
+    request: Request, good: list[Hit], ranked: Sequence[Hit], has_answer: Callable[[], bool]
+) -> list[Hit]:
+    """These formulas cannot tell that nothing fits, so `has_answer` asks the default ranking."""
     if request.strict:
         return good or list(ranked[:1])
-    if any(hit.match in ("strict", "typo") for hit in good) or (
-        good and has_answer(corpus, request)
-    ):
+    if any(hit.match in ("strict", "typo") for hit in good) or (good and has_answer()):
         return good
     return [replace(hit, match="weak") for hit in ranked[:1]]

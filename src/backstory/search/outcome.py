@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from backstory.model import SURE, Entry
 from backstory.text.periods import Period
 from backstory.text.query import Query
 
 if TYPE_CHECKING:
+    from backstory.conversations.turns import Exchange, TurnKind
     from backstory.search.corpus import Candidate
+    from backstory.search.question import Question
     from backstory.search.terms import Term
+    from backstory.status.status import Status
 
 DEFAULT_SIMILARITY = 0.25
 
@@ -31,8 +35,10 @@ class Request:
         return self.mode != "fts" and not (self.mode == "auto" and self.strict)
 
 
-@dataclass
+@dataclass(eq=False)
 class Hit:
+    """Ranking fills in the first fields, and the stages in `stages.py` the rest."""
+
     candidate: "Candidate"
     score: float
     match: str
@@ -42,8 +48,37 @@ class Hit:
     confidence: float | None = None
     # Where in the entry's text the match is, if the ranking knows.
     start: int | None = None
+    # Whether it holds the whole query, word for word.
+    is_verbatim: bool = False
     # A later note that says nearly the same.
     newer: "Candidate | None" = None
+    # The superseded entry that matched, and that this one stands in for.
+    replaced: Entry | None = None
+    status: "Status | None" = None
+    # For a turn of an agent's conversation.
+    kind: "TurnKind | None" = None
+    exchange: "Exchange | None" = None
+    supersedes: int | None = None
+    importance: float | None = None
+    # Where in the content the passage that is nearest in meaning starts and ends.
+    passage: tuple[int, int] | None = None
+
+    @property
+    def entry(self) -> Entry:
+        assert self.candidate.entry, "a stage reads the entries"
+        return self.candidate.entry
+
+    @property
+    def source(self) -> str:
+        return self.candidate.scope.embedded_store.source
+
+    @property
+    def is_sure(self) -> bool:
+        return round(self.confidence or 0, 2) >= SURE
+
+    @property
+    def has_landed(self) -> bool:
+        return self.status is None or self.status.has_landed
 
 
 @dataclass
@@ -51,6 +86,13 @@ class Outcome:
     hits: list[Hit]
     terms: "list[Term]" = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
-    period: Period | None = None
+    # Set if the hits were ranked by the model, as `auto` does for prose.
+    question: "Question | None" = None
     # The terms that no entry in scope holds.
     unknown: "list[Term]" = field(default_factory=list)
+    # Why the search was degraded.
+    shortfalls: list[str] = field(default_factory=list)
+
+    @property
+    def period(self) -> Period | None:
+        return self.question.period if self.question else None

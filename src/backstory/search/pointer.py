@@ -7,7 +7,7 @@ from contextlib import suppress
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.symbols import symbols_named
 from backstory.context import Context
-from backstory.model import Entry, Reply
+from backstory.model import Entry
 from backstory.status.drift import checkout_of
 from backstory.text.literals import holds
 from backstory.text.query import Query
@@ -24,9 +24,7 @@ _PLACES = tuple(
 _SYMBOLS_TRIED = 3
 
 
-def pointer_to_why(
-    context: Context, query: Query, hits: Sequence[tuple[Entry, Reply]]
-) -> str | None:
+def pointer_to_why(context: Context, query: Query, hits: Sequence[Entry]) -> str | None:
     """For a query that names a line of this checkout, or a symbol of it that no hit holds."""
     repository = context.projects.repository
     if not repository:
@@ -35,7 +33,7 @@ def pointer_to_why(
     symbols = [
         symbol
         for symbol in symbols_named(query.text, [place["path"] for place in places])
-        if not any(holds(entry.text, symbol) for entry, _ in hits)
+        if not any(holds(entry.text, symbol) for entry in hits)
     ][:_SYMBOLS_TRIED]
     if symbols and query.only_literals and len(query.units) == 1 and not places:
         return _pointer(symbols[0], "a symbol")

@@ -9,17 +9,24 @@ import numpy as np
 from backstory.embedding.embedder import Floats
 from backstory.model import Filter
 from backstory.search import ranking
-from backstory.search.context import (
+from backstory.search.corpus import (
+    Candidate,
+    Corpus,
+    Scope,
+    by_scope,
+    cosines_of,
+    find_exchanges,
+    is_agents_turn,
+)
+from backstory.search.question import Question, Tokens, bounds_of
+from backstory.search.signals import Measured, Signals, measure
+from backstory.search.terms import groups_of
+from backstory.search.turn_signals import (
     Neighbours,
     exchange_signals,
     talk_signals,
     turn_signals,
 )
-from backstory.search.corpus import Candidate, Corpus, Scope, by_scope, cosines_of
-from backstory.search.exchanges import find_exchanges, is_agents_turn
-from backstory.search.question import Question, Tokens, bounds_of
-from backstory.search.signals import Measured, Signals, measure
-from backstory.search.terms import groups_of
 from backstory.store.database import WordGroup
 from backstory.text.periods import Period
 

@@ -56,7 +56,7 @@ def confidence_of(evidence: Named, weights: Weights) -> Floats:
     return np.asarray(answered * np.exp(share - share.max()), np.float32)
 
 
-def confidence_in_sighting(share: float) -> float:
+def confidence_in_error(share: float) -> float:
     """Sure from four fifths of an error's words on."""
     return share - 0.05
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.embedding.embedder import Floats
-from backstory.search.corpus import Candidate
-from backstory.search.exchanges import exchange_key, is_agents_turn, kind_of_turn, noted
+from backstory.search.corpus import Candidate, exchange_key, is_agents_turn, kind_of_turn, noted
 from backstory.search.signals import Signals
 from backstory.text.times import seconds_of
 
@@ -123,4 +122,4 @@ def _substance(pool: Sequence[Candidate]) -> Floats:
 
 
 def _is_subagents(turn: Candidate) -> bool:
-    return "parent_thread" in (turn.profile.metadata or "") and bool(noted(turn, "parent_thread"))
+    return bool(noted(turn, "parent_thread"))
