@@ -241,6 +241,9 @@ class Draft(Fields):
     # A turn's working folder, and its repository's address or path if the transcript has that.
     folder: str = ""
     repository: str = ""
+    # Where on this machine its text came from, and the folder that its `files` are named from.
+    paths: tuple[str, ...] = ()
+    root: str = ""
     # The number it had elsewhere; kept if this journal has never used one as high.
     number: int | None = None
     # Names its successor as `DraftLink.target` does.
@@ -303,6 +306,10 @@ EDITABLE_FIELDS = (
     *GITHUB_FIELDS,
 )
 VERSIONED_FIELDS = (*EDITABLE_FIELDS, "role", "deleted_at")
+
+
+# How the origin of an entry that was read from an agent's transcript begins.
+TRANSCRIPT_ORIGINS = "transcripts:"
 
 
 def origin_of(kind: str, identity: str) -> str:

@@ -153,7 +153,7 @@ class Codex(Reader):
         if kind == "session_meta":
             self._begin(payload)
         elif kind == "turn_context":
-            self.session.folder = string(payload.get("cwd")) or self.session.folder
+            self._move_to(string(payload.get("cwd")))
         elif kind == "response_item":
             yield from self._item(payload)
         elif kind == "event_msg":
@@ -173,6 +173,13 @@ class Codex(Reader):
             yield from self._item(record)
         elif kind not in _BOOKKEEPING:
             yield Unknown(kind)
+
+    def _move_to(self, folder: str) -> None:
+        """The header's remote is that of the folder in which the session began."""
+        session = self.session
+        if folder and session.folder and not Path(folder).is_relative_to(session.folder):
+            session.repository = ""
+        session.folder = folder or session.folder
 
     def _begin(self, meta: Record) -> None:
         """A fork's own header comes first, and those of its ancestors follow."""

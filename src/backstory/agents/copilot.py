@@ -24,6 +24,7 @@ from backstory.agents.events import (
     Returned,
     Said,
     Unknown,
+    contents,
     decoded,
     key_of,
     mapping,
@@ -98,6 +99,25 @@ def _home() -> Path:
     return folder_in("COPILOT_HOME") or Path.home() / ".copilot"
 
 
+def vscode_transcripts() -> list[Path]:
+    """The folders in which VS Code keeps the transcripts that its hooks name."""
+    users = app_folder("Code").parent.glob("Code*/User")
+    return [
+        one for user in users for one in user.glob("workspaceStorage/*/*opilot-chat/transcripts")
+    ]
+
+
+def _workspace(transcript: Path) -> str:
+    """VS Code's transcripts name no folder. It is noted at the top of the workspace's storage."""
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    top = next((up for up in transcript.parents if up.parent.name == "workspaceStorage"), None)
+    noted = mapping(decoded(contents(top / "workspace.json"))) if top else {}
+    uri = string(noted.get("folder"))
+    return url2pathname(urlsplit(uri).path) if uri.startswith("file:///") else ""
+
+
 class CopilotHooks(HookDialect):
     events: ClassVar[Mapping[str, Moment]] = {
         **HookDialect.events,
@@ -153,7 +173,7 @@ class Copilot(Reader):
             session.marks["session"] = string(data.get("sessionId"))
         if kind in ("session.start", "session.resume", "session.context_changed"):
             context = mapping(data.get("context")) or data
-            session.folder = string(context.get("cwd")) or session.folder
+            session.folder = string(context.get("cwd")) or session.folder or _workspace(self.path)
             session.branch = string(context.get("branch"))
         subagent = record.get("agentId") or data.get("parentToolCallId")
         self.note_thread(session.marks.get("session"), subagent)

@@ -27,6 +27,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.hook_events import HookDialect, Moment, ToolResult
+from backstory.checkout.paths import folders_along
 
 _TRANSCRIPTS = "agent-transcripts"
 _TIME = re.compile(
@@ -151,24 +152,10 @@ class Cursor(Reader):
                 self.note_time(moment.isoformat())
 
 
-def _folder_called(slug: str, above: Path | None = None) -> str:
-    """A project is named for its path, with dashes in place of all but letters and digits."""
-    if above is None:
-        drive = Path(f"{slug[0]}:/")
-        return (
-            _folder_called(slug[2:], drive)
-            if drive.is_absolute()
-            else _folder_called(slug, Path("/"))
-        )
-    with suppress(OSError):
-        for folder in sorted(above.iterdir()):
-            name = re.sub(r"[^A-Za-z0-9]+", "-", folder.name).strip("-")
-            if name == slug and folder.is_dir():
-                return str(folder)
-            is_on_the_way = slug.startswith(f"{name}-")
-            if is_on_the_way and (found := _folder_called(slug[len(name) + 1 :], folder)):
-                return found
-    return ""
+def _folder_called(slug: str) -> str:
+    """Empty unless just one folder fits: `a-b`, `a_b` and `a/b` have the same slug."""
+    fitting = [folder for folder, is_whole in folders_along(slug) if is_whole]
+    return fitting[0] if len(fitting) == 1 else ""
 
 
 CURSOR = Agent(

@@ -88,10 +88,13 @@ def import_report(reply: Reply) -> None:
         "added": "created",
         "updated": "updated",
         "already known": "skipped",
+        "excluded": "excluded",
         "failed": "failed",
     }
     parts = [
-        f"{reply[key]:,} {label}" for label, key in counts.items() if reply[key] or key == "created"
+        f"{reply[key]:,} {label}"
+        for label, key in counts.items()
+        if reply.get(key) or key == "created"
     ]
     say(f"{', '.join(parts)}.")
     if "sharedNotes" in reply:

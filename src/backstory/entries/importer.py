@@ -14,6 +14,7 @@ from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner, clean_imported, unchecked_notice
+from backstory.entries.gate import UNPLACED, Gate, Refusal
 from backstory.entries.snapshot import was_ever
 from backstory.errors import InvalidInput, ModelUnavailable, StorageError
 from backstory.model import (
@@ -33,7 +34,6 @@ from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
 from backstory.store import Store
 from backstory.store.backups import add_exclusions
 from backstory.store.entries import Identity
-from backstory.store.sources import tombstones_blocking
 from backstory.text.times import now, seconds_of
 
 # Small enough to be written in under half a second, after which other writers get a turn.
@@ -53,6 +53,7 @@ class Report:
     updated: int = 0
     # Already stored, or deleted from this journal since.
     skipped: int = 0
+    excluded: int = 0
     failed: int = 0
     linked: int = 0
     unresolved: int = 0
@@ -78,6 +79,7 @@ class Report:
             "vectorsIndexed": self.embedded,
             "errors": [{"place": place, "error": message} for place, message in self.problems],
         }
+        reply |= {"excluded": self.excluded} if self.excluded else {}
         reply |= unchecked_notice(self.unchecked)
         if self.unresolved:
             reply["warning"] = (
@@ -119,16 +121,18 @@ class Importer:
         total: int | None = None,
     ) -> None:
         """Checkpoints are filed under `origin`; `project` is for drafts that name none."""
-        report = self.report
-        for drafts, checkpoints, record in self._batches(items, project):
+        report, gate = self.report, Gate(self._store, origin, is_restore=self._verbatim)
+        for batch, record in self._batches(items, project, gate):
             with self._store.writing():
-                self._store_batch(drafts, origin, project)
-                for checkpoint in checkpoints:
+                self._store_batch(gate.admit(batch), origin, project)
+                for checkpoint in {c.name: c for c in batch if isinstance(c, Checkpoint)}.values():
                     self._store.sources.save_checkpoint(origin, checkpoint)
                 if record:
                     self._store_record(record)
             done = report.created + report.updated + report.skipped + report.failed
-            self._progress("Reading", done, total)
+            self._progress("Reading", done + gate.excluded + gate.erased, total)
+        report.excluded += gate.excluded
+        report.skipped += gate.erased
         connections, self._connections = self._connections, Connections(self._store)
         connections.make()
         report.linked += connections.linked
@@ -166,28 +170,31 @@ class Importer:
                 self._store.db.scrub()
 
     def _batches(
-        self, items: Iterable[SourceItem], project: str | None
-    ) -> Iterator[tuple[list[Draft], list[Checkpoint], JournalRecord | None]]:
+        self, items: Iterable[SourceItem], project: str | None, gate: Gate
+    ) -> Iterator[tuple[list[Draft | Refusal | Checkpoint], JournalRecord | None]]:
         """A record ends its batch."""
-        drafts: list[Draft] = []
-        checkpoints: dict[str, Checkpoint] = {}
+        batch: list[Draft | Refusal | Checkpoint] = []
         size, started = 0, time.monotonic()
         for item in items:
-            if isinstance(item, Checkpoint):
-                checkpoints[item.name] = item
+            record = None
+            if isinstance(item, JournalRecord):
+                record = item
+            elif isinstance(item, Checkpoint):
+                batch.append(item)
             elif isinstance(item, Problem):
                 self.report.note(item)
-            elif isinstance(item, Draft) and self._clean(item, project):
-                drafts.append(item)
+            elif refusal := gate.look_ahead(item):
+                batch.append(refusal)
+            elif self._clean(item, project):
+                batch.append(item)
                 size += len(item.content) + sum(len(one.data) for one in item.attachments)
                 size += sum(len(old.fields.get("content", "")) for old in item.history)
-            is_full = len(drafts) >= _BATCH_DRAFTS or size >= _BATCH_CHARACTERS
-            record = item if isinstance(item, JournalRecord) else None
+            is_full = len(batch) >= _BATCH_DRAFTS or size >= _BATCH_CHARACTERS
             if is_full or record or time.monotonic() - started > _BATCH_SECONDS:
-                yield drafts, list(checkpoints.values()), record
-                drafts, checkpoints, size, started = [], {}, 0, time.monotonic()
-        if drafts or checkpoints:
-            yield drafts, list(checkpoints.values()), None
+                yield batch, record
+                batch, size, started = [], 0, time.monotonic()
+        if batch:
+            yield batch, None
 
     def _clean(self, draft: Draft, project: str | None) -> bool:
         if self._verbatim:
@@ -207,18 +214,14 @@ class Importer:
         return True
 
     def _store_batch(self, drafts: list[Draft], origin: str, project: str | None) -> None:
-        current = self._store.sources.without_erased_versions(drafts)
-        self.report.skipped += len(drafts) - len(current)
-        known = Known(self._store, current, origin)
+        known = StoredMatches(self._store, drafts, origin)
         new: list[Draft] = []
-        for draft in current:
+        for draft in drafts:
             if known.is_pending(draft):
                 # It repeats a draft of this very batch, which must be stored to be compared.
                 self._insert(new, known)
             if stored := known.find(draft):
                 self._update(stored, draft, known, project)
-            elif known.is_buried(draft):
-                self.report.skipped += 1
             else:
                 known.expect(draft)
                 new.append(draft)
@@ -232,14 +235,16 @@ class Importer:
         elif record.kind == EXCLUSIONS:
             add_exclusions(self._store.db, record.values["rules"])
 
-    def _insert(self, drafts: list[Draft], known: "Known") -> None:
+    def _insert(self, drafts: list[Draft], known: "StoredMatches") -> None:
         for draft, entry in zip(drafts, records.insert(self._store, drafts), strict=True):
             known.add(Identity(*identity_values(entry)))
             self._connections.keep(entry.id, draft, written=True)
         self.report.created += len(drafts)
         drafts.clear()
 
-    def _update(self, stored: Identity, draft: Draft, known: "Known", project: str | None) -> None:
+    def _update(
+        self, stored: Identity, draft: Draft, known: "StoredMatches", project: str | None
+    ) -> None:
         same_source = (stored.origin, stored.source_id) == (draft.origin, draft.source_id)
         if not same_source or draft.uuid not in ("", stored.uuid):
             self._connections.stand_in(stored.id, draft)
@@ -266,7 +271,8 @@ class Importer:
     def _revise(self, entry: Entry, draft: Draft) -> bool:
         changes = {name: getattr(draft, name) for name in EDITABLE_FIELDS}
         changes["timestamp"] = draft.timestamp or entry.timestamp
-        if not draft.project or self._store.projects.has_left(entry.id, draft.project):
+        project = draft.project or UNPLACED
+        if project.endswith(UNPLACED) or self._store.projects.has_left(entry.id, project):
             changes["project"] = entry.project
         return (
             records.revise(self._store, entry, changes, "import", self._by).version != entry.version
@@ -285,7 +291,7 @@ def _digest(draft: Draft) -> str:
 identity_values = attrgetter(*Identity._fields)
 
 
-class Known:
+class StoredMatches:
     """The stored entries that a batch of drafts, read from `origin`, might be."""
 
     def __init__(self, store: Store, drafts: list[Draft], origin: str) -> None:
@@ -300,11 +306,6 @@ class Known:
             self.add(identity)
         numbers = [draft.number for draft in drafts if draft.number and not draft.uuid]
         self._by_number: dict[int, Entry] = store.entries.get_many(numbers) if numbers else {}
-        self._buried: set[str] = set()
-        if store.sources.has_tombstones():
-            self._buried = store.sources.buried(
-                [name for d in drafts for name in tombstones_blocking(d)]
-            )
 
     def add(self, identity: Identity) -> None:
         self._by_uuid[identity.uuid] = identity
@@ -348,9 +349,6 @@ class Known:
             return Identity(*identity_values(entry))
         return None
 
-    def is_buried(self, draft: Draft) -> bool:
-        return bool(self._buried) and not self._buried.isdisjoint(tombstones_blocking(draft))
-
 
 _CONNECTION_BATCH = 2_000
 
@@ -371,6 +369,8 @@ class _Succession(NamedTuple):
 
 
 class Connections:
+    """The links and supersessions between drafts, which are made once all are stored."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._links: list[_Link] = []

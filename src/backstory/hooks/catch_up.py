@@ -83,7 +83,7 @@ class CatchUp:
                 if settings.is_off_the_record():
                     Host(journal).keep_off_the_record(self._session, transcript)
                 elif transcript:
-                    attempt(partial(journal.ingest_transcripts, transcript))
+                    attempt(partial(Host(journal).ingest_conversation, transcript))
                 is_safe.set()
                 with _one_reader:
                     attempt(journal.ingest_git)

@@ -5,56 +5,42 @@ from contextlib import suppress
 from pathlib import Path
 
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries import records
-from backstory.errors import InvalidInput, NotFound
-from backstory.ingest.exclusions import Exclusions
-from backstory.ingest.source import HistorySource
-from backstory.model import Fields, Reply, SourceItem, origin_of
-from backstory.projects.lookup import Project
+from backstory.errors import InvalidInput
+from backstory.ingest.source import CheckoutSource, PassResult, origin_in
+from backstory.model import Fields, SourceItem
 from backstory.sources.git import CommitLog, Rewrite
 from backstory.status.landing import branches_of, stored_ledger
 from backstory.store import Store
 from backstory.store.entries import Identity
 from backstory.store.sources import tombstones_of
 
+_KIND = "git"
 
-class CommitSource(HistorySource):
+
+class CommitSource(CheckoutSource):
     def __init__(self, context: Context, folder: Path, time_limit: float | None = None) -> None:
-        self._deadline = Deadline(time_limit)
-        repository = Repository.around(folder)
-        project = repository and context.projects.of_folder(repository.root)
-        if not repository or not project:
-            raise NotFound(
-                f"{folder} is not in a git repository, or git cannot read it.",
-                "Give the folder of a checkout, and check that `git status` works there.",
-            )
-        self._store, self._project = context.personal.store, project.name
-        self._context, self._repository = context, repository
-        self.checkout = project.checkout
-        self.origin = _origin_of_commits(self._store, project)
-        self._commits: CommitLog | None = None
-        if not Exclusions(context).cover(repository.root, project):
-            self._commits = CommitLog(repository, self._store.sources.checkpoints(self.origin))
+        self._context, self._deadline = context, Deadline(time_limit)
+        super().__init__(context.personal.store, context.projects, folder, _KIND)
+        checkpoints = self._store.sources.checkpoints(self.origin)
+        self._commits = None if self._reason else CommitLog(self._repository, checkpoints)
         self._rewrites = self._commits.rewrites() if self._commits else []
         self._total = self._commits.unread if self._commits else 0
 
     def items(self) -> Iterable[SourceItem]:
         _keep_deleted(self._store, self.origin, self._rewrites)
-        return self._commits.read(self.origin, self._project) if self._commits else ()
+        return self._commits.read(self.origin, self._project.name) if self._commits else ()
 
     def position(self, stored: int) -> tuple[str, int, int | None]:
         return "Reading", stored, self._total
 
-    def settle(self) -> Reply:
-        if not self._commits:
-            hint = "This project is excluded. `backstory ingest exclude` lists what is."
-            return {"project": self._project, "more": False, "hint": hint}
-        _supersede(self._store, self.origin, self._rewrites)
-        with suppress(Overdue, InvalidInput):
-            self._follow_branches()
-        return {"project": self._project, "more": self._commits.unread > 0}
+    def settle(self) -> PassResult:
+        if self._commits:
+            _supersede(self._store, self.origin, self._rewrites)
+            with suppress(Overdue, InvalidInput):
+                self._follow_branches()
+        return self._result(more=bool(self._commits and self._commits.unread))
 
     def _follow_branches(self) -> None:
         context, repository, deadline = self._context, self._repository, self._deadline
@@ -63,15 +49,6 @@ class CommitSource(HistorySource):
         read = [] if ledger and ledger.is_seeded else self._store.commits.hashes(self.origin)
         with branches_of(context, repository, deadline, read) as branches:
             branches.find_recent_copies(deadline)
-
-
-def _origin_of_commits(store: Store, project: Project) -> str:
-    """Named for the project as it was first called, so a new or renamed remote changes nothing.
-
-    The root commit would not do: a shallow clone lacks it, and a fork shares it.
-    """
-    origins = [origin_of("git", name) for name in (project.name, *project.names)]
-    return next(filter(store.sources.checkpoints, origins), origins[0])
 
 
 def _stored(store: Store, origin: str, rewrites: list[Rewrite]) -> dict[str | None, Identity]:
@@ -85,7 +62,9 @@ def _keep_deleted(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
     """A rebase must not bring a deleted entry back under a new hash."""
     stored = _stored(store, origin, rewrites)
     for old, new, is_reworded in rewrites:
-        if not is_reworded and (old not in stored or stored[old].deleted_at):
+        names = tombstones_of(Fields(content="", origin=origin, source_id=old))
+        is_gone = stored[old].deleted_at if old in stored else store.sources.buried(names)
+        if is_gone and not is_reworded:
             with store.writing():
                 store.sources.add_tombstones(
                     tombstones_of(Fields(content="", origin=origin, source_id=new))
@@ -110,7 +89,7 @@ def is_erased(context: Context, commit: str) -> bool:
     """Whether the journal was told to forget a commit of this checkout."""
     store, project = context.personal.store, context.projects.current
     assert project
-    origin = _origin_of_commits(store, project)
+    origin = origin_in(store, project, _KIND)
     names = tombstones_of(Fields(content="", origin=origin, source_id=commit))
     stored = store.entries.with_source_ids([commit])
     return bool(store.sources.buried(names)) or any(one.deleted_at for one in stored)

@@ -9,45 +9,38 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from backstory import limits
+from backstory.agents.transcripts.formats import is_saved_chat
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.repository import Repository
 from backstory.checkout.trees import Dates, Mainline, Tree
-from backstory.context import Context
-from backstory.errors import InvalidInput, NotFound
-from backstory.ingest.exclusions import Exclusions
+from backstory.entries.exclusions import MARKER
+from backstory.errors import InvalidInput
 from backstory.ingest.sections import Sections, digest, key_of
-from backstory.ingest.source import HistorySource
-from backstory.model import Checkpoint, Problem, Reply, SourceItem, origin_of
+from backstory.ingest.source import CheckoutSource, PassResult
+from backstory.model import Checkpoint, Problem, SourceItem, origin_of
+from backstory.projects.lookup import Projects
 from backstory.sources import documents
 from backstory.sources.decisions import RECORD_PLACE
 from backstory.sources.documents import DocumentPart
+from backstory.store import Store
 
 # The checkpoint that says where the default branch stood, and which blobs of it have been read.
 _MAINLINE = "mainline"
+# Goes up when every document is to be read again.
+_EDITION = 2
 _ATTRIBUTES = ".gitattributes"
 _NOT_OWN = ("linguist-vendored", "linguist-generated")
 # Few enough for a hook's time. A section is followed between any files of one batch.
 _BATCH_FILES = 25
 
 
-class DocumentSource(HistorySource):
-    def __init__(self, context: Context, folder: Path, time_limit: float | None) -> None:
-        repository = Repository.around(folder)
-        project = repository and context.projects.of_folder(repository.root)
-        if not repository or not project:
-            raise NotFound(
-                f"{folder} is not in a git repository, or git cannot read it.",
-                "Give the folder of a checkout. For any other folder, use `backstory import`.",
-            )
-        self._store, self._project = context.personal.store, project.name
-        self.checkout = project.checkout
-        self._repository, self._deadline = repository, Deadline(time_limit)
-        # Named for the project as it was first called, so a new or renamed remote changes nothing.
-        origins = [origin_of("docs", name) for name in (project.name, *project.names)]
-        found = ((one, self._store.sources.checkpoints(one)) for one in origins)
-        self.origin, self._state = next((pair for pair in found if pair[1]), (origins[0], {}))
-        self._clone = origin_of("clone", str(repository.git_folder))
-        self._is_excluded = Exclusions(context).cover(repository.root, project)
+class DocumentSource(CheckoutSource):
+    def __init__(
+        self, store: Store, projects: Projects, folder: Path, time_limit: float | None
+    ) -> None:
+        self._deadline = Deadline(time_limit)
+        super().__init__(store, projects, folder, "docs")
+        self._state = store.sources.checkpoints(self.origin)
+        self._clone = origin_of("clone", str(self._repository.git_folder))
         # A digest of the files last read here, by branch; the default one is "".
         self._before: dict[str, str] = self._state.get(self._clone, {})
         self._seen = dict(self._before)
@@ -58,14 +51,14 @@ class DocumentSource(HistorySource):
         self._is_done = self._has_documents = False
 
     def items(self) -> Iterable[SourceItem]:
-        if self._is_excluded:
+        if self._reason:
             return
         mainline = Mainline(
             self._repository, self._state.get(_MAINLINE, {}).get("name"), _is_wanted
         )
-        tree = mainline.tree()
+        tree = self._permitted(mainline.tree())
         self._has_documents = any(map(documents.is_document, tree.blobs))
-        self._seen[""] = digest(sorted(tree.blobs.items()))
+        self._seen[""] = digest(_EDITION, sorted(tree.blobs.items()))
         if self._seen[""] != self._before.get("") and not self._is_behind(mainline):
             yield from self._read_mainline(mainline, tree)
         self._ended = mainline.ended(filter(None, self._seen))
@@ -75,18 +68,15 @@ class DocumentSource(HistorySource):
             self._seen |= dict.fromkeys(filter(None, self._seen), "")
         if mainline.branch:
             self._has_documents = True
-            yield from self._read_branch(mainline.branch, *mainline.branch_trees())
+            own, fork = mainline.branch_trees()
+            yield from self._read_branch(mainline.branch, self._permitted(own), fork)
         self._last_checkpoints.append(Checkpoint(self._clone, self._seen))
         self._is_done = True
 
     def position(self, stored: int) -> tuple[str, int, int | None]:
         return "Reading files", self._read, self._total
 
-    def settle(self) -> Reply:
-        reply: Reply = {"project": self._project, "more": False, **self._counts}
-        if self._is_excluded:
-            hint = "This project is excluded. `backstory ingest exclude` lists what is."
-            return reply | {"hint": hint}
+    def settle(self) -> PassResult:
         if self._seen != self._before:
             sections = self._sections()
             sections.end_branches(self._ended)
@@ -94,12 +84,27 @@ class DocumentSource(HistorySource):
             with self._store.writing():
                 for checkpoint in self._last_checkpoints:
                     self._store.sources.save_checkpoint(self.origin, checkpoint)
-        if self._is_done and not self._has_documents:
-            reply["hint"] = "git tracks no documents here. A new file is read once it is added."
-        return reply | {"more": not self._is_done, **self._counts}
+        result = self._result(more=not self._is_done)._replace(sections=self._counts)
+        hint = "git tracks no documents here. A new file is read once it is added."
+        return result._replace(hint=hint) if self._is_done and not self._has_documents else result
+
+    def _permitted(self, tree: Tree) -> Tree:
+        """Without what the gate would refuse, so that any stored sections of it are withdrawn.
+
+        A marker counts where git has it too: the default branch may be checked out nowhere.
+        """
+        project, root = self._project, self._repository.root
+        marked = tuple(path.removesuffix(MARKER) for path in tree.blobs if _is_marker(path))
+        blobs = {
+            path: blob
+            for path, blob in tree.blobs.items()
+            if not path.startswith(marked)
+            if not self._exclusions.of_file(path, [str(root)], project.name, project.checkout)
+        }
+        return tree._replace(blobs=blobs)
 
     def _sections(self) -> Sections:
-        return Sections(self._store, self.origin, self._project, self._counts)
+        return Sections(self._store, self.origin, self._project.name, self._counts)
 
     def _is_behind(self, mainline: Mainline) -> bool:
         last = self._state.get(_MAINLINE)
@@ -139,7 +144,11 @@ class DocumentSource(HistorySource):
 
     def _read_branch(self, branch: str, tree: Tree, fork: Tree) -> Iterator[SourceItem]:
         differing = dict(tree.blobs.items() - fork.blobs.items())
-        seen = digest(sorted(differing.items())) if differing or branch in self._seen else None
+        seen = (
+            digest(_EDITION, sorted(differing.items()))
+            if differing or branch in self._seen
+            else None
+        )
         if seen is None or seen == self._seen.get(branch):
             return
         self._seen[branch] = seen
@@ -156,8 +165,12 @@ class DocumentSource(HistorySource):
 
 
 def _is_wanted(path: str) -> bool:
-    """A change of attributes may change which files are read."""
-    return documents.is_document(path) or path.endswith(_ATTRIBUTES)
+    """Attributes and markers decide which documents are read."""
+    return documents.is_document(path) or path.endswith(_ATTRIBUTES) or _is_marker(path)
+
+
+def _is_marker(path: str) -> bool:
+    return path.rpartition("/")[2] == MARKER
 
 
 def _own(tree: Tree) -> dict[str, str]:
@@ -168,7 +181,7 @@ def _own(tree: Tree) -> dict[str, str]:
 
 def _name(path: str) -> str:
     """Hashed, since a checkpoint outlives the entries that are erased."""
-    return digest(path)
+    return digest(_EDITION, path)
 
 
 def _read(tree: Tree, paths: Collection[str]) -> tuple[list[DocumentPart], set[str], list[Problem]]:
@@ -178,7 +191,10 @@ def _read(tree: Tree, paths: Collection[str]) -> tuple[list[DocumentPart], set[s
     contents = tree.read(paths, limits.DOCUMENT_BYTES)
     for path in filter(contents.__contains__, paths):
         try:
-            parts += documents.parts_of(path, documents.text_of(contents[path]))
+            text = documents.text_of(contents[path])
+            # A saved chat is a conversation, which may be off the record or erased.
+            if not is_saved_chat(path, text):
+                parts += documents.parts_of(path, text)
         except InvalidInput as error:
             problems.append(Problem(path, str(error)))
     return parts, set(contents), problems

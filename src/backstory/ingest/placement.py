@@ -1,68 +1,106 @@
-"""Which project each turn of a conversation is filed under, if it is stored at all."""
+"""Which project each turn of a conversation is filed under, and where its text came from.
+
+What is excluded is for the gate to say. A turn that nothing places waits under a name of its own.
+"""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
+from backstory.agents.transcripts.formats import Transcript
 from backstory.agents.transcripts.turns import ORIGIN, Place
-from backstory.checkout.repository import checkout_root, path_name
-from backstory.context import Context
-from backstory.ingest.exclusions import Exclusions
+from backstory.checkout.repository import path_name
+from backstory.entries.exclusions import Exclusions
+from backstory.entries.gate import unplaced_name
+from backstory.entries.records import count_mended
 from backstory.ingest.off_the_record import OffTheRecord
-from backstory.model import Draft, SourceItem
+from backstory.ingest.tool_reads import ToolReads
+from backstory.model import Checkpoint, Draft, Entry, Fields, SourceItem, origin_of
 from backstory.parameters import storable
-from backstory.projects.lookup import Project
-from backstory.projects.lost_folders import LostFolders
+from backstory.projects.lookup import Project, Projects
+from backstory.projects.lost_folders import FormerCheckout, LostFolders
+from backstory.store import Store
 from backstory.store.projects import Filing
+
+# The repair that moves stored turns to their project.
+PLACED = "placed turns"
+# The origin of the checkpoints that say in which folder a hook named a transcript.
+_HOOK_FOLDERS = "hook folders"
 
 
 class Home(NamedTuple):
     project: Project
-    # What its files are named from.
+    # What its files are named from, as the transcript spells it.
     root: Path
-    is_excluded: bool
+    # The folders whose exclusion would cover it.
+    paths: tuple[str, ...]
     is_repository: bool
+    # Where its files are now: a checkout that is still there, if `root` is gone.
+    checkout: Path | None = None
 
 
 class Placement:
-    def __init__(self, context: Context, *, off_the_record: bool = False) -> None:
-        self._projects, self._store = context.projects, context.personal.store
-        self._lost = LostFolders(self._projects, self._store)
+    def __init__(self, store: Store, projects: Projects, *, off_the_record: bool = False) -> None:
+        self._store, self._projects = store, projects
+        self._lost = LostFolders(projects, store)
         self._home = cache(self._find_home)
-        self._exclusions = Exclusions(context)
-        self.off_the_record = OffTheRecord(self._store, always=off_the_record)
-        # Where each thread's turns have gone so far, by project.
-        self._repositories: dict[str, dict[str, Project]] = {}
-        self.excluded = 0
+        self._exclusions = Exclusions(store)
+        self._reads = ToolReads(self._exclusions)
+        self.off_the_record = OffTheRecord(store, always=off_the_record)
+        # The repositories that each thread has worked in so far, by project.
+        self._repositories: dict[str, dict[str, Home]] = {}
+        self._hook_folders = store.sources.checkpoints(_HOOK_FOLDERS)
+        self._file = Transcript(0, "", 0)
+        self._hook_folder = ""
 
-    def current_exclusions(self) -> str:
-        if self._exclusions.reload():
-            self._home.cache_clear()
-        return "\n".join(self._exclusions.names)
+    def begin(self, file: Transcript, hook_folder: Path | None = None) -> None:
+        """The turns that follow are this file's. `hook_folder` is where a hook named it."""
+        self._file = file
+        noted = self._hook_folders.get(origin_of("file", file.path), {})
+        self._hook_folder = noted.get("folder") or str(hook_folder or "")
 
     def locate(self, folder: str) -> Place:
-        home = self._home(folder)
-        return (
-            Place(home.project.name, storable(str(home.root)), home.is_excluded)
-            if home
-            else Place()
-        )
+        home = self._home(self.folder_for(folder))
+        return Place(home.project.name, storable(str(home.root))) if home else Place()
 
-    def filed(self, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
+    def placed(self, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
         """Turns are held until the next checkpoint, since later ones tell where earlier ones go."""
         held: list[Draft] = []
         for item in items:
             if isinstance(item, Draft):
                 held.append(item)
             else:
-                yield from self._file(held)
+                yield from self._placed(held)
                 held = []
                 yield item
-        yield from self._file(held)
+        yield from self._placed(held)
+
+    def project_for(self, turns: list[Entry], folder: str) -> Project | None:
+        """For a stored conversation: its folder's project, or the one that all else points to."""
+        if home := self._home(folder):
+            homes = {home.project.name: home}
+        else:
+            files = {name for turn in turns if turn.role == "tool" for name in turn.files}
+            homes = self._stored_homes(self._stored(turns)) | self._repositories_of(Path(), files)
+        only = homes.popitem()[1] if len(homes) == 1 else None
+        return only.project if only and not self._is_excluded(only) else None
+
+    def refile(self, ids: Iterable[int], project: Project, *, is_mended: bool = True) -> None:
+        """With `is_mended`, they count towards what `doctor` reports."""
+        if ids := list(ids):
+            with self._store.writing():
+                self._store.projects.refile(ids, Filing(project.name, ORIGIN, project.checkout))
+                count_mended(self._store, PLACED, len(ids) * is_mended)
+
+    def folder_for(self, named: str) -> str:
+        """Some agents name no folder, and some a mangled one."""
+        if os.path.isabs(named):  # noqa: PTH117
+            return named
+        return self._hook_folder or self._lost.spelled_out(named, self._file.path) or named
 
     def _find_home(self, named: str) -> Home | None:
         if not named or len(named) > limits.PATH_CHARACTERS:
@@ -72,113 +110,196 @@ class Placement:
             is_a_path = b"\0" not in os.fsencode(named)
         except UnicodeError:
             is_a_path = False
-        folder = Path(named if is_a_path else storable(named))
+        folder = Path(os.path.normpath(named if is_a_path else storable(named)))
         if not folder.is_absolute():
             name = storable(named)[-limits.NAME_CHARACTERS :]
-            return self._home_in(self._projects.called(name), folder, folder, is_repository=False)
-        root = checkout_root(folder)
+            return Home(self._projects.called(name), folder, (str(folder),), is_repository=False)
+        # Git follows links, so a link into a checkout is in that checkout.
+        real = Path(os.path.realpath(folder))
+        root = self._projects.root_of(real)
         if not os.path.lexists(folder) and (known := self._lost.on_record(folder, root)):
-            return self._home_in(known.project, known.root, known.checkout or folder)
+            return _former_home(known, folder)
+        if root:
+            root = next((up for up in (folder, *folder.parents) if _is_same(up, root)), root)
         if root and (project := self._projects.of_folder(root)):
-            return self._home_in(
-                project, folder if folder.parent.name == "worktrees" else root, folder
-            )
-        # With no project at all, a conversation would turn up in every project's searches.
+            top = folder if folder.parent.name == "worktrees" else root
+            return Home(project, top, (str(folder),), is_repository=True, checkout=root)
         project = self._projects.called(path_name(Path(os.path.realpath(root or folder))))
-        return self._home_in(project, root or folder, folder, is_repository=False)
+        return Home(project, root or folder, (str(folder),), is_repository=False)
 
-    def _home_in(
-        self, project: Project, root: Path, folder: Path, *, is_repository: bool = True
-    ) -> Home:
-        places = {
-            Path(os.path.realpath(one)) if one.is_absolute() else one for one in (root, folder)
-        }
-        is_excluded = any(self._exclusions.cover(place, project) for place in places)
-        return Home(project, root, is_excluded, is_repository)
+    def _is_excluded(self, home: Home) -> bool:
+        by_name = self._exclusions.of_project(home.project.name, home.project.checkout)
+        return bool(by_name or any(map(self._exclusions.of_path, home.paths)))
 
-    def _file(self, drafts: list[Draft]) -> list[Draft]:
+    def _placed(self, drafts: list[Draft]) -> list[Draft]:
         threads: dict[str, list[Draft]] = defaultdict(list)
         for draft in drafts:
             threads[draft.thread or ""].append(draft)
-        left_out: set[int] = set()
+        barred = set()
         for thread, turns in threads.items():
-            barred = (
-                turns if self.off_the_record.bars(thread, turns) else self._place(thread, turns)
-            )
-            left_out.update(map(id, barred))
-        return [draft for draft in drafts if id(draft) not in left_out]
+            if self.off_the_record.bars(thread, turns):
+                barred.add(thread)
+            else:
+                self._place(thread, turns)
+        return [draft for draft in drafts if (draft.thread or "") not in barred]
 
-    def _place(self, thread: str, turns: list[Draft]) -> list[Draft]:
-        """Returns those that prove to be of an excluded project."""
+    def _place(self, thread: str, turns: list[Draft]) -> None:
         homeless: dict[Home, list[Draft]] = defaultdict(list)
-        for turn in turns:
-            if home := self._home(turn.folder):
-                turn.checkout = home.project.checkout
-                if not home.is_repository and home.root.is_absolute():
-                    homeless[home].append(turn)
-        if not homeless:
-            return []
-        stored = self._store.projects.in_threads([thread, *_parents(turns)])
         used = self._repositories.setdefault(thread, {})
-        for filing in set(stored.values()):
-            if filing.checkout and filing.origin == ORIGIN:
-                used[filing.project] = Project(filing.project, (), filing.checkout)
-        homes = (self._home(turn.folder) for turn in turns)
-        used |= {home.project.name: home.project for home in homes if home and home.is_repository}
-        excluded: list[Draft] = []
-        for home, own in homeless.items():
-            excluded += self._by_evidence(home, own, used)
-            earlier = [n for n, one in stored.items() if one == (home.project.name, ORIGIN, None)]
-            if earlier and len(used) == 1 and (project := next(iter(used.values()))).name:
-                with self._store.writing():
-                    self._store.projects.refile(
-                        earlier, Filing(project.name, ORIGIN, project.checkout)
-                    )
-        self.excluded += len(excluded)
-        return excluded
+        for folder, own in self._by_folder(turns).items():
+            home = self._home_of(folder, own)
+            for turn in own:
+                turn.folder = folder
+            _move(own, home)
+            if home.is_repository:
+                used[home.project.name] = home
+            elif home.root.is_absolute() or not folder:
+                homeless[home] += own
+        for exchange in _exchanges(turns):
+            self._reads.trace(exchange)
+        if homeless:
+            self._place_by_evidence(thread, turns, homeless)
+        # What was stored before anything placed it goes where the conversation proves to be.
+        first, name = turns[0], unplaced_name(turns[0])
+        if first.folder and first.project and first.project != name:
+            home = Home(Project(first.project, (), first.checkout), Path(), first.paths, True)
+            if (waiting := self._store.projects.filings([name])) and not self._is_excluded(home):
+                self.refile(waiting, home.project)
 
-    def _by_evidence(
-        self, folder: Home, turns: list[Draft], used: dict[str, Project]
-    ) -> list[Draft]:
+    def _by_folder(self, turns: list[Draft]) -> dict[str, list[Draft]]:
+        """Turns from before the first that names a folder are taken to be in that one."""
+        first = next(filter(None, (turn.folder for turn in turns)), "")
+        named: dict[str, list[Draft]] = defaultdict(list)
+        for turn in turns:
+            named[turn.folder or first].append(turn)
+        if self._hook_folder and not all(map(os.path.isabs, named)):
+            self._note_hook_folder(turns[0].thread)
+        found: dict[str, list[Draft]] = defaultdict(list)
+        for folder, own in named.items():
+            found[self.folder_for(folder)] += own
+        return found
+
+    def _note_hook_folder(self, thread: str | None) -> None:
+        """For later passes. The thread is there so that erasing it takes the note along."""
+        name = origin_of("file", self._file.path)
+        if name not in self._hook_folders:
+            self._hook_folders[name] = state = {"folder": self._hook_folder, "thread": thread}
+            with self._store.writing():
+                self._store.sources.save_checkpoint(_HOOK_FOLDERS, Checkpoint(name, state))
+
+    def _home_of(self, folder: str, turns: list[Draft]) -> Home:
+        """The folder's, unless it held another repository when these turns were said."""
+        if not (home := self._home(folder)):
+            return Home(self._unplaced(turns), Path(), (), is_repository=False)
+        if not home.root.is_absolute():
+            return home
+        earlier = self._lost.earlier_project(home.root, turns, self._file.modified)
+        if earlier is None:
+            self._leave_dotfiles(home, turns)
+            return home
+        project = earlier if earlier.name else self._unplaced(turns)
+        self._take_from(home.project, project, turns)
+        return Home(project, home.root, home.paths, is_repository=bool(earlier.name))
+
+    def _unplaced(self, turns: list[Draft]) -> Project:
+        return self._projects.called(unplaced_name(turns[0]))
+
+    def _leave_dotfiles(self, home: Home, turns: list[Draft]) -> None:
+        """Release 0.2 filed a folder under any repository above it."""
+        if not home.is_repository and (above := self._lost.repository_above(home.root)):
+            self._take_from(above, home.project, turns)
+
+    def _take_from(self, wrong: Project, right: Project, turns: list[Draft]) -> None:
+        """Move these turns, if an earlier reading stored them in the wrong project."""
+        stored = self._store.entries.with_source_ids([turn.source_id or "" for turn in turns])
+        ids = [one.id for one in stored if one.origin == ORIGIN and one.project in wrong.names]
+        self.refile(ids if right.name not in wrong.names else (), right)
+
+    def _stored(self, turns: Sequence[Fields]) -> dict[int, Filing]:
+        """What the journal has of these turns' threads, and of their parents."""
+        parents = ((turn.metadata or {}).get("parent_thread") for turn in turns)
+        threads = {*parents, *(turn.thread for turn in turns)}
+        return self._store.projects.in_threads(sorted(filter(None, threads)))
+
+    def _stored_homes(self, stored: dict[int, Filing]) -> dict[str, Home]:
+        return {
+            name: Home(Project(name, (), checkout), Path(), (), is_repository=True)
+            for name, origin, checkout in set(stored.values())
+            if checkout and origin == ORIGIN
+        }
+
+    def _place_by_evidence(
+        self, thread: str, turns: list[Draft], homeless: dict[Home, list[Draft]]
+    ) -> None:
+        stored = self._stored(turns)
+        used = self._repositories[thread] = self._stored_homes(stored) | self._repositories[thread]
+        for home, own in homeless.items():
+            self._by_evidence(home, own, used)
+            only = next(iter(used.values())) if len(used) == 1 else None
+            if only and not self._is_excluded(only):
+                here = Filing(home.project.name, ORIGIN, None)
+                earlier = (number for number, one in stored.items() if one == here)
+                self.refile(earlier, only.project, is_mended=False)
+
+    def _by_evidence(self, folder: Home, turns: list[Draft], used: dict[str, Home]) -> None:
         """An exchange goes to the one repository that it, or else its whole thread, worked in."""
         if os.path.lexists(folder.root):
             exchanges = [(one, self._worked_in(folder, one)) for one in _exchanges(turns)]
         elif found := self._lost.by_evidence(folder.root, turns):
-            home = self._home_in(found.project, found.root, found.checkout or found.root)
-            exchanges = [(turns, {home.project.name: home})]
+            exchanges = [(turns, {found.project.name: _former_home(found, folder.root)})]
         else:
-            return []
-        everywhere = {name: home for _, homes in exchanges for name, home in homes.items()}
-        # An excluded project has no name here, so that nothing is filed under it.
-        used |= {
-            name: Project("", ()) if home.is_excluded else home.project
-            for name, home in everywhere.items()
-        }
-        excluded: list[Draft] = []
+            return
+        used |= {name: home for _, homes in exchanges for name, home in homes.items()}
         for exchange, homes in exchanges:
             fitting = [used[name] for name in homes or used]
-            if any(not project.name for project in fitting):
-                excluded += exchange
-            elif len(fitting) == 1:
+            # One that is excluded claims the exchange, and so keeps it out.
+            claims = [*filter(self._is_excluded, fitting)][:1] or fitting
+            if len(claims) == 1:
+                _move(exchange, claims[0])
                 for turn in exchange:
-                    turn.project, turn.checkout = fitting[0].name, fitting[0].checkout
-                    turn.files = tuple(self._renamed(folder, name, homes) for name in turn.files)
-        return excluded
+                    turn.files = tuple(_renamed(name, folder, claims[0]) for name in turn.files)
 
     def _worked_in(self, folder: Home, exchange: list[Draft]) -> dict[str, Home]:
         files = {name for turn in exchange if turn.role == "tool" for name in turn.files}
-        homes = (self._home(str((folder.root / name).parent)) for name in files)
-        return {home.project.name: home for home in homes if home and home.is_repository}
+        return self._repositories_of(folder.root, files)
 
-    def _renamed(self, folder: Home, file: str, homes: dict[str, Home]) -> str:
-        path = folder.root / file
-        inside = (home.root for home in homes.values() if path.is_relative_to(home.root))
-        return path.relative_to(root).as_posix() if (root := next(inside, None)) else file
+    def _repositories_of(self, root: Path, files: Iterable[str]) -> dict[str, Home]:
+        folders = {(root / name).parent for name in files}
+        homes = (self._home(str(folder)) for folder in folders if folder.is_absolute())
+        return {
+            # The gate judges the file. What counts here is the repository as a whole.
+            home.project.name: home._replace(
+                paths=(str(home.root), str(home.checkout or home.root))
+            )
+            for home in homes
+            if home and home.is_repository
+        }
 
 
-def _parents(turns: list[Draft]) -> list[str]:
-    parent = (turns[0].metadata or {}).get("parent_thread")
-    return [parent] if parent else []
+def _former_home(found: FormerCheckout, folder: Path) -> Home:
+    """The same subfolder of a checkout that is still there may be excluded."""
+    inside = folder.relative_to(found.root) if folder.is_relative_to(found.root) else Path()
+    paths = (str(folder), str((found.checkout or found.root) / inside))
+    return Home(found.project, found.root, paths, is_repository=True, checkout=found.checkout)
+
+
+def _move(turns: list[Draft], home: Home) -> None:
+    root = home.root if os.path.lexists(home.root) else home.checkout or home.root
+    named_from = str(root) if root.is_absolute() else ""
+    for turn in turns:
+        turn.project, turn.checkout = home.project.name, home.project.checkout
+        turn.paths += home.paths
+        turn.root = named_from or turn.root
+
+
+def _renamed(file: str, folder: Home, home: Home) -> str:
+    path = folder.root / file
+    is_inside = home.root.is_absolute() and path.is_relative_to(home.root)
+    return path.relative_to(home.root).as_posix() if is_inside else file
+
+
+def _is_same(folder: Path, real: Path) -> bool:
+    return folder == real or os.path.realpath(folder) == str(real)
 
 
 def _exchanges(turns: list[Draft]) -> list[list[Draft]]:

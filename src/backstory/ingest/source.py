@@ -1,14 +1,52 @@
 """The one loop that reads a source of history into the journal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.checkout.deadline import Deadline
+from backstory.checkout.repository import Repository
 from backstory.context import Context
-from backstory.model import Checkpoint, Draft, Progress, Reply, SourceItem
+from backstory.entries.exclusions import MARKER, Exclusions
+from backstory.errors import NotFound
+from backstory.model import Checkpoint, Draft, Progress, SourceItem, origin_of
+from backstory.projects.lookup import Project, Projects
+from backstory.store import Store
+
+if TYPE_CHECKING:
+    from backstory.entries.importer import Report
 
 _EMBEDDED_IN_A_MOMENT = 500
+
+
+class TranscriptCounts(NamedTuple):
+    by_agent: dict[str, int]
+    other_files: int
+    unreadable: int
+    unknown_records: dict[str, int]
+    own_calls: int
+    off_the_record: int
+    repaired: int
+
+
+class PassResult(NamedTuple):
+    """What a source has to say of a pass."""
+
+    more: bool
+    hint: str | None = None
+    project: str | None = None
+    # How many sections of documents were `withdrawn` and `restored`.
+    sections: Mapping[str, int] | None = None
+    transcripts: TranscriptCounts | None = None
+
+
+class Ingested(NamedTuple):
+    report: "Report"
+    result: PassResult
+    # Set if the entries call for a model of another language.
+    advice: str | None
 
 
 class HistorySource(ABC):
@@ -16,8 +54,6 @@ class HistorySource(ABC):
 
     # What its checkpoints are filed under.
     origin: str
-    # The clone that it reads, if it reads one.
-    checkout: str | None = None
 
     def urgent_items(self) -> Iterable[SourceItem] | None:
         """Where reading takes long, the part that is stored and embedded before the rest."""
@@ -32,8 +68,51 @@ class HistorySource(ABC):
         """What to tell a `Progress`, given how many entries have been dealt with."""
 
     @abstractmethod
-    def settle(self) -> Reply:
-        """Act on what was stored. Returns the source's own part of the reply, with `more`."""
+    def settle(self) -> PassResult:
+        """Act on what was stored."""
+
+    def locate(self, draft: Draft) -> None:  # noqa: B027 (a transcript's turns come located)
+        """Say where a draft was read, which the gate goes by."""
+
+
+class CheckoutSource(HistorySource):
+    """A source in a git checkout. `kind` begins the name of its origin."""
+
+    def __init__(self, store: Store, projects: Projects, folder: Path, kind: str) -> None:
+        repository = Repository.around(folder)
+        project = repository and projects.of_folder(repository.root)
+        if not repository or not project:
+            raise NotFound(
+                f"{folder} is not in a git repository, or git cannot read it.",
+                "Give the folder of a checkout, and check that `git status` works there. "
+                "For any other folder, use `backstory import`.",
+            )
+        self._store, self._repository, self._project = store, repository, project
+        self.origin = origin_in(store, project, kind)
+        self._exclusions = Exclusions(store)
+        self._exclusions.reopen(self.origin, lambda state: {})
+        self._reason = self._exclusions.of_folder(repository.root, project)
+        if self._reason and self._reason.endswith(MARKER):
+            # Its conversations may be read when the checkout, and the marker with it, is gone.
+            self._exclusions.note_held_back(self._reason)
+
+    def locate(self, draft: Draft) -> None:
+        draft.checkout, draft.root = self._project.checkout, str(self._repository.root)
+
+    def _result(self, *, more: bool) -> PassResult:
+        if not self._reason:
+            return PassResult(more, project=self._project.name)
+        hint = "This project is excluded. `backstory ingest exclude` lists what is."
+        return PassResult(more=False, hint=hint, project=self._project.name)
+
+
+def origin_in(store: Store, project: Project, kind: str) -> str:
+    """Named for the project as it was first called, so a new or renamed remote changes nothing.
+
+    The root commit would not do: a shallow clone lacks it, and a fork shares it.
+    """
+    origins = [origin_of(kind, name) for name in (project.name, *project.names)]
+    return next(filter(store.sources.checkpoints, origins), origins[0])
 
 
 def ingest(
@@ -43,7 +122,7 @@ def ingest(
     wait: bool,
     progress: Progress,
     time_limit: float | None,
-) -> Reply:
+) -> Ingested:
     from backstory.embedding.embedded_store import language_advice
     from backstory.entries.importer import Importer
 
@@ -66,15 +145,15 @@ def ingest(
         else:
             rest = chain(urgent or (), rest)
         importer.store(_until(deadline, source, rest), origin=source.origin)
-    about = source.settle()
+    result = source.settle()
     if hurry:
         is_much = context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT
         importer.embed(own, last_month_only=is_much, stop=hurry)
-    reply = importer.finish(wait=wait and not hurry, own=own).reply() | about
+    report = importer.finish(wait=wait and not hurry, own=own)
     # A pass with a time limit is a hook's, which nobody reads. An idle one must be quick.
-    is_due = time_limit is None and reply["created"]
+    is_due = time_limit is None and report.created
     advice = language_advice(context.personal) if is_due else None
-    return {"warning": str(advice)} | reply if advice else reply
+    return Ingested(report, result, str(advice) if advice else None)
 
 
 def _until(
@@ -82,8 +161,8 @@ def _until(
 ) -> Iterator[SourceItem]:
     """Stops only at a checkpoint, so every pass gets somewhere however little time it has."""
     for item in items:
-        if source.checkout and isinstance(item, Draft):
-            item.checkout = source.checkout
+        if isinstance(item, Draft):
+            source.locate(item)
         yield item
         if isinstance(item, Checkpoint) and deadline.has_passed:
             return

@@ -8,15 +8,16 @@ from pathlib import Path
 from backstory import limits
 from backstory.agents.catalogue import AGENTS
 from backstory.agents.transcripts.formats import Transcript, find_transcripts
-from backstory.agents.transcripts.reading import TranscriptPass
+from backstory.agents.transcripts.reading import TranscriptPass, rewound
 from backstory.agents.transcripts.turns import ORIGIN
 from backstory.checkout.repository import checkout_root
 from backstory.context import Context
+from backstory.entries.exclusions import Exclusions
 from backstory.errors import InvalidInput
 from backstory.ingest.placement import Placement
-from backstory.ingest.source import HistorySource
+from backstory.ingest.source import HistorySource, PassResult, TranscriptCounts
 from backstory.ingest.transcript_repairs import Repairs
-from backstory.model import Reply, SourceItem
+from backstory.model import SourceItem
 from backstory.text.times import start_of_last_month
 
 _READ_IN_A_MOMENT, _OPENED_IN_A_MOMENT = 20 * limits.MB, 200
@@ -36,15 +37,15 @@ class TranscriptSource(HistorySource):
         *,
         newest_first: bool,
         off_the_record: bool = False,
+        is_hooks_own: bool = False,
     ) -> None:
-        self._placement = placement = Placement(context, off_the_record=off_the_record)
-        checkpoints = context.personal.store.sources.checkpoints(ORIGIN)
-        self._reading = TranscriptPass(
-            checkpoints, placement.locate, placement.current_exclusions()
-        )
-        self._repairs = Repairs(context.personal.store, self._reading.dropped, context.redact)
-        self._path = path
-        here = context.projects.folder
+        """With `is_hooks_own`, `path` is the conversation that is going on in this folder."""
+        store, here = context.personal.store, context.projects.folder
+        Exclusions(store).reopen(ORIGIN, rewound)
+        self._placement = Placement(store, context.projects, off_the_record=off_the_record)
+        self._reading = TranscriptPass(store.sources.checkpoints(ORIGIN), self._placement.locate)
+        self._repairs = Repairs(store, self._reading.dropped, context.redact)
+        self._path, self._hook_folder = path, here if is_hooks_own else None
         self._files = files = find_transcripts(path, checkout_root(here) or here)
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         # None where all is read in a moment.
@@ -64,11 +65,10 @@ class TranscriptSource(HistorySource):
 
     def _items_of(self, files: list[Transcript]) -> Iterable[SourceItem]:
         read = chain.from_iterable(map(self._read, files))
-        return self._repairs.made_for(self._placement.filed(read))
+        return self._repairs.made_for(self._placement.placed(read))
 
     def _read(self, file: Transcript) -> Iterable[SourceItem]:
-        # A long pass may be going on in the background when the user excludes a project.
-        self._reading.exclusions = self._placement.current_exclusions()
+        self._placement.begin(file, self._hook_folder)
         return self._reading.read(file)
 
     def _of_last_month(self, own: Sequence[str], is_short_of_time: bool) -> list[Transcript]:
@@ -77,6 +77,7 @@ class TranscriptSource(HistorySource):
         recent = sorted((file for file in self._unread if file.modified >= since), reverse=True)
         found, size = set(), 0
         for file in recent[: _OPENED_IN_A_MOMENT if is_short_of_time else None]:
+            self._placement.begin(file, self._hook_folder)
             if not own or self._placement.locate(self._reading.folder_of(file)).project in own:
                 found.add(file)
                 if (size := size + file.size) > _MOST_URGENT:
@@ -87,27 +88,23 @@ class TranscriptSource(HistorySource):
         done = self._reading.bytes_read
         return "Reading MB", ceil(done / limits.MB), ceil(self._size / limits.MB)
 
-    def settle(self) -> Reply:
+    def settle(self) -> PassResult:
         reading, path = self._reading, self._path
         if path and not path.is_dir():
             _check_is_transcript(reading, self._files[0])
-        reply = {
-            # A killed agent leaves a torn line, which nobody can mend and no later pass meets.
-            "success": not reading.unreadable,
-            "transcripts": dict(reading.files),
-            "otherFiles": reading.other_files,
-            "unknownRecords": dict(reading.unknown),
-            "ownCalls": reading.own_calls,
-            "excludedTurns": reading.excluded + self._placement.excluded,
-            "more": reading.finished < len(self._unread),
-        }
-        if turns := self._placement.off_the_record.turns:
-            reply["offTheRecordTurns"] = turns
-        if self._repairs.count:
-            reply["repaired"] = self._repairs.count
-        if not any(map(reading.is_transcript, self._files)) and not reply["more"]:
-            reply["hint"] = f"No transcripts are in {path or 'the usual folders'}. {_READ}"
-        return reply
+        more = reading.finished < len(self._unread)
+        is_empty = not more and not any(map(reading.is_transcript, self._files))
+        counts = TranscriptCounts(
+            by_agent=dict(reading.files),
+            other_files=reading.other_files,
+            unreadable=reading.unreadable,
+            unknown_records=dict(reading.unknown),
+            own_calls=reading.own_calls,
+            off_the_record=self._placement.off_the_record.turns,
+            repaired=self._repairs.count,
+        )
+        hint = f"No transcripts are in {path or 'the usual folders'}. {_READ}" if is_empty else None
+        return PassResult(more, hint, transcripts=counts)
 
 
 def _size_of(files: list[Transcript]) -> int:

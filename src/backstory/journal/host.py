@@ -98,6 +98,15 @@ class Host:
         projects = Projects(self.store, folder, folder_is_project=own_project)
         return self._view(replace(self._context, projects=projects))
 
+    def ingest_conversation(self, transcript: Path, *, wait: bool, time_limit: float) -> None:
+        """For a hook: its own transcript, which is of this folder unless it names another."""
+        from backstory.ingest.transcripts import TranscriptSource
+
+        source = partial(
+            TranscriptSource, self._context, transcript, newest_first=True, is_hooks_own=True
+        )
+        ingest(self._context, source, wait=wait, progress=no_progress, time_limit=time_limit)
+
     def keep_off_the_record(self, session: str | None, transcript: Path | None) -> None:
         """Exclude a session for good, and erase what was already read of it."""
         from backstory.ingest.off_the_record import keep_out

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from backstory.arguments import takes
+from backstory.entries import exclusions
 from backstory.entries.clashes import list_clashes
 from backstory.errors import InvalidInput
-from backstory.ingest.exclusions import Exclusions
-from backstory.ingest.source import HistorySource, ingest
+from backstory.ingest.source import HistorySource, Ingested, ingest
 from backstory.journal import entry_replies
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Filter, Progress, Reply, no_progress
 from backstory.notes import edits
+from backstory.parameters import storable
 from backstory.search.filters import filter_of
 from backstory.store import Store
 
@@ -149,7 +150,9 @@ class TransferMethods(JournalBase):
         from backstory.ingest.documents import DocumentSource
 
         folder = Path(repo).absolute() if repo else self._context.projects.folder
-        source = partial(DocumentSource, self._context, folder, time_limit)
+        source = partial(
+            DocumentSource, self._context.personal.store, self._context.projects, folder, time_limit
+        )
         return self._from_checkout(folder, source, wait, progress, time_limit)
 
     @takes(unchecked=("path",))
@@ -173,25 +176,31 @@ class TransferMethods(JournalBase):
             TranscriptSource, self._context, given, newest_first=time_limit is not None
         )
         self._repair(time_limit is None)
-        reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        done = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
         # This is a hook's last step, so nothing waits for the repairs.
         self._repair(time_limit is not None and not path)
-        return reply
+        return _ingest_reply(done)
 
     @takes()
     def exclude_project(self, project: str) -> Reply:
         """Stop reading the history of a project, or of all under a folder. Stored entries stay."""
-        return Exclusions(self._context).add(project)
+        exclusions.exclude(self._context.personal.store, self._context.projects, project)
+        return self.excluded_projects()
 
     @takes()
     def include_project(self, project: str) -> Reply:
         """Lift an exclusion. The next ingest reads what was passed over."""
-        return Exclusions(self._context).remove(project)
+        exclusions.include(self._context.personal.store, self._context.projects, project)
+        return self.excluded_projects()
 
     @takes()
     def excluded_projects(self) -> Reply:
         """The projects and folders whose history is not read."""
-        return Exclusions(self._context).reply()
+        known = exclusions.Exclusions(self._context.personal.store)
+        reply: Reply = {"success": True, "excluded": sorted(map(storable, known.rules))}
+        if marker := known.marker_over(self._context.projects.folder):
+            reply["hint"] = storable(f"{marker} keeps this folder out too.")
+        return reply
 
     def _repair(self, has_time: bool) -> None:
         if has_time:
@@ -212,8 +221,8 @@ class TransferMethods(JournalBase):
 
         self._repair(time_limit is None)
         notes = read_team_notes(self._context, folder)
-        reply = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
-        return reply | notes
+        done = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        return _ingest_reply(done) | notes
 
     @takes(unchecked=("folder",))
     def sync(
@@ -256,6 +265,25 @@ class TransferMethods(JournalBase):
         personal, by = self._context.personal, self._context.writer()
         changed = edits.settle_clash(personal, entry_id, version, expected_version, by)
         return entry_replies.changed(changed)
+
+
+def _ingest_reply(done: Ingested) -> Reply:
+    report, result, advice = done
+    reply = report.reply() | {"more": result.more, **(result.sections or {})}
+    optional: Reply = {"project": result.project, "hint": result.hint}
+    if counts := result.transcripts:
+        reply |= {
+            # A killed agent leaves a torn line, which nobody can mend and no later pass meets.
+            "success": not counts.unreadable,
+            "transcripts": counts.by_agent,
+            "otherFiles": counts.other_files,
+            "unknownRecords": counts.unknown_records,
+            "ownCalls": counts.own_calls,
+            "excludedTurns": reply.pop("excluded", 0),
+        }
+        optional |= {"offTheRecordTurns": counts.off_the_record, "repaired": counts.repaired}
+    reply |= {name: value for name, value in optional.items() if value}
+    return {"warning": advice} | reply if advice else reply
 
 
 def path_of(given: object, name: str) -> Path:

@@ -10,8 +10,8 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.models import ENGLISH, ModelRecord
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.gate import require_on_the_record
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
-from backstory.ingest.exclusions import require_on_the_record
 from backstory.model import (
     LISTED_TYPES,
     OUTPUT_TYPES,
@@ -135,7 +135,8 @@ def add_entry(
     on_conflict: str | None,
 ) -> Added:
     project = context.projects.chosen(fields.get("project"))
-    require_on_the_record(context, project)
+    if not context.serves_team:
+        require_on_the_record(context.personal.store, context.projects, project)
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
     draft.checkout = project and project.checkout
     cleaner.draft(draft)

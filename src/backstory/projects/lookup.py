@@ -5,9 +5,11 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
+from backstory.checkout.git import ask_git
 from backstory.checkout.remotes import normalise_remote
 from backstory.checkout.repository import (
     Repository,
@@ -25,6 +27,8 @@ T = TypeVar("T")
 ALL = "all"
 # Remembering a checkout can wait for next time; a search cannot.
 _WRITE_TIMEOUT = 0.5
+# No .gitignore names this, so only a rule for everything fits it.
+_UNLISTED = "unlisted0folder/unlisted0file"
 _ROOT_COMMIT = re.compile(r"[0-9a-f]{40,64}(\+[0-9a-f]+)?")
 
 
@@ -54,11 +58,12 @@ class Projects:
         self._has_checkout = has_checkout
         self._folder_is_project = folder_is_project
         self._opened: dict[Path, tuple[str, Repository]] = {}
+        self._ignores_all = cache(_ignores_all)
         self._seen: dict[tuple[str, Path], Any] | None = None
 
     @property
     def repository(self) -> Repository | None:
-        return self._repository_around(self.folder) if self._has_checkout else None
+        return self.repository_around(self.folder) if self._has_checkout else None
 
     @property
     def current(self) -> Project | None:
@@ -89,7 +94,7 @@ class Projects:
 
     def of_folder(self, folder: Path) -> Project | None:
         """None outside a repository."""
-        if repository := self._repository_around(folder):
+        if repository := self.repository_around(folder):
             return self._once("project", folder, lambda: self._identify(repository))
         return None
 
@@ -132,13 +137,33 @@ class Projects:
             return self.called(path_name(folder))
         return None
 
-    def _repository_around(self, folder: Path) -> Repository | None:
+    def repository_around(self, folder: Path) -> Repository | None:
+        """The repository whose work is done in the folder, which must exist."""
+
         def look() -> Repository | None:
             is_there = os.path.isdir(folder)  # noqa: PTH112 (never raises)
-            root = checkout_root(Path(os.path.realpath(folder))) if is_there else None
+            root = self.root_of(Path(os.path.realpath(folder))) if is_there else None
             return self._repository_at(root) if root else None
 
         return self._once("repository", folder, look)
+
+    def root_of(self, folder: Path) -> Path | None:
+        """The top of the checkout that a folder is part of. The folder itself may be gone.
+
+        A repository of dotfiles lies above unrelated work. So one that holds the home folder, or
+        ignores all that it does not list, has only the folders that have files of its own.
+        """
+        root = checkout_root(folder)
+        if not root or root == folder:
+            return root
+        if Path(os.path.realpath(Path.home())).is_relative_to(root):
+            listed = ["--cached"]
+        elif self._ignores_all(root):
+            listed = ["--cached", "--others", "--exclude-standard"]
+        else:
+            return root
+        inside = folder.relative_to(root).as_posix()
+        return root if ask_git(root, "ls-files", *listed, "--", inside) else None
 
     def _once(self, question: str, folder: Path, answer: Callable[[], T]) -> T:
         if self._seen is None:
@@ -231,6 +256,11 @@ def labels(registry: Registry) -> dict[str, str]:
             is_taken = label in found.values()
             found[record.project] = f"{label} ({record.project[-6:]})" if is_taken else label
     return found
+
+
+def _ignores_all(root: Path) -> bool:
+    asked = ("--no-literal-pathspecs", "check-ignore", "--no-index", "--", _UNLISTED)
+    return ask_git(root, *asked) is not None
 
 
 def _stamp(repository: Repository) -> str:

@@ -1,24 +1,29 @@
-"""Finding the repository of a worktree or clone that is gone by the time its session is read."""
+"""Finding a session's repository when its folder is gone, misspelled, or holds another by now."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
 from backstory.checkout.git import ask_git
-from backstory.checkout.repository import Repository, path_name
+from backstory.checkout.paths import folders_along, slug_of
+from backstory.checkout.repository import Repository, checkout_root, path_name
 from backstory.model import Draft
 from backstory.parameters import storable
 from backstory.projects.identity import living
 from backstory.projects.lookup import Project, Projects
 from backstory.store import Store
+from backstory.store.projects import CheckoutRecord
+from backstory.text.times import seconds_of
 
 _NEIGHBOURS = 200
+_FILES_TRIED = 50
 _COMMON_BRANCHES = ("main", "master", "develop", "dev", "trunk", "staging")
 # As `git commit` reports it.
 _COMMITTED = re.compile(r"^\[\S+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
@@ -35,6 +40,57 @@ class FormerCheckout(NamedTuple):
 class LostFolders:
     def __init__(self, projects: Projects, store: Store) -> None:
         self._projects, self._store = projects, store
+        self.spelled_out = cache(self._spelled_out)
+        self.repository_above = cache(self._repository_above)
+        self._occupant = cache(self._find_occupant)
+
+    def _spelled_out(self, slug: str, transcript: str) -> str | None:
+        """The one known checkout that has this slug, or whose hash is in the transcript's path."""
+        parts = Path(transcript).parts
+        fitting = [
+            folder
+            for folder in self._ever_known
+            if (slug and slug_of(folder) == slug) or sha256(folder.encode()).hexdigest() in parts
+        ]
+        # Another folder that is there now may have the same slug.
+        fitting += [one for one, is_whole in folders_along(slug) if is_whole] if fitting else []
+        return fitting[0] if len(set(fitting)) == 1 else None
+
+    def _repository_above(self, folder: Path) -> Project | None:
+        root = checkout_root(folder)
+        return self._projects.of_folder(root) if root else None
+
+    def earlier_project(self, root: Path, turns: list[Draft], modified: int) -> Project | None:
+        """The project that was in this folder when the turns were said, if it is not there now.
+
+        Its name is empty if it is unknown. `modified` is the transcript's time, in nanoseconds.
+        """
+        named = storable(turns[0].repository)[: limits.NAME_CHARACTERS]
+        named = "" if Path(named).is_absolute() else named
+        repository, project, replaced = self._occupant(root)
+        if not repository or not project:
+            is_plain = named and os.path.lexists(root) and not self._projects.root_of(root)
+            return self._projects.called(named) if is_plain else None
+        if named:
+            own = (*project.names, *project.former, *repository.remotes.values())
+            is_own = named in own or named == repository.cloned_from
+            return None if is_own else self._projects.called(named)
+        born, said = _nanoseconds(repository.birth), seconds_of(turns[0].timestamp) * 1e9
+        record = next((one for one in replaced if _nanoseconds(one.birth) <= said < born), None)
+        if record := record or next((one for one in replaced if modified < born), None):
+            earlier = self._projects.called(record.project)._replace(checkout=record.id or None)
+            return None if earlier.name in project.names else earlier
+        return Project("", ()) if modified < born and _never_held(repository, turns) else None
+
+    def _find_occupant(
+        self, root: Path
+    ) -> tuple[Repository | None, Project | None, list[CheckoutRecord]]:
+        """What is in the folder now, and the clones that were there before, the latest first."""
+        repository, project = self._projects.repository_around(root), self._projects.of_folder(root)
+        key = f"{path_name(repository.git_folder)}\n" if repository else "\n"
+        records = self._store.projects.checkouts().items()
+        replaced = [record for git_folder, record in records if git_folder.startswith(key)]
+        return repository, project, sorted(replaced, key=lambda one: -_nanoseconds(one.birth))
 
     def on_record(self, folder: Path, around: Path | None) -> FormerCheckout | None:
         """As the journal or git has noted it. `around` is a checkout that the folder was inside."""
@@ -74,6 +130,11 @@ class LostFolders:
         return FormerCheckout(project, root, checkout) if project else None
 
     @cached_property
+    def _ever_known(self) -> set[str]:
+        """The top folder of every clone and worktree that the journal has seen."""
+        return {top for one in self._store.projects.checkouts().values() for top in one.worktrees}
+
+    @cached_property
     def _known(self) -> list[Path]:
         here = self._projects.repository
         records = self._store.projects.checkouts().items()
@@ -92,6 +153,19 @@ class LostFolders:
                 beside = islice(parent.iterdir(), _NEIGHBOURS)
                 found += (one for one in beside if os.path.isdir(one / ".git"))  # noqa: PTH112 (never raises)
         return list(dict.fromkeys(found))
+
+
+def _nanoseconds(birth: str) -> int:
+    return int(birth.partition(":")[0] or 0)
+
+
+def _never_held(repository: Repository, turns: list[Draft]) -> bool:
+    """Whether the turns worked on files in the checkout, and it has never had any of them."""
+    named = (name for turn in turns if turn.role == "tool" for name in turn.files)
+    files = sorted({name for name in named if not Path(name).is_absolute()})[:_FILES_TRIED]
+    if not files or any(os.path.lexists(repository.root / name) for name in files):
+        return False
+    return ask_git(repository.root, "rev-list", "--all", "-1", "--", *files) == ""
 
 
 def _worktrees(checkout: Path) -> Iterator[Path]:

@@ -27,6 +27,10 @@ def shorten(text: str, length: int) -> str:
     return f"{text[:head_end].rstrip()}\n{left_out}\n{text[tail_start:]}"
 
 
+def is_shortened(text: str) -> bool:
+    return " characters left out]\n" in text
+
+
 def pieces(text: str) -> Iterator[str]:
     """The text itself if one entry can hold it, or else all of it in several parts."""
     text = without_private(text)

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from backstory.model import OUTPUT_TYPES, Filter
+from backstory.model import OUTPUT_TYPES, TRANSCRIPT_ORIGINS, Filter
 
 _EQUAL_FIELDS = ("project_number", "issue_number", "pr_status", "workflow_run_id")
 _TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
@@ -24,6 +24,14 @@ class Clause(NamedTuple):
     sql: str
     parameters: tuple[Any, ...] = ()
     excludes: bool = False
+
+
+# Release 0.2 stored some turns with no project. They are no project's, mended or not.
+_OF_UNKNOWN_ORIGIN = Clause(
+    "e.project IS NULL AND COALESCE(e.origin, '') LIKE ?",
+    (f"{TRANSCRIPT_ORIGINS}%",),
+    excludes=True,
+)
 
 
 def clauses_of(where: Filter) -> Iterator[Clause]:
@@ -45,6 +53,7 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
         yield _period(where.since, where.before)
     if where.projects:
         yield _project(where)
+        yield _OF_UNKNOWN_ORIGIN
     for field in (*_EQUAL_FIELDS, "thread"):
         if (value := getattr(where, field)) is not None:
             yield Clause(f"e.{field} = ?", (value,))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from backstory.model import TRANSCRIPT_ORIGINS
 from backstory.store.database import Table
 
 
@@ -147,6 +148,10 @@ class ProjectNames(Table):
     def in_threads(self, threads: Sequence[str]) -> dict[int, Filing]:
         sql = "SELECT id, project, origin, checkout FROM memory_journal WHERE thread IN ?"
         return {number: Filing(*filing) for number, *filing in self.db.rows(sql, (threads,))}
+
+    def turns_without_project(self) -> list[int]:
+        sql = "SELECT id FROM memory_journal WHERE project IS NULL AND origin LIKE ?"
+        return self.db.column(sql, (f"{TRANSCRIPT_ORIGINS}%",))
 
     def clues(self, names: Sequence[str]) -> list[Clue]:
         sql = f"SELECT {', '.join(Clue._fields)} FROM memory_journal WHERE project IN ? ORDER BY id"

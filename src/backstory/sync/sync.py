@@ -9,10 +9,10 @@ from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries import clashes, erasure
 from backstory.entries.agreed import FOLDER
+from backstory.entries.exclusions import Exclusions
 from backstory.entries.importer import Importer
 from backstory.entries.remembered import KEY, remembered, skipped_files
 from backstory.errors import InvalidInput, NotFound
-from backstory.ingest.exclusions import Exclusions
 from backstory.model import Filter, Problem, Progress, Reply, no_progress
 from backstory.replies import without_nulls
 from backstory.sync.segments import holds_a_journal
@@ -58,7 +58,11 @@ def read_team_notes(context: Context, checkout: Path) -> Reply:
     is_current = checkout == projects.folder
     repository = projects.repository if is_current else Repository.around(checkout)
     project = projects.current if is_current else projects.of_folder(checkout)
-    if not project or not repository or Exclusions(context).cover(repository.root, project):
+    if (
+        not project
+        or not repository
+        or Exclusions(context.personal.store).of_folder(repository.root, project)
+    ):
         return {}
     try:
         folder = TeamFolder(context, project, repository.root, repository.root / FOLDER)

@@ -8,9 +8,9 @@ from typing import Any
 from backstory.agents.transcripts.turns import ORIGIN
 from backstory.context import Context
 from backstory.entries import erasure
+from backstory.entries.exclusions import Exclusions, exclude_project
 from backstory.entries.remembered import erasure_advice
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.ingest.exclusions import Exclusions
 from backstory.model import Entry, Progress, Reply, no_progress, origin_of
 from backstory.projects.lookup import Project
 from backstory.replies import without_nulls
@@ -73,7 +73,7 @@ class Forgetting:
         reply = self._summary() | {"dryRun": False}
         # These come first, so that no hook reads more in while the rest is being erased.
         if exclude and self._project:
-            reply["excluded"] = Exclusions(self._context).add(self._project.name)["excluded"]
+            reply["excluded"] = exclude_project(store, self._project.name)
         if selection.thread and selection == ForgetFilter(thread=selection.thread):
             with store.writing():
                 threads = {selection.thread, *found.threads}
@@ -136,7 +136,7 @@ class Forgetting:
             project and self._is_whole_project and self._embedded_store is self._context.personal
         ):
             return False
-        return not Exclusions(self._context).cover(Path(project.name), project)
+        return not Exclusions(self._store).of_folder(Path(project.name), project)
 
     def _erase_from(self, store: Store, found: Erasable, progress: Progress) -> set[int]:
         selection = self._selection

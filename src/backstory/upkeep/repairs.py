@@ -24,7 +24,13 @@ class Repair(NamedTuple):
     mended: str
 
 
-REPAIRS: tuple[Repair, ...] = ()
+def _place_turns(context: Context) -> str | None:
+    from backstory.ingest.unplaced import place_stored_turns
+
+    return place_stored_turns(context.personal.store, context.projects)
+
+
+REPAIRS = (Repair("placed turns", _place_turns, "Turns moved to their project"),)
 
 
 def run_repairs(context: Context, *, again: bool = False) -> None:

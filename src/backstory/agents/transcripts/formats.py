@@ -31,6 +31,13 @@ def recognise(record: Record) -> type[Reader] | None:
     return next((reader for reader in READERS.values() if reader.recognises(record)), None)
 
 
+def is_saved_chat(path: str, text: str) -> bool:
+    """Whether a Markdown file is a transcript, by how it opens or by where an agent keeps it."""
+    places = (name for reader in READERS.values() for name in reader.in_project)
+    is_in_place = any(f"/{name}/" in f"/{path}/" for name in places)
+    return is_in_place or bool(recognise({"markdown": text[:_OPENING_BYTES].lstrip()}))
+
+
 def find_transcripts(path: Path | None, project: Path | None = None) -> list[Transcript]:
     """The files that may be transcripts, oldest first so that a parent comes before its forks.
 

@@ -29,18 +29,14 @@ State = dict[str, Any]
 
 
 class TranscriptPass:
-    """`exclusions` names the projects left out now; a file that lost turns to others is reread."""
-
-    def __init__(self, checkpoints: dict[str, State], locate: Locate, exclusions: str = "") -> None:
+    def __init__(self, checkpoints: dict[str, State], locate: Locate) -> None:
         self._checkpoints = checkpoints
         self._locate = locate
-        self.exclusions = exclusions
         # The threads that were read from an agent's own transcript.
         self._originals = {_thread_in(one) for one in checkpoints.values() if not _is_copy(one)}
         self.files: Counter[str] = Counter()
         self.unknown: Counter[str] = Counter()
         self.own_calls = 0
-        self.excluded = 0
         self.bytes_read = 0
         self.finished = 0
         self.unreadable = 0
@@ -101,8 +97,8 @@ class TranscriptPass:
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
-        is_current = state.get("exclusions", self.exclusions) == self.exclusions
-        return state if is_current and state.get("edition") == _EDITION else {}
+        # Release 0.2 noted here that it had left turns out.
+        return state if "exclusions" not in state and state.get("edition") == _EDITION else {}
 
     def _is_keyed_by_name(self, file: Transcript) -> bool:
         state = self._checkpoints.get(_name(file), {})
@@ -127,7 +123,6 @@ class TranscriptPass:
         finally:
             self.unknown += turns.unknown
             self.own_calls += turns.own_calls
-            self.excluded += turns.excluded
         return state
 
     def _stretches(
@@ -164,8 +159,11 @@ class TranscriptPass:
         self.dropped += turns.dropped
         turns.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
-        if turns.excluded:
-            state["exclusions"] = self.exclusions
+
+
+def rewound(state: State) -> State:
+    """A checkpoint from which its file is read again."""
+    return state | {"edition": None}
 
 
 def _opening_state(records: Records) -> State:

@@ -55,7 +55,6 @@ class Place(NamedTuple):
     project: str | None = None
     # The top of the checkout, spelled as the conversation spells it.
     root: str = ""
-    is_excluded: bool = False
 
 
 Locate = Callable[[str], Place]
@@ -86,7 +85,6 @@ class TurnBuffer:
         self.reader = reader
         self.unknown: Counter[str] = Counter()
         self.own_calls = 0
-        self.excluded = 0
         self.dropped: list[Dropped] = []
         self._session = reader.session
         self._locate = locate
@@ -137,10 +135,7 @@ class TurnBuffer:
         turns, self._turns = self._turns, {}
         _mark_reports([turn for turn in turns.values() if turn.text or turn.output])
         for key, turn in turns.items():
-            if turn.place.is_excluded:
-                self.excluded += 1
-            else:
-                yield from self._drafts(key, turn)
+            yield from self._drafts(key, turn)
 
     def _said(self, said: Said) -> None:
         text = _clean(without(said.text, MEMORY_TAG)).strip()

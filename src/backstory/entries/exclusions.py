@@ -1,0 +1,278 @@
+"""The projects and folders that are kept out: by the journal's rules, and by marker files.
+
+A question is answered with its reason, which is the rule or the marker's path, or else with None.
+"""
+
+# Plain strings, since pathlib would take longer than reading the transcripts that name the paths.
+# ruff: noqa: PTH111, PTH112, PTH113, PTH114, PTH117, PTH118, PTH120
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from backstory.checkout.git import ask_git
+from backstory.checkout.paths import folders_along, path_inside, slug_of
+from backstory.checkout.refs import read_refs
+from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.repository import Repository, path_name
+from backstory.errors import InvalidInput, NotFound
+from backstory.model import Checkpoint, origin_of
+from backstory.projects.lookup import ALL, Project, Projects
+from backstory.projects.registry import Registry
+from backstory.store import Store
+from backstory.store.backups import EXCLUSIONS, exclusions_of
+
+MARKER = ".nobackstory"
+# The origin of the checkpoints that say what each reason has kept out.
+_HELD_BACK = "held back"
+_DEEPEST = 100
+
+State = dict[str, Any]
+
+
+def is_excluded(store: Store, projects: Projects) -> bool:
+    """Whether the folder that is being worked in, or its project, is kept out."""
+    return bool(Exclusions(store).of_folder(projects.folder, projects.chosen(None)))
+
+
+class Exclusions:
+    """Remembers what it finds on disk until `refresh`.
+
+    A rule is a folder's path or a project's name. Its stored value has a line for each name of the
+    project that it stands for, followed by a tab and a path if it covers only that subfolder.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._projects = Projects(store, Path())
+        self._repository_at = cache(Repository.at)
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.rules = exclusions_of(self._store.db)
+        self._folders = [rule for rule in self.rules if os.path.isabs(rule)]
+        noted = self._store.sources.checkpoints(_HELD_BACK)
+        self._held_back = {key: state for key, state in noted.items() if state}
+        reasons = (state["reason"] for state in self._held_back.values())
+        self._seen_markers = {reason for reason in reasons if reason.endswith(MARKER)}
+        self._registry = cache(lambda: Registry(self._store))
+        self.of_path = cache(self._of_path)
+        self.of_project = cache(self._of_project)
+        self.clones_of = cache(self._clones_of)
+        self._real = cache(self._find_real)
+        self._root_of = cache(self._find_root)
+        self._marker_over = cache(self._find_marker)
+
+    def of_folder(self, folder: Path, project: Project | None = None) -> str | None:
+        by_name = project and self.of_project(project.name, project.checkout)
+        return by_name or (self.of_path(os.path.normpath(folder)) if folder.is_absolute() else None)
+
+    def of_file(
+        self, file: str, roots: Iterable[str], project: str | None, checkout: str | None
+    ) -> str | None:
+        """Of a file as an entry names it: absolute, or from the top of any of these folders."""
+        if os.path.isabs(file := os.path.expanduser(file)):
+            return self.of_path(os.path.normpath(file))
+        for root in roots:
+            if reason := self.of_path(os.path.normpath(os.path.join(root, file))):
+                return reason
+        return self.of_project(project, checkout, file) if project else None
+
+    def marker_over(self, folder: Path) -> str | None:
+        """In the folder or above it. A main checkout's also covers its worktrees."""
+        spellings = self._spellings(os.path.normpath(folder)) if folder.is_absolute() else ()
+        return next(filter(None, map(self._marker_over, spellings)), None)
+
+    def _of_project(self, name: str, checkout: str | None = None, file: str = "") -> str | None:
+        """With `file`, a rule for a subfolder that holds it counts too."""
+        if not self.rules:
+            return None
+        registry = self._registry()
+        # A clone that has left an excluded project still has its history.
+        former = (one.former for one in registry.checkouts.values() if one.id == checkout)
+        names = {*registry.family(name), *next(former, ())}
+        # With a slash before each, `shop` and `acme/shop` both fit `github.com/acme/shop`.
+        called = (*names, *self.clones_of(name, checkout))
+        endings = [f"/{one}".replace("\\", "/").lower() for one in called]
+        for rule, value in self.rules.items():
+            is_name = rule not in self._folders
+            if rule in names or (is_name and any(e.endswith(f"/{rule.lower()}") for e in endings)):
+                return rule
+            for line in (value or "").split("\n"):
+                project, _, folder = line.partition("\t")
+                if project in names and (not folder or f"{file}/".startswith(f"{folder}/")):
+                    return rule
+        return None
+
+    def _clones_of(self, name: str, checkout: str | None) -> tuple[str, ...]:
+        """The top folder of that checkout or, if it is not known here, of each of the project's."""
+        registry = self._registry()
+        family, records = registry.family(name), registry.checkouts.items()
+        own = [key for key, one in records if one.id == checkout]
+        keys = own or [key for key, one in records if one.project in family]
+        return tuple(os.path.dirname(key) for key in keys if key.endswith(".git"))
+
+    def _of_path(self, path: str) -> str | None:
+        """Of a file or folder, which may be gone. A relative path is taken for a mangled one."""
+        if not os.path.isabs(path):
+            return self._of_slug(slug_of(path))
+        for spelling in self._spellings(path):
+            inside = (rule for rule in self._folders if path_inside(spelling, rule) is not None)
+            if reason := next(inside, None) or self._marker_over(spelling):
+                return reason
+        if self.rules and (root := self._root_of(real := self._real(_shallow(path)))):
+            file = path_inside(real, root) or ""
+            found = (self.of_project(*project, file) for project in self._projects_at(root))
+            # A repository of dotfiles does not stand for the work that lies under it.
+            if (reason := next(filter(None, found), None)) and self._projects.root_of(Path(real)):
+                return reason
+        return None
+
+    def _of_slug(self, slug: str) -> str | None:
+        for reason in (*self._folders, *self._seen_markers):
+            start = slug_of(reason.removesuffix(MARKER)).lower()
+            if f"{slug.lower()}-".startswith(f"{start}-") and self._holds(reason):
+                return reason
+        return next(filter(None, (self.of_path(one) for one, _ in folders_along(slug))), None)
+
+    def _spellings(self, path: str) -> Iterable[str]:
+        """As given, with its links followed, and as it is in the main checkout of a worktree."""
+        real = self._real(path := _shallow(path))
+        root = self._root_of(real)
+        is_linked = root and os.path.isfile(os.path.join(root, ".git"))
+        if root and is_linked and (repository := self._repository_at(Path(root))):
+            return path, real, str(repository.git_folder.parent) + real[len(root) :]
+        return (path,) if path == real else (path, real)
+
+    def _projects_at(self, root: str) -> list[tuple[str, str | None]]:
+        """The name and checkout that the journal has for a repository, and its remote."""
+        if not (repository := self._repository_at(Path(root))):
+            return []
+        record = self._registry().checkouts.get(path_name(repository.git_folder))
+        known = [(record.project, record.id or None)] if record else []
+        return [*known, (repository.remote, None)] if repository.remote else known
+
+    def _find_real(self, path: str) -> str:
+        parent, name = os.path.split(path)
+        full = os.path.join(self._real(parent), name) if name else path
+        return os.path.realpath(full) if os.path.islink(full) else full
+
+    def _find_root(self, path: str) -> str | None:
+        if os.path.lexists(os.path.join(path, ".git")):
+            return path
+        return self._root_of(parent) if (parent := os.path.dirname(path)) != path else None
+
+    def _find_marker(self, path: str) -> str | None:
+        marker = os.path.join(path, MARKER)
+        if os.path.lexists(marker) or (marker in self._seen_markers and self._holds(marker)):
+            return marker
+        return self._marker_over(parent) if (parent := os.path.dirname(path)) != path else None
+
+    def _holds(self, reason: str) -> bool:
+        """A marker holds until a person removes it. Going with its folder or branch is not that."""
+        if not reason.endswith(MARKER):
+            return reason in self.rules
+        folder = Path(reason).parent
+        if os.path.lexists(reason) or not os.path.isdir(folder):
+            return True
+        with suppress(InvalidInput):
+            refs = read_refs(folder)
+            default = next((refs.local[one] for one in refs.defaults if one in refs.local), None)
+            return bool(default and _has_marker(folder, default)) and not _has_marker(
+                folder, "HEAD"
+            )
+        return False
+
+    def note_held_back(self, reason: str, origin: str = "", names: Iterable[str] = ()) -> None:
+        """Record the checkpoints that passed over something, for `reopen`. Also keeps a marker."""
+        key = origin_of("reason", reason)
+        before = self._held_back.get(key, {})
+        sources = dict(before.get("sources", {}))
+        if names:
+            sources[origin] = sorted({*sources.get(origin, ()), *names})
+        if (state := {"reason": reason, "sources": sources}) != before:
+            self._held_back[key] = state
+            with self._store.writing():
+                self._store.sources.save_checkpoint(_HELD_BACK, Checkpoint(key, state))
+
+    def reopen(self, origin: str, rewound: Callable[[State], State]) -> None:
+        """Have a source read again whatever a reason that has been lifted kept out."""
+        sources = self._store.sources
+        for key, state in self._held_back.items():
+            if (origin in state["sources"] or not state["sources"]) and not self._holds(
+                state["reason"]
+            ):
+                names = state["sources"].pop(origin, ())
+                with self._store.writing():
+                    stored = sources.checkpoints(origin)
+                    for name in stored.keys() & names:
+                        sources.save_checkpoint(origin, Checkpoint(name, rewound(stored[name])))
+                    left = state if state["sources"] else {}
+                    sources.save_checkpoint(_HELD_BACK, Checkpoint(key, left))
+
+
+def exclude(store: Store, projects: Projects, given: str) -> list[str]:
+    """Add a rule for a folder, or for a project's name or URL. Returns all the rules."""
+    rule = _rule_for(projects, given)
+    if not os.path.isabs(rule):
+        return exclude_project(store, rule)
+    # A folder in a checkout stands for that folder in every clone, on every machine.
+    repository, project = projects.repository_around(Path(rule)), projects.of_folder(Path(rule))
+    if not repository or not project:
+        return _add(store, rule, [])
+    folder = path_inside(rule, str(repository.root))
+    names = Registry(store).family(project.name)
+    return _add(store, rule, [f"{name}\t{folder}" if folder else name for name in names])
+
+
+def exclude_project(store: Store, name: str) -> list[str]:
+    """Under every name that it has now, so that undoing a rename or a merge lets nothing in."""
+    return _add(store, name, Registry(store).family(name))
+
+
+def include(store: Store, projects: Projects, given: str) -> None:
+    """Lift a rule."""
+    with store.writing():
+        rules = exclusions_of(store.db)
+        rule = given if given in rules else _rule_for(projects, given)
+        if rule not in rules:
+            raise NotFound(
+                f"{given!r} is not excluded.", "`backstory ingest exclude` lists what is."
+            )
+        del rules[rule]
+        _save(store, rules)
+
+
+def _rule_for(projects: Projects, given: str) -> str:
+    given = given.strip()
+    if given.lower() in ("", ALL):
+        raise InvalidInput("project must name one project.", "Give its folder, URL or name.")
+    path = projects.folder / os.path.expanduser(given)
+    if os.path.isabs(given) or given.startswith((".", "~")) or path.is_dir():
+        return str(path.resolve())
+    return normalise_remote(given) or given.rstrip("/")
+
+
+def _add(store: Store, rule: str, lines: Iterable[str]) -> list[str]:
+    with store.writing():
+        rules = exclusions_of(store.db)
+        lines = {*lines, *(rules.get(rule) or "").split("\n")} - {"", rule}
+        return _save(store, rules | {rule: "\n".join(sorted(lines)) or None})
+
+
+def _save(store: Store, rules: Mapping[str, str | None]) -> list[str]:
+    store.metadata.set(EXCLUSIONS, json.dumps(rules))
+    return sorted(rules)
+
+
+def _has_marker(folder: Path, commit: str) -> bool:
+    return ask_git(folder, "cat-file", "-e", f"{commit}:./{MARKER}") is not None
+
+
+def _shallow(path: str) -> str:
+    """Folders are looked up by recursion, and a transcript may name any depth."""
+    return os.sep.join(path.split(os.sep, _DEEPEST)[:_DEEPEST])

@@ -1,0 +1,152 @@
+"""The one gate in: what may be stored, and under which project when nothing says."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory import limits, settings
+from backstory.entries.exclusions import MARKER, Exclusions
+from backstory.errors import PermissionDenied
+from backstory.model import TRANSCRIPT_ORIGINS, Checkpoint, Draft, Fields
+from backstory.projects.lookup import Project, Projects
+from backstory.projects.registry import Registry
+from backstory.store import Store
+from backstory.store.sources import tombstones_blocking
+
+UNPLACED = " (unplaced)"
+
+
+def unplaced_name(turn: Fields) -> str:
+    """The project of a conversation of unknown origin. Its subagents wait with it."""
+    thread = (turn.metadata or {}).get("parent_thread") or turn.thread or "conversation"
+    return str(thread)[: limits.NAME_CHARACTERS - len(UNPLACED)] + UNPLACED
+
+
+class Refusal(NamedTuple):
+    """Stands in for a draft that an exclusion has already kept out."""
+
+    reason: str
+
+
+class Gate:
+    """Judges what one source yields."""
+
+    def __init__(self, store: Store, origin: str = "", *, is_restore: bool = False) -> None:
+        """`origin` is what the source's checkpoints are filed under.
+
+        A restore brings back what the journal held, and an exclusion leaves that alone.
+        """
+        self._store, self._origin, self._is_restore = store, origin, is_restore
+        self._exclusions = Exclusions(store)
+        # The reasons that kept something out since the last checkpoint.
+        self._reasons: set[str] = set()
+        self.excluded = 0
+        self.erased = 0
+
+    def look_ahead(self, draft: Draft) -> Refusal | None:
+        """Saves preparing a draft from an excluded place. Pass the answer to `admit` instead."""
+        reason = not self._is_restore and self._by_place(draft)
+        return Refusal(reason) if reason else None
+
+    def admit(self, items: Sequence[Draft | Refusal | Checkpoint]) -> list[Draft]:
+        """The drafts that may be stored. Call it inside the transaction that stores them.
+
+        It leaves out what is excluded, erased or off the record, and gives a conversation that has
+        no project a name of its own.
+        """
+        self._exclusions.refresh()
+        held_back: dict[str, set[str]] = defaultdict(set)
+        drafts = []
+        for item in items:
+            if isinstance(item, Checkpoint):
+                while self._reasons:
+                    held_back[self._reasons.pop()].add(item.name)
+            elif isinstance(item, Refusal):
+                self._refuse(item.reason)
+            elif not self._is_restore and (reason := self._by_place(item) or self._by_files(item)):
+                self._refuse(reason)
+            else:
+                drafts.append(item)
+        for reason, names in held_back.items():
+            self._exclusions.note_held_back(reason, self._origin, names)
+        admitted = self._not_erased(drafts)
+        self.erased += len(drafts) - len(admitted)
+        self._name_unplaced(admitted)
+        return admitted
+
+    def _refuse(self, reason: str) -> None:
+        self._reasons.add(reason)
+        self.excluded += 1
+
+    def _by_place(self, draft: Draft) -> str | None:
+        exclusions, project = self._exclusions, draft.project
+        if project and (reason := exclusions.of_project(project, draft.checkout)):
+            return reason
+        for path in (*draft.paths, *self._roots(draft)):
+            if reason := exclusions.of_path(path):
+                return reason
+        return None
+
+    def _by_files(self, draft: Draft) -> str | None:
+        """A document or a tool's output is its files' text. Other history loses their names."""
+        if not draft.files or draft.content_type == "note":
+            return None
+        where = self._roots(draft), draft.project, draft.checkout
+        reasons = [self._exclusions.of_file(file, *where) for file in draft.files]
+        if not (reason := next(filter(None, reasons), None)):
+            return None
+        kind = draft.content_type
+        if kind in ("doc", "tool") or (kind == "commit" and all(reasons)):
+            return reason
+        draft.files = tuple(file for file, why in zip(draft.files, reasons, strict=True) if not why)
+        return None
+
+    def _roots(self, draft: Draft) -> tuple[str, ...]:
+        """Where its files lie. What was read on another machine may be in any clone here."""
+        if draft.root or not draft.project:
+            return (draft.root,) if draft.root else ()
+        return self._exclusions.clones_of(draft.project, draft.checkout)
+
+    def _not_erased(self, drafts: list[Draft]) -> list[Draft]:
+        sources = self._store.sources
+        if not sources.has_tombstones():
+            return drafts
+        drafts = sources.without_erased_versions(drafts)
+        names = [tombstones_blocking(draft) for draft in drafts]
+        erased = sources.buried([name for some in names for name in some])
+        return [draft for draft, some in zip(drafts, names, strict=True) if erased.isdisjoint(some)]
+
+    def _name_unplaced(self, drafts: list[Draft]) -> None:
+        """With no project at all, a conversation would be given in every project."""
+        unplaced = [one for one in drafts if not one.project and is_turn(one)]
+        if unplaced:
+            registry = Registry(self._store)
+            for draft in unplaced:
+                draft.project = registry.filed_as(unplaced_name(draft))
+
+
+def is_turn(entry: Fields) -> bool:
+    """Whether it was read from an agent's transcript, here or by the journal that it came from."""
+    return (entry.origin or "").startswith(TRANSCRIPT_ORIGINS)
+
+
+def require_on_the_record(store: Store, projects: Projects, project: Project | None) -> None:
+    """For a new note. An agent would otherwise write down what its transcript may not hold."""
+    if settings.is_off_the_record():
+        raise PermissionDenied(
+            f"Nothing was stored: {settings.OFF_THE_RECORD} keeps this session off the record.",
+            "Carry on without it. To store notes, start a session without that variable.",
+        )
+    exclusions = Exclusions(store)
+    if project == projects.chosen(None):
+        folders = [projects.folder]
+    else:
+        folders = (
+            [*map(Path, exclusions.clones_of(project.name, project.checkout))] if project else []
+        )
+    if marker := next(filter(None, map(exclusions.marker_over, folders)), None):
+        raise PermissionDenied(
+            f"Nothing was stored: {marker} keeps this folder out of Backstory.",
+            f"Carry on without it. Only the repository's owners should remove {MARKER}.",
+        )
