@@ -45,7 +45,8 @@ def test_a_merge_holds_for_later_entries_and_can_be_taken_back(journal, visit, t
     preview = journal.move_project("one", "two", dry_run=True)
     assert (preview["moves"], preview["merged"]) == ([{"from": ONE, "to": TWO, "entries": 2}], True)
     assert visit(two) == second
-    assert journal.move_project("one", "two") == preview | {"dryRun": False}
+    moved = journal.move_project("one", "two", previewed=preview.pop("previewId"))
+    assert moved == preview | {"dryRun": False, "change": 1}
     first.add(later := visit(one, "A later note"))
     assert journal.get(later)["entry"]["project"] == TWO
     assert visit(one) == visit(two) == visit(clone(one, "new", f"https://{ONE}")) == first | second

@@ -10,8 +10,8 @@ from support.journals import exported
 from support.running import call, mcp_client
 
 from backstory import Journal
+from backstory.entries.erasure import load_export
 from backstory.errors import BackstoryError, InvalidInput, StorageError
-from backstory.transfer.import_files import restore_export
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions and links")
 AWKWARD = [
@@ -161,11 +161,11 @@ def test_a_restore_alters_nothing_and_refuses_damage(other, tmp_path):
     row = {"backstory": 1, "id": 7, "content": "ghp_" + "a1B2" * 9, "entryType": "daydream"}
     row["metadata"] = {"deep": json.loads("[" * 100 + "]" * 100)}
     (tmp_path / "backup").write_text(json.dumps(row))
-    restore_export(other._context.personal, tmp_path / "backup")
+    load_export(other._context.personal.store, tmp_path / "backup")
     assert json.loads(exported(other)).items() >= row.items()
     (tmp_path / "backup").write_text(json.dumps(row)[:-5])
     with pytest.raises(StorageError, match="line 1"):
-        restore_export(other._context.personal, tmp_path / "backup")
+        load_export(other._context.personal.store, tmp_path / "backup")
 
 
 def test_an_export_is_of_one_moment(journal, location, tmp_path):

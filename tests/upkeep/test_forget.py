@@ -327,7 +327,7 @@ def test_the_preview_says_what_sync_would_erase_for_the_team(cli, tmp_path, monk
     monkeypatch.chdir(Checkout(tmp_path / "shop").root)
     cli("add", "For everyone", "--share")
     cli("add", "For me")
-    assert "for the whole team: 1." in cli("forget", "--project", ".", "--dry-run").stdout
+    assert "through the repository: 1." in cli("forget", "--project", ".", "--dry-run").stderr
 
 
 def test_what_only_a_safety_backup_holds_does_not_return_from_it(journal):
@@ -335,8 +335,9 @@ def test_what_only_a_safety_backup_holds_does_not_return_from_it(journal):
     journal.backup("early")
     add(journal, f"About {WORD}")
     safety = journal.restore("early", confirm=True)["safetyBackup"]
-    assert [Path(one).name for one in forget(journal, containing=WORD)["backups"]] == [safety]
-    journal.restore(safety, confirm=True)
+    (cleaned,) = forget(journal, containing=WORD)["cleanedBackups"]
+    assert (Path(cleaned).name, WORD.encode() in contents_of(cleaned)) == (safety, False)
+    journal.restore(safety, confirm=True, include_erased=True)
     assert everything(journal) == ["Stays"]
 
 
@@ -344,10 +345,9 @@ def test_a_permanent_delete_holds_against_the_copy_from_before_a_migration(path)
     with Journal(old_file(path)) as journal:
         (backup,) = journal.backups()["backups"]
         assert "forget --entry-id 3 --clean-backups" in journal.delete(3, permanent=True)["warning"]
+        assert b"walru" not in contents_of(backup["path"])
         journal.restore(backup["filename"], confirm=True)
         assert (len(everything(journal)), traces(journal, "walru")) == (2, [])
-        assert forget(journal, entry_id=3, clean_backups=True)["cleanedBackups"] == [backup["path"]]
-    assert b"walru" not in contents_of(backup["path"])
 
 
 def test_a_secret_that_is_edited_out_is_announced_and_its_version_can_go(journal, tmp_path):

@@ -7,7 +7,7 @@ import click
 
 from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.options import options_of
-from backstory.cli.terminal import progress_bars, say, table
+from backstory.cli.terminal import progress_bars, say, table, warn
 from backstory.errors import InvalidInput
 from backstory.journal import Journal
 from backstory.model import CONTENT_TYPES, Reply
@@ -24,6 +24,7 @@ def forget(yes: bool, dry_run: bool | None, **options: Any) -> None:
     """Erase what passes all the filters given, for good.
 
     It shows what would go and asks first. Without --project it covers every project.
+    --clean-backups with no filter takes all that is already erased out of your backups.
     """
     journal = open_journal()
 
@@ -38,22 +39,30 @@ def forget(yes: bool, dry_run: bool | None, **options: Any) -> None:
     if dry_run or not _has_work(preview):
         finish(preview, _previewed)
     elif common("json") or not sys.stdin.isatty():
-        refusal = InvalidInput("Nothing was erased.", "Repeat the command with --yes.")
+        again = f"--yes --previewed {preview['previewId']}"
+        refusal = InvalidInput(
+            "Nothing was erased.",
+            f"To erase just this, repeat the command with {again}.",
+        )
         finish(preview | refusal.reply() | {"hint": str(refusal)}, _previewed)
     else:
         _previewed(preview)
-        finish(run(confirm=True, **_ask(preview, options)), _erased)
+        if warning := preview.get("warning"):
+            warn(warning)
+        choices = _ask(preview, options)
+        finish(run(confirm=True, previewed=preview["previewId"], **choices), _erased)
 
 
 def _has_work(preview: Reply) -> bool:
-    return any(preview[key] for key in ("count", "versionsAlone", "backups", "unfinished"))
+    keys = ("count", "versionsAlone", "backups", "cleanedBackups", "unfinished")
+    return any(preview[key] for key in keys)
 
 
 def _ask(preview: Reply, options: dict[str, Any]) -> dict[str, bool]:
     click.confirm("Erase this for good?", abort=True, err=True)
     offers = {
         "exclude": (preview["canExclude"], "Stop reading this project's history?"),
-        "clean_backups": (preview["backups"], "Erase it from those backups too?"),
+        "clean_backups": (preview["backups"], "Erase it from your backups too, beyond recovery?"),
     }
     return {
         name: click.confirm(question, err=True)
@@ -73,10 +82,6 @@ def _previewed(reply: Reply) -> None:
         table([["id", "date", "kind", "text"], *rows])
         if more := reply["count"] - len(samples):
             say(f"and {more:,} more")
-    if shared := reply["shared"]:
-        say(f"Shared notes, which the next sync would erase for the whole team: {shared:,}.")
-    if copies := reply.get("teamCopies"):
-        say(f"Copies in the team journal, which would stay: {copies:,}.")
     if reply["unfinished"]:
         say("Traces of an earlier erasure are still in the database's files, and would be wiped.")
     _backups(reply)
@@ -112,9 +117,10 @@ def _counts(verb: str, reply: Reply) -> None:
 
 
 def _backups(reply: Reply) -> None:
+    erased = "Would be erased" if reply["dryRun"] else "Erased"
     for key, heading in (
-        ("backups", "Backups that hold it:"),
-        ("cleanedBackups", "Erased from these backups too:"),
+        ("backups", "Backups that hold it, and keep it:"),
+        ("cleanedBackups", f"{erased} from these backups:"),
         ("uncheckedBackups", "Could not be checked or cleaned, and may hold it:"),
     ):
         if reply[key]:

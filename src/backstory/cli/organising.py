@@ -176,11 +176,12 @@ def split(project: str | None, dry_run: bool, yes: bool) -> None:
 
 
 @projects.command()
+@click.argument("change", type=int, required=False)
 @_dry_run
 @_yes
-def undo(dry_run: bool, yes: bool) -> None:
-    """Take back the last move or split."""
-    _change(open_journal().undo_project_change, dry_run, yes)
+def undo(change: int | None, dry_run: bool, yes: bool) -> None:
+    """Take back a move or split, by default the last."""
+    _change(partial(open_journal().undo_project_change, change), dry_run, yes)
 
 
 def _change(change: Callable[..., Reply], dry_run: bool, yes: bool) -> None:
@@ -188,6 +189,7 @@ def _change(change: Callable[..., Reply], dry_run: bool, yes: bool) -> None:
     if is_asking and (preview := change(dry_run=True))["changed"]:
         _report(preview)
         click.confirm("Go ahead?", abort=True, err=True)
+        change = partial(change, previewed=preview["previewId"])
     finish(change(dry_run=dry_run), _report)
 
 
@@ -226,4 +228,4 @@ def _report(reply: Reply) -> None:
         say(f"No evidence places entries {ids}, so no project sees them.")
         say("Place each with `backstory edit ID --project PROJECT`.")
     if not is_preview and "undone" not in reply:
-        say("`backstory projects undo` takes this back.")
+        say(f"`backstory projects undo {reply['change']}` takes this back.")

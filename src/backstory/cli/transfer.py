@@ -120,8 +120,13 @@ def docs(repo: Path | None, no_wait: bool) -> None:
 @click.option(
     "--exclude", multiple=True, metavar="PROJECT", help="Leave a project out, now and from now on."
 )
+@click.option(
+    "--on-the-record", metavar="SESSION", help='Undo "off the record", and read it again.'
+)
 @_no_wait
-def transcripts(path: Path | None, exclude: tuple[str, ...], no_wait: bool) -> None:
+def transcripts(
+    path: Path | None, exclude: tuple[str, ...], on_the_record: str | None, no_wait: bool
+) -> None:
     """Read new conversations with coding agents.
 
     PATH is a transcript or a folder of them. Without it, the agents' usual folders are read.
@@ -129,6 +134,8 @@ def transcripts(path: Path | None, exclude: tuple[str, ...], no_wait: bool) -> N
     journal = open_journal()
     for project in exclude:
         journal.exclude_project(project)
+    if on_the_record is not None:
+        journal.put_on_the_record(on_the_record, path)
     with progress_bars() as progress:
         reply = journal.ingest_transcripts(path, wait=not no_wait, progress=progress)
     finish(reply, _transcripts_report)

@@ -49,7 +49,13 @@ def backup(action: str | None, name: str | None, source: str | None, **pruning: 
 @click.argument("filename", metavar="BACKUP")
 @click.option("--yes", "-y", "--confirm", is_flag=True, help="Do not ask first.")
 @options_of(Journal.restore)
-def restore(filename: str, yes: bool, other_journal: bool | None, source: str | None) -> None:
+def restore(
+    filename: str,
+    yes: bool,
+    other_journal: bool | None,
+    include_erased: bool | None,
+    source: str | None,
+) -> None:
     """Replace the journal with a backup, given by name or path.
 
     The journal is backed up first, even if it is damaged.
@@ -65,9 +71,11 @@ def restore(filename: str, yes: bool, other_journal: bool | None, source: str | 
         click.confirm(plain(f"Undo every change made since {filename}?"), abort=True, err=True)
         other_journal = True
     if copies:
-        finish(restore_copy(copies, chosen, bool(other_journal)), _message)
+        finish(restore_copy(copies, chosen, bool(other_journal), bool(include_erased)), _message)
     else:
-        finish(open_journal().restore(chosen, confirm=True, source=source), _message)
+        erased = bool(include_erased)
+        reply = open_journal().restore(chosen, confirm=True, include_erased=erased, source=source)
+        finish(reply, _message)
 
 
 @command()

@@ -90,8 +90,8 @@ def revise(
     return entry
 
 
-def erase(store: Store, *entries: Entry) -> None:
-    """For good, and so that none can return. What one superseded passes to its own successor."""
+def erase(store: Store, *entries: Entry, tombstones: bool = True) -> None:
+    """Delete entries for good. What one superseded passes to its own successor."""
     going = {entry.id: entry for entry in entries}
     staying = [older for older in store.entries.predecessor_ids([*going]) if older not in going]
     for older in store.entries.get_many(staying).values():
@@ -102,7 +102,7 @@ def erase(store: Store, *entries: Entry) -> None:
         successor = store.entries.get(heir) if heir and heir not in going else None
         set_successor(store, older, successor, older.superseded_at, now())
     if entries:
-        store.erasure.remove(entries)
+        store.erasure.remove(entries, tombstones=tombstones)
 
 
 def count_mended(store: Store, repair: str, more: int = 0) -> int:

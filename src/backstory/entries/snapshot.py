@@ -15,7 +15,7 @@ from backstory.model import (
     JournalRecord,
     Relationship,
 )
-from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
+from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES, entry_row, record_row
 from backstory.store.backups import exclusions_of
 from backstory.store.store import Store
 from backstory.text.times import seconds_of
@@ -82,6 +82,12 @@ def whole(store: Store, where: Filter = EVERYTHING) -> Iterator[Draft | JournalR
         yield from (
             JournalRecord(TOMBSTONES, {"items": page}) for page in store.sources.tombstone_pages()
         )
+
+
+def rows(store: Store, where: Filter = EVERYTHING) -> Iterator[dict[str, Any]]:
+    """The lines of a full export."""
+    for item in whole(store, where):
+        yield entry_row(item) if isinstance(item, Draft) else record_row(item)
 
 
 def was_ever(store: Store, entry: Entry, draft: Draft) -> bool:

@@ -13,6 +13,7 @@ from backstory.parameters import PARAMETERS
 from backstory.upkeep import moves
 from backstory.upkeep.access import create_token, list_tokens, revoke_tokens
 from backstory.upkeep.indexes import index_entry, index_stats, reindex
+from backstory.upkeep.previews import listing
 
 
 class UpkeepMethods(JournalBase):
@@ -58,11 +59,13 @@ class UpkeepMethods(JournalBase):
         *,
         confirm: bool,
         other_journal: bool = False,
+        include_erased: bool = False,
         source: str | None = None,
     ) -> Reply:
         """Check a backup, back up the journal, then replace it.
 
-        Text names a file in the backups folder. A `Path` may be anywhere.
+        Text names a file in the backups folder. A `Path` may be anywhere. What was erased since
+        the backup stays out, unless `include_erased`.
         """
         from backstory.upkeep import backups
 
@@ -73,7 +76,7 @@ class UpkeepMethods(JournalBase):
             )
         is_path = isinstance(filename, os.PathLike)
         given = Path(filename) if is_path else PARAMETERS["filename"].check(filename)
-        return backups.restore(self._writable(source), given, other_journal)
+        return backups.restore(self._writable(source).store, given, other_journal, include_erased)
 
     @takes()
     def prune_backups(self, keep_count: int = 5, *, source: str | None = None) -> Reply:
@@ -90,6 +93,7 @@ class UpkeepMethods(JournalBase):
         confirm: bool = False,
         exclude: bool = False,
         clean_backups: bool = False,
+        previewed: str | None = None,
         source: str | None = None,
         progress: Progress = no_progress,
         **filters: Any,
@@ -97,20 +101,40 @@ class UpkeepMethods(JournalBase):
         """Erase what passes all the filters, for good. It needs `confirm`, or `dry_run` to look.
 
         They are `project`, `thread`, `start_date`, `end_date`, `containing`, and `entry_id` with
-        or without an earlier `version`. Without `project`, every project is covered.
+        or without an earlier `version`. Without `project`, every project is covered. Pass a
+        dry run's `previewId` as `previewed` to erase nothing unless it is just what that showed.
         """
         from backstory.upkeep.forget import Forgetting
 
-        if dry_run:
-            return Forgetting(self._context, source, filters, progress).preview()
-        if not confirm:
-            raise InvalidInput(
-                "confirm must be true: what is forgotten cannot be brought back.",
-                "Pass dry_run=true to see what would go, then confirm=true.",
-            )
-        self._writable(source)
-        forgetting = Forgetting(self._context, source, filters, progress)
-        return forgetting.erase(exclude=exclude, clean_backups=clean_backups)
+        if not dry_run:
+            if not confirm:
+                raise InvalidInput(
+                    "confirm must be true: only a backup can bring back what is forgotten.",
+                    "Pass dry_run=true to see what would go, then confirm=true.",
+                )
+            self._writable(source)
+        forgetting = Forgetting(
+            self._context,
+            source,
+            filters,
+            progress,
+            clean_backups=clean_backups,
+            previewed=previewed,
+        )
+        return forgetting.preview() if dry_run else forgetting.erase(exclude=exclude)
+
+    @takes(unchecked=("path",))
+    def put_on_the_record(self, thread: str, path: Location | None = None) -> Reply:
+        """Undo "off the record", so that `ingest_transcripts` reads the conversation again.
+
+        `path` is its transcript or a folder that holds it, if not one of the agents' usual ones.
+        """
+        from backstory.ingest.off_the_record import put_on_the_record
+
+        projects = self._context.projects
+        folder = projects.repository.root if projects.repository else projects.folder
+        put_on_the_record(self._writable(None).store, thread, Path(path) if path else None, folder)
+        return {"success": True, "thread": thread}
 
     @takes()
     def doctor(
@@ -153,22 +177,33 @@ class UpkeepMethods(JournalBase):
     @takes()
     def projects(self) -> Reply:
         """Every project, with a readable `name`, its counts, earlier names and folders."""
-        return moves.listing(self._context)
+        return listing(self._context)
 
     @takes()
-    def move_project(self, from_project: str, to_project: str, *, dry_run: bool = False) -> Reply:
+    def move_project(
+        self,
+        from_project: str,
+        to_project: str,
+        *,
+        dry_run: bool = False,
+        previewed: str | None = None,
+    ) -> Reply:
         """Rename a project, or merge it into another. Its checkouts write to that from now on."""
-        return moves.move(self._context, from_project, to_project, dry_run)
+        return moves.move(self._context, from_project, to_project, dry_run, previewed)
 
     @takes()
-    def split_project(self, project: str | None = None, *, dry_run: bool = False) -> Reply:
+    def split_project(
+        self, project: str | None = None, *, dry_run: bool = False, previewed: str | None = None
+    ) -> Reply:
         """Part projects that were joined: by default all that look wrong, or else the last merge.
 
         Entries that no evidence places are listed in `unsorted`, and go to a project of their own.
         """
-        return moves.split(self._context, project, dry_run)
+        return moves.split(self._context, project, dry_run, previewed)
 
     @takes()
-    def undo_project_change(self, *, dry_run: bool = False) -> Reply:
-        """Take back the last move or split."""
-        return moves.undo(self._context, dry_run)
+    def undo_project_change(
+        self, change: int | None = None, *, dry_run: bool = False, previewed: str | None = None
+    ) -> Reply:
+        """Take back a move or split that `projects` lists under `changes`: by default the last."""
+        return moves.undo(self._context, change, dry_run, previewed)

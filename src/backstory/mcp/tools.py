@@ -268,6 +268,8 @@ TOOLS = (
         "backup",
         Journal.restore,
         "Replace the journal with a backup, taking a safety backup first. Needs confirm=true.",
+        # Only a person may undo an erasure.
+        only=("filename", "confirm", "other_journal", "source"),
         writes=True,
         destroys=True,
         admin=True,

@@ -28,6 +28,7 @@ BACKUP_ENDINGS = (EXPORT, _ERASURES, *(kind + end for kind in (COPY, DAMAGED) fo
 # No folders, streams or hidden files, and none of the names that Windows keeps for devices.
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w .+-]{0,99}", re.IGNORECASE)
 _NAME_BYTES = 200
+_AUTOMATIC = re.compile(r"-before-(?:migration|restore)-\d{8}-\d{6}-\d{6}\.")
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +41,11 @@ class Backup(NamedTuple):
     other: str | None = None
     # Whether that other journal also keeps its backups in this folder.
     belongs_to_neighbour: bool = False
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether Backstory made it of this journal unasked."""
+        return self.is_own and bool(_AUTOMATIC.search(self.path.name))
 
 
 class Restored(NamedTuple):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from uuid import uuid4
 
 from backstory.model import Entry, Version
@@ -18,24 +18,26 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Erasure(Table):
-    def remove(self, entries: Sequence[Entry]) -> None:
+    def remove(self, entries: Sequence[Entry], *, tombstones: bool) -> None:
         """Delete entries and add their tombstones. Foreign keys and triggers delete the rest."""
         ids = [entry.id for entry in entries]
-        Sources(self.db).add_tombstones(
-            sorted(name for entry in entries for name in tombstones_of(entry))
-        )
+        if tombstones:
+            Sources(self.db).renew_tombstones([t for one in entries for t in tombstones_of(one)])
         self._untag(ids)
         self.db.run("DELETE FROM memory_journal WHERE id IN ?", (ids,))
         sightings = [f"sighting:{entry.uuid or entry.id}" for entry in entries]
         self.db.run("DELETE FROM backstory_metadata WHERE name IN ?", (sightings,))
         sql = "SELECT 1 FROM memory_journal WHERE thread = ? LIMIT 1"
         threads = {entry.thread for entry in entries if entry.thread}
-        if gone := {json.dumps(one) for one in threads if not self.db.rows(sql, (one,))}:
-            self._drop_checkpoints(lambda state: not gone.isdisjoint(_JSON_STRING.findall(state)))
+        self.drop_checkpoints_naming([one for one in threads if not self.db.rows(sql, (one,))])
         self.note_removal()
 
+    def drop_checkpoints_naming(self, threads: Iterable[str]) -> None:
+        if names := set(map(json.dumps, threads)):
+            self._drop_checkpoints(lambda state: not names.isdisjoint(_JSON_STRING.findall(state)))
+
     def remove_version(self, entry: Entry, version: Version) -> None:
-        Sources(self.db).add_tombstones(version_tombstones(entry, version))
+        Sources(self.db).renew_tombstones(version_tombstones(entry, version))
         sql = "DELETE FROM backstory_versions WHERE entry_id = ? AND version = ?"
         self.db.run(sql, (entry.id, version.version))
         self.note_removal()

@@ -13,6 +13,9 @@ from backstory.store.filters import where_sql
 
 _TOMBSTONE_PAGE = 1000
 _VERSION = "version:"
+# Tombstones are never deleted. `lift:T` cancels T, and `lift:lift:T` cancels that in turn. So any
+# two sets of them merge by union, in a sync, an import or a restore, and the last act wins.
+_LIFT = "lift:"
 
 
 def tombstones_of(entry: Fields) -> list[str]:
@@ -30,6 +33,11 @@ def tombstones_of(entry: Fields) -> list[str]:
 def thread_tombstone(origin: str | None, thread: str) -> str:
     """Keeps out a whole conversation, with the turns that have yet to be read."""
     return _digest(f"thread\n{origin}\n{thread}")
+
+
+def project_tombstone(name: str) -> str:
+    """Blocks nothing. It keeps a forgotten project's name from being taken for another's."""
+    return _digest(f"project\n{name}")
 
 
 def tombstones_blocking(draft: Fields) -> list[str]:
@@ -74,7 +82,7 @@ class ErasedVersions:
 
     def __init__(self, tombstones: Iterable[str]) -> None:
         self._of_name: dict[str, set[tuple[str, str]]] = defaultdict(set)
-        for tombstone in tombstones:
+        for tombstone in (one for one in tombstones if one.startswith(_VERSION)):
             name, _, rest = tombstone.removeprefix(_VERSION).partition(":")
             number, _, replaced_at = rest.partition(":")
             self._of_name[name].add((number, replaced_at))
@@ -120,19 +128,41 @@ class Sources(Table):
         )
 
     def add_tombstones(self, tombstones: Iterable[str]) -> None:
+        """Merge in tombstones, such as another machine's. One that was lifted stays lifted."""
         sql = "INSERT INTO backstory_tombstones (digest) VALUES (?) ON CONFLICT DO NOTHING"
         self.db.run_many(sql, [(digest,) for digest in tombstones])
 
-    def remove_tombstones(self, tombstones: Sequence[str]) -> None:
-        self.db.run("DELETE FROM backstory_tombstones WHERE digest IN ?", (tombstones,))
+    def renew_tombstones(self, tombstones: Sequence[str]) -> None:
+        """Put tombstones in force for a new erasure, even if they were lifted."""
+        lifted = self.lifted(tombstones)
+        self.add_tombstones(sorted(tombstones))
+        if lifted:
+            self.lift_tombstones([_LIFT + one for one in lifted])
+
+    def lift_tombstones(self, tombstones: Sequence[str]) -> None:
+        """Let what they name be stored again, here and wherever the journal is synced."""
+        if in_force := self.buried(tombstones):
+            self.renew_tombstones([_LIFT + one for one in in_force])
 
     def buried(self, tombstones: Sequence[str]) -> set[str]:
+        """Those that are in force."""
+        found = self._stored(tombstones)
+        return found - self._cancelled(found)
+
+    def lifted(self, tombstones: Sequence[str]) -> set[str]:
+        return self._cancelled(self._stored(tombstones))
+
+    def _stored(self, tombstones: Sequence[str]) -> set[str]:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest IN ?"
-        return set(self.db.column(sql, (tombstones,)))
+        return set(self.db.column(sql, (tombstones,))) if tombstones else set()
+
+    def _cancelled(self, stored: set[str]) -> set[str]:
+        lifts = self.buried([_LIFT + one for one in stored]) if stored else ()
+        return {lift.removeprefix(_LIFT) for lift in lifts}
 
     def erased_versions(self) -> ErasedVersions:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
-        return ErasedVersions(self.db.column(sql, (_VERSION, f"{_VERSION}~")))
+        return ErasedVersions(self.buried(self.db.column(sql, (_VERSION, f"{_VERSION}~"))))
 
     def without_erased_versions(self, drafts: list[Draft]) -> list[Draft]:
         erased = self.erased_versions()

@@ -1,6 +1,7 @@
 """What a person has said is not to be kept: a `<private>` span, or a whole conversation."""
 
 import re
+import shlex
 from bisect import bisect
 from collections.abc import Iterator
 
@@ -147,3 +148,12 @@ def _is_request(text: str, phrase: re.Match[str], is_contrasted: bool) -> bool:
     # An aside that ends a question: "What does Dana earn, off the record?"
     is_aside = lead_in.count(",") + lead_in.count("(") == 1 and ":" not in lead_in
     return is_aside and after.lstrip(")").startswith("?")
+
+
+def off_the_record_notice(thread: str | None) -> str:
+    """What the person is told."""
+    return (
+        "Backstory has taken the conversation off the record: what it had stored is erased, and "
+        "no more is read. To undo that, run "
+        f"`backstory ingest transcripts --on-the-record {shlex.quote(thread or 'SESSION')}`."
+    )

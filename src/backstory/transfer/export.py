@@ -117,13 +117,7 @@ def _pieces(store: Store, format: str, where: Filter) -> Iterable[str]:
     if format == "json":
         rows = enumerate(map(_json_row, snapshot.in_order(store, where)))
         return (f"{',' if position else ''}\n{_one_line(row)}" for position, row in rows)
-    return (
-        _one_line(
-            own_export.entry_row(item) if isinstance(item, Draft) else own_export.record_row(item)
-        )
-        + "\n"
-        for item in snapshot.whole(store, where)
-    )
+    return (f"{_one_line(row)}\n" for row in snapshot.rows(store, where))
 
 
 def _one_line(row: dict[str, Any]) -> str:

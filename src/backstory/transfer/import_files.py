@@ -11,14 +11,13 @@ from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
-from backstory.entries.importer import Importer, Report
-from backstory.errors import BackstoryError, InvalidInput, StorageError
+from backstory.entries.importer import Importer
+from backstory.errors import BackstoryError, InvalidInput
 from backstory.ingest.sections import Pairs, settle_records
 from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
 from backstory.opening import open_store
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
-from backstory.sources.json_files import read_jsonl
 from backstory.sources.markdown import SUFFIXES
 from backstory.store import Store
 from backstory.store.files import is_open
@@ -62,20 +61,6 @@ def import_markdown(
     if reply["truncated"]:
         reply["hint"] = f"Read {limit} of {len(notes):,} files. Leave limit out to read them all."
     return reply
-
-
-def restore_export(
-    embedded_store: EmbeddedStore, path: Path, progress: Progress = no_progress
-) -> Report:
-    """Load a JSON Lines export of our own as it stands: nothing is redacted, checked or respelled.
-
-    Call it inside the transaction that emptied the journal, which a damaged file then undoes.
-    """
-    importer = Importer(embedded_store, redact=False, verbatim=True, progress=progress)
-    importer.store(read_jsonl(path, trusted=True))
-    if problems := importer.report.problems:
-        raise StorageError(f"{path} is damaged at {': '.join(problems[0])}", "Use another backup.")
-    return importer.report
 
 
 def _refuse_own(context: Context, path: Path) -> None:

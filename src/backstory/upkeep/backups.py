@@ -1,16 +1,12 @@
 """Making, listing, pruning and restoring backups."""
 
-import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import erasure
 from backstory.errors import InvalidInput, StorageError
 from backstory.model import Draft, Problem, Reply
-from backstory.opening import open_backup, open_in_memory, restore_file
+from backstory.opening import restore_file
 from backstory.sources.json_files import read_jsonl
 from backstory.store import Store
 from backstory.store.backups import (
@@ -24,7 +20,6 @@ from backstory.store.backups import (
 )
 from backstory.text.times import now, stamp
 from backstory.transfer.export import write_export
-from backstory.transfer.import_files import restore_export
 
 # When a journal is lost, so is the count of ids that it gave out after its last backup.
 _ID_GAP = 1_000_000
@@ -44,6 +39,7 @@ def _described(backup: Backup) -> Reply:
         "path": str(backup.path),
         "sizeBytes": state.st_size,
         "createdAt": stamp(datetime.fromtimestamp(state.st_mtime, UTC)),
+        "automatic": backup.is_automatic,
         **({} if backup.is_own else {"journal": backup.other or "unknown"}),
     }
 
@@ -90,27 +86,29 @@ def provenance(backup: Backup) -> str | None:
     return None if backup.is_own else f"{backup.path.name} does not say whose backup it is."
 
 
-def restore(embedded_store: EmbeddedStore, given: str | Path, other_journal: bool) -> Reply:
-    store, backups = embedded_store.store, embedded_store.store.backups
+def restore(store: Store, given: str | Path, other_journal: bool, include_erased: bool) -> Reply:
+    backups = store.backups
     if isinstance(backups, FileBackups):
-        return restore_copy(backups, given, other_journal)
+        return restore_copy(backups, given, other_journal, include_erased)
     assert isinstance(backups, ServerBackups)
-    restoring = _Restore(backups, given, other_journal)
+    restoring = _Restore(backups, given, other_journal, include_erased)
     check_export(restoring.backup.path)
     # One turn at writing, so that every write is in the safety backup or comes after.
     with store.db.writing():
         previous, lasting = store.tallies.totals()[0], KeptOnRestore.of(store.db)
         _export(store, safety := backups.dated_path("before-restore"))
         with backups.emptied():
-            restore_export(embedded_store, restoring.backup.path)
+            erasure.load_export(store, restoring.backup.path)
             restoring.carry_over(store, lasting)
             store.metadata.start_epoch()
     store.db.tune()
     return restoring.reply(Restored(store.tallies.totals()[0], previous, safety))
 
 
-def restore_copy(backups: FileBackups, given: str | Path, other_journal: bool) -> Reply:
-    restoring = _Restore(backups, given, other_journal)
+def restore_copy(
+    backups: FileBackups, given: str | Path, other_journal: bool, include_erased: bool
+) -> Reply:
+    restoring = _Restore(backups, given, other_journal, include_erased)
 
     def carry_over(staged: Store, lasting: KeptOnRestore) -> None:
         restoring.carry_over(staged, lasting)
@@ -121,8 +119,11 @@ def restore_copy(backups: FileBackups, given: str | Path, other_journal: bool) -
 
 
 class _Restore:
-    def __init__(self, backups: Backups, given: str | Path, other_journal: bool) -> None:
-        self._backups = backups
+    def __init__(
+        self, backups: Backups, given: str | Path, other_journal: bool, include_erased: bool
+    ) -> None:
+        self._backups, self._include_erased = backups, include_erased
+        self._erased = erasure.Remnants()
         self.backup = backups.find(given)
         if self.backup.belongs_to_neighbour and not other_journal:
             raise InvalidInput(
@@ -155,12 +156,31 @@ class _Restore:
             restored.db.reserve_entry_ids(lasting.last_entry_id)
             restored.access_tokens.keep_only(lasting.tokens, now())
             add_exclusions(restored.db, lasting.exclusions)
-            if erased := erasure.apply_tombstones(restored, lasting.tombstones):
-                self._notes.append(f"Entries that have been erased for good stay out: {erased:,}.")
+            self._apply_erasures(restored, lasting.tombstones)
+
+    def _apply_erasures(self, restored: Store, tombstones: list[str]) -> None:
+        known = restored.sources.buried(tombstones)
+        restored.sources.add_tombstones(tombstones)
+        since = restored.sources.buried(tombstones) - known
+        self._erased = erased = erasure.erased_since(restored, since)
+        if self._include_erased:
+            restored.sources.lift_tombstones(sorted(erased.tombstones))
+        else:
+            erased.remove_from(restored)
+        fate = "are back" if self._include_erased else "stay out"
+        counts = {"Entries": len(erased) - len(erased.versions), "Versions": len(erased.versions)}
+        self._notes += [
+            f"{kind} that were erased since {fate}: {count:,}."
+            for kind, count in counts.items()
+            if count
+        ]
+        if erased and not self._include_erased:
+            self._notes.append("`backstory restore --include-erased` brings them back.")
 
     def reply(self, restored: Restored) -> Reply:
         entries, previous, safety = restored
         name, kept = self.backup.path.name, f"The journal as it was is kept as {safety}."
+        erased = len(self._erased.entries | self._erased.outdated)
         warnings = [
             provenance(self.backup) if previous else None,
             "Every change made since that backup is undone.",
@@ -173,6 +193,7 @@ class _Restore:
             "restoredFrom": name,
             "previousEntryCount": previous,
             "newEntryCount": entries,
+            "erasedBroughtBack" if self._include_erased else "erasedLeftOut": erased,
             "safetyBackup": safety and safety.name,
             "warning": " ".join(filter(None, warnings)),
             "revertedChanges": {
@@ -182,26 +203,6 @@ class _Restore:
                 "relationships": "Links are as the backup has them.",
             },
         }
-
-
-@contextmanager
-def opened(
-    embedded_store: EmbeddedStore, backup: Path, *, rewrite: bool = False
-) -> Iterator[Store]:
-    """A backup as a journal. With `rewrite`, what that then holds replaces the backup."""
-    backups, state = embedded_store.store.backups, backup.stat()
-    if isinstance(backups, FileBackups):
-        with open_backup(backup, rewrite=rewrite) as store:
-            yield store
-    else:
-        with closing(open_in_memory()) as store:
-            restore_export(embedded_store.with_store(store), backup)
-            yield store
-            if rewrite:
-                write_export(store, backup)
-    if rewrite:
-        # Its age is its place in the list.
-        os.utime(backup, ns=(state.st_atime_ns, state.st_mtime_ns))
 
 
 def _export(store: Store, path: Path) -> None:

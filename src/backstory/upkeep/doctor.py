@@ -14,7 +14,7 @@ from backstory.model import Progress, Reply
 from backstory.opening import backups_of_file
 from backstory.store import Store
 from backstory.store.backups import Backups
-from backstory.upkeep.moves import joined_wrongly
+from backstory.upkeep.previews import joined_wrongly
 from backstory.upkeep.repairs import mended, not_mended, run_repairs
 from backstory.upkeep.stored_secrets import findings, redact_stored
 
@@ -68,6 +68,7 @@ def _fix(embedded_store: EmbeddedStore, progress: Progress) -> list[str]:
         _repair(embedded_store.store)
     if _model(embedded_store).status == "ok":
         embed_backlog(embedded_store, progress)
+    erasure.clean_automatic_backups(embedded_store.store)
     erasure.scrub(embedded_store.store, thorough=True)
     return repaired
 

@@ -1,115 +1,36 @@
-"""Listing, moving, merging and splitting projects."""
+"""Moving, merging and splitting projects, and undoing those changes."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Reply
-from backstory.projects.identity import CheckoutTracker, living
-from backstory.projects.lookup import ALL, labels
 from backstory.projects.registry import Move, Registry
 from backstory.projects.split import doubts, plan_split
-from backstory.store import Store
-from backstory.store.projects import Alias, ProjectTally
-
-_LISTED = "`backstory projects` lists them."
-
-
-def listing(context: Context) -> Reply:
-    registry, here = context.projects.refreshed(), context.projects.current
-    tallies: dict[frozenset[str], list[ProjectTally]] = defaultdict(list)
-    loose = 0
-    for tally in registry.store.projects.tallies():
-        if tally.project:
-            tallies[registry.family(tally.project)].append(tally)
-        else:
-            loose += tally.entries
-    if here:
-        tallies.setdefault(registry.family(here.name), [])
-    shown, doubted = (
-        labels(registry),
-        {doubt.names for doubt in doubts(registry) if doubt.is_joined},
-    )
-    rows = []
-    for family, counted in tallies.items():
-        is_here = bool(here and here.name in family)
-        name = here.name if here and is_here else _main_name(registry, family)
-        row = {"project": name, "name": shown.get(name, name), "current": is_here}
-        row |= _counts(counted) | {"aliases": sorted(family - {name})}
-        rows.append(row | {"folders": _folders(registry, family), "doubtful": family in doubted})
-    rows.sort(key=lambda row: (row["current"], row.get("lastEntry", "")), reverse=True)
-    reply = {"success": True, "projects": rows, "count": len(rows), "withoutProject": loose}
-    if warning := context.projects.warning() or " ".join(joined_wrongly(registry.store) or ()):
-        reply["warning"] = warning
-    return reply
-
-
-def joined_wrongly(store: Store) -> tuple[str, str] | None:
-    """What is in doubt, and what to do about it."""
-    registry = Registry(store)
-    CheckoutTracker(registry, Repository.at).refresh_all()
-    shown = labels(registry)
-    found = []
-    for names, parts, is_joined in doubts(registry):
-        listed = " and ".join(shown.get(part, part) for part in parts)
-        old = shown.get(min(names), min(names))
-        found.append(
-            f"{listed} are joined as one project, but look like several."
-            if is_joined
-            else f"Entries stayed under {old} when {listed} left that name."
-        )
-    advice = (
-        "`backstory projects split` sorts their entries by evidence. "
-        "If it is all one project, say so with `backstory projects move FROM TO`."
-    )
-    return (" ".join(found), advice) if found else None
-
-
-def _main_name(registry: Registry, family: frozenset[str]) -> str:
-    held = (one.project for one in registry.checkouts.values() if one.project in family)
-    name = next(held, None) or registry.store.projects.last_written(sorted(family)) or min(family)
-    return registry.filed_as(name)
-
-
-def _counts(tallies: list[ProjectTally]) -> Reply:
-    by_type: Counter[str] = Counter()
-    for tally in tallies:
-        by_type[tally.content_type] += tally.entries
-    reply: Reply = {"entries": by_type.total(), "byContentType": dict(sorted(by_type.items()))}
-    if tallies:
-        reply["firstEntry"] = min(str(tally.first) for tally in tallies)
-        reply["lastEntry"] = max(str(tally.last) for tally in tallies)
-    return reply
-
-
-def _folders(registry: Registry, family: frozenset[str]) -> list[str]:
-    return [
-        str(Path(key).parent if Path(key).name == ".git" else key)
-        for key, one in registry.checkouts.items()
-        if one.project in family and living(key, one)
-    ]
+from backstory.store.projects import Alias
+from backstory.upkeep.previews import (
+    LISTED,
+    bind_to_preview,
+    folders_of,
+    listed_project,
+    main_name,
+    shown_names,
+)
 
 
 def _exact(context: Context, given: str) -> str:
-    """A name that entries have stands for itself, even where a wider project covers it."""
-    if (given := given.strip()).lower() in ("", ALL):
-        raise InvalidInput(f"{given!r} does not name one project.", _LISTED)
-    if given in context.personal.store.projects.names():
-        return given
-    project = context.projects.chosen(given)
-    return project.name if project else given
+    return listed_project(context, given, context.personal.store).name
 
 
 def _existing(context: Context, registry: Registry, given: str) -> frozenset[str]:
     family = registry.family(_exact(context, given))
     known = {*registry.store.projects.names(), *(o.project for o in registry.checkouts.values())}
     if family.isdisjoint(known):
-        raise NotFound(f"There is no project {given!r}.", _LISTED)
+        raise NotFound(f"There is no project {given!r}.", LISTED)
     return family
 
 
@@ -117,12 +38,12 @@ def _plan_move(context: Context, registry: Registry, source: str, target: str) -
     old = _existing(context, registry, source)
     name = Cleaner(context.redact).field("project", _exact(context, target))
     if {registry.filed_as(one) for one in old} == {name}:
-        raise InvalidInput(f"{source!r} and {target!r} are the same project.", _LISTED)
+        raise InvalidInput(f"{source!r} and {target!r} are the same project.", LISTED)
     is_merge = name not in old and bool(
         registry.store.projects.last_written([*registry.family(name)])
     )
-    reply = {"from": _main_name(registry, old), "to": name, "merged": is_merge}
-    reply["folders"] = _folders(registry, old)
+    reply = {"from": main_name(registry, old), "to": name, "merged": is_merge}
+    reply["folders"] = folders_of(registry, old)
     registry.join(*old, name)
     for one in (family := registry.family(name)):
         registry.aliases[one] = Alias(min(family), None if one == name else name)
@@ -164,15 +85,20 @@ def _last_merge(context: Context, registry: Registry) -> list[frozenset[str]]:
     return sorted(families, key=lambda family: not (here and here.name in family))[:1]
 
 
-def _plan_undo(registry: Registry) -> Reply:
+def _plan_undo(registry: Registry, change: int | None) -> Reply:
     moves = registry.store.projects.moves()
-    if not moves:
-        raise NotFound("No move or split is left to undo.", _LISTED)
-    undo = moves[max(moves)]
+    if (change := change or max(moves, default=0)) not in moves:
+        raise NotFound("No such move or split is left to undo.", LISTED)
+    undo = moves[change]
     names = frozenset(undo["names"])
+    if later := [n for n, one in moves.items() if n > change and names.intersection(one["names"])]:
+        raise InvalidInput(
+            f"These projects were changed again after that {undo['kind']}.",
+            f"Undo change {later[-1]} first.",
+        )
     if registry.family(*names) != names:
         raise InvalidInput(
-            f"The last {undo['kind']} cannot be undone: a remote has changed since.",
+            f"That {undo['kind']} cannot be undone: a remote has changed since.",
             "Use `backstory projects move` or `backstory projects split`.",
         )
     registry.detach(sorted(names))
@@ -188,10 +114,16 @@ def _plan_undo(registry: Registry) -> Reply:
         since = own.get(filing.checkout or "") if number > undo["lastEntry"] else None
         going[back.get(number) or since or filing.project].add(number)
     registry.moves += [Move.of(ids, names, name) for name, ids in going.items()]
-    return {"undone": undo["kind"]}
+    return {"undone": undo["kind"], "change": change}
 
 
-def _change(context: Context, kind: str, plan: Callable[[Registry], Reply], dry_run: bool) -> Reply:
+def _change(
+    context: Context,
+    kind: str,
+    plan: Callable[[Registry], Reply],
+    dry_run: bool,
+    previewed: str | None,
+) -> Reply:
     store = context.personal.store
     if not dry_run:
         store.require_writable()
@@ -206,22 +138,26 @@ def _change(context: Context, kind: str, plan: Callable[[Registry], Reply], dry_
         }
         names |= {name for pair in moved for name in pair}
         is_changed = bool(names) or checkouts != registry.checkouts
+        going = sorted((*pair, sorted(ids)) for pair, ids in moved.items())
+        preview_id = bind_to_preview([kind, sorted(names), going], previewed)
         if not dry_run:
             registry.save()
             if kind == "undo":
-                store.projects.remove_moves([max(store.projects.moves())])
+                store.projects.remove_moves([details["change"]])
             elif is_changed:
                 store.projects.add_move(
                     _undo_of(registry, registry.family(*names), moved, aliases, checkouts)
                     | {"kind": kind}
                 )
-    shown = labels(registry)
+                details["change"] = max(store.projects.moves())
+    shown = shown_names(registry)
     steps = [
         {"from": shown.get(old, old), "to": shown.get(new, new), "entries": len(ids)}
         for (old, new), ids in sorted(moved.items())
     ]
     reply = {"success": True, "dryRun": dry_run, "changed": is_changed, "moves": steps}
-    parts = {_main_name(registry, registry.family(name)) for name in names}
+    reply |= {"previewId": preview_id} if dry_run else {}
+    parts = {main_name(registry, registry.family(name)) for name in names}
     reply["projects"] = sorted(shown.get(name, name) for name in parts)
     return reply | {"moved": sum(map(len, moved.values()))} | details
 
@@ -251,20 +187,15 @@ def _undo_of(
     }
 
 
-def move(context: Context, from_project: str, to_project: str, dry_run: bool) -> Reply:
-    return _change(
-        context,
-        "move",
-        lambda registry: _plan_move(context, registry, from_project, to_project),
-        dry_run,
-    )
+def move(context: Context, source: str, target: str, dry_run: bool, previewed: str | None) -> Reply:
+    plan = partial(_plan_move, context, source=source, target=target)
+    return _change(context, "move", plan, dry_run, previewed)
 
 
-def split(context: Context, project: str | None, dry_run: bool) -> Reply:
-    return _change(
-        context, "split", lambda registry: _plan_splits(context, registry, project), dry_run
-    )
+def split(context: Context, project: str | None, dry_run: bool, previewed: str | None) -> Reply:
+    plan = partial(_plan_splits, context, project=project)
+    return _change(context, "split", plan, dry_run, previewed)
 
 
-def undo(context: Context, dry_run: bool) -> Reply:
-    return _change(context, "undo", _plan_undo, dry_run)
+def undo(context: Context, change: int | None, dry_run: bool, previewed: str | None) -> Reply:
+    return _change(context, "undo", partial(_plan_undo, change=change), dry_run, previewed)

@@ -4,13 +4,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory.entries.cleaner import TEXT_FIELDS, attachment_texts
-from backstory.entries.erasure import EVERYTHING, pages
+from backstory.entries.erasure import EVERYTHING, pages, versions_sharing
+from backstory.errors import InvalidInput
 from backstory.model import Entry, Filter
 from backstory.store import Store
 from backstory.store.entries import decoded
+from backstory.text.times import span_of
 
 _SAMPLES = 10
 # A project or thread has a filter of its own, and collections are not stored in the entry.
@@ -19,10 +21,21 @@ _READ = (*TEXT_FIELDS - {"project", "thread", "collections"}, "content_type", "s
 _SEARCHED_WHOLE = TEXT_FIELDS.intersection(_READ) - {"author", "role", "metadata", "auto_context"}
 
 
+class EntryState(NamedTuple):
+    id: int
+    uuid: str
+    version: int
+    project: str | None
+
+    @classmethod
+    def of(cls, entry: Entry) -> "EntryState":
+        return cls(entry.id, entry.uuid, entry.version, entry.project)
+
+
 @dataclass
 class Erasable:
-    ids: list[int] = field(default_factory=list)
-    uuids: list[str] = field(default_factory=list)
+    # In the order in which they were found. A dictionary, for `is_unchanged`.
+    states: dict[EntryState, None] = field(default_factory=dict)
     # Entries that stay, each with the number of a version that goes.
     versions: list[tuple[int, int]] = field(default_factory=list)
     projects: Counter[str | None] = field(default_factory=Counter)
@@ -33,9 +46,19 @@ class Erasable:
     times: list[str] = field(default_factory=list)
     samples: list[Entry] = field(default_factory=list)
 
+    @property
+    def ids(self) -> list[int]:
+        return [state.id for state in self.states]
+
+    @property
+    def uuids(self) -> list[str]:
+        return [state.uuid for state in self.states]
+
+    def is_unchanged(self, entry: Entry) -> bool:
+        return EntryState.of(entry) in self.states
+
     def add(self, entry: Entry) -> None:
-        self.ids.append(entry.id)
-        self.uuids.append(entry.uuid)
+        self.states[EntryState.of(entry)] = None
         self.projects[entry.project] += 1
         self.content_types[entry.content_type] += 1
         self.shared += bool(entry.sharing)
@@ -47,7 +70,7 @@ class Erasable:
 
 @dataclass(frozen=True, kw_only=True)
 class ForgetFilter:
-    """An entry must pass all that are set, whether it is live, superseded or deleted."""
+    """An entry must pass all that are set, even if deleted. With none set, nothing passes."""
 
     # Every name of one project. Unlike in a search, entries of no project do not pass.
     projects: tuple[str, ...] = ()
@@ -57,16 +80,36 @@ class ForgetFilter:
     # As `folded` leaves it.
     text: str | None = None
     entry_id: int | None = None
-    version: int | None = None
+    versions: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(
+        cls, store: Store, given: Mapping[str, Any], projects: tuple[str, ...]
+    ) -> "ForgetFilter":
+        start, end, text = (given.get(name) for name in ("start_date", "end_date", "containing"))
+        made = cls(
+            projects=projects,
+            thread=given.get("thread"),
+            since=span_of(start, "start_date")[0] if start else None,
+            before=span_of(end, "end_date")[1] if end else None,
+            text=folded(text) if text else None,
+            entry_id=given.get("entry_id"),
+            versions=_versions(store, given.get("entry_id"), given.get("version")),
+        )
+        if made.since and made.before and made.since >= made.before:
+            raise InvalidInput("start_date is after end_date.", "Swap them.")
+        return made
 
     def holds(self, text: str) -> bool:
         return self.text is not None and self.text in folded(text)
 
     def find(self, store: Store) -> Erasable:
         found = Erasable()
+        if self == ForgetFilter():
+            return found
         with store.db.reading():
             for page in self._candidates(store):
-                if self.text is None and self.version is None:
+                if self.text is None and not self.versions:
                     for entry in page:
                         found.add(entry)
                 else:
@@ -103,10 +146,26 @@ class ForgetFilter:
                 ]
 
     def _passes(self, version: int, fields: Mapping[str, Any], is_holder: bool = False) -> bool:
-        if self.version not in (None, version):
+        if self.versions and version not in self.versions:
             return False
         # No text holds a NUL, so no match can run from one field into the next.
         return self.text is None or is_holder or self.holds("\0".join(_texts(fields)))
+
+
+def _versions(store: Store, entry_id: int | None, number: int | None) -> frozenset[int]:
+    if number is None:
+        return frozenset()
+    if not entry_id:
+        raise InvalidInput("version needs entry_id.", "Say whose version it is.")
+    if not (entry := store.entries.get(entry_id)):
+        return frozenset([number])
+    if number >= entry.version:
+        raise InvalidInput(
+            f"Entry {entry.id} is at version {entry.version}, and only an earlier one can be "
+            "erased alone.",
+            "Edit the entry first, or leave version out to erase all of it.",
+        )
+    return versions_sharing(store, entry, number)
 
 
 def folded(text: str) -> str:

@@ -1,12 +1,13 @@
 """Projects, and moving or forgetting many entries at once. Each change is previewed first."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from starlette.responses import Response
 
-from backstory.errors import BackstoryError, NotFound
+from backstory.errors import BackstoryError, EditConflict, NotFound
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web.rendering.templating import counted
@@ -29,25 +30,36 @@ def projects(visit: Visit, status: int = 200, **values: Any) -> Response:
 
 
 def move(visit: Visit) -> Response:
-    """Renames, merges or splits, or takes back the last of these."""
-    journal, fields = visit.journal, {name: visit.text(name) for name in ("how", "from", "to")}
-    changes: dict[str, Callable[..., Reply]] = {
-        "": partial(journal.move_project, fields["from"], fields["to"]),
-        "split": partial(journal.split_project, fields["from"]),
-        "undo": journal.undo_project_change,
-    }
+    """Renames, merges or splits, or takes one of these back."""
+    journal = visit.journal
+    fields = {name: visit.text(name) for name in ("how", "from", "to", "change")}
     try:
+        number = visit.number("change") if fields["change"] else None
+        changes: dict[str, Callable[..., Reply]] = {
+            "": partial(journal.move_project, fields["from"], fields["to"]),
+            "split": partial(journal.split_project, fields["from"]),
+            "undo": partial(journal.undo_project_change, number),
+        }
         if not (change := changes.get(fields["how"])):
             raise NotFound("There is no such change.", "Choose one on this page.")
-        preview = change(dry_run=True)
-        if visit.text("previewed") != str(preview["moved"]):
+        if not (reply := _as_previewed(visit, change)):
             is_outdated = bool(visit.text("previewed"))
+            preview = change(dry_run=True)
             return projects(visit, preview=preview, fields=fields, is_outdated=is_outdated)
-        moved = change()["moved"]
     except BackstoryError as error:
         return projects(visit, status_of(error), error=error)
-    undo = None if fields["how"] == "undo" else Undo("/projects", {"how": "undo"})
-    return visit.redirect("/projects", Notice(f"Moved {counted(moved, 'entry', 'entries')}.", undo))
+    can_undo = fields["how"] != "undo" and "change" in reply
+    undo = Undo("/projects", {"how": "undo", "change": reply["change"]}) if can_undo else None
+    moved = counted(reply["moved"], "entry", "entries")
+    return visit.redirect("/projects", Notice(f"Moved {moved}.", undo))
+
+
+def _as_previewed(visit: Visit, change: Callable[..., Reply]) -> Reply | None:
+    """None if it has not been previewed, or is no longer what the preview showed."""
+    if previewed := visit.text("previewed"):
+        with suppress(EditConflict):
+            return change(previewed=previewed)
+    return None
 
 
 def forget_form(visit: Visit, status: int = 200, **values: Any) -> Response:
@@ -64,33 +76,25 @@ def forget(visit: Visit) -> Response:
             for name, argument in _FORGOTTEN_BY.items()
             if visit.text(name)
         }
-        forget_these = partial(visit.journal.forget, source=visit.text("source") or None, **filters)
-        preview = forget_these(dry_run=True)
-        if visit.text("previewed") != (extent := _extent(preview)):
+        clean = bool(visit.text("clean_backups"))
+        source = visit.text("source") or None
+        forget_these = partial(visit.journal.forget, source=source, **filters)
+        erase = partial(
+            forget_these, confirm=True, clean_backups=clean, exclude=bool(visit.text("exclude"))
+        )
+        if not (reply := _as_previewed(visit, erase)):
+            preview = forget_these(dry_run=True, clean_backups=clean and not filters)
             is_outdated = bool(visit.text("previewed"))
-            return forget_form(visit, preview=preview, extent=extent, is_outdated=is_outdated)
-        also: dict[str, Any] = {
-            name: bool(visit.text(name)) for name in ("exclude", "clean_backups")
-        }
-        reply = forget_these(confirm=True, **also)
+            return forget_form(visit, preview=preview, filters=filters, is_outdated=is_outdated)
     except BackstoryError as error:
         return forget_form(visit, status_of(error), error=error)
     return visit.redirect("/projects", Notice(_forgotten(reply)))
 
 
-def _extent(preview: Reply) -> str:
-    """Differs if more would go than was shown."""
-    return f"{preview['count']} {len(preview['versionsAlone'])} {preview.get('newest')}"
-
-
 def _forgotten(reply: Reply) -> str:
-    versions, backups = len(reply["versionsAlone"]), len(reply["backups"])
+    versions, cleaned = len(reply["versionsAlone"]), len(reply["cleanedBackups"])
     message = f"Erased {counted(reply['count'], 'entry', 'entries')}"
     message += f" and {counted(versions, 'earlier version')}." if versions else "."
-    if backups:
-        message += f" The text remains in {counted(backups, 'backup')}."
-    if reply.get("teamCopies"):
-        message += " The team journal still has its copies."
-    if not reply["scrubbed"]:
-        message += " Traces remain on disk: close other programs, then repeat this."
-    return message
+    said = [message] if reply["count"] or versions or not cleaned else []
+    said += [f"Cleaned {counted(cleaned, 'backup')}."] * bool(cleaned)
+    return " ".join([*said, *filter(None, map(reply.get, ("warning", "hint")))])
