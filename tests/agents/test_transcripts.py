@@ -281,11 +281,9 @@ def test_codex_patches_name_their_files(path):
     assert draft.content.endswith("\n\nSuccess")
 
 
-def test_gemini_repeats_rewinds_and_summaries_are_replayed(path):
+def test_gemini_repeats_and_summaries_are_replayed(path):
     talk = Gemini().user("Fix the cart").assistant("Look")
     talk.records.append(talk.records[-1] | {"content": "Looking at it."})
-    talk.user("Wrong window").assistant("Pardon?")
-    talk.records.append({"$rewindTo": talk.records[-2]["id"]})
     summary = Gemini("other").user("<state_snapshot>cart</state_snapshot>").assistant("Got it.")
     talk.records.append({"$set": {"messages": summary.records[1:]}})
     talk.user("See @a.py\n--- Content from referenced files ---\nimport os")

@@ -14,10 +14,12 @@ from backstory.agents.agent import Agent
 from backstory.agents.events import (
     Called,
     Event,
+    Linked,
     Reader,
     Record,
     Returned,
     Said,
+    Undone,
     digest,
     string,
 )
@@ -28,6 +30,10 @@ _CHAT_COMMAND = re.compile(r"/(?:ask|code|architect|context|help)\s+")
 _SHELL_COMMAND = re.compile(r"(?:/run\s|/test\s|!|/(?=git\s))\s*(.+)", re.DOTALL)
 _COMMAND = re.compile(r"/[\w-]+(?:\s|\Z)|<blank>\Z")
 _EDITED = re.compile(r"^Applied edit to (.+)", re.MULTILINE)
+_COMMITTED = re.compile(r"^Commit ([0-9a-f]{7,40}) ", re.MULTILINE)
+_REMOVED = re.compile(r"^Removed: ([0-9a-f]{7,40}) ", re.MULTILINE)
+# In the command line, which is a session's first notice.
+_SCRIPTED = re.compile(r"aider\S* (?:.* )?(?:--message(?:-file)?|--msg|-m|-f)[ =]")
 _ROUTINE = re.compile(r"^(?:Tokens: |Cost: |You can use /undo|.*\(Y\)es/\(N\)o).*\n?", re.MULTILINE)
 
 
@@ -50,6 +56,7 @@ class Aider(Reader):
             return
         self.session.thread = thread = f"aider-{digest(started, blocks[first])[:12]}"
         self.session.folder = str(self.path.parent)
+        self.session.is_scripted = any(_SCRIPTED.search(text[:2000]) for _, text in blocks[:first])
         prompt, command = "", ""
         for number, (role, text) in enumerate(blocks[first:]):
             key = digest(thread, number)
@@ -58,11 +65,15 @@ class Aider(Reader):
                 yield Said(key, role, text)
             elif role == "notice":
                 yield from _notice(key, command, _ROUTINE.sub("", text))
+                yield from (Linked(one, starts_step=False) for one in _COMMITTED.findall(text))
+                # /undo takes back one commit, and so the exchange that made it.
+                yield from (Undone(id=one, keeps_later=True) for one in _REMOVED.findall(text))
             else:
                 command = run[1] if (run := _SHELL_COMMAND.match(text)) else ""
                 text = text[chat.end() :] if (chat := _CHAT_COMMAND.match(text)) else text
                 # The words after /ask are logged again on their own.
                 if text != prompt and not command and not _COMMAND.match(text):
+                    yield Linked()
                     yield Said(key, role, prompt := text)
 
 

@@ -18,17 +18,20 @@ from backstory.agents.agent import (
     typed_server,
 )
 from backstory.agents.events import (
+    ANSWER,
     PLAN,
     REPORT,
     Called,
     Dropped,
     Event,
+    Linked,
     Reader,
     ReaderState,
     Record,
     Returned,
     Said,
     Unknown,
+    inside,
     key_of,
     mapping,
     mappings,
@@ -37,6 +40,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.hook_events import HookDialect
+from backstory.agents.words import Answers, answers_text, quoted_answers, reason_in, typed_part
 
 _BOOKKEEPING = frozenset(
     {
@@ -63,27 +67,29 @@ _BOOKKEEPING = frozenset(
         "worktree-state",
     }
 )
-# What the program adds to the user's words.
-_ADDED = (
-    "system-reminder",
-    "user-prompt-submit-hook",
-    "session-start-hook",
-    "local-command-caveat",
-    "local-command-stdout",
-    "local-command-stderr",
-    "ide_opened_file",
-    "ide_selection",
-    "command-message",
-)
-_NOT_THE_USERS = (
+NOT_THE_USERS = (
     "[Request interrupted by user",
     "This session is being continued from a previous",
     "Caveat: The messages below were generated",
     "Stop hook feedback:",
     "<teammate-message",
     "<agent-message",
+    "<cross-session-message",
+    "<scheduled-task",
     "<tick>",
 )
+# Who else may send a prompt, by its `origin`.
+_OTHER_SENDERS = ("auto-continuation", "peer", "task-notification")
+# The SDKs, `claude -p` and the GitHub action.
+_SCRIPTED = ("sdk-", "claude-code-github-action")
+REFUSAL = re.compile(
+    r"(?:The user doesn't want to proceed with this tool use"
+    r"|Permission for this tool use was denied)"
+    r"\..{0,200}?[Tt]he user said:\s(?!The user wants to clarify these questions)"
+    r"(.*?)(?:\n\nNote: The user's next message may contain .*)?",
+    re.DOTALL,
+)
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
 _NOTIFICATION = "<task-notification>"
 _AFTER_NOTIFICATION = re.compile(
     r"^(?:Full transcript available at|Read the output file to retrieve the result): .*",
@@ -143,6 +149,7 @@ def _home() -> Path:
 
 class ClaudeCode(Reader):
     agent = "claude-code"
+    question_tools = ("AskUserQuestion",)
 
     def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
@@ -175,6 +182,12 @@ class ClaudeCode(Reader):
         self.note_time(record.get("timestamp"))
         if string(record.get("agentId")).startswith(_HOUSEKEEPING_AGENTS):
             return
+        if entrypoint := string(record.get("entrypoint")):
+            session.is_scripted = entrypoint.startswith(_SCRIPTED)
+        if "parentUuid" in record and not record.get("isSidechain"):
+            yield _link(record)
+        elif record.get("rewound") is True and "leafUuid" in record:
+            yield Linked(parent=string(record["leafUuid"]))
         if kind in ("user", "assistant"):
             yield from self._turn(record, kind)
         elif kind == "attachment":
@@ -184,6 +197,9 @@ class ClaudeCode(Reader):
                 yield from self._prompt(record, text_of(queued.get("prompt")))
         elif kind not in _BOOKKEEPING:
             yield Unknown(kind)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        return quoted_answers(arguments, output)
 
     def _turn(self, record: Record, role: str) -> Iterator[Event]:
         message = mapping(record.get("message"))
@@ -213,7 +229,8 @@ class ClaudeCode(Reader):
                 result = Returned(f"{self._key(record, call_id)}#{number}", call_id, output)
                 call = self._calls.pop(call_id, None)
                 if block.get("is_error"):
-                    yield result._replace(failed=not output.startswith(_NEVER_RUN))
+                    failed = not output.startswith(_NEVER_RUN)
+                    yield result._replace(failed=failed, reason=reason_in(output, REFUSAL))
                 else:
                     yield self._prose(call, result) if call else result
 
@@ -239,29 +256,32 @@ class ClaudeCode(Reader):
         return (folder / name).exists() or any(folder.glob(f"*/subagents/{name}"))
 
     def _prompt(self, record: Record, text: str) -> Iterator[Event]:
-        key, text = self._key(record, text), without(text, *_ADDED).strip()
+        key, text = self._key(record, text), typed_part(text).strip()
         if _NOTIFICATION in text:
             report = text.partition("<result>")[2].rpartition("</result>")[0]
-            has_file = self._has_own_file(_inside(text, "task-id"))
+            has_file = self._has_own_file(inside(text, "task-id"))
             text = _AFTER_NOTIFICATION.sub("", without(text, "task-notification")).strip()
             if report.strip() and not has_file:
                 yield Said(f"{key}#report" if text else key, "assistant", report, REPORT)
                 if not text:
                     return
         if text.startswith("<bash-input>"):
-            yield Called(key, _USERS_SHELL, "Bash", {"command": _inside(text, "bash-input")})
+            yield Called(key, _USERS_SHELL, "Bash", {"command": inside(text, "bash-input")})
         elif text.startswith(("<bash-stdout>", "<bash-stderr>")):
-            output = _inside(text, "bash-stdout") + "\n" + _inside(text, "bash-stderr")
+            output = inside(text, "bash-stdout") + "\n" + inside(text, "bash-stderr")
             yield Returned(key, _USERS_SHELL, output)
         elif text.startswith("<command-name>"):
-            name, arguments = _inside(text, "command-name"), _inside(text, "command-args")
+            name, arguments = inside(text, "command-name"), inside(text, "command-args")
             # A slash command says something only through its arguments.
             if arguments.strip():
                 yield Said(key, "user", f"{name} {arguments}")
         elif text.startswith(_CARRIED_PLAN):
             plan = _AFTER_PLAN.sub("", text.removeprefix(_CARRIED_PLAN))
+            plan, _, feedback = plan.partition(_PLAN_FEEDBACK)
             yield Said(key, "assistant", plan, PLAN)
-        elif not text or text.startswith(_NOT_THE_USERS) or record.get("promptSource") == "system":
+            if words := answers_text([("Approved the plan", feedback)]):
+                yield Said(f"{key}#answer", "user", words, ANSWER)
+        elif not text or text.startswith(NOT_THE_USERS) or _is_the_programs(record):
             yield Dropped(key)
         else:
             yield Said(key, "user", text)
@@ -271,8 +291,23 @@ class ClaudeCode(Reader):
         return key_of(record.get("uuid"), record.get("timestamp"), content)
 
 
-def _inside(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
+def _link(record: Record) -> Linked:
+    """A rewind writes nothing: the next prompt names an earlier parent.
+
+    Parallel calls and the program's own records branch off too, so only a prompt starts a step.
+    """
+    is_prompt = record.get("type") == "user" and not (
+        record.get("isMeta") or record.get("isCompactSummary")
+    )
+    if is_prompt:
+        blocks = mappings(mapping(record.get("message")).get("content"))
+        is_prompt = all(block.get("type") != "tool_result" for block in blocks)
+    return Linked(string(record.get("uuid")), string(record["parentUuid"]), is_prompt)
+
+
+def _is_the_programs(record: Record) -> bool:
+    sender = mapping(record.get("origin")).get("kind")
+    return record.get("promptSource") == "system" or sender in _OTHER_SENDERS
 
 
 CLAUDE_CODE = Agent(

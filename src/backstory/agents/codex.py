@@ -5,8 +5,12 @@ text and the prompts before it, back to the first session of the family, and any
 text and the prompt it answers.
 """
 
+import json
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from backstory import limits
@@ -21,21 +25,28 @@ from backstory.agents.agent import (
     plain_server,
 )
 from backstory.agents.events import (
+    ANSWER,
+    PLAN,
     Called,
     Dropped,
     Event,
+    Linked,
     Reader,
     Record,
     Returned,
     Said,
+    Undone,
     Unknown,
     decoded,
     digest,
+    inside,
     mapping,
+    mappings,
     string,
     text_of,
 )
 from backstory.agents.hook_events import HookDialect, ToolResult, outcome_in
+from backstory.agents.words import Answers, answers_text, explained, questions_in
 from backstory.checkout.remotes import normalise_remote
 
 _BOOKKEEPING = (
@@ -63,13 +74,23 @@ _CONTEXT = re.compile(
     r"|Warning: (?:apply_patch was requested|The maximum number of unified exec))",
     re.DOTALL,
 )
-# An editor puts its open files and selection before this line.
-_REQUEST = "## My request for Codex:"
+# An editor or the desktop app puts its open files, selection and attachments before this line.
+_REQUEST = re.compile(r"## My request(?: for \w+)?:")
+_WRAPPER = re.compile(r"\s*(?:# [^\n]*:\s*\n|<[\w-]+[ >]|## My request)")
+_COMMENTS = re.compile(r"^# [\w ]{0,40}comments:\n(?:(?!# ).*\n)*", re.MULTILINE)
+_NOT_TYPED = ("<heartbeat>", "<in-app-browser-context", "# Files mentioned by the user:")
+# An approved plan is sent as a prompt.
+_CARRIED_PLAN = re.compile(
+    r"PLEASE IMPLEMENT THIS PLAN:\n|A previous agent produced the plan below [^\n]*\n"
+)
+_QUESTION_REPLY = "send_user_message_question_reply"
+_SCRIPTED = ("codex_exec", "codex_sdk")
 # Subagents that Codex starts for its own purposes, such as approving a command.
 _HOUSEKEEPING = ("guardian", "compact", "memory_consolidation")
 _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _SCRIPT_TOOL = "exec"
-_ROLLOUT = re.compile(r"rollout-[\d-]{10}T[\d-]{8}-([0-9a-f-]{36})")
+# The thread's id and, in a file that an undo started, an id of its own.
+_ROLLOUT = re.compile(r"rollout-[\d-]{10}T[\d-]{8}-([0-9a-f-]{36})(?:_([0-9a-f-]{36}))?")
 
 
 def _settings() -> Settings:
@@ -122,6 +143,7 @@ class CodexHooks(HookDialect):
 
 class Codex(Reader):
     agent = "codex"
+    question_tools = ("request_user_input",)
     _last_reply = Said("", "", "")
 
     @staticmethod
@@ -135,6 +157,24 @@ class Codex(Reader):
         is_bare = record.get("type") in _CALLS or "record_type" in record
         return is_bare or ("payload" in record and record.get("type") in kinds)
 
+    @staticmethod
+    def earlier_files(path: Path) -> list[Path]:
+        named = _ROLLOUT.match(path.name)
+        if not named or not named[2]:
+            return []
+        # They are filed by day, until they are archived.
+        top = next((up for up in path.parents[:4] if up.name == "sessions"), path.parent)
+        found = (file for file in top.rglob(f"rollout-*-{named[1]}*") if file.name < path.name)
+        return sorted(found, key=lambda file: file.name)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        given, found = mapping(mapping(decoded(output)).get("answers")), []
+        for question in questions_in(arguments):
+            text = text_of(mapping(given.get(string(question.get("id")))).get("answers"))
+            text = re.sub(r"(?m)^(?:user_note: |None of the above\n)", "", text)
+            found.append(explained(question, "(secret)" if question.get("isSecret") else text))
+        return found
+
     def events(self, record: Record) -> Iterator[Event]:
         marks, ordinal = self.session.marks, record.get("ordinal")
         if "family" not in marks:
@@ -144,8 +184,28 @@ class Codex(Reader):
         if "housekeeping" in marks:
             turns = (event for event in events if isinstance(event, Said | Called))
             yield from (Dropped(turn.key, self.session.thread) for turn in turns)
-        elif not isinstance(ordinal, int) or ordinal >= int(marks.get("first_own", 0)):
+        elif not isinstance(ordinal, int):
             yield from events
+        elif ordinal >= int(marks.get("first_own", 0)):
+            yield from self._placed(record, ordinal, events)
+
+    def _placed(self, record: Record, ordinal: int, events: list[Event]) -> Iterator[Event]:
+        """An undo starts a new file, whose header says where it leaves an earlier one."""
+        named = self._named
+        if named and named[2] and record.get("type") == "session_meta":
+            base = mapping(mapping(record.get("payload")).get("history_base"))
+            end = base.get("end_ordinal_exclusive")
+            if not base:
+                yield Undone(steps=sys.maxsize)
+            elif isinstance(end, int):
+                yield Linked(parent=f"{base.get('thread_id')}:{end - 1}")
+        yield from events
+        if named:
+            yield Linked(f"{named[2] or named[1]}:{ordinal}", starts_step=False)
+
+    @cached_property
+    def _named(self) -> re.Match[str] | None:
+        return _ROLLOUT.match(self.path.name)
 
     def _events(self, record: Record) -> Iterator[Event]:
         kind, payload = string(record.get("type")), mapping(record.get("payload"))
@@ -164,6 +224,11 @@ class Codex(Reader):
                 yield from self._prompt(item.get("content"))
             elif payload.get("type") == "item_completed":
                 yield from self._step(item)
+            elif payload.get("type") == "thread_rolled_back":
+                self.session.marks["undone"] = ""
+                yield Undone(
+                    steps if type(steps := payload.get("num_turns")) is int and steps > 0 else 0
+                )
         elif kind == "compacted":
             # The summary is first recorded as if it were a reply.
             summary = self._last_reply.text.strip()
@@ -189,6 +254,8 @@ class Codex(Reader):
             session.branch = string(mapping(meta.get("git")).get("branch"))
             url = string(mapping(meta.get("git")).get("repository_url"))
             session.repository = normalise_remote(url[: limits.NAME_CHARACTERS]) or ""
+            is_exec = meta.get("source") == "exec" or meta.get("thread_source") == "automation"
+            session.is_scripted = is_exec or string(meta.get("originator")).startswith(_SCRIPTED)
             self._note_parent(meta)
         session.folder = session.folder or string(meta.get("cwd"))
         if "prompt" not in session.marks:
@@ -243,20 +310,67 @@ class Codex(Reader):
             yield Unknown(kind)
 
     def _prompt(self, content: object) -> Iterator[Event]:
-        parts = map(text_of, content if isinstance(content, list) else [content])
+        parts = [*map(text_of, content if isinstance(content, list) else [content])]
         text = "\n".join(part for part in parts if part and not _CONTEXT.match(part))
         # Each prompt is recorded twice, as an event and as an item, in either order.
         words, marks = digest("".join(text.split())), self.session.marks
-        if text.strip() and marks.get("unanswered") != words:
+        if not text.strip():
+            yield from self._wordless(content, "".join(parts).strip())
+            return
+        was_undone = marks.pop("undone", None) is not None
+        if marks.get("unanswered") != words:
             marks["prompt"] = self._answer_key(words)
             marks["unanswered"] = words
             marks.pop("script", None)
-            yield Said(marks["prompt"], "user", text.rpartition(_REQUEST)[2])
+        elif not was_undone:
+            return
+        else:
+            # Sent again as it was, so it has the same key, and its mark must be looked at again.
+            yield Undone(steps=0)
+        yield Linked()
+        if plan := _CARRIED_PLAN.match(text):
+            yield Said(marks["prompt"], "assistant", text[plan.end() :], PLAN)
+        elif request := request_in(text):
+            yield Said(marks["prompt"], "user", request)
+        else:
+            yield Dropped(marks["prompt"])
+
+    def _wordless(self, content: object, context: str) -> Iterator[Event]:
+        """An undo counts a late answer, or an image alone, as a prompt."""
+        if context.startswith(f"<{_QUESTION_REPLY}>"):
+            replies = _listed(context, _QUESTION_REPLY)
+            text = answers_text(
+                (string(r.get("question")), string(r.get("answer"))) for r in replies
+            )
+            key = digest(self.session.marks.get("prompt"), _QUESTION_REPLY, text)
+            yield Linked(key)
+            yield Said(key, "user", text, ANSWER)
+        elif any(part.get("type") == "input_image" for part in mappings(content)):
+            yield Linked()
 
     def _answer_key(self, content: object) -> str:
         marks = self.session.marks
         marks.pop("unanswered", None)
         return digest(marks.get("prompt") or marks["family"], content)
+
+
+def request_in(prompt: str) -> str:
+    """What the person wrote, with their comments on a diff or a reply."""
+    # The short heading could be the person's own.
+    is_wrapped = "## My request for " in prompt or _WRAPPER.match(prompt)
+    if not is_wrapped or not (heading := _REQUEST.search(prompt)):
+        return "" if prompt.lstrip().startswith(_NOT_TYPED) else prompt
+    context, request = prompt[: heading.start()], prompt[heading.end() :]
+    notes = _listed(context, "response-annotations")
+    noted = answers_text((string(one.get("text")), string(one.get("annotation"))) for one in notes)
+    parts = [*_COMMENTS.findall(context), noted, request]
+    return "\n\n".join(filter(None, map(str.strip, parts)))
+
+
+def _listed(text: str, tag: str) -> list[Record]:
+    with suppress(ValueError, RecursionError):
+        return mappings(json.loads(inside(text, tag)))
+    return []
 
 
 def _step_of(item: Record) -> tuple[str, object, str] | None:

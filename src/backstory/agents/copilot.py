@@ -32,6 +32,7 @@ from backstory.agents.events import (
     text_of,
 )
 from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
+from backstory.agents.words import Answers, reason_in
 
 _EXIT_STATUS = re.compile(r"(?:exited|completed) with (?:exit )?code (-?\d+)")
 _CAMEL_CASE = {
@@ -54,6 +55,12 @@ _SUBJECTS = (
     "skill",
     "permission",
     "abort",
+)
+_ANSWER = re.compile(r"User (?:selected|responded):(.*)", re.DOTALL)
+_REFUSAL = re.compile(
+    r"(?:The user rejected this tool call|Plan not approved)\. User feedback:"
+    r"(.*?)(?:\n\nPlease update the plan based on this feedback and try again\.)?",
+    re.DOTALL,
 )
 _FROM_HOOKS = re.compile(r'\n\nTool "[^"\n]+" \w+\. Additional guidance from ')
 
@@ -155,6 +162,8 @@ class Copilot(Reader):
     """A log of events, in which those of subagents are mixed with their parent's."""
 
     agent = "copilot"
+    deletes_undone_turns = True
+    question_tools = ("ask_user",)
 
     @staticmethod
     def places() -> list[Path]:
@@ -190,11 +199,14 @@ class Copilot(Reader):
         elif kind == "tool.execution_complete":
             result, error = mapping(data.get("result")), mapping(data.get("error"))
             output = _FROM_HOOKS.split(text_of([result.get("content"), error.get("message")]))[0]
-            yield Returned(
-                key, call_id, output, bool(outcome_in(output[-100:], _EXIT_STATUS).failed)
-            )
+            failed = bool(outcome_in(output[-100:], _EXIT_STATUS).failed)
+            yield Returned(key, call_id, output, failed, reason=reason_in(output, _REFUSAL))
         elif kind.partition(".")[0] not in _SUBJECTS:
             yield Unknown(kind)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        asked = mapping(arguments)
+        return [(string(asked.get("question") or asked.get("message")), reason_in(output, _ANSWER))]
 
 
 COPILOT = Agent(

@@ -33,7 +33,7 @@ _TRANSCRIPTS = "agent-transcripts"
 _TIME = re.compile(
     r"<timestamp>\w+, ([^<(]{1,40}) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>"
 )
-_ADDED = ("timestamp", "user_info", "system_notification", "system_reminder", "attached_files")
+_ADDED = ("timestamp", "user_info", "system_notification", "attached_files")
 # Stands for the model's reasoning.
 _WITHHELD = re.compile(r"^\[REDACTED\]$", re.MULTILINE)
 
@@ -88,6 +88,7 @@ class CursorHooks(HookDialect):
 
 class Cursor(Reader):
     agent = "cursor"
+    deletes_undone_turns = True
 
     @staticmethod
     def places() -> list[Path]:

@@ -16,7 +16,8 @@ from backstory.limits import NESTING, check_nesting, too_deep
 
 Record = dict[str, Any]
 
-PLAN, REPORT = "plan", "report"
+# A plan that was approved, a subagent's report, and the person's reply to a question or a call.
+PLAN, REPORT, ANSWER = "plan", "report", "answer"
 
 _DECODER = json.JSONDecoder(strict=False)
 _NOT_BLANK = re.compile(r"\S")
@@ -43,7 +44,7 @@ class Said(NamedTuple):
     key: str
     role: str
     text: str
-    # PLAN or REPORT, for more than an ordinary reply.
+    # PLAN, REPORT or ANSWER, for more than an ordinary prompt or reply.
     kind: str = ""
 
 
@@ -61,14 +62,28 @@ class Returned(NamedTuple):
     call_id: str
     output: str
     failed: bool = False
-    # PLAN or REPORT if the output is the agent's own prose, which then stands in place of the call.
+    # PLAN, REPORT or ANSWER if the output is prose, which then takes the place of the call.
     kind: str = ""
+    # What the person said when they refused the call.
+    reason: str = ""
 
 
-class Withdrawn(NamedTuple):
-    """The turn with this key is not part of the conversation after all, nor is any after it."""
+class Linked(NamedTuple):
+    """Where a record stands in the conversation's tree. The events that follow are its own."""
 
-    key: str
+    id: str = ""
+    # The id of the record before it: empty at the root, and None for whichever came last.
+    parent: str | None = None
+    # Whether the person can go back to just before it, as to a prompt.
+    starts_step: bool = True
+
+
+class Undone(NamedTuple):
+    """The person took back the last few steps, or the step with this record and all after it."""
+
+    steps: int = 0
+    id: str = ""
+    keeps_later: bool = False
 
 
 class Dropped(NamedTuple):
@@ -83,7 +98,7 @@ class Unknown(NamedTuple):
     kind: str
 
 
-Event = Said | Called | Returned | Withdrawn | Dropped | Unknown
+Event = Said | Called | Returned | Linked | Undone | Dropped | Unknown
 
 
 @dataclass
@@ -105,6 +120,10 @@ class ReaderState:
     touched: tuple[str, ...] = ()
     # Ids of calls to Backstory whose results may yet arrive.
     own_calls: tuple[str, ...] = ()
+    # A program is giving the prompts.
+    is_scripted: bool = False
+    # The ids of the last few records, one of which the next will follow unless there is a rewind.
+    latest: tuple[str, ...] = ()
     # Release 0.1 has read the file, and made keys from its name where it had no header.
     is_keyed_by_name: bool = False
 
@@ -120,6 +139,10 @@ class Reader(ABC):
     in_project: ClassVar[tuple[str, ...]] = ()
     # Whether its transcripts are copies of other agents', under the same threads.
     saves_copies: ClassVar[bool] = False
+    # Whether an undo takes turns out of the transcript, and leaves no record of it.
+    deletes_undone_turns: ClassVar[bool] = False
+    # The tools with which the agent asks the person something. See `answers`.
+    question_tools: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, path: Path, session: ReaderState) -> None:
         self.path = path
@@ -138,6 +161,19 @@ class Reader(ABC):
     @abstractmethod
     def events(self, record: Record) -> Iterator[Event]:
         """Also brings the session up to date, before each event that depends on it."""
+
+    @staticmethod
+    def earlier_files(path: Path) -> list[Path]:
+        """Those that hold the same conversation up to this one, oldest first."""
+        return []
+
+    def answers(self, arguments: object, output: str) -> list[tuple[str, str]]:
+        """Each question in a call of one of the `question_tools`, with the person's answer."""
+        return []
+
+    @property
+    def thread(self) -> str:
+        return self.session.thread or self.path.name.partition(".")[0]
 
     @property
     def is_settled(self) -> bool:
@@ -224,6 +260,10 @@ def digest(*parts: object) -> str:
 def key_of(identifier: object, *context: object) -> str:
     """A UUID stands alone. Any other id may recur in another conversation."""
     return str(identifier) if _UUID.fullmatch(string(identifier)) else digest(identifier, *context)
+
+
+def inside(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]
 
 
 def without(text: str, *tags: str) -> str:

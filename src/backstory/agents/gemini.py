@@ -28,13 +28,14 @@ from backstory.agents.events import (
     Called,
     Dropped,
     Event,
+    Linked,
     Reader,
     ReaderState,
     Record,
     Returned,
     Said,
+    Undone,
     Unknown,
-    Withdrawn,
     contents,
     decoded,
     digest,
@@ -46,6 +47,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
+from backstory.agents.words import Answers, explained, questions_in, reason_in
 
 _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}
 _NOTICES = ("info", "error", "warning")
@@ -53,11 +55,21 @@ _SUMMARY = "<state_snapshot>"
 # Files that the user names with @ are appended to the prompt after this line.
 REFERENCED_FILES = "--- Content from referenced files ---"
 _ADDED = ("state_snapshot", "session_context", "hook_context", "loaded_context")
-_SCRIPTED = (
+_CANNED = (
     "Got it. Thanks for the additional context!",
     "Got it. Thanks for the context!",
     "System: Please continue.",
     "Please continue.",
+)
+_NOTICE_STARTS = (
+    "This is the Gemini CLI. We are setting up the context",
+    "A previously backgrounded execution has completed",
+    "System: Potential loop detected",
+)
+# What is typed while the agent works comes with instructions for the model.
+_STEERING = re.compile(r"User (?:steering update|hints):\n<user_input>(.*)</user_input>", re.DOTALL)
+_REFUSAL = re.compile(
+    r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored at: .*", re.DOTALL
 )
 _PROCESS_GROUP = re.compile(r"^Process Group PGID: .*", re.MULTILINE)
 _EXIT_STATUS = re.compile(r"^Exit Code: (-?\d+)$", re.MULTILINE)
@@ -136,6 +148,7 @@ class GeminiHooks(HookDialect):
 
 class Gemini(Reader):
     agent = "gemini"
+    question_tools = ("ask_user",)
 
     def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
@@ -161,7 +174,7 @@ class Gemini(Reader):
 
     def events(self, record: Record) -> Iterator[Event]:
         if "$rewindTo" in record:
-            yield Withdrawn(self._key(record["$rewindTo"]))
+            yield Undone(id=self._key(record["$rewindTo"]))
         elif "$set" in record:
             # The history is rewritten to shorten it, so only what is newer can add anything.
             messages = mappings(mapping(record["$set"]).get("messages"))
@@ -180,6 +193,11 @@ class Gemini(Reader):
                 self._since_summary.clear()
         else:
             yield from self._message(record)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        given = mapping(mapping(decoded(output.strip())).get("answers"))
+        numbered = enumerate(questions_in(arguments))
+        return [explained(one, string(given.get(str(number)))) for number, one in numbered]
 
     def _begin(self, header: Record) -> None:
         session, started = self.session, header.get("startTime") or header.get("start_time")
@@ -209,7 +227,9 @@ class Gemini(Reader):
         elif self._since_summary or (kind == "user" and text.lstrip().startswith(_SUMMARY)):
             self._since_summary.append(key)
         words = without(text, *_ADDED).partition(REFERENCED_FILES)[0].strip()
-        if words in _SCRIPTED or (text and not words):
+        words = steering[1] if (steering := _STEERING.match(words)) else words
+        yield Linked(key)
+        if words in _CANNED or words.startswith(_NOTICE_STARTS) or (text and not words):
             yield Dropped(key)
         else:
             yield Said(key, _ROLES[kind], words)
@@ -233,7 +253,8 @@ def _call(key: str, call: Record) -> Iterator[Event]:
         response = mapping(mapping(part.get("functionResponse")).get("response"))
         texts += [text_of(response.get(name)) for name in ("output", "content", "error")]
     output, failed = outcome_of(text_of(texts) or string(call.get("resultDisplay")))
-    yield Returned(key, key, output, bool(failed))
+    reason = reason_in(output, _REFUSAL) if tool == "exit_plan_mode" else ""
+    yield Returned(key, key, output, bool(failed), reason=reason)
 
 
 def outcome_of(output: str) -> ToolResult:

@@ -1,6 +1,7 @@
 """OpenCode: messages made of parts, in a database or as `opencode export` gives them."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from backstory.agents.agent import (
 from backstory.agents.events import (
     Called,
     Event,
+    Linked,
     Reader,
     Record,
     Returned,
     Said,
+    Undone,
     Unknown,
     digest,
     mapping,
@@ -28,6 +31,7 @@ from backstory.agents.events import (
     text_of,
 )
 from backstory.agents.hook_events import HookDialect
+from backstory.agents.words import Answers, quoted_answers, reason_in
 
 _UNSPOKEN = (
     "agent",
@@ -41,6 +45,11 @@ _UNSPOKEN = (
     "step-start",
     "subtask",
     "text",
+)
+_REFUSAL = re.compile(
+    r"(?:Error: )?The user rejected permission to use this specific tool call"
+    r" with the following feedback: (.*)",
+    re.DOTALL,
 )
 
 
@@ -70,6 +79,8 @@ class OpenCodeHooks(HookDialect):
 
 class OpenCode(Reader):
     agent = "opencode"
+    deletes_undone_turns = True
+    question_tools = ("question",)
 
     @staticmethod
     def places() -> list[Path]:
@@ -85,8 +96,17 @@ class OpenCode(Reader):
         about, session = mapping(record.get("info")), self.session
         session.thread, session.parent = string(about.get("id")), string(about.get("parentID"))
         session.folder = string(about.get("directory"))
+        # `opencode run` has nobody to ask.
+        rules = mappings(about.get("permission"))
+        denied = {string(rule.get("permission")) for rule in rules if rule.get("action") == "deny"}
+        session.is_scripted = {"question", "plan_enter"} <= denied and not session.parent
+        # Undone messages are deleted only at the next prompt, so that they can be redone.
+        first_undone = mapping(about.get("revert")).get("messageID")
         for message in mappings(record.get("messages")):
             info = mapping(message.get("info"))
+            if first_undone and info.get("id") == first_undone:
+                session.marks["undone"] = ""
+            yield Linked()
             self.note_time(mapping(info.get("time")).get("created"))
             role = string(info.get("role"))
             if role not in ("user", "assistant"):
@@ -94,6 +114,11 @@ class OpenCode(Reader):
             # On a user's message, `summary` is a list of changes.
             elif info.get("summary") is not True:
                 yield from _message(role, mapping(info.get("time")), mappings(message.get("parts")))
+            if "undone" in session.marks:
+                yield Undone(steps=1)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        return quoted_answers(arguments, output)
 
 
 def _message(role: str, times: Record, parts: list[Record]) -> Iterator[Event]:
@@ -112,7 +137,9 @@ def _message(role: str, times: Record, parts: list[Record]) -> Iterator[Event]:
         elif kind == "tool" and state.get("status") != "pending":
             yield Called(key, key, string(part.get("tool")), state.get("input"))
             failed = bool(mapping(state.get("metadata")).get("exit"))
-            yield Returned(key, key, text_of([state.get("output"), state.get("error")]), failed)
+            output = text_of([state.get("output"), state.get("error")])
+            reason = reason_in(string(state.get("error")), _REFUSAL)
+            yield Returned(key, key, output, failed, reason=reason)
         elif kind != "tool" and kind not in _UNSPOKEN:
             yield Unknown(kind)
 

@@ -8,7 +8,9 @@ from backstory.agents.agent import Agent, InstructionFiles, folder_in
 from backstory.agents.events import (
     PLAN,
     Called,
+    Dropped,
     Event,
+    Linked,
     Reader,
     ReaderState,
     Record,
@@ -23,14 +25,18 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.gemini import REFERENCED_FILES, outcome_of
+from backstory.agents.words import Answers, explained, questions_in
 
 # Any other kind of `user` record is the program's: a notification, a timer, a goal.
 _TYPED = (None, "mid_turn_user_message")
+_ANSWERED = "User has provided the following answers:"
+_HOOK_CONTEXT = "qwen:user-prompt-submit-context"
 _EMPTY_FIELD = re.compile(r"^(?:Directory: \(root\)|(?:Error|Signal): \(none\))\n", re.MULTILINE)
 
 
 class Qwen(Reader):
     agent = "qwen"
+    question_tools = ("ask_user_question",)
 
     def __init__(self, path: Path, session: ReaderState) -> None:
         super().__init__(path, session)
@@ -57,14 +63,31 @@ class Qwen(Reader):
         parts = mappings(mapping(record.get("message")).get("parts"))
         text = text_of(parts)
         key = key_of(record.get("uuid"), record.get("timestamp"), parts)
+        if "parentUuid" in record and not session.parent:
+            is_prompt = kind == "user" and record.get("subtype") is None
+            starts_step = is_prompt or record.get("subtype") == "rewind"
+            yield Linked(string(record.get("uuid")), string(record["parentUuid"]), starts_step)
         if kind == "assistant":
             yield Said(key, kind, text)
+        elif record.get("provenance") == "mod_prompt":
+            yield Dropped(key)
         elif kind == "user" and record.get("subtype") in _TYPED:
-            yield Said(key, kind, without(text, "system-reminder").partition(REFERENCED_FILES)[0])
+            shown = string(mapping(record.get("systemPayload")).get("displayText"))
+            typed = without(shown or text, _HOOK_CONTEXT).partition(REFERENCED_FILES)[0]
+            yield Said(key, kind, typed)
         elif kind not in ("user", "tool_result", "system"):
             yield Unknown(kind)
         for number, part in enumerate(parts):
             yield from self._tool(f"{key}#{number}", part)
+
+    def answers(self, arguments: object, output: str) -> Answers:
+        """Each is listed under its question's header."""
+        questions = {string(one.get("header")): one for one in questions_in(arguments)}
+        if not questions or not output.startswith(_ANSWERED):
+            return []
+        _, *parts = re.split(rf"\n\*\*({'|'.join(map(re.escape, questions))})\*\*: ", output)
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        return [explained(questions[header], answer.strip()) for header, answer in pairs]
 
     def _tool(self, key: str, part: Record) -> Iterator[Event]:
         if call := mapping(part.get("functionCall")):

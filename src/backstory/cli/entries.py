@@ -224,14 +224,15 @@ def _conversation(reply: Reply) -> None:
 def _conversation_turns(turns: list[Reply], margin: str) -> None:
     """A step takes one line; `show` with its number has the rest."""
     for turn in turns:
+        marks = "".join(f" ({name})" for name in ("failed", "withdrawn") if turn.get(name))
         if turn["turn"] == "subagent":
             click.echo(styled(f"\n{margin}  Subagent {turn['thread']}", bold=True))
             _conversation_turns(turn["turns"], f"{margin}    ")
         elif turn["turn"] in STEPS:
             first, *rest = turn["content"].strip().splitlines()
             line = f"{margin}  #{turn['id']} {rendering.preview(first)}{' …' * bool(rest)}"
-            click.echo(styled(line + " (failed)" * bool(turn.get("failed")), dim=True))
+            click.echo(styled(line + marks, dim=True))
         else:
             name = _TURN_LABELS.get(turn["turn"]) or turn.get("author", "Said")
-            click.echo(styled(f"\n{margin}#{turn['id']} {name}", fg="cyan", bold=True))
+            click.echo(styled(f"\n{margin}#{turn['id']} {name}{marks}", fg="cyan", bold=True))
             click.echo(textwrap.indent(plain(turn["content"]), f"{margin}  "))

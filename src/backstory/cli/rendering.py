@@ -67,6 +67,8 @@ def marked(snippet: str) -> str:
 
 
 def staleness(entry: Reply) -> None:
+    if entry.get("withdrawn"):
+        click.echo(styled("  withdrawn: taken back by a rewind or an undo", fg="red"))
     if revert := entry.get("revertedBy"):
         number = f" (#{revert['id']})" if "id" in revert else ""
         click.echo(styled(f"  reverted by {revert['sourceId'][:10]}{number}", fg="red"))

@@ -172,6 +172,8 @@ def _transcripts_report(reply: Reply) -> None:
         say(f"Files that are not transcripts, skipped: {reply['otherFiles']:,}.")
     if reply["unknownRecords"]:
         say(f"Records of unknown kinds, skipped: {_counts(reply['unknownRecords'])}.")
+    if turns := reply.get("withdrawnTurns"):
+        say(f"Turns that were taken back, marked as withdrawn: {turns:,}.")
     if turns := reply.get("offTheRecordTurns"):
         say(f"Turns off the record, skipped: {turns:,}.")
     if reply["excludedTurns"]:

@@ -126,6 +126,7 @@ def _turn(turn: Turn) -> Reply:
         "title": entry.title,
         "content": entry.content,
         "failed": (entry.metadata or {}).get("failed"),
+        "withdrawn": (entry.metadata or {}).get("withdrawn"),
     }
     return without_nulls(reply)
 

@@ -28,6 +28,7 @@ class TranscriptCounts(NamedTuple):
     unknown_records: dict[str, int]
     own_calls: int
     off_the_record: int
+    withdrawn: int
     repaired: int
 
 

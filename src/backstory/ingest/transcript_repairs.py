@@ -4,30 +4,37 @@ The importer replaces a turn's text when it has changed. This does the rest, in 
 its id, and what a person has made of it.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
 
-from backstory.agents.events import Dropped
+from backstory.agents.transcripts.branches import Rewind
+from backstory.agents.transcripts.formats import READERS
+from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.agents.transcripts.turns import ORIGIN
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput
-from backstory.model import Checkpoint, Draft, Entry, SourceItem
+from backstory.model import Checkpoint, Draft, Entry, JournalRecord, SourceItem
+from backstory.sources.own_export import TOMBSTONES
 from backstory.store import Store
 from backstory.text.times import now
 
 _CHANGE = "import"
-_OWN_METADATA = ("agent", "branch", "failed", "parent_thread", "turn")
+# The importer stores all that came before a record, and this one changes nothing.
+_END_OF_BATCH = JournalRecord(TOMBSTONES, {"items": []})
+_OWN_METADATA = ("agent", "branch", "failed", "parent_thread", "scripted", "turn", "withdrawn")
 
 
 class Repairs:
-    def __init__(self, store: Store, dropped: list[Dropped], redact: bool) -> None:
-        """The reading adds to `dropped` as it goes."""
+    def __init__(self, store: Store, reading: TranscriptPass, redact: bool) -> None:
         self._store = store
-        self._dropped = dropped
+        # The reading adds to both as it goes.
+        self._dropped, self._rewinds = reading.dropped, reading.rewinds
         self._cleaner = Cleaner(redact)
         self.count = 0
+        self.withdrawn = 0
 
     def made_for(self, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
         """The same items, each stretch of them once the journal is ready for it."""
@@ -36,9 +43,49 @@ class Repairs:
             stretch.append(item)
             if isinstance(item, Checkpoint):
                 self._repair([draft for draft in stretch if isinstance(draft, Draft)])
-                yield from stretch
+                yield from stretch[:-1]
                 stretch.clear()
+                if self._rewinds:
+                    # Between the turns and their checkpoint, so that a killed pass does it again.
+                    yield _END_OF_BATCH
+                    self._mark_withdrawn()
+                yield item
         yield from stretch
+
+    def _mark_withdrawn(self) -> None:
+        while self._rewinds:
+            rewind = self._rewinds.pop(0)
+            with self._store.writing():
+                turns = self._turns_in(rewind.thread, rewind)
+                before = [(turn.metadata or {}).get("withdrawn") for turn in turns]
+                marks = [self._mark(one, rewind.withdraws(one.source_id or "")) for one in turns]
+                if any(before) or any(marks):
+                    self._mark_subagents(rewind, [turn.timestamp for turn in turns], marks)
+
+    def _mark_subagents(self, rewind: Rewind, times: list[str], marks: list[bool]) -> None:
+        """Their turns stand or fall with the turn that started them."""
+        for thread in self._store.erasure.with_subthreads(rewind.thread) - {rewind.thread}:
+            turns = self._turns_in(thread, rewind)
+            if turns and (place := bisect_right(times, turns[0].timestamp)):
+                for turn in turns:
+                    self._mark(turn, marks[place - 1])
+
+    def _turns_in(self, thread: str, rewind: Rewind) -> list[Entry]:
+        found = self._store.entries.get_many([*self._store.projects.in_threads([thread])]).values()
+        turns = (one for one in found if one.origin == ORIGIN and not one.deleted_at)
+        own = (turn for turn in turns if (turn.metadata or {}).get("agent") == rewind.agent)
+        return sorted(own, key=lambda turn: (turn.timestamp, turn.id))
+
+    def _mark(self, turn: Entry, is_withdrawn: bool | None) -> bool:
+        """None leaves it as it is. Returns how it then stands."""
+        metadata = dict(turn.metadata or {})
+        was_withdrawn = bool(metadata.pop("withdrawn", False))
+        if is_withdrawn is None or is_withdrawn == was_withdrawn:
+            return was_withdrawn
+        metadata |= {"withdrawn": True} if is_withdrawn else {}
+        self._store.entries.update(turn.id, {"metadata": metadata})
+        self.withdrawn += is_withdrawn
+        return is_withdrawn
 
     def _repair(self, drafts: list[Draft]) -> None:
         store, dropped = self._store, dict(self._dropped)
@@ -63,6 +110,11 @@ class Repairs:
         keeps_text = is_copy or is_edited
         if keeps_text:
             draft.source_digest = entry.source_digest
+        about = draft.metadata or {}
+        # A turn that an undo deleted stands again once it is back. Any other keeps its mark.
+        is_back = not is_copy and READERS[about["agent"]].deletes_undone_turns
+        if (entry.metadata or {}).get("withdrawn") and not is_back:
+            draft.metadata = about | {"withdrawn": True}
         if is_copy or not self._changes(entry, draft, keeps_text):
             return
         try:

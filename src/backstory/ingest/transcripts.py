@@ -44,7 +44,7 @@ class TranscriptSource(HistorySource):
         Exclusions(store).reopen(ORIGIN, rewound)
         self._placement = Placement(store, context.projects, off_the_record=off_the_record)
         self._reading = TranscriptPass(store.sources.checkpoints(ORIGIN), self._placement.locate)
-        self._repairs = Repairs(store, self._reading.dropped, context.redact)
+        self._repairs = Repairs(store, self._reading, context.redact)
         self._path, self._hook_folder = path, here if is_hooks_own else None
         self._files = files = find_transcripts(path, checkout_root(here) or here)
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
@@ -101,6 +101,7 @@ class TranscriptSource(HistorySource):
             unknown_records=dict(reading.unknown),
             own_calls=reading.own_calls,
             off_the_record=self._placement.off_the_record.turns,
+            withdrawn=self._repairs.withdrawn,
             repaired=self._repairs.count,
         )
         hint = f"No transcripts are in {path or 'the usual folders'}. {_READ}" if is_empty else None

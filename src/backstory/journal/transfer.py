@@ -282,6 +282,7 @@ def _ingest_reply(done: Ingested) -> Reply:
             "excludedTurns": reply.pop("excluded", 0),
         }
         optional |= {"offTheRecordTurns": counts.off_the_record, "repaired": counts.repaired}
+        optional["withdrawnTurns"] = counts.withdrawn
     reply |= {name: value for name, value in optional.items() if value}
     return {"warning": advice} | reply if advice else reply
 

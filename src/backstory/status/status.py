@@ -27,6 +27,8 @@ class Status:
     """The defaults say that an entry holds. They also stand for what could not be checked."""
 
     is_superseded: bool = False
+    # A turn that the person took back, by a rewind or an undo.
+    is_withdrawn: bool = False
     # What a decision record says of itself, such as "accepted" or "rejected".
     decision: str | None = None
     content_type: str = "note"
@@ -42,6 +44,7 @@ class Status:
         """What the entry itself tells, without a look at the checkout."""
         return cls(
             is_superseded=bool(entry.superseded_at),
+            is_withdrawn=(entry.metadata or {}).get("withdrawn") is True,
             decision=entry.status,
             content_type=entry.content_type,
         )
@@ -68,7 +71,8 @@ class Status:
 
     @property
     def is_current(self) -> bool:
-        return not self.is_superseded and self.is_accepted and self.has_landed and not self.is_stale
+        was_replaced = self.is_superseded or self.is_withdrawn
+        return not was_replaced and self.is_accepted and self.has_landed and not self.is_stale
 
 
 def landing_of(context: Context, entries: Sequence[Entry]) -> list[Status]:
@@ -123,6 +127,10 @@ def _or_unknown(
 
 def status_fields(status: Status) -> Reply:
     """A status as replies spell it. `entry_reply` gives `supersededBy` and `status`."""
+    return ({"withdrawn": True} if status.is_withdrawn else {}) | _checkout_fields(status)
+
+
+def _checkout_fields(status: Status) -> Reply:
     if landing := status.landing:
         revert = {"id": landing.revert_id, "sourceId": landing.revert}
         return without_nulls(

@@ -1,9 +1,10 @@
 """Reading other tools' SQLite files without ever changing them."""
 
+import json
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -142,8 +143,18 @@ class OpenCodeDatabase:
         )
 
     def session(self, session: str) -> dict[str, Any]:
-        found = self._rows("SELECT id, parent_id, directory FROM session WHERE id = ?", session)
-        return dict(zip(("id", "parentID", "directory"), *found, strict=True)) if found else {}
+        """Under the names that `opencode export` uses. Older releases lack some columns."""
+        rows = self._connection.execute("SELECT * FROM session WHERE id = ?", (session,))
+        row = next(rows, None)
+        found = (
+            dict(zip((name for name, _ in rows.get_description()), row, strict=True)) if row else {}
+        )
+        about = {"id": found.get("id"), "parentID": found.get("parent_id")}
+        about["directory"] = found.get("directory")
+        for name in ("revert", "permission"):
+            with suppress(TypeError, ValueError, RecursionError):
+                about[name] = json.loads(found.get(name, ""))
+        return about
 
     def message_id(self, session: str, position: int) -> str:
         found = self._rows(f"SELECT id {_IN_ORDER} LIMIT 1 OFFSET ?", session, position)

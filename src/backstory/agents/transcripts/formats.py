@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory.agents.catalogue import AGENTS
-from backstory.agents.events import Reader, Record
+from backstory.agents.events import Reader, Record, mappings, string
 from backstory.agents.transcripts.records import DATABASE, MARKDOWN
 from backstory.errors import BackstoryError
 from backstory.sources.files import unreadable
@@ -19,6 +19,25 @@ _SUFFIXES = (".jsonl", ".json", ".jsonl.gz", ".jsonl.zst")
 # Claude Code keeps large tool outputs here, and one may be a copy of a transcript.
 _NOT_SEARCHED = {"tool-results", ".git", "node_modules"}
 _OPENING_BYTES = 256
+# Agents that are not read, by a folder or file name in the path. Most are forks of one that is.
+_OTHER_PATHS = {
+    ".codebuddy": "CodeBuddy",
+    ".gigacode": "GigaCode",
+    ".iflow": "iFlow",
+    ".qoder": "Qoder",
+    ".qoder-cn": "Qoder",
+    ".tabnine": "Tabnine",
+    ".cline": "Cline",
+    "api_conversation_history.json": "Cline",
+    "ui_messages.json": "Cline",
+}
+# The same, by a type of record that only they write.
+_OTHER_TYPES = {
+    "active-leaf": "Qoder",
+    "runtime-config": "Qoder",
+    "workspace-directories": "Qoder",
+    "tabnine": "Tabnine",
+}
 
 
 class Transcript(NamedTuple):
@@ -36,6 +55,18 @@ def is_saved_chat(path: str, text: str) -> bool:
     places = (name for reader in READERS.values() for name in reader.in_project)
     is_in_place = any(f"/{name}/" in f"/{path}/" for name in places)
     return is_in_place or bool(recognise({"markdown": text[:_OPENING_BYTES].lstrip()}))
+
+
+def other_agent(path: str, opening: list[Record]) -> str | None:
+    """The name of the agent that wrote the file, if it is known and has no reader."""
+    # Markdown lies in the project, which may be a worktree in any agent's folder.
+    names = () if path.lower().endswith(MARKDOWN) else Path(path.lower()).parts
+    records = [*opening, *(one for record in opening for one in mappings(record.get("messages")))]
+    found = [
+        *map(_OTHER_PATHS.get, names),
+        *(_OTHER_TYPES.get(string(r.get("type"))) for r in records),
+    ]
+    return next(filter(None, found), None)
 
 
 def find_transcripts(path: Path | None, project: Path | None = None) -> list[Transcript]:

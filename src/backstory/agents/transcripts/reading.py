@@ -5,14 +5,15 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from backstory.agents.events import Dropped, ReaderState
-from backstory.agents.transcripts.formats import READERS, Transcript, recognise
-from backstory.agents.transcripts.records import Line, Records, open_records
-from backstory.agents.transcripts.turns import Locate, TurnBuffer
+from backstory.agents.transcripts.branches import Rewind, rewinds_in
+from backstory.agents.transcripts.formats import READERS, Transcript, other_agent, recognise
+from backstory.agents.transcripts.records import Records, open_records
+from backstory.agents.transcripts.turns import Locate, TurnBuffer, stored_name
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.limits import MB
 from backstory.model import Checkpoint, Problem, SourceItem, origin_of
@@ -22,8 +23,9 @@ from backstory.text.times import stamp
 _STRETCH_BYTES = 1 * MB
 _LONGEST_STRETCH_BYTES = 16 * MB
 _LINES_TO_RECOGNISE = 50
+_LINES_TO_TELL_APART = 6
 # Goes up when files are to be read again, because more is now made of them. 0.1 saved none.
-_EDITION = 2
+_EDITION = 3
 
 State = dict[str, Any]
 
@@ -34,6 +36,7 @@ class TranscriptPass:
         self._locate = locate
         # The threads that were read from an agent's own transcript.
         self._originals = {_thread_in(one) for one in checkpoints.values() if not _is_copy(one)}
+        self._rewound = {_thread_in(one) for one in checkpoints.values() if "has_withdrawn" in one}
         self.files: Counter[str] = Counter()
         self.unknown: Counter[str] = Counter()
         self.own_calls = 0
@@ -43,10 +46,11 @@ class TranscriptPass:
         self.other_files = 0
         # For the caller to act on and clear.
         self.dropped: list[Dropped] = []
+        self.rewinds: list[Rewind] = []
 
     def has_news(self, file: Transcript) -> bool:
         state = self._state(file)
-        is_outdone = self._has_original(state) and not state.get("withdrawn")
+        is_outdone = self._has_original(state) and not state.get("is_replaced")
         return is_outdone or state.get("seen") != [file.size, file.modified]
 
     def is_transcript(self, file: Transcript) -> bool:
@@ -60,7 +64,7 @@ class TranscriptPass:
         """Where its conversation began, going by its first lines. Empty if they do not say."""
         # Reading it in full reports what is wrong with it.
         with suppress(BackstoryError), open_records(Path(file.path)) as records:
-            if agent := _opening_state(records).get("agent"):
+            if agent := _opening_state(file, records).get("agent"):
                 reader = READERS[agent](Path(file.path), ReaderState())
                 for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
                     for record in line.records:
@@ -107,23 +111,48 @@ class TranscriptPass:
         )
 
     def _read(self, file: Transcript, records: Records) -> Generator[SourceItem, None, State]:
-        state = self._state(file)
-        if "offset" not in state or records.fingerprint(state["offset"]) != state["fingerprint"]:
-            state = _opening_state(records)
+        state, earlier = self._state(file), self._checkpoints.get(_name(file), {})
+        is_anew = (
+            "offset" not in state or records.fingerprint(state["offset"]) != state["fingerprint"]
+        )
+        if is_anew:
+            state = _opening_state(file, records)
             if "agent" not in state:
                 self.other_files += bool(state)
                 return state
             state["session"] = {"is_keyed_by_name": self._is_keyed_by_name(file)}
+            if "has_withdrawn" in earlier:
+                state |= {"has_withdrawn": True, "may_be_rewound": True}
         reader = READERS[state["agent"]](Path(file.path), ReaderState(**deepcopy(state["session"])))
         modified = stamp(datetime.fromtimestamp(max(0, file.modified / 1e9), UTC))
         turns = TurnBuffer(reader, self._locate, modified)
+        state = dict(state)
+        # Turns that were stored from past the checkpoint may be gone too.
+        has_changed = state.pop("is_open", False) or (is_anew and "session" in earlier)
+        turns.may_be_rewound = state.get("may_be_rewound", False) or (
+            has_changed and reader.deletes_undone_turns
+        )
         self.files[reader.agent] += 1
         try:
-            yield from self._stretches(file, records, turns, state := dict(state))
+            yield from self._stretches(file, records, turns, state)
+            self._note_rewinds(turns, state)
         finally:
             self.unknown += turns.unknown
             self.own_calls += turns.own_calls
         return state
+
+    def _note_rewinds(self, turns: TurnBuffer, state: State) -> None:
+        reader, session = turns.reader, turns.reader.session
+        if state.pop("may_be_rewound", False) and not state.get("is_replaced"):
+            found = rewinds_in(reader.path, type(reader), is_keyed_by_name=session.is_keyed_by_name)
+            for rewind in found:
+                if rewind.is_complete or "has_withdrawn" in state or any(rewind.turns.values()):
+                    self.rewinds.append(rewind._replace(thread=stored_name(rewind.thread)))
+                    self._rewound.add(rewind.thread)
+                    state["has_withdrawn"] = True
+        if session.parent and session.parent in self._rewound:
+            # It may have been started by a turn that is withdrawn already.
+            self.rewinds.append(Rewind(reader.agent, stored_name(session.parent), {}))
 
     def _stretches(
         self, file: Transcript, records: Records, turns: TurnBuffer, state: State
@@ -139,7 +168,9 @@ class TranscriptPass:
             if is_overdue:
                 turns.stop_waiting()
             if not turns.is_settled or line.is_document:
+                state["is_open"] = True
                 continue
+            state.pop("is_open", None)
             state.update(offset=line.end, line=line.number)
             state["session"] = turns.reader.session.saved()
             # The next record may show a reply to have been a summary.
@@ -152,13 +183,15 @@ class TranscriptPass:
     def _drain(self, records: Records, turns: TurnBuffer, state: State) -> Iterator[SourceItem]:
         if turns.reader.saves_copies:
             state["session"] = turns.reader.session.saved() | {"time": ""}
-            state["withdrawn"] = self._has_original(state)
-        if state.get("withdrawn"):
+            state["is_replaced"] = self._has_original(state)
+        if state.get("is_replaced"):
             turns.drop_all()
         yield from turns.take()
         self.dropped += turns.dropped
         turns.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
+        if turns.may_be_rewound:
+            state["may_be_rewound"] = True
 
 
 def rewound(state: State) -> State:
@@ -166,11 +199,14 @@ def rewound(state: State) -> State:
     return state | {"edition": None}
 
 
-def _opening_state(records: Records) -> State:
+def _opening_state(file: Transcript, records: Records) -> State:
     """Has no agent if the file is not a transcript, or has no whole record yet."""
-    first: Line | None = None
-    for line in islice(records.lines(0, 0), _LINES_TO_RECOGNISE):
-        first = first or line
+    lines = records.lines(0, 0)
+    opening = [*islice(lines, _LINES_TO_TELL_APART)]
+    if other := other_agent(file.path, [record for line in opening for record in line.records]):
+        return {"foreign": f"It is a file of {other}, which is not supported."}
+    first = opening[0] if opening else None
+    for line in islice(chain(opening, lines), _LINES_TO_RECOGNISE):
         if line.records and (reader := recognise(line.records[0])):
             return {"agent": reader.agent, "offset": 0, "line": 0}
     if first and first.fault:

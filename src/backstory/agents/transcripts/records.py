@@ -190,12 +190,13 @@ class Messages:
 
     def fingerprint(self, offset: int) -> int:
         last = self._database.message_id(self._session, offset - 1) if offset else ""
-        return zlib.crc32(last.encode())
+        undone = self._database.session(self._session).get("revert") or ""
+        return zlib.crc32(f"{last}{undone}".encode())
 
     def lines(self, offset: int, number: int) -> Iterator[Line]:
         about, may_change = self._database.session(self._session), False
         for end, message in enumerate(self._database.messages(self._session, offset), offset + 1):
-            info = mapping(decoded(message.data))
+            info = mapping(decoded(message.data)) | {"id": message.id}
             parts = [mapping(decoded(data)) | {"id": id} for id, data in message.parts]
             record = {"info": about, "messages": [{"info": info, "parts": parts}]}
             # Parts are added to a message after it is made.

@@ -10,15 +10,17 @@ from typing import NamedTuple
 
 from backstory import limits
 from backstory.agents.events import (
+    ANSWER,
     REPORT,
     Called,
     Dropped,
+    Linked,
     Reader,
     Record,
     Returned,
     Said,
+    Undone,
     Unknown,
-    Withdrawn,
     command_of,
     describe_call,
     files_named,
@@ -30,6 +32,7 @@ from backstory.agents.transcripts.echo import (
     is_own_output,
     may_be_own_call,
 )
+from backstory.agents.words import answers_text, refusal_text, spoken_part, typed_part
 from backstory.errors import InvalidInput
 from backstory.model import Draft, origin_of
 from backstory.sources.cutting import pieces, shorten
@@ -41,9 +44,11 @@ OUTPUT_CHARACTERS = 2_000
 # Reading or editing a file echoes its text, which the repository already has. An error is short.
 FILE_OUTPUT_CHARACTERS = 400
 
+_REFUSED = "The user refused this call."
 _FILES_PER_REPLY = 20
 _REMEMBERED_CALLS = 50
 _UNKNOWN_KINDS = 50
+_REMEMBERED_RECORDS = 3
 # Colours would glue themselves to words, and hide a secret from its pattern.
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
@@ -76,10 +81,12 @@ class _PendingTurn:
     is_command: bool = False
     may_be_own: bool = False
     folder: str = ""
+    # The arguments of a call that asks the person something.
+    asked: object = None
 
 
 class TurnBuffer:
-    """Holds turns until they are taken, since later records complete, repeat or withdraw them."""
+    """Holds turns until they are taken, since later records complete or repeat them."""
 
     def __init__(self, reader: Reader, locate: Locate, default_time: str) -> None:
         self.reader = reader
@@ -93,6 +100,11 @@ class TurnBuffer:
         self._turns: dict[str, _PendingTurn] = {}
         # Call ids, and the key of each one's turn.
         self._unanswered: dict[str, str] = {}
+        self._last_reason = ""
+        # The ids of the records since the last prompt.
+        self._in_step = set(reader.session.latest)
+        self._is_at_start = not reader.session.latest
+        self.may_be_rewound = False
 
     @property
     def is_settled(self) -> bool:
@@ -109,15 +121,16 @@ class TurnBuffer:
         self._line = line
         for event in self.reader.events(record):
             match event:
+                case Linked():
+                    self._linked(event)
                 case Said():
                     self._said(event)
                 case Called():
                     self._called(event)
                 case Returned():
                     self._returned(event)
-                case Withdrawn(key):
-                    while key in self._turns:
-                        self._turns.popitem()
+                case Undone():
+                    self.may_be_rewound = True
                 case Dropped():
                     self._drop(event)
                 case Unknown(kind):
@@ -137,11 +150,30 @@ class TurnBuffer:
         for key, turn in turns.items():
             yield from self._drafts(key, turn)
 
+    def _linked(self, record: Linked) -> None:
+        """Only notices a jump. Where it leads takes the whole transcript to tell."""
+        parent, session = record.parent, self._session
+        if parent == "":
+            self.may_be_rewound |= record.starts_step and not self._is_at_start
+        elif parent is not None and parent not in self._in_step:
+            self.may_be_rewound = True
+        self._is_at_start = False
+        if record.starts_step:
+            self._in_step.clear()
+            session.latest = ()
+        if parent is not None:
+            self._in_step.add(record.id)
+            session.latest = (record.id, *session.latest)[:_REMEMBERED_RECORDS]
+
     def _said(self, said: Said) -> None:
-        text = _clean(without(said.text, MEMORY_TAG)).strip()
-        if said.role == "user" and text:
+        own = typed_part(said.text) if said.role == "user" else spoken_part(said.text)
+        text = _clean(without(own, MEMORY_TAG)).strip()
+        if not text and said.text.strip():
+            self._drop(Dropped(said.key))
+            return
+        if said.role == "user" and text and said.kind != ANSWER:
             # The user interrupted any call that is still open. A subagent's task does not.
-            turns, thread = self._turns, _name(self._session.thread)
+            turns, thread = self._turns, stored_name(self._session.thread)
             self._unanswered = {
                 call: key
                 for call, key in self._unanswered.items()
@@ -153,7 +185,7 @@ class TurnBuffer:
             turn.metadata["turn"] = said.kind
 
     def _called(self, call: Called) -> None:
-        session = self._session
+        session, self._last_reason = self._session, ""
         others = [own for own in session.own_calls if own != call.call_id]
         if (earlier := self._turns.get(call.key)) and earlier.role == "tool":
             # A call takes the place of an earlier one with its key.
@@ -179,9 +211,28 @@ class TurnBuffer:
         turn.files, turn.is_command = files, bool(command_of(call.arguments))
         turn.call_id = call.call_id
         turn.may_be_own = may_be_own_call(call.tool, call.arguments)
+        turn.asked = (call.arguments or {}) if call.tool in self.reader.question_tools else None
         self._unanswered[call.call_id] = call.key
 
     def _returned(self, result: Returned) -> None:
+        key = self._unanswered.get(result.call_id, "")
+        call = self._turns.get(key)
+        if result.reason:
+            self._complete(result._replace(output=_REFUSED, failed=False))
+            self._refused(key or result.key, call.text if call else "", result.reason)
+            return
+        asked = call.asked if call else None
+        if asked is not None and (text := answers_text(self.reader.answers(asked, result.output))):
+            result = result._replace(output=text, kind=ANSWER)
+        self._complete(result)
+
+    def _refused(self, key: str, call: str, reason: str) -> None:
+        # Calls made together are refused together, each with the same reason.
+        if reason != self._last_reason:
+            self._said(Said(f"{key}#answer", "user", refusal_text(call, reason), ANSWER))
+        self._last_reason = reason
+
+    def _complete(self, result: Returned) -> None:
         if result.call_id in self._session.own_calls:
             return
         key = self._unanswered.pop(result.call_id, None)
@@ -196,7 +247,8 @@ class TurnBuffer:
             return
         output = _clean(without(result.output, MEMORY_TAG)).strip()
         if result.kind and output:
-            turn.role, turn.text, turn.files = "assistant", output, ()
+            turn.role = "user" if result.kind == ANSWER else "assistant"
+            turn.text, turn.output, turn.files = output, "", ()
             turn.metadata["turn"] = result.kind
             if key not in (None, result.key):
                 # Release 0.1 stored it apart from its call if the subagent's turns came between.
@@ -218,9 +270,11 @@ class TurnBuffer:
         about = {"agent": self.reader.agent, "parent_thread": session.parent}
         # Git calls a detached checkout's branch HEAD.
         about["branch"] = "" if session.branch == "HEAD" else session.branch
-        metadata = {name: _name(value) for name, value in about.items() if value}
+        metadata: Record = {name: stored_name(value) for name, value in about.items() if value}
+        if session.is_scripted:
+            metadata["scripted"] = True
         place = self._locate(session.folder)
-        thread = _name(session.thread or self.reader.path.name.partition(".")[0])
+        thread = stored_name(self.reader.thread)
         turn = _PendingTurn(role, text, files, thread, session.time, place, self._line, metadata)
         turn.folder = session.folder
         self._turns[key] = turn
@@ -260,10 +314,10 @@ def _mark_reports(turns: list[_PendingTurn]) -> None:
         is_last = following.get(turn.thread, "user") == "user"
         if is_last and turn.role == "assistant" and "parent_thread" in turn.metadata:
             turn.metadata.setdefault("turn", REPORT)
-        following[turn.thread] = turn.role
+        following[turn.thread] = ANSWER if turn.metadata.get("turn") == ANSWER else turn.role
 
 
-def _name(text: str) -> str:
+def stored_name(text: str) -> str:
     return _clean(text[: limits.NAME_CHARACTERS])
 
 

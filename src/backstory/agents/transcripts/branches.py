@@ -1,0 +1,122 @@
+"""Which turns of a conversation the person took back, by a rewind, an undo or an edit.
+
+A conversation is a tree of steps, usually one for each prompt. The steps from the root to the
+latest one stand, and all others are withdrawn.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory.agents.events import Called, Linked, Reader, ReaderState, Returned, Said, Undone
+from backstory.agents.transcripts.records import open_records
+
+# What makes several entries of one turn: a reason given with it, and the pieces of a long text.
+_ENTRY_SUFFIX = re.compile(r"(?:#answer)?(?:\+\d+)?\Z")
+
+
+class Rewind(NamedTuple):
+    """How the turns of a thread stand now."""
+
+    agent: str
+    thread: str
+    # By key, whether each is withdrawn.
+    turns: dict[str, bool]
+    # Set if a stored turn that is not listed was taken out of the transcript.
+    is_complete: bool = False
+
+    def withdraws(self, source_id: str) -> bool | None:
+        """None if the transcript does not say."""
+        return self.turns.get(_key_in(source_id), self.is_complete or None)
+
+
+@dataclass(slots=True, eq=False)
+class _Step:
+    parent: "_Step | None" = field(repr=False)
+    is_cancelled: bool = False
+
+
+class _Tree:
+    def __init__(self) -> None:
+        self._root = self._latest = self._current = _Step(None)
+        self._steps: dict[str, _Step] = {}
+        self._first_steps: dict[str, _Step] = {}
+        self._turns: dict[str, _Step] = {}
+        self._is_repeat = False
+        self._has_links = False
+
+    def link(self, record: Linked) -> None:
+        first = self._first_steps.get(record.id)
+        self._is_repeat = first is not None and not first.is_cancelled
+        # A link that leads nowhere withdraws nothing.
+        step = self._latest
+        if not self._is_repeat:
+            if record.parent in self._steps:
+                step, self._has_links = self._steps[record.parent or ""], True
+            elif record.parent == "" and record.starts_step and self._has_links:
+                step = self._root
+            if record.starts_step:
+                step = self._latest = _Step(step)
+            if record.id:
+                self._first_steps[record.id] = step
+        self._current = step
+        if record.id:
+            self._steps[record.id] = step
+
+    def undo(self, undone: Undone) -> None:
+        path, target = self._path(), self._first_steps.get(undone.id)
+        if not undone.id:
+            steps = path[: min(undone.steps, len(path) - 1)]
+        elif target is None or target not in path[:-1]:
+            return
+        elif undone.keeps_later:
+            target.is_cancelled = True
+            return
+        else:
+            steps = path[: path.index(target) + 1]
+        for step in steps:
+            step.is_cancelled = True
+        self._latest = self._current = path[len(steps)]
+
+    def add(self, key: str) -> None:
+        if not self._is_repeat or key not in self._turns:
+            self._turns[key] = self._current
+
+    def withdrawn(self) -> dict[str, bool]:
+        standing = {step for step in self._path() if not step.is_cancelled}
+        return {key: step not in standing for key, step in self._turns.items()}
+
+    def _path(self) -> list[_Step]:
+        """From the latest step back to the root."""
+        path = [self._latest]
+        while parent := path[-1].parent:
+            path.append(parent)
+        return path
+
+
+def rewinds_in(path: Path, kind: type[Reader], *, is_keyed_by_name: bool) -> Iterator[Rewind]:
+    """Reads the whole transcript again, since a rewind can reach back to any turn."""
+    trees: dict[str, _Tree] = defaultdict(_Tree)
+    for file in (*kind.earlier_files(path), path):
+        reader = kind(file, ReaderState(is_keyed_by_name=is_keyed_by_name))
+        with open_records(file) as records:
+            for record in (one for line in records.lines(0, 0) for one in line.records):
+                for event in reader.events(record):
+                    tree = trees[reader.thread]
+                    if isinstance(event, Linked):
+                        tree.link(event)
+                    elif isinstance(event, Undone):
+                        tree.undo(event)
+                    elif isinstance(event, Said | Called | Returned):
+                        tree.add(_key_in(event.key))
+    # Nothing may be left of it.
+    trees.setdefault(reader.thread, _Tree())
+    for thread, tree in trees.items():
+        yield Rewind(kind.agent, thread, tree.withdrawn(), kind.deletes_undone_turns)
+
+
+def _key_in(source_id: str) -> str:
+    return _ENTRY_SUFFIX.sub("", source_id)
