@@ -55,9 +55,9 @@ RELATIONSHIP_TYPES = (
 )
 MODES = ("auto", "fts", "semantic", "hybrid", "blend")
 ACCESS_LEVELS = ("read-only", "read-write", "admin")
-# Of a decision record. Only an accepted one is a standing decision.
+# The statuses of a decision record. Only an accepted one is a standing decision.
 DECISION_STATUSES = ("accepted", "proposed", "rejected", "deprecated", "superseded")
-# From this confidence up, a hit is no guess.
+# From this confidence up, a hit counts as sure.
 SURE = 0.75
 PR_STATUSES = ("draft", "open", "merged", "closed")
 WORKFLOW_STATUSES = ("queued", "in_progress", "completed")
@@ -152,7 +152,7 @@ class Fields:
     # Together these identify what was read from elsewhere; see `origin_of`.
     origin: str | None = None
     source_id: str | None = None
-    # Of the row as its source last gave it, so that a re-import does not undo a later edit.
+    # A digest of the row as last imported, so that a re-import does not undo a later edit.
     source_digest: str | None = None
     # The clone that it was written in or read from, as this journal knows it. Never exported.
     checkout: str | None = None
@@ -173,7 +173,7 @@ def titled(title: str | None, content: str) -> str:
 class Entry(Fields):
     id: int
     version: int = 1
-    # Counts only while `superseded_at` is set: deleting the successor lifts that alone.
+    # Counts only while `superseded_at` is set. Deleting the successor clears only that.
     superseded_by: int | None = None
 
     @property
@@ -234,7 +234,7 @@ class DraftLink(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Draft(Fields):
-    """An entry on its way in. An empty `timestamp` means now, and an empty `uuid` a new one."""
+    """An entry to be stored. An empty `timestamp` means now, and an empty `uuid` a new one."""
 
     # Where the reader found it, such as "line 12", for error messages.
     place: str = ""

@@ -12,7 +12,7 @@ from support.running import run_cli
 from tokenizers import Tokenizer
 
 from backstory import Journal
-from backstory.embedding import models
+from backstory.embedding import model_files
 from backstory.embedding.embedder import load_embedder
 from backstory.embedding.model_files import find_model
 from backstory.embedding.models import ENGLISH, MULTILINGUAL
@@ -36,7 +36,7 @@ def embedder():
 @pytest.fixture(scope="module")
 def published():
     """The model's files as the hub gave them."""
-    folders = models.snapshots(MULTILINGUAL)
+    folders = model_files.snapshots(MULTILINGUAL)
     return next(folder for folder in folders if (folder / "model.safetensors").exists())
 
 

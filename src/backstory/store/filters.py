@@ -1,4 +1,4 @@
-"""The one place where a filter becomes SQL. Clauses speak of `memory_journal` as `e`."""
+"""The one place where a filter becomes SQL. In clauses, `e` is `memory_journal`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from backstory.model import OUTPUT_TYPES, TRANSCRIPT_ORIGINS, Filter
 _EQUAL_FIELDS = ("project_number", "issue_number", "pr_status", "workflow_run_id")
 _TAGGED = """e.id IN (SELECT et.entry_id FROM entry_tags et JOIN tags t ON t.id = et.tag_id
                       WHERE t.name IN ?)"""
-# Each nests the SQL one call deeper. No alphabet needs as many for one name.
+# Each replacement nests the SQL one call deeper. No real name needs this many.
 _MOST_SWAPS = 200
 
 # The content types that are not prose, as a list in SQL.
@@ -19,7 +19,7 @@ OUTPUT = "({})".format(", ".join(f"'{name}'" for name in OUTPUT_TYPES))
 
 
 class Clause(NamedTuple):
-    """A test that is never NULL. It names the few entries to leave out if `excludes` is set."""
+    """A condition that is never NULL. With `excludes`, it selects the entries to leave out."""
 
     sql: str
     parameters: tuple[Any, ...] = ()
@@ -35,8 +35,8 @@ _OF_UNKNOWN_ORIGIN = Clause(
 
 
 def clauses_of(where: Filter) -> Iterator[Clause]:
-    """One clause a condition, so that each can be cached on its own."""
-    yield from _standing(where)
+    """One clause for each condition, so that each can be cached on its own."""
+    yield from _visibility(where)
     if where.is_personal is not None:
         yield Clause("e.is_personal = ?", (int(where.is_personal),))
     if where.entry_types:
@@ -72,10 +72,10 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
         yield Clause(f"e.id IN ({members})", (where.collection,))
 
 
-def containing(stretches: Iterable[str]) -> Iterator[Clause]:
-    """Entries that may hold each stretch of ASCII text; the caller checks them exactly."""
-    for stretch in stretches:
-        pattern = f"%{_escaped(stretch.lower())}%"
+def containing(substrings: Iterable[str]) -> Iterator[Clause]:
+    """Entries that may hold each ASCII substring; the caller checks them exactly."""
+    for substring in substrings:
+        pattern = f"%{_escaped(substring.lower())}%"
         yield Clause(
             r"""lower(e.content) LIKE ? ESCAPE '\' OR lower(COALESCE(e.title, '')) LIKE ? ESCAPE '\'
                 OR e.id IN (SELECT entry_id FROM backstory_attachments WHERE is_text = 1)""",
@@ -94,7 +94,7 @@ def where_sql(where: Filter) -> tuple[str, tuple[Any, ...]]:
     return joined(clauses_of(where))
 
 
-def _standing(where: Filter) -> Iterator[Clause]:
+def _visibility(where: Filter) -> Iterator[Clause]:
     if not where.include_deleted:
         yield Clause("e.deleted_at IS NOT NULL", excludes=True)
     if where.as_of:
