@@ -1,10 +1,10 @@
 """What a journal's features work with: the stores, the project and the author."""
 
 import getpass
-import threading
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import user_name
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import Misconfigured
@@ -28,8 +28,8 @@ class Context:
     # In a view of the team journal alone: the personal one, which holds this clone's state.
     own: EmbeddedStore | None = None
     marking_seconds: float = field(default_factory=lambda: MARKING_SECONDS)
-    # Where `ingest` deals only with what is urgent. It is set when the time for that is up.
-    hurry: threading.Event | None = None
+    # If set, `ingest` reads only recent history, and embeds it only until then.
+    recent_only_until: Deadline | None = None
 
     def for_one_call(self) -> Self:
         """For a call that only reads: look up each repository once, and cache the answer."""

@@ -133,9 +133,8 @@ def test_install_reads_a_small_history_whole(home, cli):
 def test_when_time_is_up_even_a_small_backlog_is_left(home, sqlite_journal):
     say(home, home, "today", 0)
     steps = set()
-    with Host(sqlite_journal).recent_history_only(600) as journal:
-        journal._context.hurry.set()
-        reply = journal.ingest_transcripts(progress=lambda step, *_: steps.add(step))
+    journal = Host(sqlite_journal).recent_history_only(0)
+    reply = journal.ingest_transcripts(progress=lambda step, *_: steps.add(step))
     assert (reply["created"], reply["vectorsIndexed"], steps) == (1, 0, {"Reading MB"})
 
 

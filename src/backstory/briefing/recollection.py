@@ -3,17 +3,21 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 from backstory.briefing.brief import brief
 from backstory.briefing.ending import Ending, last_conversation
-from backstory.checkout.git import ask_git
+from backstory.checkout.git import revert_in
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.errors import BackstoryError
 from backstory.model import Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
+from backstory.status.drift import former_files
 from backstory.team import each_once, read_both
 
 _ENDING_TOKENS = 500
@@ -68,26 +72,44 @@ class Recollection:
 
     def about_file(self, path: str) -> list[Reply]:
         """Standing facts and reverts. Those that name the file come before its folders'."""
-        where = self._where(None)
+        context = self._context
+        # A path that another file has had since counts only for what was written before that.
+        names = [(path, None), *former_files(context, path, context.marking_seconds)]
 
         def find(embedded_store: EmbeddedStore, where: Filter) -> _Found:
-            named = embedded_store.store.recollections.about_file(path, where, _ABOUT_A_FILE)
-            named.sort(key=lambda one: not path.endswith(one.path))
-            ids = [one.entry_id for one in named if self._can_only_mean(one.path, path)]
-            entries = embedded_store.store.entries.get_many(ids) if ids else {}
-            source = {"source": embedded_store.source}
-            found = (entries[number] for number in dict.fromkeys(ids) if number in entries)
-            return [(entry, without_nulls(entry_reply(entry)) | source) for entry in found]
+            store, ids = embedded_store.store, []
+            for name, until in names:
+                then = replace(where, before=until)
+                named = store.recollections.about_file(name, then, _ABOUT_A_FILE)
+                ids += [
+                    (not name.endswith(one.path), one.entry_id)
+                    for one in named
+                    if self._can_only_mean(one.path, name, path)
+                    # A file that has left a folder is no longer bound by that folder's notes.
+                    if name == path or name.endswith(one.path)
+                ]
+            order = [*dict.fromkeys(number for _, number in sorted(ids, key=lambda one: one[0]))]
+            entries = store.entries.get_many(order) if order else {}
+            return [
+                (entry, without_nulls(entry_reply(entry)) | {"source": embedded_store.source})
+                for entry in filter(None, map(entries.get, order))
+                if entry.content_type != "commit" or revert_in(entry.content).is_revert
+            ]
 
-        return self._in_each_journal(where, find)
+        return self._in_each_journal(self._where(None), find)
 
-    def _can_only_mean(self, named: str, path: str) -> bool:
-        """A note about `index.ts` is not about every file of that name."""
-        repository = self._context.projects.repository
-        if repository is None or not path.endswith(f"/{named}"):
+    def _can_only_mean(self, named: str, name: str, path: str) -> bool:
+        """A note about `index.ts` is not about every such file. `name` may be a former path."""
+        if not name.endswith(f"/{named}"):
             return True
-        files = (ask_git(repository.root, "ls-files", "-z") or "").split("\0")
-        return not any(f"/{file}".endswith(f"/{named}") and file != path for file in files)
+        return not any(f"/{file}".endswith(f"/{named}") and file != path for file in self._files)
+
+    @cached_property
+    def _files(self) -> list[str]:
+        repository = self._context.projects.repository
+        with suppress(BackstoryError):
+            return repository.files() if repository else []
+        return []
 
     def _where(self, not_thread: str | None) -> Filter:
         project = self._context.projects.chosen(self.project)

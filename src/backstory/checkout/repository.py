@@ -86,6 +86,11 @@ class Repository:
         return cls(root, git_folder) if root and git_folder else None
 
     @classmethod
+    def assumed(cls, root: Path) -> "Repository":
+        """For a folder already known to be a checkout's root. It runs no git."""
+        return cls(root, root / ".git")
+
+    @classmethod
     def at(cls, path: Path) -> "Repository | None":
         """Given exactly its top folder or its git folder, so it may be bare."""
         top = path.parent if path.name == ".git" else path
@@ -239,6 +244,14 @@ class Repository:
         options = ("-M", "--diff-filter=R", "--name-status", "-z")
         answer = ask_git(self.root, *command, *options, *scope, deadline=deadline) or ""
         return [Rename(old, new, int(at or 0)) for at, old, new in _RENAME.findall(answer)]
+
+    def lacks_history_of(self, paths: Iterable[str]) -> bool:
+        """Whether it is certain that no commit has touched any of them."""
+        return ask_git(self.root, "rev-list", "--all", "-1", "--", *paths) == ""
+
+    def is_ignored(self, path: str) -> bool:
+        asked = ("--no-literal-pathspecs", "check-ignore", "--no-index", "--", path)
+        return ask_git(self.root, *asked) is not None
 
     def has_commit(self, commit: str) -> bool:
         return ask_git(self.root, "cat-file", "-e", commit) is not None

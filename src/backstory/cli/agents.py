@@ -154,7 +154,8 @@ def _language_advice(reply: Reply, options: dict[str, Any]) -> str | None:
 
 def _ingest(options: dict[str, Any]) -> Reply:
     host, replies = Host(open_journal(**options)), {}
-    with progress_bars() as progress, host.recent_history_only(_SECONDS_FOR_HISTORY) as journal:
+    journal = host.recent_history_only(_SECONDS_FOR_HISTORY)
+    with progress_bars() as progress:
         replies["transcripts"] = read = journal.ingest_transcripts(progress=progress)
         if host.projects.repository:
             replies["commits"] = journal.ingest_git(progress=progress)

@@ -115,6 +115,9 @@ def _stale_notes(reply: Reply) -> None:
         rendering.entry_list({"entries": [entry]})
         rendering.staleness(entry)
         say()
+    for note in reply.get("notLanded", ()):
+        say(f"#{note['id']} is not stale. Its code is not in this checkout:")
+        rendering.staleness(note)
     if reply.get("more"):
         say("There are more: raise --limit to see them.")
     if reply["entries"]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 
 from backstory.background import lower_thread_priority
+from backstory.checkout.deadline import Deadline
 from backstory.embedding.embedded_store import LONG_TIMEOUT, EmbeddedStore
 from backstory.errors import BackstoryError
 from backstory.model import Progress, no_progress
@@ -97,13 +98,13 @@ def embed_backlog(
     own: Sequence[str] = (),
     last_month_only: bool = False,
     low_priority: bool = False,
-    stop: threading.Event | None = None,
+    deadline: Deadline | None = None,
 ) -> int:
     """Work until the backlog is empty, sharing it with any other process that is at it too.
 
     `own` names the project that comes first. `low_priority` yields to other work.
     """
-    stop = stop or threading.Event()
+    deadline = deadline or Deadline()
     vectors = embedded_store.store.vectors
     embedded_store.store.words.catch_up()
     if not vectors.backlog(up_to=1):
@@ -115,10 +116,10 @@ def embed_backlog(
     # A small backlog is needed soon and costs little, so it keeps normal priority.
     low_priority = low_priority and total > SMALL_BACKLOG
     with embedded_store.store.metadata.publishing_progress(progress) as progress:
-        for left, wanted in _batches(vectors, own, last_month_only, stop):
+        for left, wanted in _batches(vectors, own, last_month_only, deadline):
             progress("Embedding", max(0, total - left), total)
             if ids := vectors.claim(wanted):
-                going = _until_batch_ends(stop)
+                going = _until_batch_ends(deadline)
                 embedded += embed(
                     embedded_store,
                     ids,
@@ -127,17 +128,17 @@ def embed_backlog(
                     low_priority=low_priority,
                 )
                 vectors.release(ids)
-        if not stop.is_set():
+        if not deadline.has_passed:
             progress("Embedding", total, total)
     return embedded
 
 
 def _batches(
-    vectors: Vectors, own: Sequence[str], last_month_only: bool, stop: threading.Event
+    vectors: Vectors, own: Sequence[str], last_month_only: bool, deadline: Deadline
 ) -> Iterator[tuple[int, list[int]]]:
     """How many entries are left, and the next ones."""
     previous = None
-    while not stop.is_set():
+    while not deadline.has_passed:
         started = time.monotonic()
         recent, others = vectors.by_priority(own, _ALL if last_month_only else _PLANNED)
         if not (plan := recent if last_month_only else recent + others):
@@ -145,12 +146,12 @@ def _batches(
         left = len(plan) if last_month_only else vectors.backlog()
         if plan == previous:
             # Another process has claimed them all.
-            stop.wait(_IDLE_SECONDS)
+            time.sleep(min(_IDLE_SECONDS, deadline.remaining()))
         # Sorting a backlog is slow, but what is stored meanwhile may have higher priority.
         previous, spent = plan, time.monotonic() - started
-        expiry = time.monotonic() + max(_BATCH_SECONDS, spent / _SHARE_FOR_PLANNING)
+        replanning = Deadline(max(_BATCH_SECONDS, spent / _SHARE_FOR_PLANNING))
         for start in range(0, len(plan), _BATCH):
-            if stop.is_set() or time.monotonic() > expiry:
+            if deadline.has_passed or replanning.has_passed:
                 break
             yield left - start, plan[start : start + _BATCH]
 
@@ -168,12 +169,13 @@ class BackgroundEmbedding:
     ) -> None:
         """Stores are given as functions, since a team's may not be open yet."""
         self._embedded_stores, self._own = embedded_stores, own
-        self._stop = threading.Event()
+        self._stop, self._deadline = threading.Event(), Deadline()
         self._thread = threading.Thread(target=self._work, name="embedding", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
+        self._deadline.expire()
         # A daemon thread still inside the model at exit can crash the interpreter.
         self._thread.join(timeout=2.0)
 
@@ -183,7 +185,9 @@ class BackgroundEmbedding:
             for embedded_store, next_try in next_tries.items():
                 try:
                     if time.monotonic() >= next_try and _has_work(opened := embedded_store()):
-                        embed_backlog(opened, own=self._own(), low_priority=True, stop=self._stop)
+                        embed_backlog(
+                            opened, own=self._own(), low_priority=True, deadline=self._deadline
+                        )
                 except BackstoryError as error:
                     _log.info("Embedding is on hold: %s", error)
                     next_tries[embedded_store] = time.monotonic() + self._RETRY_SECONDS
@@ -195,9 +199,9 @@ def _has_work(embedded_store: EmbeddedStore) -> bool:
     )
 
 
-def _until_batch_ends(stop: threading.Event) -> Callable[[], bool]:
-    deadline = time.monotonic() + _BATCH_SECONDS
-    return lambda: time.monotonic() < deadline and not stop.is_set()
+def _until_batch_ends(deadline: Deadline) -> Callable[[], bool]:
+    batch = Deadline(_BATCH_SECONDS)
+    return lambda: not (batch.has_passed or deadline.has_passed)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Storing what a source yields, in batches, without ever adding the same thing twice."""
 
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
 
+from backstory.checkout.deadline import Deadline
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
@@ -139,7 +139,7 @@ class Importer:
         report.unresolved += connections.unresolved
 
     def embed(
-        self, own: Sequence[str], last_month_only: bool = False, stop: threading.Event | None = None
+        self, own: Sequence[str], last_month_only: bool = False, deadline: Deadline | None = None
     ) -> None:
         try:
             self.report.embedded += embed_backlog(
@@ -147,7 +147,7 @@ class Importer:
                 self._progress,
                 own=own,
                 last_month_only=last_month_only,
-                stop=stop,
+                deadline=deadline,
             )
         except ModelUnavailable as error:
             self.report.hint = f"The entries are stored, and found by keyword only. {error}"

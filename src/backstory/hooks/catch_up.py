@@ -11,6 +11,7 @@ from typing import Protocol
 
 from backstory import settings
 from backstory.background import in_background
+from backstory.checkout.deadline import Deadline
 from backstory.errors import BackstoryError
 from backstory.journal import Journal
 from backstory.journal.host import Host
@@ -38,36 +39,38 @@ class CatchUp:
     ) -> None:
         self._session = session
         self._opener = opener
-        self._deadline = deadline
-        self._seconds = deadline - time.time()
+        self._whole = Deadline(deadline - time.time())
+        # For everything that the hook waits for.
+        self.deadline = self._whole.reserving(_FOR_EXIT)
         self._in_server = in_server
         self._reading: Future[None] | None = None
 
-    def left(self, reserve: float = _FOR_EXIT) -> float:
-        return max(0.0, self._deadline - reserve * self._seconds - time.time())
-
     def before_brief(self, transcript: Path | None) -> None:
         self._reading = _started(partial(self._read, transcript, _FOR_ANSWERING, threading.Event()))
-        wait([self._reading], self.left(_FOR_ANSWERING))
+        wait([self._reading], self._whole.reserving(_FOR_ANSWERING).remaining())
 
     def at_pause(self, transcript: Path | None) -> bool:
         """False if time ran out. A server keeps the agent only until its conversation is safe."""
         is_safe = threading.Event()
         self._reading = _started(partial(self._read, transcript, _FOR_EMBEDDING, is_safe))
         if self._in_server:
-            return is_safe.wait(self.left())
-        return not wait([self._reading], self.left()).not_done
+            return is_safe.wait(self.deadline.remaining())
+        return not wait([self._reading], self.deadline.remaining()).not_done
 
     def before_search(self, journal: Journal) -> None:
         if not self._in_server and Host(journal).housekeeping.has_small_backlog():
             embedding = _started(partial(self._embed, _FOR_ANSWERING))
-            wait([embedding], self.left(_FOR_ANSWERING - _FOR_EXIT))
+            wait([embedding], self._whole.reserving(_FOR_ANSWERING - _FOR_EXIT).remaining())
 
     def after_answering(self) -> None:
         """A server embeds by itself."""
-        if self._reading and not self._in_server and wait([self._reading], self.left()).done:
+        if (
+            self._reading
+            and not self._in_server
+            and wait([self._reading], self.deadline.remaining()).done
+        ):
             self._reading.result()
-            wait([_started(partial(self._embed, _FOR_CLOSING))], self.left())
+            wait([_started(partial(self._embed, _FOR_CLOSING))], self.deadline.remaining())
 
     def _read(self, transcript: Path | None, reserve: float, is_safe: threading.Event) -> None:
         """This conversation first, then the repository, then whatever other agents have said."""
@@ -75,7 +78,7 @@ class CatchUp:
         def attempt(step: Callable[..., object]) -> None:
             # A new session has no transcript yet, and a folder need not be a repository.
             with suppress(BackstoryError):
-                if seconds := self.left(reserve):
+                if seconds := self._whole.reserving(reserve).remaining():
                     step(wait=False, time_limit=seconds / 2)
 
         try:
@@ -94,16 +97,10 @@ class CatchUp:
             is_safe.set()
 
     def _embed(self, reserve: float) -> None:
-        stop = threading.Event()
-        timer = threading.Timer(self.left(reserve), stop.set)
-        timer.daemon = True
-        timer.start()
-        try:
-            with suppress(BackstoryError), self._opener(read_only=False) as journal:
-                if self.left(reserve):
-                    Host(journal).housekeeping.embed_until(stop)
-        finally:
-            timer.cancel()
+        deadline = self._whole.reserving(reserve)
+        with suppress(BackstoryError), self._opener(read_only=False) as journal:
+            if not deadline.has_passed:
+                Host(journal).housekeeping.embed_until(deadline)
 
 
 def _started(work: Callable[[], None]) -> Future[None]:

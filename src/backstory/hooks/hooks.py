@@ -91,7 +91,9 @@ class Hook:
 
         if moments:
             lookup = in_background(look_up, "hook", daemon=True)
-            self._pass_on(lambda: lookup.result(catch_up.left()), say, START in moments)
+            self._pass_on(
+                lambda: lookup.result(catch_up.deadline.remaining()), say, START in moments
+            )
         else:
             say(self.pass_over())
         catch_up.after_answering()

@@ -136,21 +136,21 @@ def ingest(
             progress(step, done, total)
 
     importer = Importer(context.personal, redact=context.redact, progress=show)
-    own, hurry = context.projects.own_names() if wait else (), context.hurry
+    own, until = context.projects.own_names() if wait else (), context.recent_only_until
     with context.personal.store.metadata.publishing_progress(progress) as announce:
         urgent, rest = source.urgent_items(), source.items()
         if urgent is not None and time_limit is None:
             importer.store(_until(deadline, source, urgent), origin=source.origin)
             if wait:
-                importer.embed(own, last_month_only=True, stop=hurry)
+                importer.embed(own, last_month_only=True, deadline=until)
         else:
             rest = chain(urgent or (), rest)
         importer.store(_until(deadline, source, rest), origin=source.origin)
     result = source.settle()
-    if hurry:
+    if until:
         is_much = context.personal.store.vectors.backlog() > _EMBEDDED_IN_A_MOMENT
-        importer.embed(own, last_month_only=is_much, stop=hurry)
-    report = importer.finish(wait=wait and not hurry, own=own)
+        importer.embed(own, last_month_only=is_much, deadline=until)
+    report = importer.finish(wait=wait and not until, own=own)
     # A pass with a time limit is a hook's, which nobody reads. An idle one must be quick.
     is_due = time_limit is None and report.created
     advice = language_advice(context.personal) if is_due else None

@@ -54,7 +54,9 @@ class TranscriptSource(HistorySource):
         if _size_of(self._unread) > _READ_IN_A_MOMENT:
             self._urgent = self._of_last_month(context.projects.own_names(), newest_first)
             urgent = set(self._urgent)
-            self._rest = [] if context.hurry else [f for f in self._unread if f not in urgent]
+            self._rest = (
+                [] if context.recent_only_until else [f for f in self._unread if f not in urgent]
+            )
         self._size = _size_of(self._urgent or []) + _size_of(self._rest)
 
     def urgent_items(self) -> Iterable[SourceItem] | None:

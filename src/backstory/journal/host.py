@@ -1,14 +1,12 @@
 """What the front ends need of a journal beyond its public methods. Not for other programs."""
 
 import copy
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from backstory.briefing.recollection import Recollection
+from backstory.checkout.deadline import Deadline
 from backstory.context import Context
 from backstory.conversations.conversation import Conversation
 from backstory.embedding.embedded_store import language_advice
@@ -82,16 +80,9 @@ class Host:
         """A view with less time than usual, or none, to compare hits with the checkout."""
         return self._view(replace(self._context, marking_seconds=seconds))
 
-    @contextmanager
-    def recent_history_only(self, seconds: float) -> Iterator[Journal]:
+    def recent_history_only(self, seconds: float) -> Journal:
         """A view that ingests this project's last month, and more only if that is little."""
-        time_is_up = threading.Event()
-        timer = threading.Timer(seconds, time_is_up.set)
-        timer.start()
-        try:
-            yield self._view(replace(self._context, hurry=time_is_up))
-        finally:
-            timer.cancel()
+        return self._view(replace(self._context, recent_only_until=Deadline(seconds)))
 
     def working_in(self, folder: Path, *, own_project: bool = False) -> Journal:
         """A view from another folder. `own_project` makes a project of one that has no git."""

@@ -17,7 +17,7 @@ from backstory.search.filters import FILTER_ARGUMENTS, filter_of
 from backstory.search.listing import list_entries
 from backstory.status.drift import snapshot_key, snapshots_of
 from backstory.status.review import restore_snapshot
-from backstory.status.status import add_status, landing_of
+from backstory.status.status import add_status, landing_of, status_fields, status_of
 from backstory.store import Store
 from backstory.team import read_team
 
@@ -41,7 +41,14 @@ class Overview:
             if summary := page.summaries.get(reply["id"]):
                 ended = summary.last_reply and entry_reply(summary.last_reply)
                 reply["conversation"] = {"prompts": summary.prompts, "ended": ended}
-        add_status(entries, landing_of(self._context, page.entries))
+        known = landing_of(self._context, page.entries)
+        add_status(entries, known)
+        # Only notes are compared with the code: a page of commits would take too long.
+        notes = [row for row, entry in enumerate(page.entries) if entry.content_type == "note"]
+        statuses = status_of(
+            self._context, [page.entries[n] for n in notes], [known[n] for n in notes]
+        )
+        add_status([entries[row] for row in notes], statuses)
         return {
             "entries": entries,
             "more": page.has_more,
@@ -50,7 +57,18 @@ class Overview:
         }
 
     def dialogue(self, entry_id: int, size: int | None = None, *, source: str | None) -> Reply:
-        return read_dialogue(self._context.embedded_store(source).store, entry_id, size)
+        store = self._context.embedded_store(source).store
+        dialogue = read_dialogue(store, entry_id, size)
+        # Lists mark it by its opening, and a search by the hit, which may be of a later branch.
+        turns = [
+            records.require(store, one, deleted_too=True)
+            for one in (dialogue["opening"]["id"], entry_id)
+        ]
+        statuses = landing_of(self._context, turns)
+        dialogue["opening"] |= status_fields(
+            next((s for s in statuses if not s.has_landed), statuses[0])
+        )
+        return dialogue
 
     def choices(self, *, with_team: bool = False) -> Reply:
         """The values that are worth offering in a filter or a form."""

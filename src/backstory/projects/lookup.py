@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
-from backstory.checkout.git import ask_git
 from backstory.checkout.remotes import normalise_remote
 from backstory.checkout.repository import (
     Repository,
@@ -163,7 +162,9 @@ class Projects:
         else:
             return root
         inside = folder.relative_to(root).as_posix()
-        return root if ask_git(root, "ls-files", *listed, "--", inside) else None
+        with suppress(InvalidInput):
+            return root if Repository.assumed(root).files(*listed, under=[inside]) else None
+        return None
 
     def _once(self, question: str, folder: Path, answer: Callable[[], T]) -> T:
         if self._seen is None:
@@ -259,8 +260,7 @@ def labels(registry: Registry) -> dict[str, str]:
 
 
 def _ignores_all(root: Path) -> bool:
-    asked = ("--no-literal-pathspecs", "check-ignore", "--no-index", "--", _UNLISTED)
-    return ask_git(root, *asked) is not None
+    return Repository.assumed(root).is_ignored(_UNLISTED)
 
 
 def _stamp(repository: Repository) -> str:

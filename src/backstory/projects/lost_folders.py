@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.git import ask_git
 from backstory.checkout.paths import folders_along, slug_of
 from backstory.checkout.repository import Repository, checkout_root, path_name
 from backstory.model import Draft
@@ -165,7 +164,7 @@ def _never_held(repository: Repository, turns: list[Draft]) -> bool:
     files = sorted({name for name in named if not Path(name).is_absolute()})[:_FILES_TRIED]
     if not files or any(os.path.lexists(repository.root / name) for name in files):
         return False
-    return ask_git(repository.root, "rev-list", "--all", "-1", "--", *files) == ""
+    return repository.lacks_history_of(files)
 
 
 def _worktrees(checkout: Path) -> Iterator[Path]:
@@ -209,8 +208,7 @@ class _Signs:
             return True
         if not (is_named or has_files or is_beside or is_worktree):
             return False
-        repository = Repository(checkout, checkout / ".git")
-        return any(map(repository.has_commit, self._commits[:3])) or any(
-            ask_git(checkout, "for-each-ref", f"refs/heads/{one}", f"refs/remotes/*/{one}")
-            for one in self._branches[:3]
+        repository = Repository.assumed(checkout)
+        return any(map(repository.has_commit, self._commits[:3])) or bool(
+            self._branches and repository.branch_names(remote_too=True) & {*self._branches[:3]}
         )

@@ -6,8 +6,8 @@ from backstory.model import STANDING_FACT_TYPES, Filter
 from backstory.store.database import Table
 from backstory.store.filters import where_sql
 
-# A hand-written subject may only say so; git's own message also names the commit.
-_IS_REVERT = "lower(e.content) LIKE ? OR lower(e.content) LIKE ?"
+# This only narrows the commits down. `checkout.git.revert_in` decides.
+_MAY_REVERT = "lower(e.content) LIKE ? OR lower(e.content) LIKE ?"
 _REVERT_PATTERNS = ("revert%", "%this reverts commit %")
 
 
@@ -19,7 +19,7 @@ class Naming(NamedTuple):
 
 class Recollections(Table):
     def about_file(self, path: str, where: Filter, limit: int) -> list[Naming]:
-        """Standing facts, decisions, lessons and reverts, the newest first."""
+        """Standing facts, decisions, lessons and what may be reverts, the newest first."""
         parts = path.split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         above = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
@@ -29,7 +29,7 @@ class Recollections(Table):
             f"""SELECT e.id, f.path FROM backstory_files f
                 JOIN memory_journal e ON e.id = f.entry_id
                 WHERE f.path IN ? AND {sql} AND CASE e.content_type || ''
-                    WHEN 'commit' THEN f.mentioned = 0 AND f.path = ? AND ({_IS_REVERT})
+                    WHEN 'commit' THEN f.mentioned = 0 AND f.path = ? AND ({_MAY_REVERT})
                     WHEN 'note' THEN (f.path IN ? AND f.mentioned = 0
                                       OR f.path IN ? AND f.mentioned = 1)
                         AND (e.entry_type IN ?

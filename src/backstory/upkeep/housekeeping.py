@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
+from backstory.checkout.deadline import Deadline
 from backstory.embedding.backfill import SMALL_BACKLOG, BackgroundEmbedding, embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
@@ -27,8 +28,8 @@ class Housekeeping:
     def has_small_backlog(self) -> bool:
         return 0 < len(self.personal.store.vectors.waiting(SMALL_BACKLOG + 1)) <= SMALL_BACKLOG
 
-    def embed_until(self, stop: threading.Event) -> None:
-        embed_backlog(self.personal, own=self.projects.own_names(), stop=stop)
+    def embed_until(self, deadline: Deadline) -> None:
+        embed_backlog(self.personal, own=self.projects.own_names(), deadline=deadline)
 
     def embed_in_background(self) -> None:
         """Keep working off the backlog until the journal is closed. Call it once."""
