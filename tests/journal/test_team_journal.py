@@ -2,6 +2,7 @@ import pytest
 from support.journals import add, fill, texts
 
 from backstory import BackstoryError, Journal
+from backstory.journal.host import Host
 
 MODES = ["auto", "fts", "semantic", "hybrid", "blend"]
 
@@ -83,3 +84,27 @@ def test_a_failed_share_says_so_and_keeps_the_entry(path, tmp_path, broken):
         assert "kept" in reply["teamError"]
         found = journal.search("keeping")
         assert (texts(found), found.get("degraded", False)) == (["Worth keeping."], broken)
+
+
+@pytest.mark.parametrize(
+    ("change", "sources"), [(None, ["personal"]), ("delete", ["team"]), ("supersede", [])]
+)
+def test_search_lists_the_brief_and_hooks_choose_the_same_copy(members, change, sources):
+    one, _ = members
+    fields = {"entry_type": "project_decision", "files": ["src/pool.py"]}
+    note = add(one, "The pool holds four connections.", share_with_team=True, **fields)
+    if change == "delete":
+        one.delete(note)
+    elif change == "supersede":
+        add(one, "Pooling is left to the proxy.", supersedes=note)
+    shown = {
+        "search": one.search("four connections", mode="fts")["entries"],
+        "list": one.between("2000-01-01", "2999-01-01")["entries"],
+        "brief": one.brief()["decisions"],
+        "hook": Host(one).recollection.about_file("src/pool.py"),
+    }
+    copies = {
+        reader: [entry["source"] for entry in entries if "four" in entry["content"]]
+        for reader, entries in shown.items()
+    }
+    assert copies == dict.fromkeys(shown, sources)

@@ -88,7 +88,7 @@ def conversation(visit: Visit) -> Response:
         at=at,
         is_deferred=is_deferred,
         commits=[] if is_deferred or visit.source else host.commits_of(read["thread"]),
-        folded=_fold_steps,
+        fold_steps=_fold_steps,
         contains_turn=_contains_turn,
         choices=host.overview.choices(),
     )
