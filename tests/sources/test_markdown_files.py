@@ -205,3 +205,17 @@ def test_a_value_is_read_as_it_was_meant(read, typed, meant):
 def test_a_note_of_properties_alone_holds_them_as_text(read):
     (draft,) = read({"Ada.md": "---\ncity: Oslo\ntags: [a, b]\nphone:\n---\n"})
     assert (draft.title, draft.content) == ("Ada", "city: Oslo\ntags: a, b")
+
+
+@pytest.mark.parametrize(
+    ("line", "author", "metadata"),
+    [
+        ("author: [Ann, Bo]", "Ann, Bo", None),
+        ("author:\n  - name: Ann\n    url: x", "Ann", None),
+        ("project: [shop, till]", None, {"properties": {"project": ["shop", "till"]}}),
+    ],
+)
+def test_a_list_where_a_field_takes_text_is_read(line, author, metadata, folder):
+    (folder / "a.md").write_text(f"---\n{line}\n---\nKeep it.\n", "utf-8")
+    [draft] = read_path(folder)
+    assert (draft.content, draft.author, draft.metadata) == ("Keep it.", author, metadata)

@@ -26,7 +26,7 @@ from backstory.store import Store
 # The checkpoint that says where the default branch stood, and which blobs of it have been read.
 _MAINLINE = "mainline"
 # Goes up when every document is to be read again.
-_EDITION = 2
+_EDITION = 3
 _ATTRIBUTES = ".gitattributes"
 _NOT_OWN = ("linguist-vendored", "linguist-generated")
 # Few enough for a hook's time. A section is followed between any files of one batch.
@@ -143,7 +143,8 @@ class DocumentSource(CheckoutSource):
         self._last_checkpoints.append(checkpoint)
 
     def _read_branch(self, branch: str, tree: Tree, fork: Tree) -> Iterator[SourceItem]:
-        differing = dict(tree.blobs.items() - fork.blobs.items())
+        ours, theirs = _versions(tree), _versions(fork)
+        differing = dict(ours.items() - theirs.items())
         seen = (
             digest(_EDITION, sorted(differing.items()))
             if differing or branch in self._seen
@@ -154,7 +155,7 @@ class DocumentSource(CheckoutSource):
         self._seen[branch] = seen
         changed = sorted(differing.keys() & _own(tree).keys())
         parts, _, problems = _read(tree, changed)
-        earlier = [path for path, _ in fork.blobs.items() - tree.blobs.items()]
+        earlier = [path for path, _ in theirs.items() - ours.items() if documents.is_document(path)]
         sections = self._sections()
         sections.end_branches(self._ended)
         known = {*map(key_of, _read(fork, earlier)[0]), *sections.keys_outside(branch)}
@@ -166,7 +167,8 @@ class DocumentSource(CheckoutSource):
 
 def _is_wanted(path: str) -> bool:
     """Attributes and markers decide which documents are read."""
-    return documents.is_document(path) or path.endswith(_ATTRIBUTES) or _is_marker(path)
+    is_read = documents.is_document(path) or documents.is_sidecar(path)
+    return is_read or path.endswith(_ATTRIBUTES) or _is_marker(path)
 
 
 def _is_marker(path: str) -> bool:
@@ -176,7 +178,16 @@ def _is_marker(path: str) -> bool:
 def _own(tree: Tree) -> dict[str, str]:
     paths = set(filter(documents.is_document, tree.blobs))
     paths -= documents.translations(paths) | tree.marked(paths, *_NOT_OWN)
-    return documents.without_copies({path: tree.blobs[path] for path in paths})
+    versions = _versions(tree)
+    return documents.without_copies({path: versions[path] for path in paths})
+
+
+def _versions(tree: Tree) -> dict[str, str]:
+    """Each file's blob. A document also changes when its sidecar does."""
+    blobs = tree.blobs
+    return blobs | {
+        path: blobs[path] + blobs[its] for path, its in documents.sidecars(blobs).items()
+    }
 
 
 def _name(path: str) -> str:
@@ -189,12 +200,16 @@ def _read(tree: Tree, paths: Collection[str]) -> tuple[list[DocumentPart], set[s
     parts: list[DocumentPart] = []
     problems = []
     contents = tree.read(paths, limits.DOCUMENT_BYTES)
+    sidecars = {
+        path: its for path, its in documents.sidecars(tree.blobs).items() if path in contents
+    }
+    beside = tree.read(sidecars.values(), limits.DOCUMENT_BYTES)
     for path in filter(contents.__contains__, paths):
         try:
             text = documents.text_of(contents[path])
             # A saved chat is a conversation, which may be off the record or erased.
             if not is_saved_chat(path, text):
-                parts += documents.parts_of(path, text)
+                parts += documents.parts_of(path, text, beside.get(sidecars.get(path, ""), b""))
         except InvalidInput as error:
             problems.append(Problem(path, str(error)))
     return parts, set(contents), problems

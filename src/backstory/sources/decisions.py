@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from backstory.errors import InvalidInput
 from backstory.sources.rows import plain_key
-from backstory.sources.sections import Section, first_paragraph, unmarked
+from backstory.sources.sections import Section, first_paragraph, unmarked, with_pipe_tables
 from backstory.text.times import parse_moment, stamp
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -20,27 +20,37 @@ SECTION_TYPE = "technical_note"
 # English first, then the words of translated templates.
 _STATUS_WORDS = {
     "accepted": "accepted approved adopted decided implemented active agreed final done amended "
+    "implementable living deployed published committed released recommended complete completed "
     "aceptado aceptada aceito aceita accepté acceptée akzeptiert angenommen принято "
     "已接受 接受 通过 完成 承認 採用",
     "proposed": "proposed proposal draft pending open rfc wip review discussion deferred "
+    "provisional postponed stagnant returned prediscussion ideation awaiting scheduled "
     "propuesto propuesta proposto proposta proposé proposée vorgeschlagen предложено 提议 提案",
-    "rejected": "rejected declined withdrawn abandoned "
+    "rejected": "rejected declined withdrawn abandoned discontinued "
     "rechazado rechazada rejeitado rejeitada rejeté rejetée abgelehnt отклонено 已拒绝 拒绝 却下",
     "deprecated": "deprecated obsolete retired reverted obsoleto obsolète veraltet 已弃用 非推奨",
     "superseded": "superseded superceded replaced "
     "reemplazado reemplazada substituído substituída remplacé remplacée ersetzt заменено 已取代",
 }
 _LABEL_WORDS = {
-    "status": "status state decisionstatus estado statut статус 状态 ステータス",
-    "date": "date decided decisiondate created revdate fecha data datum дата 日期 日付",
+    "status": "status state stage decisionstatus estado statut статус 状态 ステータス",
+    "date": "date decided decisiondate created creationdate startdate revdate "
+    "fecha data datum дата 日期 日付",
     "superseded_by": "supersededby supercededby replacedby",
     "supersedes": "supersedes supercedes replaces",
 }
 _DECISION = r"(?:(?:the )?d[eé]cisi[oó]n(?: outcome)?|decisão|entscheidung|решение|决策|决定|決定)"
 _STATUS_OF = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 # Any page may be a draft, active or deprecated. These are said of decisions.
-_TELLING_WORDS = ("accepted", "proposed", "rejected", "superseded", "superceded")
-RECORD_PLACE = re.compile(r"(?<![a-z])(?:m?adrs?|decisions?|rfcs?)(?![a-z])", re.IGNORECASE)
+_TELLING_WORDS = ("accepted", "proposed", "rejected", "withdrawn", "superseded", "superceded")
+# Many projects call theirs enhancement or improvement proposals: PEPs, KEPs, BIPs.
+RECORD_PLACE = re.compile(
+    r"(?<![a-z])(?:m?adr|decision|rf[cd]|proposal|enhancement|[a-z][ei]p)s?(?![a-z])", re.IGNORECASE
+)
+_IDENTIFIER = re.compile(r"(?i:adr)|(?:RF[CD]|[A-Z]{1,3}[EI]P)[- ]?\d")
+# Some projects move a record to a folder that is named for its status.
+_STATUS_FOLDERS = (*_TELLING_WORDS, "declined", "deferred", "draft", "final", "implemented")
+_INDEX_NAMES = ("readme", "index")
 _NUMBERED = re.compile(r"(?:[a-z]{1,8}[-_ ]?)?#?0*(\d{1,9})(?![\d]|-\d\d-\d\d)", re.IGNORECASE)
 _DECISION_HEADING = re.compile(rf"[\W\d]*{_DECISION}\W*", re.IGNORECASE)
 _LABELS = {word: label for label, words in _LABEL_WORDS.items() for word in words.split()}
@@ -92,9 +102,13 @@ def record_of(
         fields[label].append(value)
     title = next((one.headings[-1] for one in sections if one.headings), "")
     decides = any(_DECISION_HEADING.fullmatch(one.headings[-1]) for one in sections if one.headings)
-    is_placed = bool(RECORD_PLACE.search(path) or title.upper().startswith("ADR"))
-    is_numbered = bool(_NUMBERED.match(PurePosixPath(path).name) or _NUMBERED.match(title))
+    is_placed = bool(RECORD_PLACE.search(path) or _IDENTIFIER.match(title))
+    is_numbered = bool(_NUMBERED.match(_name_of(path)) or _NUMBERED.match(title))
     word = _status_word(fields["status"])
+    folder = next((one for one in path.lower().split("/")[-3:-1] if one in _STATUS_FOLDERS), "")
+    if folder and (is_placed or is_numbered) and word != "?":
+        # A record that is moved is seldom edited too.
+        word = folder if not word or _STATUS_OF.get(word) == "proposed" else word
     successors = _references(fields["superseded_by"])
     if word in _STATUS_OF:
         is_record = word in _TELLING_WORDS or decides or (is_placed and is_numbered)
@@ -103,7 +117,10 @@ def record_of(
         is_record = (
             is_placed and is_filed and (decides or (is_numbered and bool(word or successors)))
         )
-    is_index = PurePosixPath(path).stem.lower() in ("readme", "index") and not (word and is_placed)
+    has_status = bool(fields["status"] or (word and is_numbered))
+    is_index = PurePosixPath(path).stem.lower() in _INDEX_NAMES and not (
+        word and has_status and is_placed
+    )
     if not is_record or is_index or word == "?":
         return None
     # MADR and log4brains let an accepted record leave its status out.
@@ -111,6 +128,12 @@ def record_of(
     dates = (*fields["date"], *fields["status"], PurePosixPath(path).name)
     date = next(filter(None, map(day_in, dates)), None)
     return DecisionRecord(status, date, successors, _references(fields["supersedes"]))
+
+
+def _name_of(path: str) -> str:
+    """A record that has a folder to itself is named for that."""
+    file = PurePosixPath(path)
+    return file.parent.name if file.stem.lower() in _INDEX_NAMES else file.stem
 
 
 def is_log(groups: Sequence[Sequence[Section]]) -> bool:
@@ -145,6 +168,7 @@ def _of_front_matter(values: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _of_sections(sections: Sequence[Section]) -> Iterator[tuple[str, str]]:
     for index, section in enumerate(sections):
         text = re.sub(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)", "", section.text)
+        text = with_pipe_tables(text)
         # Split and joined for the sake of tabs and no-break spaces.
         lines = [" ".join(line[:_LINE_CHARACTERS].split()) for line in text.split("\n")]
         lines = list(filter(None, lines))
@@ -210,7 +234,11 @@ def _status_word(values: list[str]) -> str:
     """The latest of those that open a line. "?" is a template's list of choices."""
     known, unknown = "", ""
     for value in values:
-        text = re.sub(r"^[\W\d_]*(?:(?:in|under) )?", "", unmarked(_DAY.sub("", value)).lower())
+        text = re.sub(
+            r"^[\W\d_]*(?:(?:in|under|active(?= review)) )?",
+            "",
+            unmarked(_DAY.sub("", value)).lower(),
+        )
         choices = [part.strip("{}[]<>*_ .\"'") for part in re.split(r"[|/,]| or ", text)]
         if len({_STATUS_OF[one] for one in choices if one in _STATUS_OF}) > 1:
             return "?"
@@ -229,6 +257,9 @@ def _is_bare(text: str) -> bool:
 def _references(values: list[str]) -> tuple[str, ...]:
     found: list[str] = []
     for value in (re.sub(r"^[\s:*_]+", "", value) for value in values):
+        value = re.sub(r"(?i)/(?:readme|index)\.\w+", ".md", value)
+        # A path from the repository's root.
+        value = PurePosixPath(value).name if re.fullmatch(r"[\w./-]+", value) else value
         is_reference = value.startswith(("[", "`", "<<", "xref:", "link:", "doc:", "./", "../"))
         if not (is_reference or _NUMBERED.match(value) or _FILE.match(value)):
             continue
@@ -252,7 +283,7 @@ def successors(records: Mapping[_Key, Placed]) -> dict[_Key, _Key | None]:
     """Each superseded record, with the one that replaces it if that is among them."""
     named: dict[str, list[_Key]] = defaultdict(list)
     for key, (path, title, _) in records.items():
-        stem = PurePosixPath(path).stem
+        stem = _name_of(path)
         number = _NUMBERED.match(stem) or _NUMBERED.match(title)
         for name in {stem, number[1] if number else stem}:
             named[name].append(key)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from backstory.errors import InvalidInput
 from backstory.sources.cutting import pieces
 from backstory.sources.decisions import DecisionRecord, day_in, is_log, record_of
 from backstory.sources.files import utf8_text
-from backstory.sources.front_matter import find_front_matter, split_front_matter
+from backstory.sources.front_matter import find_front_matter, split_front_matter, split_header
 from backstory.sources.rows import plain_key
 from backstory.sources.sections import (
     CHANGELOG,
@@ -53,6 +54,10 @@ _GENERATED = re.compile(
     r"(?: this (?:file|page)| by hand| manually| directly|\W*$|\W+generated))",
     re.IGNORECASE,
 )
+# A proposal that has a folder to itself may keep its status in such a file.
+_SIDECAR = re.compile(r"(?:[a-z]{1,3}[ei]p|adr|rf[cd]|proposal|meta(?:data)?)\.ya?ml")
+# The heading of the section that stands for a long record.
+_CHIEF = ("decision", "abstract", "summary")
 _BANNER_LINES = 5
 _UNTITLED = (("Status",), ("Context",), ("Context and Problem Statement",))
 # A longer record, such as an RFC, is of more use section by section.
@@ -69,6 +74,21 @@ def is_document(path: str) -> bool:
     # A record that chooses a licence is not one.
     is_foreign = _FOREIGN_NAME.fullmatch(stem) and not re.match(r"(?:adr\W?)?\d.*licen", stem)
     return len(path) <= limits.PATH_CHARACTERS and not (is_foreign or _FOREIGN_FOLDER.search(lower))
+
+
+def is_sidecar(path: str) -> bool:
+    return bool(_SIDECAR.fullmatch(path.lower().rpartition("/")[2]))
+
+
+def sidecars(paths: Collection[str]) -> dict[str, str]:
+    """For each folder's main document, the file that holds its front matter, if one does."""
+    found = {path.rpartition("/")[0]: path for path in sorted(filter(is_sidecar, paths))}
+    return {
+        path: found[folder]
+        for path in paths
+        if (folder := path.rpartition("/")[0]) in found and is_document(path)
+        if PurePosixPath(path).stem.lower() in ("readme", "index", "proposal")
+    }
 
 
 def translations(paths: Collection[str]) -> set[str]:
@@ -144,12 +164,18 @@ def text_of(data: bytes) -> str:
     return utf8_text(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parts_of(path: str, text: str) -> list[DocumentPart]:
+def parts_of(path: str, text: str, sidecar: bytes = b"") -> list[DocumentPart]:
     try:
         values, body = split_front_matter(text)
     except InvalidInput:
         # A site generator's templates, say. The page is still worth reading.
         values, body = {}, find_front_matter(text)[1]
+    if not values:
+        values, body = split_header(body)
+    if sidecar:
+        with suppress(InvalidInput):
+            block = text_of(sidecar).removeprefix("---\n")
+            values = values | split_front_matter(f"---\n{block}\n---\n")[0]
     if not is_changelog(path) and _is_generated(text, body):
         return []
     first_line = 1 + text.count("\n", 0, len(text) - len(body))
@@ -193,7 +219,8 @@ def parts_in(
             yield DocumentPart(path, group[0].line, headings, whole, record.date, record, True)
             continue
         said = [one for one in group if _says_something(one.text)]
-        chief = next((one for one in said if "decision" in str(one.headings[-1:]).lower()), None)
+        named = [(str(one.headings[-1:]).lower(), one) for one in said]
+        chief = next((one for word in _CHIEF for name, one in named if word in name), None)
         for one in said:
             is_decision = record is not None and one is (chief or said[0])
             date = record.date if record else _released(one) if is_changelog(path) else None

@@ -2,7 +2,10 @@
 
 import json
 import re
+import tomllib
+from contextlib import suppress
 from itertools import accumulate
+from textwrap import dedent
 from typing import TYPE_CHECKING, Any
 
 from backstory import limits
@@ -15,6 +18,10 @@ if TYPE_CHECKING:
 
 _FENCE = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 _CLOSING_FENCE = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_TOML = re.compile(r"\s*\+\+\+\n(.*?)^\+\+\+$", re.MULTILINE | re.DOTALL)
+_HEADER = re.compile(
+    r"\n*(?:```\w*\n|<pre>\n)?((?: *[A-Z][\w-]*:.*\n|[ \t]+\S.*\n)++)(?:```\n|</pre>\n)?"
+)
 _JSON_START = re.compile(r'\s*\{\s*"')
 # YAML 1.1 would also turn the tags `no`, `1.10` and `2026-03-14` into something else.
 _TYPED_SCALAR = re.compile(r"true|false|null|0|-?[1-9][0-9]{0,17}")
@@ -47,6 +54,28 @@ def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     if not isinstance(values, dict) and block.strip():
         return {}, text  # the fences were horizontal rules
     return values or {}, body
+
+
+def split_header(text: str) -> tuple[dict[str, Any], str]:
+    """Values in the other forms that a document opens with, and the text after them.
+
+    These are TOML between `+++` lines, and a proposal's `Name: value` lines, as a PEP has them.
+    """
+    if found := _TOML.match(text, 0, limits.YAML_CHARACTERS):
+        with suppress(tomllib.TOMLDecodeError, RecursionError):
+            return tomllib.loads(found[1]), text[found.end() :]
+    if not (found := _HEADER.match(text, 0, limits.YAML_CHARACTERS)):
+        return {}, text
+    lines = re.sub(r"\n[ \t]+", " ", dedent(found[1])).splitlines()
+    values = {
+        name.lower(): value.strip() for name, _, value in (one.partition(":") for one in lines)
+    }
+    if not (values.get("title") and values.get("status")):
+        return {}, text
+    series, number = next(iter(values.items()))
+    if number.isdecimal():
+        values["title"] = f"{series.upper()} {number}: {values['title']}"
+    return values, text[found.end() :]
 
 
 def _quoted(block: str) -> str:

@@ -82,9 +82,12 @@ class Notes:
             row["title"] = row.pop(keys["name"])
         if "description" in keys and row[keys["description"]].strip() not in body:
             body = f"{row.pop(keys['description']).strip()}\n\n{body}".rstrip()
-        if self.is_vault:
-            unfit = {key: row.pop(key) for key, value in list(row.items()) if not _fits(key, value)}
-            row |= {"properties": unfit} if unfit else {}
+        # A list or table where a field takes text is another program's, and no slip to correct.
+        doubtful = [
+            k for k, value in row.items() if self.is_vault or isinstance(value, list | dict)
+        ]
+        unfit = {key: row.pop(key) for key in doubtful if not _fits(key, row[key])}
+        row |= {"properties": unfit} if unfit else {}
         properties = (f"{key}: {_shown(value)}" for key, value in values.items() if value)
         return row | {"content": body or "\n".join(properties) or PurePosixPath(name).stem}
 

@@ -21,6 +21,13 @@ def _text(value: Any) -> Any:
     return str(value).removesuffix(".0") if type(value) in (int, float) else value
 
 
+def _people(value: Any) -> Any:
+    """Several authors, or one with an address, are a name all the same."""
+    people = value if isinstance(value, list) else [value]
+    names = [_text(one.get("name") if isinstance(one, dict) else one) for one in people]
+    return ", ".join(names) if all(isinstance(name, str) for name in names) else value
+
+
 def _integer(value: Any) -> Any:
     digits = re.fullmatch(r"\s*#?(\d{1,19})(?:\.0+)?\s*", str(value))
     return int(digits[1]) if digits else value
@@ -61,6 +68,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("project_number", "issue_number", "pr_number", "workflow_run_id"), _integer),
     **dict.fromkeys(("tags", "files", "collections"), _names),
     **dict.fromkeys(("id", "uuid", "superseded_by"), _reference),
+    "author": _people,
     "is_personal": _truth,
     "auto_context": _json_text,
     "metadata": _object,

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,8 +44,9 @@ class _Outline(NamedTuple):
 def sections_of(name: str, text: str, first_line: int = 1) -> list[Section]:
     """Every section, empty ones included. The file's name tells the markup."""
     text = without_private(text, keep_lines=True)
-    lines = text.split("\n")
-    headings, unseen = _OUTLINERS.get(PurePosixPath(name).suffix.lower(), _plain)(lines)
+    suffix = PurePosixPath(name).suffix.lower()
+    lines = (_MDX.sub(_as_rendered, text) if suffix == ".mdx" else text).split("\n")
+    headings, unseen = _OUTLINERS.get(suffix, _plain)(lines)
     if is_changelog(name):
         headings = _by_release(headings)
     sections: list[Section] = []
@@ -123,6 +124,24 @@ _COMMENT = re.compile(r"\s*<!--(?:(?!-->).)*-->\s*", re.DOTALL)
 _HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^<>]*>(.*)</h\1>\s*")
 
 
+# Code, which stays, and then what MDX does not show: comments, imports and components' tags.
+_MDX = re.compile(
+    r"(?P<code>^[ \t]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*$.*?(?:^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)"
+    r"|`[^`\n]+`)"
+    r"|\{[ \t]*/\*.*?(?:\*/\s*\}|(?P<unclosed>\Z))"
+    r"|^(?:import [^\n]*[{'\"]|export (?:const|default|function) )[^\n]*(?:\n[^\n]+)*"
+    r"|^[ \t]*</?[A-Z][\w.]*(?:\s[^<>]{0,2000})?>[ \t]*$",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def _as_rendered(found: re.Match[str]) -> str:
+    """Lines keep their numbers."""
+    if found["code"] or found["unclosed"] is not None:
+        return found[0]
+    return "\n" * found[0].count("\n")
+
+
 def _markdown(lines: list[str]) -> _Outline:
     outline, code = _Outline([], set()), set[int]()
     tokens = _markdown_parser().parse("\n".join(lines))
@@ -187,7 +206,7 @@ _ASCIIDOC_HEADING = re.compile(r"(={1,6}|#{1,6}) +(\S.*)")
 _DELIMITER = re.compile(r"([-./+_*=])\1{3,}|```")
 _ASCIIDOC_UNSEEN = re.compile(
     r"//|(?:image:|include::|toc::|ifn?def::|ifeval::|endif::)\S*\[|\[[\[#][^ ]*\]$"
-    r"|:(?!status:|(?:rev)?date:|supersede)!?[\w-]+!?:(?: |$)",
+    r"|:(?!stat(?:us|e):|(?:rev)?date:|supersede)!?[\w-]+!?:(?: |$)",
     re.IGNORECASE,
 )
 
@@ -227,6 +246,38 @@ _OUTLINERS: dict[str, Callable[[list[str]], _Outline]] = {
     **dict.fromkeys((".adoc", ".asciidoc"), _asciidoc),
 }
 SUFFIXES = tuple(_OUTLINERS)
+
+_ASCIIDOC_TABLE = re.compile(r"^(?:\[(.*)\]\n)?\|={3,}\n((?:(?!\|=).*\n)*)", re.MULTILINE)
+_ASCIIDOC_CELL = re.compile(r"(?:(?<!\S)[adehlms])?\|")
+_LIST_ROW = re.compile(r"^ +\* +- (.*)\n +- (.*)", re.MULTILINE)
+_HTML_ROW = re.compile(r"<tr\b[^<>]*>((?:(?!</?tr\b).)*)", re.DOTALL)
+_HTML_CELL = re.compile(r"<t[dh]\b[^<>]*>((?:(?!</?t[dh]\b).)*)", re.DOTALL)
+
+
+def with_pipe_tables(text: str) -> str:
+    """AsciiDoc's, HTML's and reStructuredText's list tables, as Markdown writes a table."""
+    text = _ASCIIDOC_TABLE.sub(_asciidoc_rows, text)
+    text = _HTML_ROW.sub(lambda row: "\n" + _row(map(unmarked, _HTML_CELL.findall(row[1]))), text)
+    return _LIST_ROW.sub(lambda row: _row(row.groups()), text)
+
+
+def _asciidoc_rows(table: re.Match[str]) -> str:
+    """Cells flow from line to line, so only the number of columns tells where a row ends."""
+    body = table[2].strip()
+    cells = _ASCIIDOC_CELL.split(body)[1:]
+    if given := re.search(r'cols="?(?:(\d\d?)\*|([^"]*))', table[1] or ""):
+        width = int(given[1]) if given[1] else given[2].count(",") + 1
+    else:
+        width = body.partition("\n")[0].count("|")
+    if width < 2:
+        width = body.partition("\n\n")[0].count("|") if "\n\n" in body else 2
+    width = max(2, width)
+    return "".join(_row(cells[start : start + width]) for start in range(0, len(cells), width))
+
+
+def _row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()) for cell in cells) + " |\n"
+
 
 _SENTENCE_WORDS = 4
 _NOT_PROSE = re.compile(r"\s{4}|\s*(?:```|~~~|\||\.\. |:[\w -]+: |> *\[!|\[source|import |\$ )")

@@ -21,7 +21,8 @@ from backstory.text.times import stamp
 
 _SNAPSHOT_SECONDS = 0.3
 _FORMER_FILES = 10
-_BREAK = re.compile(r"\n|\[REDACTED[^]]*\]")
+# Where the stored text may differ from the file: two spaces are left of a comment in MDX.
+_BREAK = re.compile(r"\n|  |\[REDACTED[^]]*\]")
 
 
 def checkout_of(context: Context) -> Checkout:
