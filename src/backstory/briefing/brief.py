@@ -9,6 +9,7 @@ from backstory.briefing.ending import last_conversation
 from backstory.context import Context
 from backstory.conversations.conversation import latest_conversations
 from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.entries.exclusions import is_excluded
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
 from backstory.status.status import Status, add_status, landing_of, status_of
@@ -70,7 +71,11 @@ def brief(
     for name in _HEADINGS.keys() - {"latest"}:
         candidates[name] = [one for item in candidates[name] for one in _in_force(context, item)]
     room = int(budget * _SHARE_FOR_LAST_CONVERSATION)
-    ending = None if only_standing else last_conversation(context, where, room)
+    # What was read before an exclusion is no longer the latest.
+    is_unread = bool(chosen) and is_excluded(context.personal.store, context.projects, chosen)
+    ending = None if only_standing or is_unread else last_conversation(context, where, room)
+    if is_unread:
+        candidates["latest"] = [i for i in candidates["latest"] if i.entry.content_type == "note"]
     if only_standing:
         candidates["latest"] = []
     top = f"{title}\n\n{ending.text}" if ending else title

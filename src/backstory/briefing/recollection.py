@@ -14,6 +14,7 @@ from backstory.checkout.git import revert_in
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.errors import BackstoryError
+from backstory.entries.exclusions import is_excluded
 from backstory.model import Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
@@ -48,6 +49,8 @@ class Recollection:
         return brief(self._context, self.project, budget, not_thread, only_standing=only_standing)
 
     def last_conversation(self, not_thread: str | None) -> Ending | None:
+        if is_excluded(self._context.personal.store, self._context.projects):
+            return None
         return last_conversation(self._context, self._where(not_thread), _ENDING_TOKENS)
 
     def sightings(self, error: str, not_thread: str | None) -> list[Reply]:

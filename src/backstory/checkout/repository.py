@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -202,6 +202,18 @@ class Repository:
     def fork_point(self, commit: str) -> str | None:
         """Where HEAD and the commit parted."""
         return ask_git(self.root, "merge-base", "HEAD", commit)
+
+    def is_related(self, commit: str, others: Iterable[str]) -> bool:
+        """Whether it shares history with any of them."""
+        return ask_git(self.root, "merge-base", commit, *others) is not None
+
+    def written_directly(self, branches: Collection[str]) -> set[str]:
+        """Those last moved by `update-ref`, which unlike a person's commands logs no reason."""
+        names = [f"refs/heads/{name}" for name in branches]
+        log = (*LOG, "--walk-reflogs", "--format=%gD %gs", "--stdin")
+        records = (ask_git(self.root, *log, given=names) or "").split("\0")
+        latest = (one.removesuffix("@{0} ") for one in records if one.endswith("@{0} "))
+        return {name.removeprefix("refs/heads/") for name in latest}.intersection(branches)
 
     def is_ancestor(self, ancestor: str, commit: str) -> bool:
         return ask_git(self.root, "merge-base", "--is-ancestor", ancestor, commit) is not None

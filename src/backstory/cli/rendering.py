@@ -99,6 +99,8 @@ def import_report(reply: Reply) -> None:
         if reply.get(key) or key == "created"
     ]
     say(f"{', '.join(parts)}.")
+    if "excluded" in reply:
+        say(f"Kept out by: {', '.join(reply['excludedBy'])}.")
     if "sharedNotes" in reply:
         folder_report(reply["sharedNotes"])
 

@@ -34,9 +34,13 @@ _DEEPEST = 100
 State = dict[str, Any]
 
 
-def is_excluded(store: Store, projects: Projects) -> bool:
-    """Whether the folder that is being worked in, or its project, is kept out."""
-    return bool(Exclusions(store).of_folder(projects.folder, projects.chosen(None)))
+def is_excluded(store: Store, projects: Projects, project: Project | None = None) -> bool:
+    """Whether a project's history is kept out. By default, that of the folder being worked in."""
+    exclusions, here = Exclusions(store), projects.chosen(None)
+    if not project or project == here:
+        return bool(exclusions.of_folder(projects.folder, here))
+    folders = (project.name, *exclusions.clones_of(project.name, project.checkout))
+    return any(exclusions.of_folder(Path(folder), project) for folder in folders)
 
 
 class Exclusions:

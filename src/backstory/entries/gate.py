@@ -1,6 +1,6 @@
 """The one gate in: what may be stored, and under which project when nothing says."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -41,7 +41,8 @@ class Gate:
         self._exclusions = Exclusions(store)
         # The reasons that kept something out since the last checkpoint.
         self._reasons: set[str] = set()
-        self.excluded = 0
+        # How many drafts each reason has kept out.
+        self.excluded: Counter[str] = Counter()
         self.erased = 0
 
     def look_ahead(self, draft: Draft) -> Refusal | None:
@@ -77,7 +78,7 @@ class Gate:
 
     def _refuse(self, reason: str) -> None:
         self._reasons.add(reason)
-        self.excluded += 1
+        self.excluded[reason] += 1
 
     def _by_place(self, draft: Draft) -> str | None:
         exclusions, project = self._exclusions, draft.project

@@ -30,6 +30,7 @@ from backstory.model import (
     SourceItem,
     no_progress,
 )
+from backstory.parameters import storable
 from backstory.sources.own_export import ALIASES, EXCLUSIONS, TOMBSTONES
 from backstory.store import Store
 from backstory.store.backups import add_exclusions
@@ -53,7 +54,8 @@ class Report:
     updated: int = 0
     # Already stored, or deleted from this journal since.
     skipped: int = 0
-    excluded: int = 0
+    # By the rule or marker that kept them out.
+    excluded: Counter[str] = field(default_factory=Counter)
     failed: int = 0
     linked: int = 0
     unresolved: int = 0
@@ -79,7 +81,9 @@ class Report:
             "vectorsIndexed": self.embedded,
             "errors": [{"place": place, "error": message} for place, message in self.problems],
         }
-        reply |= {"excluded": self.excluded} if self.excluded else {}
+        if self.excluded:
+            reasons = sorted(map(storable, self.excluded))
+            reply |= {"excluded": self.excluded.total(), "excludedBy": reasons}
         reply |= unchecked_notice(self.unchecked)
         if self.unresolved:
             reply["warning"] = (
@@ -130,7 +134,7 @@ class Importer:
                 if record:
                     self._store_record(record)
             done = report.created + report.updated + report.skipped + report.failed
-            self._progress("Reading", done + gate.excluded + gate.erased, total)
+            self._progress("Reading", done + gate.excluded.total() + gate.erased, total)
         report.excluded += gate.excluded
         report.skipped += gate.erased
         connections, self._connections = self._connections, Connections(self._store)

@@ -30,6 +30,8 @@ class CommitSource(CheckoutSource):
 
     def items(self) -> Iterable[SourceItem]:
         _keep_deleted(self._store, self.origin, self._rewrites)
+        if self._commits and self._commits.misread:
+            _retire(self._store, self.origin, self._commits.misread)
         return self._commits.read(self.origin, self._project.name) if self._commits else ()
 
     def position(self, stored: int) -> tuple[str, int, int | None]:
@@ -69,6 +71,16 @@ def _keep_deleted(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
                 store.sources.add_tombstones(
                     tombstones_of(Fields(content="", origin=origin, source_id=new))
                 )
+
+
+def _retire(store: Store, origin: str, commits: list[str]) -> None:
+    """Out of default results, and still there for `include_superseded`."""
+    ids = [one.id for one in store.entries.with_source_ids(commits) if one.origin == origin]
+    with store.writing():
+        current = [one for one in store.entries.get_many(ids).values() if not one.superseded_at]
+        for entry in current:
+            records.retire(store, entry)
+        records.count_mended(store, "tool commits", len(current))
 
 
 def _supersede(store: Store, origin: str, rewrites: list[Rewrite]) -> None:

@@ -47,9 +47,10 @@ def origin_of_path(path: Path) -> str:
 
 
 def from_file(path: Path, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
-    origin = origin_of_path(path)
+    origin, paths = origin_of_path(path), (os.path.realpath(path),)
     for item in items:
         if isinstance(item, Draft):
+            item.paths = item.paths or paths
             if item.source_id and not item.origin:
                 item.origin = origin
             if item.number and item.uuid:

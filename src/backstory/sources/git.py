@@ -24,7 +24,7 @@ class Rewrite(NamedTuple):
 
 
 class CommitLog:
-    """The commits of HEAD and the local branches that earlier passes have not read."""
+    """The commits of HEAD and of the local branches of work that earlier passes have not read."""
 
     def __init__(self, repository: Repository, checkpoints: dict[str, dict[str, Any]]) -> None:
         self._repository, self._root = repository, repository.root
@@ -34,12 +34,20 @@ class CommitLog:
         state = checkpoints.get(self._name, {})
         # Deepening a clone brings in commits older than the ones already read.
         self._read = set(state["tips"]) if state.get("cut_off") == self._cut_off else set()
-        self._tips = read_git(self._root, "rev-list", "--no-walk", *_TIPS).split()
+        tips = read_git(self._root, "rev-list", "--no-walk", *_TIPS).split()
+        # Release 0.2 read every branch, so its tips are judged again.
+        self._is_judged = "edition" in state or not self._read
+        tools = _tool_branches(repository, {*tips} - self._read if self._is_judged else {*tips})
+        self._tips = [tip for tip in tips if tip not in tools]
+        # The commits of those branches that were read all the same.
+        self.misread = [] if self._is_judged else self._between({*self._tips}, sorted(tools))
         self._new = [line.split() for line in self._between(self._read, self._tips, "--parents")]
         self.unread = len(self._new)
 
     def read(self, origin: str, project: str | None) -> Iterator[SourceItem]:
         read = set(self._read)
+        if not self._new and not self._is_judged:
+            yield self._checkpoint(set(self._tips))
         for start in range(0, len(self._new), _BATCH):
             batch = self._new[start : start + _BATCH]
             yield from self._drafts([commit for commit, *_ in batch], origin, project)
@@ -73,7 +81,9 @@ class CommitLog:
         return found
 
     def _checkpoint(self, tips: set[str]) -> Checkpoint:
-        return Checkpoint(self._name, {"tips": sorted(tips), "cut_off": self._cut_off})
+        return Checkpoint(
+            self._name, {"tips": sorted(tips), "cut_off": self._cut_off, "edition": 2}
+        )
 
     def _between(self, excluded: set[str], included: list[str], *options: str) -> list[str]:
         if excluded.issuperset(included):
@@ -121,6 +131,26 @@ class CommitLog:
             elif len(path := next(words)) <= limits.PATH_CHARACTERS:
                 current.append(path)
         return files
+
+
+def _tool_branches(repository: Repository, tips: set[str]) -> set[str]:
+    """Those of the tips that a program keeps for itself, such as checkpoints or a built site.
+
+    Such a branch is not checked out, and either has a history of its own or is written directly.
+    """
+    if not tips:
+        return set()
+    refs = repository.refs()
+    work = {*refs.tips_of(refs.defaults), repository.head() or ""} - {""}
+    others = {name: tip for name, tip in refs.local.items() if tip in tips - work}
+    if not work or not others:
+        return set()
+    found = {others[name] for name in repository.written_directly(others)}
+    roots = repository.between(others.values(), work, "--max-parents=0")
+    # In a shallow clone, branches may meet below where it ends.
+    if set(roots).difference(repository.cut_off_commits):
+        found |= {tip for tip in others.values() if not repository.is_related(tip, work)}
+    return found
 
 
 def _without_shared_notes(paths: list[str]) -> tuple[str, ...]:

@@ -57,7 +57,12 @@ def read_notes(folder: Path, paths: Iterable[Path]) -> Iterator[SourceItem]:
                 )
             if target not in targets:
                 targets.add(target)
-                items += _read_note(path, name, ids, notes, foreign)
+                known = len(foreign)
+                read = [*_read_note(path, name, ids, notes, foreign)]
+                for item in (*read, *foreign[known:]):
+                    if isinstance(item, Draft):
+                        item.paths = (str(target),)
+                items += read
         except BackstoryError as error:
             items.append(Problem(name, str(error)))
     notes.link()

@@ -10,6 +10,8 @@ from typing import Any
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.exclusions import Exclusions
+from backstory.entries.gate import Gate
 from backstory.entries.remembered import FILES
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Checkpoint, Draft, Fields, JournalRecord, Progress
@@ -41,6 +43,7 @@ class JournalSync:
         self._store, self._deadline, self._progress = store, deadline, progress
         self._segments = Segments(folder)
         self.replica = Replica(store)
+        self._gate = Gate(store, FILES)
         self.cleaner = Cleaner(redacting=True)
         self.sent = 0
         self.erased: list[int] = []
@@ -96,6 +99,7 @@ class JournalSync:
                 self.replica.record(batch)
 
     def _read(self) -> None:
+        Exclusions(self._store).reopen(FILES, lambda state: state | {"stamp": None})
         known, stamps = self._store.sources.checkpoints(FILES), self._segments.stamps()
         changed = [
             name
@@ -151,7 +155,16 @@ class JournalSync:
     def _take(self, batch: list[Incoming], file: str) -> None:
         erased = self._are_erased([one.draft for one in batch])
         self.replica.has_erased |= any(erased)
-        self.replica.take([one for one, gone in zip(batch, erased, strict=True) if not gone], file)
+        batch = [one for one, gone in zip(batch, erased, strict=True) if not gone]
+        # An exclusion keeps out new history. One's own notes, and changes to what is here, pass.
+        here = {one.uuid for one in self._store.entries.with_uuids([i.draft.uuid for i in batch])}
+        new = [
+            i.draft for i in batch if i.draft.content_type != "note" and i.draft.uuid not in here
+        ]
+        refused = {*map(id, new)}.difference(
+            map(id, self._gate.admit([*new, Checkpoint(file, {})]))
+        )
+        self.replica.take([one for one in batch if id(one.draft) not in refused], file)
 
     def _are_erased(self, entries: Sequence[Fields]) -> list[bool]:
         if not self._store.sources.has_tombstones():

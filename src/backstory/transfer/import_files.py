@@ -14,7 +14,7 @@ from backstory.entries import records, snapshot
 from backstory.entries.importer import Importer
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.ingest.sections import Pairs, settle_records
-from backstory.model import Draft, Progress, Reply, SourceItem, no_progress
+from backstory.model import Draft, Problem, Progress, Reply, SourceItem, no_progress
 from backstory.opening import open_store
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
@@ -89,8 +89,15 @@ def _refuse_transcript(path: Path) -> None:
     if is_enough and any(map(recognise, others)):
         raise InvalidInput(
             f"{path} is an agent's transcript, not a file of entries.",
-            "Read it with `backstory ingest transcripts PATH`.",
+            _INGEST_IT,
         )
+
+
+def _is_chat(path: str) -> bool:
+    """As a note, it would get past an erasure of the conversation, or its being off the record."""
+    from backstory.agents.transcripts.formats import opens_like_a_transcript
+
+    return opens_like_a_transcript(Path(path))
 
 
 def _is_file_of(embedded_store: EmbeddedStore, path: Path) -> bool:
@@ -123,6 +130,9 @@ def _import(
     def watched(items: Iterable[SourceItem]) -> Iterator[SourceItem]:
         nonlocal lacks_project
         for item in items:
+            if is_markdown and isinstance(item, Draft) and _is_chat(item.paths[0]):
+                yield Problem(item.place, f"It is an agent's transcript. {_INGEST_IT}")
+                continue
             lacks_project |= isinstance(item, Draft) and not (chosen or item.project or item.uuid)
             yield item
 

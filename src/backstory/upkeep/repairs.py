@@ -30,7 +30,11 @@ def _place_turns(context: Context) -> str | None:
     return place_stored_turns(context.personal.store, context.projects)
 
 
-REPAIRS = (Repair("placed turns", _place_turns, "Turns moved to their project"),)
+REPAIRS = (
+    Repair("placed turns", _place_turns, "Turns moved to their project"),
+    # Done by the next `ingest git` in each checkout.
+    Repair("tool commits", lambda context: None, "Commits of a tool's own branches set aside"),
+)
 
 
 def run_repairs(context: Context, *, again: bool = False) -> None:

@@ -117,12 +117,12 @@ def _under(folder: Path) -> Iterator[Transcript]:
                 if (
                     (lower.endswith(_SUFFIXES) and name + "l" not in present)
                     or (lower.startswith("opencode") and lower.endswith(DATABASE))
-                    or (lower.endswith(MARKDOWN) and _opens_like_a_transcript(Path(path)))
+                    or (lower.endswith(MARKDOWN) and opens_like_a_transcript(Path(path)))
                 ):
                     yield from _in_file(path)
 
 
-def _opens_like_a_transcript(path: Path) -> bool:
+def opens_like_a_transcript(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
