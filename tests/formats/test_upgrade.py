@@ -6,12 +6,10 @@ That of format 2 is the same journal, as version 0.2 migrated it.
 """
 
 import gzip
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -22,7 +20,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 from support.journals import add, exported, ids
 from support.old_files import sql
-from support.project import ROOT
+from support.releases import source_of
 
 from backstory import Journal, settings
 from backstory.errors import PermissionDenied
@@ -33,7 +31,6 @@ from backstory.store.sqlite import migrations
 from backstory.store.sqlite.database import SqliteDatabase
 
 FOLDER = Path(__file__).parent
-RELEASED = "eb6b214"
 VECTORS = """SELECT entry_id, embedding, layout, bits
              FROM embeddings JOIN backstory_tokens USING (entry_id) ORDER BY 1"""
 # Columns, indexes, constraints, triggers and functions.
@@ -251,15 +248,7 @@ with backstory.Journal(sys.argv[1]) as journal:
 
 @pytest.fixture(scope="module")
 def released_source(tmp_path_factory):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED, "src"], capture_output=True)
-    if archive.returncode:
-        pytest.skip("version 0.1 is taken from this repository's whole history")
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        for file in filter(tarfile.TarInfo.isfile, files):
-            (folder / file.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / file.name).write_bytes(files.extractfile(file).read())
-    return folder / "src"
+    return source_of("0.1", tmp_path_factory.mktemp("released"))
 
 
 def test_a_released_server_that_is_still_running_damages_nothing(old, released_source):

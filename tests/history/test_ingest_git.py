@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+from support.checkouts import Checkout
 from support.journals import texts
 
 from backstory.errors import NotFound
@@ -211,3 +212,22 @@ def test_the_command_reads_the_current_repository_and_embeds_it(cli, repo, monke
     assert cli("ingest", "git", "--json").reply["vectorsIndexed"] == 1
     assert cli("ingest", "git").stdout == "0 added.\n"
     assert "charging the card" in cli("search", "customers billed double").stdout
+
+
+@pytest.mark.parametrize("kind", ["own history", "written directly"])
+def test_a_branch_that_a_tool_keeps_is_not_the_projects_work(kind, journal, tmp_path):
+    shop = Checkout(tmp_path / "shop")
+    shop.git("checkout", "-q", "-b", "feature")
+    shop.write({"a.py": ""}).commit("Add the okapi")
+    if kind == "own history":
+        shop.git("checkout", "-q", "--orphan", "tool/v1")
+        shop.commit("Checkpoint: okapi")
+    else:
+        made = shop.git("commit-tree", "-p", "main", "-m", "Checkpoint: okapi", "HEAD^{tree}")
+        shop.git("update-ref", "refs/heads/tool/v1", made)
+    shop.git("checkout", "-q", "main")
+    journal.ingest_git(shop.root, wait=False)
+    assert texts(journal.search("okapi", mode="fts")) == ["Add the okapi"]
+    # A person who checks it out is working there.
+    shop.git("checkout", "-q", "tool/v1")
+    assert journal.ingest_git(shop.root, wait=False)["created"] == 1

@@ -23,6 +23,7 @@ from backstory.store import Store
 from backstory.store.files import is_open
 from backstory.team import read_team
 
+_INGEST_IT = "Read it with `backstory ingest transcripts PATH`."
 _SAMPLE_LINES = 10
 
 
