@@ -164,6 +164,16 @@ class Fields:
         """What is indexed and embedded."""
         return titled(self.title, self.content)
 
+    @property
+    def is_turn(self) -> bool:
+        """Whether it was read from an agent's transcript, by this journal or another."""
+        return (self.origin or "").startswith(TRANSCRIPT_ORIGINS)
+
+    @property
+    def conversation(self) -> str | None:
+        """Its thread or, for a subagent, its parent's."""
+        return (self.metadata or {}).get("parent_thread") or self.thread
+
 
 def titled(title: str | None, content: str) -> str:
     return f"{title}\n{content}" if title else content
@@ -310,6 +320,8 @@ VERSIONED_FIELDS = (*EDITABLE_FIELDS, "role", "deleted_at")
 
 # How the origin of an entry that was read from an agent's transcript begins.
 TRANSCRIPT_ORIGINS = "transcripts:"
+# The agent whose transcripts are copies of other agents'.
+COPYING_AGENT = "specstory"
 
 
 def origin_of(kind: str, identity: str) -> str:

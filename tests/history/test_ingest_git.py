@@ -2,7 +2,6 @@ import os
 import subprocess
 
 import pytest
-from support.checkouts import Checkout
 from support.journals import texts
 
 from backstory.errors import NotFound
@@ -215,19 +214,19 @@ def test_the_command_reads_the_current_repository_and_embeds_it(cli, repo, monke
 
 
 @pytest.mark.parametrize("kind", ["own history", "written directly"])
-def test_a_branch_that_a_tool_keeps_is_not_the_projects_work(kind, journal, tmp_path):
-    shop = Checkout(tmp_path / "shop")
-    shop.git("checkout", "-q", "-b", "feature")
-    shop.write({"a.py": ""}).commit("Add the okapi")
+def test_a_branch_that_a_tool_keeps_is_not_the_projects_work(kind, journal, repo):
+    repo.commit("Start")
+    repo.git("checkout", "-q", "-b", "feature")
+    repo.commit("Add the okapi")
     if kind == "own history":
-        shop.git("checkout", "-q", "--orphan", "tool/v1")
-        shop.commit("Checkpoint: okapi")
+        repo.git("checkout", "-q", "--orphan", "tool/v1")
+        repo.commit("Checkpoint: okapi")
     else:
-        made = shop.git("commit-tree", "-p", "main", "-m", "Checkpoint: okapi", "HEAD^{tree}")
-        shop.git("update-ref", "refs/heads/tool/v1", made)
-    shop.git("checkout", "-q", "main")
-    journal.ingest_git(shop.root, wait=False)
+        made = repo.git("commit-tree", "-p", "main", "-m", "Checkpoint: okapi", "HEAD^{tree}")
+        repo.git("update-ref", "refs/heads/tool/v1", made)
+    repo.git("checkout", "-q", "main")
+    ingest(journal, repo)
     assert texts(journal.search("okapi", mode="fts")) == ["Add the okapi"]
     # A person who checks it out is working there.
-    shop.git("checkout", "-q", "tool/v1")
-    assert journal.ingest_git(shop.root, wait=False)["created"] == 1
+    repo.git("checkout", "-q", "tool/v1")
+    assert ingest(journal, repo)["created"] == 1

@@ -102,7 +102,7 @@ def test_a_neighbours_file_and_the_replies_to_it_stay_out(here, shop, talks, kee
     talk.tool("read", {"file_path": "../payroll/pay.md"}, f"{SECRET}\n" * 50)
     talk.assistant("One quokka is overpaid.").user("Thanks").assistant("Gladly.")
     talk.save(talks / "a.jsonl")
-    found = read_all(here, talks).replace(SECRET.lower(), "", 1)
+    found = read_all(here, talks)
     assert ("overpaid" in found, "payroll" in found, "gladly" in found) == (False, False, True)
 
 
@@ -259,9 +259,9 @@ def test_another_machines_history_passes_the_gate(way, rule, here, shop, talks, 
 
     here.exclude_project(rule)
     found = take()
-    assert ("quokka" in found, "a cart" in found) == (False, rule != SHOP)
+    assert ("quokka" in found, "tidy up" in found) == (False, rule != SHOP)
     here.include_project(rule)
-    assert SECRET.lower() in take()
+    assert "raise the quokka" in take()
 
 
 def test_an_import_goes_by_where_each_file_lies(here, shop, location, keep_out):

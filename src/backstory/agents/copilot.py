@@ -114,14 +114,15 @@ def vscode_transcripts() -> list[Path]:
     ]
 
 
-def _workspace(transcript: Path) -> str:
+def vscode_workspace(transcript: Path) -> str:
     """VS Code's transcripts name no folder. It is noted at the top of the workspace's storage."""
+    top = next((up for up in transcript.parents if up.parent.name == "workspaceStorage"), None)
+    if not top:
+        return ""
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
-    top = next((up for up in transcript.parents if up.parent.name == "workspaceStorage"), None)
-    noted = mapping(decoded(contents(top / "workspace.json"))) if top else {}
-    uri = string(noted.get("folder"))
+    uri = string(mapping(decoded(contents(top / "workspace.json"))).get("folder"))
     return url2pathname(urlsplit(uri).path) if uri.startswith("file:///") else ""
 
 
@@ -182,7 +183,7 @@ class Copilot(Reader):
             session.marks["session"] = string(data.get("sessionId"))
         if kind in ("session.start", "session.resume", "session.context_changed"):
             context = mapping(data.get("context")) or data
-            session.folder = string(context.get("cwd")) or session.folder or _workspace(self.path)
+            session.folder = string(context.get("cwd")) or session.folder
             session.branch = string(context.get("branch"))
         subagent = record.get("agentId") or data.get("parentToolCallId")
         self.note_thread(session.marks.get("session"), subagent)

@@ -13,8 +13,8 @@ from backstory.briefing.ending import Ending, last_conversation
 from backstory.checkout.git import revert_in
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.errors import BackstoryError
 from backstory.entries.exclusions import is_excluded
+from backstory.errors import BackstoryError
 from backstory.model import Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls

@@ -8,19 +8,18 @@ from typing import NamedTuple
 from backstory import limits, settings
 from backstory.entries.exclusions import MARKER, Exclusions
 from backstory.errors import PermissionDenied
-from backstory.model import TRANSCRIPT_ORIGINS, Checkpoint, Draft, Fields
+from backstory.model import Checkpoint, Draft, Fields
 from backstory.projects.lookup import Project, Projects
 from backstory.projects.registry import Registry
 from backstory.store import Store
-from backstory.store.sources import tombstones_blocking
+from backstory.store.sources import tombstones_blocking, turn_likeness
 
 UNPLACED = " (unplaced)"
 
 
 def unplaced_name(turn: Fields) -> str:
     """The project of a conversation of unknown origin. Its subagents wait with it."""
-    thread = (turn.metadata or {}).get("parent_thread") or turn.thread or "conversation"
-    return str(thread)[: limits.NAME_CHARACTERS - len(UNPLACED)] + UNPLACED
+    return str(turn.conversation)[: limits.NAME_CHARACTERS - len(UNPLACED)] + UNPLACED
 
 
 class Refusal(NamedTuple):
@@ -46,8 +45,8 @@ class Gate:
         self.erased = 0
 
     def look_ahead(self, draft: Draft) -> Refusal | None:
-        """Saves preparing a draft from an excluded place. Pass the answer to `admit` instead."""
-        reason = not self._is_restore and self._by_place(draft)
+        """Saves preparing a draft that is excluded already. Pass the answer to `admit` instead."""
+        reason = self._exclusion_of(draft)
         return Refusal(reason) if reason else None
 
     def admit(self, items: Sequence[Draft | Refusal | Checkpoint]) -> list[Draft]:
@@ -65,7 +64,7 @@ class Gate:
                     held_back[self._reasons.pop()].add(item.name)
             elif isinstance(item, Refusal):
                 self._refuse(item.reason)
-            elif not self._is_restore and (reason := self._by_place(item) or self._by_files(item)):
+            elif reason := self._exclusion_of(item):
                 self._refuse(reason)
             else:
                 drafts.append(item)
@@ -79,6 +78,9 @@ class Gate:
     def _refuse(self, reason: str) -> None:
         self._reasons.add(reason)
         self.excluded[reason] += 1
+
+    def _exclusion_of(self, draft: Draft) -> str | None:
+        return None if self._is_restore else self._by_place(draft) or self._by_files(draft)
 
     def _by_place(self, draft: Draft) -> str | None:
         exclusions, project = self._exclusions, draft.project
@@ -114,22 +116,19 @@ class Gate:
         if not sources.has_tombstones():
             return drafts
         drafts = sources.without_erased_versions(drafts)
+        if copies := sources.erased_copies():
+            drafts = [one for one in drafts if not one.is_turn or turn_likeness(one) not in copies]
         names = [tombstones_blocking(draft) for draft in drafts]
         erased = sources.buried([name for some in names for name in some])
         return [draft for draft, some in zip(drafts, names, strict=True) if erased.isdisjoint(some)]
 
     def _name_unplaced(self, drafts: list[Draft]) -> None:
         """With no project at all, a conversation would be given in every project."""
-        unplaced = [one for one in drafts if not one.project and is_turn(one)]
+        unplaced = [one for one in drafts if not one.project and one.is_turn]
         if unplaced:
             registry = Registry(self._store)
             for draft in unplaced:
                 draft.project = registry.filed_as(unplaced_name(draft))
-
-
-def is_turn(entry: Fields) -> bool:
-    """Whether it was read from an agent's transcript, here or by the journal that it came from."""
-    return (entry.origin or "").startswith(TRANSCRIPT_ORIGINS)
 
 
 def require_on_the_record(store: Store, projects: Projects, project: Project | None) -> None:

@@ -4,6 +4,7 @@ What is excluded is for the gate to say. A turn that nothing places waits under 
 """
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
+from backstory.agents.copilot import vscode_workspace
 from backstory.agents.transcripts.formats import Transcript
 from backstory.agents.transcripts.turns import ORIGIN, Place
 from backstory.checkout.repository import path_name
@@ -26,8 +28,6 @@ from backstory.projects.lost_folders import FormerCheckout, LostFolders
 from backstory.store import Store
 from backstory.store.projects import Filing
 
-# The repair that moves stored turns to their project.
-PLACED = "placed turns"
 # The origin of the checkpoints that say in which folder a hook named a transcript.
 _HOOK_FOLDERS = "hook folders"
 
@@ -51,17 +51,17 @@ class Placement:
         self._exclusions = Exclusions(store)
         self._reads = ToolReads(self._exclusions)
         self.off_the_record = OffTheRecord(store, always=off_the_record)
-        # The repositories that each thread has worked in so far, by project.
-        self._repositories: dict[str, dict[str, Home]] = {}
+        # The repositories that each conversation has worked in so far, by project.
+        self._repositories: dict[str | None, dict[str, Home]] = {}
         self._hook_folders = store.sources.checkpoints(_HOOK_FOLDERS)
-        self._file = Transcript(0, "", 0)
-        self._hook_folder = ""
+        self.begin(Transcript(0, "", 0))
 
     def begin(self, file: Transcript, hook_folder: Path | None = None) -> None:
         """The turns that follow are this file's. `hook_folder` is where a hook named it."""
         self._file = file
         noted = self._hook_folders.get(origin_of("file", file.path), {})
         self._hook_folder = noted.get("folder") or str(hook_folder or "")
+        self.folder_for = cache(self._folder_for)
 
     def locate(self, folder: str) -> Place:
         home = self._home(self.folder_for(folder))
@@ -89,18 +89,28 @@ class Placement:
         only = homes.popitem()[1] if len(homes) == 1 else None
         return only.project if only and not self._is_excluded(only) else None
 
+    def correction(self, folder: str, turn: Draft) -> tuple[Project, Project] | None:
+        """Where release 0.2 filed a turn of this folder and where it belongs, if they differ."""
+        if not (home := self._home(folder)) or not home.root.is_absolute():
+            return None
+        wrong = self._lost.repository_above(home.root)
+        # The transcript may be gone, so its time is no evidence.
+        right = self._lost.earlier_project(home.root, [turn], time.time_ns()) or home.project
+        return (wrong, right) if wrong and right.name not in wrong.names else None
+
     def refile(self, ids: Iterable[int], project: Project, *, is_mended: bool = True) -> None:
         """With `is_mended`, they count towards what `doctor` reports."""
         if ids := list(ids):
             with self._store.writing():
                 self._store.projects.refile(ids, Filing(project.name, ORIGIN, project.checkout))
-                count_mended(self._store, PLACED, len(ids) * is_mended)
+                count_mended(self._store, "placed turns", len(ids) * is_mended)
 
-    def folder_for(self, named: str) -> str:
+    def _folder_for(self, named: str) -> str:
         """Some agents name no folder, and some a mangled one."""
         if os.path.isabs(named):  # noqa: PTH117
             return named
-        return self._hook_folder or self._lost.spelled_out(named, self._file.path) or named
+        noted = vscode_workspace(Path(self._file.path)) or self._hook_folder
+        return noted or self._lost.spelled_out(named, self._file.path) or named
 
     def _find_home(self, named: str) -> Home | None:
         if not named or len(named) > limits.PATH_CHARACTERS:
@@ -140,12 +150,12 @@ class Placement:
             if self.off_the_record.bars(thread, turns):
                 barred.add(thread)
             else:
-                self._place(thread, turns)
+                self._place(turns)
         return [draft for draft in drafts if (draft.thread or "") not in barred]
 
-    def _place(self, thread: str, turns: list[Draft]) -> None:
+    def _place(self, turns: list[Draft]) -> None:
         homeless: dict[Home, list[Draft]] = defaultdict(list)
-        used = self._repositories.setdefault(thread, {})
+        used = self._repositories.setdefault(turns[0].conversation, {})
         for folder, own in self._by_folder(turns).items():
             home = self._home_of(folder, own)
             for turn in own:
@@ -158,10 +168,10 @@ class Placement:
         for exchange in _exchanges(turns):
             self._reads.trace(exchange)
         if homeless:
-            self._place_by_evidence(thread, turns, homeless)
+            self._place_by_evidence(turns, homeless, used)
         # What was stored before anything placed it goes where the conversation proves to be.
         first, name = turns[0], unplaced_name(turns[0])
-        if first.folder and first.project and first.project != name:
+        if first.project and first.project != name and (first.folder or len(used) == 1):
             home = Home(Project(first.project, (), first.checkout), Path(), first.paths, True)
             if (waiting := self._store.projects.filings([name])) and not self._is_excluded(home):
                 self.refile(waiting, home.project)
@@ -190,35 +200,22 @@ class Placement:
     def _home_of(self, folder: str, turns: list[Draft]) -> Home:
         """The folder's, unless it held another repository when these turns were said."""
         if not (home := self._home(folder)):
-            return Home(self._unplaced(turns), Path(), (), is_repository=False)
+            return self._unplaced(turns)
         if not home.root.is_absolute():
             return home
         earlier = self._lost.earlier_project(home.root, turns, self._file.modified)
         if earlier is None:
-            self._leave_dotfiles(home, turns)
             return home
-        project = earlier if earlier.name else self._unplaced(turns)
-        self._take_from(home.project, project, turns)
-        return Home(project, home.root, home.paths, is_repository=bool(earlier.name))
+        if not earlier.name:
+            return self._unplaced(turns)._replace(paths=home.paths)
+        return Home(earlier, home.root, home.paths, is_repository=True)
 
-    def _unplaced(self, turns: list[Draft]) -> Project:
-        return self._projects.called(unplaced_name(turns[0]))
-
-    def _leave_dotfiles(self, home: Home, turns: list[Draft]) -> None:
-        """Release 0.2 filed a folder under any repository above it."""
-        if not home.is_repository and (above := self._lost.repository_above(home.root)):
-            self._take_from(above, home.project, turns)
-
-    def _take_from(self, wrong: Project, right: Project, turns: list[Draft]) -> None:
-        """Move these turns, if an earlier reading stored them in the wrong project."""
-        stored = self._store.entries.with_source_ids([turn.source_id or "" for turn in turns])
-        ids = [one.id for one in stored if one.origin == ORIGIN and one.project in wrong.names]
-        self.refile(ids if right.name not in wrong.names else (), right)
+    def _unplaced(self, turns: list[Draft]) -> Home:
+        return Home(self._projects.called(unplaced_name(turns[0])), Path(), (), is_repository=False)
 
     def _stored(self, turns: Sequence[Fields]) -> dict[int, Filing]:
         """What the journal has of these turns' threads, and of their parents."""
-        parents = ((turn.metadata or {}).get("parent_thread") for turn in turns)
-        threads = {*parents, *(turn.thread for turn in turns)}
+        threads = {name for turn in turns for name in (turn.thread, turn.conversation)}
         return self._store.projects.in_threads(sorted(filter(None, threads)))
 
     def _stored_homes(self, stored: dict[int, Filing]) -> dict[str, Home]:
@@ -229,10 +226,10 @@ class Placement:
         }
 
     def _place_by_evidence(
-        self, thread: str, turns: list[Draft], homeless: dict[Home, list[Draft]]
+        self, turns: list[Draft], homeless: dict[Home, list[Draft]], used: dict[str, Home]
     ) -> None:
         stored = self._stored(turns)
-        used = self._repositories[thread] = self._stored_homes(stored) | self._repositories[thread]
+        used.update(self._stored_homes(stored) | used)
         for home, own in homeless.items():
             self._by_evidence(home, own, used)
             only = next(iter(used.values())) if len(used) == 1 else None

@@ -39,11 +39,10 @@ class FormerCheckout(NamedTuple):
 class LostFolders:
     def __init__(self, projects: Projects, store: Store) -> None:
         self._projects, self._store = projects, store
-        self.spelled_out = cache(self._spelled_out)
         self.repository_above = cache(self._repository_above)
         self._occupant = cache(self._find_occupant)
 
-    def _spelled_out(self, slug: str, transcript: str) -> str | None:
+    def spelled_out(self, slug: str, transcript: str) -> str | None:
         """The one known checkout that has this slug, or whose hash is in the transcript's path."""
         parts = Path(transcript).parts
         fitting = [

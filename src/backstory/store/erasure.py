@@ -10,7 +10,7 @@ from backstory.model import Entry, Version
 from backstory.store.database import Table
 from backstory.store.entries import decoded
 from backstory.store.metadata import Metadata
-from backstory.store.sources import Sources, tombstones_of, version_tombstones
+from backstory.store.sources import Sources, copy_tombstones, tombstones_of, version_tombstones
 
 # Set by every removal, and cleared once the database's files have been rewritten.
 _UNSCRUBBED = "unscrubbed"
@@ -22,7 +22,8 @@ class Erasure(Table):
         """Delete entries and add their tombstones. Foreign keys and triggers delete the rest."""
         ids = [entry.id for entry in entries]
         if tombstones:
-            Sources(self.db).renew_tombstones([t for one in entries for t in tombstones_of(one)])
+            names = {t for one in entries for t in (*tombstones_of(one), *copy_tombstones(one))}
+            Sources(self.db).renew_tombstones([*names])
         self._untag(ids)
         self.db.run("DELETE FROM memory_journal WHERE id IN ?", (ids,))
         sightings = [f"sighting:{entry.uuid or entry.id}" for entry in entries]

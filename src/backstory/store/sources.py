@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from backstory.model import Checkpoint, Draft, Entry, Fields, Filter, Version
+from backstory.model import COPYING_AGENT, Checkpoint, Draft, Entry, Fields, Filter, Version
 from backstory.store.database import Table
 from backstory.store.entries import decoded
 from backstory.store.filters import where_sql
 
 _TOMBSTONE_PAGE = 1000
-_VERSION = "version:"
+_VERSION, _COPY = "version:", "copy:"
 # Tombstones are never deleted. `lift:T` cancels T, and `lift:lift:T` cancels that in turn. So any
 # two sets of them merge by union, in a sync, an import or a restore, and the last act wins.
 _LIFT = "lift:"
@@ -41,7 +41,34 @@ def project_tombstone(name: str) -> str:
 
 
 def tombstones_blocking(draft: Fields) -> list[str]:
-    return [*tombstones_of(draft), *_of_threads(draft)]
+    copies = [_no_copies(draft)] if _is_copy(draft) else []
+    return [*tombstones_of(draft), *_of_threads(draft), *copies]
+
+
+def copy_tombstones(entry: Fields) -> list[str]:
+    """For an erased turn, which another agent's copy of the conversation has under another id.
+
+    Erasing an original keeps out the whole copy. Erasing a copy keeps out the original turn, for
+    as long as the copy's own tombstone is in force.
+    """
+    if not entry.is_turn:
+        return []
+    if not _is_copy(entry):
+        return [_no_copies(entry)]
+    return [f"{_COPY}{turn_likeness(entry)}:{_digest(_exact_names(entry)[-1])}"]
+
+
+def turn_likeness(turn: Fields) -> str:
+    """The same in each agent's copy. A turn's source digest is its length, so no text is hashed."""
+    return _digest(f"{turn.conversation}\n{turn.role}\n{turn.source_digest}")
+
+
+def _is_copy(entry: Fields) -> bool:
+    return entry.is_turn and (entry.metadata or {}).get("agent") == COPYING_AGENT
+
+
+def _no_copies(turn: Fields) -> str:
+    return _digest(f"copies\n{turn.conversation}")
 
 
 def exact_tombstones(entry: Fields) -> list[str]:
@@ -159,6 +186,13 @@ class Sources(Table):
     def _cancelled(self, stored: set[str]) -> set[str]:
         lifts = self.buried([_LIFT + one for one in stored]) if stored else ()
         return {lift.removeprefix(_LIFT) for lift in lifts}
+
+    def erased_copies(self) -> set[str]:
+        """The `turn_likeness` of each turn that was erased from a copy of its conversation."""
+        sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
+        pairs = [one.split(":")[1:] for one in self.db.column(sql, (_COPY, f"{_COPY}~"))]
+        in_force = self.buried([pair[-1] for pair in pairs])
+        return {pair[0] for pair in pairs if pair[-1] in in_force}
 
     def erased_versions(self) -> ErasedVersions:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
