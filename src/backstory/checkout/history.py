@@ -18,6 +18,8 @@ _HASH = re.compile(r"[0-9a-f]{7,64}")
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
 _FOLLOWED = 1_000
+# Commit dates may be wrong, so this many earlier commits are looked at too.
+_EARLIER_COMMITS = 100
 _UNTRACKED_COMPARED = 100
 _TREE_CHARACTERS = 2_000_000
 GREP = ("grep", "-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
@@ -137,7 +139,7 @@ class Renames:
         self._direct: dict[str, list[Rename]] = {}
         self._by_hand: dict[str, str] | None = None
         # Unlike those above, this is kept when the worktree changes.
-        self._followed: dict[tuple[str, str], list[Rename]] = {}
+        self._followed: dict[tuple[str, str, float | None], list[Rename]] = {}
 
     def new_path(self, commit: str, old: TreeEntry, deadline: Deadline) -> str | None:
         """Where a file of that commit is now. The checkout must be locked."""
@@ -157,9 +159,12 @@ class Renames:
         direct = (one.new for one in self._since(commit, deadline) if one.old == old.path)
         return next(direct, None) or self._untracked_copy(path, old.blob, deadline)
 
-    def former_paths(self, name: str, deadline: Deadline) -> Iterator[tuple[str, float | None]]:
+    def former_paths(
+        self, name: str, deadline: Deadline, since: float | None = None
+    ) -> Iterator[tuple[str, float | None]]:
         """Newest first, each with the time of the rename if another file has had the path since.
 
+        With `since`, renames before that time may be left out, which is quicker in a long history.
         Any thread may ask.
         """
         repository = self._repository
@@ -167,7 +172,11 @@ class Renames:
         if inside := [path for path in listed if path.startswith(f"{name}/")]:
             # A folder is taken to have come from where its first file did, if that is gone.
             rest = inside[0].removeprefix(name)
-            olds = (old for old, _ in self.former_paths(inside[0], deadline) if old.endswith(rest))
+            olds = (
+                old
+                for old, _ in self.former_paths(inside[0], deadline, since)
+                if old.endswith(rest)
+            )
             folders = (old.removesuffix(rest) for old in olds)
             yield from ((old, None) for old in folders if not self._worktree.stamp(old))
             return
@@ -176,7 +185,7 @@ class Renames:
         if old := self._uncommitted(path, path in listed, deadline):
             path = old
             yield old, None
-        for step in self._leading_to(path, deadline):
+        for step in self._leading_to(path, deadline, since):
             if step.new == path:
                 path = step.old
                 yield path, step.seconds + 1 if path in listed else None
@@ -186,14 +195,22 @@ class Renames:
             self._direct[commit] = self._repository.renames_since(commit, deadline)
         return self._direct[commit]
 
-    def _leading_to(self, path: str, deadline: Deadline) -> list[Rename]:
-        if not (head := self._repository.head(deadline)):
+    def _leading_to(self, path: str, deadline: Deadline, since: float | None) -> list[Rename]:
+        repository = self._repository
+        if not (head := repository.head(deadline)):
             return []
-        if (found := self._followed.get((head, path))) is None:
+        if (found := self._followed.get((head, path, since))) is None:
             if len(self._followed) > _FOLLOWED:
                 self._followed.clear()
-            found = self._repository.committed_renames(head, deadline=deadline, of=path)
-            self._followed[head, path] = found
+            older = []
+            if since is not None:
+                options = (f"--min-age={max(0, int(since))}", f"--skip={_EARLIER_COMMITS}", "-1")
+                older = repository.between(
+                    [head], [], "--first-parent", *options, deadline=deadline
+                )
+            revisions = [head, *(f"^{commit}" for commit in older)]
+            found = repository.committed_renames(*revisions, deadline=deadline, of=path)
+            self._followed[head, path, since] = found
         return found
 
     def _uncommitted(self, path: str, is_tracked: bool, deadline: Deadline) -> str | None:

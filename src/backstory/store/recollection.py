@@ -9,6 +9,7 @@ from backstory.store.filters import where_sql
 # This only narrows the commits down. `checkout.git.revert_in` decides.
 _MAY_REVERT = "lower(e.content) LIKE ? OR lower(e.content) LIKE ?"
 _REVERT_PATTERNS = ("revert%", "%this reverts commit %")
+_SIGNIFICANT = ("decision", "lesson_learned")
 
 
 class Naming(NamedTuple):
@@ -33,14 +34,26 @@ class Recollections(Table):
                     WHEN 'note' THEN (f.path IN ? AND f.mentioned = 0
                                       OR f.path IN ? AND f.mentioned = 1)
                         AND (e.entry_type IN ?
-                             OR e.significance_type IN ('decision', 'lesson_learned'))
+                             OR e.significance_type IN ?)
                     WHEN 'doc' THEN f.mentioned = 1 AND f.path IN ?
                         AND e.entry_type = 'project_decision'
                     ELSE 1 = 0 END
                 ORDER BY e.timestamp || '' DESC, e.id DESC LIMIT ?""",
             (
                 *([*endings, *above], *parameters, path, *_REVERT_PATTERNS),
-                *(above, endings, STANDING_FACT_TYPES, endings, limit),
+                *(above, endings, STANDING_FACT_TYPES, _SIGNIFICANT, endings, limit),
             ),
         )
         return [Naming(*row) for row in rows]
+
+    def first_standing(self, where: Filter) -> str | None:
+        """The time of the oldest entry that `about_file` could give, other than a revert."""
+        sql, parameters = where_sql(where)
+        found = self.db.column(
+            f"""SELECT min(e.timestamp || '') FROM memory_journal e WHERE e.id IN (
+                    SELECT id FROM memory_journal WHERE entry_type IN ?
+                    UNION SELECT id FROM memory_journal WHERE significance_type IN ?
+                ) AND {sql}""",
+            (STANDING_FACT_TYPES, _SIGNIFICANT, *parameters),
+        )
+        return next(iter(found), None)
