@@ -6,8 +6,8 @@ to `FEATURES` and a word to each line.
 
 import json
 import re
+from functools import cache
 from typing import NamedTuple
-from uuid import uuid4
 
 import pytest
 from support.checkouts import Checkout
@@ -83,6 +83,8 @@ class World:
         self.folder, self.db = folder, folder / "journal.db"
         self.shop = Checkout(folder / "shop", files, date="2025-01-10T12:00:00Z")
         self.journal = Journal(self.db, folder=self.shop.root)
+        # Many features give the same answer for every row.
+        self.run = cache(self._run)
         for make, subject in STATES.values():
             make(self, subject)
         self.journal.ingest_git()
@@ -105,7 +107,7 @@ class World:
         talk.assistant(subject.text, **fields)
         self.journal.ingest_transcripts(talk.save(self.folder / f"{subject.word}.jsonl"))
 
-    def run(self, *arguments, **options):
+    def _run(self, *arguments, **options):
         result = run_cli("--db", self.db, *arguments, **options)
         assert result.exit_code == 0, result.stderr
         return result
@@ -115,7 +117,7 @@ class World:
 
     def hook(self, event, **details):
         """The memories that a new session is given."""
-        payload = {"session_id": str(uuid4()), "cwd": str(self.shop.root), **details}
+        payload = {"session_id": f"{event} {details}", "cwd": str(self.shop.root), **details}
         return re.split(
             r"\n(?=(?:- )?#)", self.run("hook", event, stdin=json.dumps(payload)).stdout
         )
