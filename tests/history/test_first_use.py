@@ -156,7 +156,7 @@ def test_a_transcripts_folder_is_known_from_its_first_lines(agent, tmp_path):
 
 
 def test_other_processes_see_a_long_jobs_progress(sqlite_journal, cli, monkeypatch):
-    monkeypatch.setattr(metadata, "_ANNOUNCED_EVERY", 0)
+    monkeypatch.setattr(metadata, "_PUBLISH_EVERY", 0)
     monkeypatch.setattr(metadata, "_STOPPED_AFTER", 600)
     fill(sqlite_journal, [f"row {n}" for n in range(3 * backfill.SMALL_BACKLOG)], wait=False)
     shown = []
@@ -172,7 +172,7 @@ def test_other_processes_see_a_long_jobs_progress(sqlite_journal, cli, monkeypat
 
 
 def test_the_progress_of_a_job_that_died_is_not_shown_for_long(sqlite_journal, monkeypatch):
-    monkeypatch.setattr(metadata, "_ANNOUNCED_EVERY", 0)
+    monkeypatch.setattr(metadata, "_PUBLISH_EVERY", 0)
     with sqlite_journal._context.personal.store.metadata.publishing_progress(
         lambda *_: None
     ) as progress:
