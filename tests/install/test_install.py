@@ -92,7 +92,8 @@ def test_moved_settings_folders_are_followed(home, monkeypatch):
         "hooks.json",
         ".gemini/settings.json",
     )
-    assert set(files_in(home)) == {home / "moved" / name for name in expected}
+    written = {file for file in files_in(home) if file.name != "profiles.json"}
+    assert written == {home / "moved" / name for name in expected}
 
 
 def test_a_dry_run_shows_the_change_and_makes_none(home):

@@ -1,6 +1,5 @@
 """What is known of a coding agent: where it keeps things, and how to talk to it."""
 
-import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -136,11 +135,8 @@ class Agent(NamedTuple):
     home_variables: tuple[str, ...] = ()
     # Other names that people type for it.
     aliases: tuple[str, ...] = ()
-
-
-def folder_in(variable: str) -> Path | None:
-    value = os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    # In a copy whose `settings` are those of a remembered profile, the variables that name it.
+    profile: str = ""
 
 
 def app_folder(name: str) -> Path:

@@ -13,7 +13,6 @@ from backstory.agents.agent import (
     Launch,
     Settings,
     app_folder,
-    folder_in,
     hook_group,
     typed_server,
 )
@@ -40,6 +39,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.hook_events import HookDialect
+from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, answers_text, quoted_answers, reason_in, typed_part
 
 _BOOKKEEPING = frozenset(

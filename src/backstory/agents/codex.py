@@ -5,11 +5,9 @@ text and the prompts before it, back to the first session of the family, and any
 text and the prompt it answers.
 """
 
-import json
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +18,6 @@ from backstory.agents.agent import (
     InstructionFiles,
     Launch,
     Settings,
-    folder_in,
     hook_group,
     plain_server,
 )
@@ -39,14 +36,21 @@ from backstory.agents.events import (
     Unknown,
     decoded,
     digest,
-    inside,
     mapping,
     mappings,
     string,
     text_of,
 )
 from backstory.agents.hook_events import HookDialect, ToolResult, outcome_in
-from backstory.agents.words import Answers, answers_text, explained, questions_in
+from backstory.agents.profiles import folder_in
+from backstory.agents.words import (
+    Answers,
+    answers_text,
+    explained,
+    listed_in,
+    questions_in,
+    request_in,
+)
 from backstory.checkout.remotes import normalise_remote
 
 _BOOKKEEPING = (
@@ -74,11 +78,6 @@ _CONTEXT = re.compile(
     r"|Warning: (?:apply_patch was requested|The maximum number of unified exec))",
     re.DOTALL,
 )
-# An editor or the desktop app puts its open files, selection and attachments before this line.
-_REQUEST = re.compile(r"## My request(?: for \w+)?:")
-_WRAPPER = re.compile(r"\s*(?:# [^\n]*:\s*\n|<[\w-]+[ >]|## My request)")
-_COMMENTS = re.compile(r"^# [\w ]{0,40}comments:\n(?:(?!# ).*\n)*", re.MULTILINE)
-_NOT_TYPED = ("<heartbeat>", "<in-app-browser-context", "# Files mentioned by the user:")
 # An approved plan is sent as a prompt.
 _CARRIED_PLAN = re.compile(
     r"PLEASE IMPLEMENT THIS PLAN:\n|A previous agent produced the plan below [^\n]*\n"
@@ -338,7 +337,7 @@ class Codex(Reader):
     def _wordless(self, content: object, context: str) -> Iterator[Event]:
         """An undo counts a late answer, or an image alone, as a prompt."""
         if context.startswith(f"<{_QUESTION_REPLY}>"):
-            replies = _listed(context, _QUESTION_REPLY)
+            replies = listed_in(context, _QUESTION_REPLY)
             text = answers_text(
                 (string(r.get("question")), string(r.get("answer"))) for r in replies
             )
@@ -352,25 +351,6 @@ class Codex(Reader):
         marks = self.session.marks
         marks.pop("unanswered", None)
         return digest(marks.get("prompt") or marks["family"], content)
-
-
-def request_in(prompt: str) -> str:
-    """What the person wrote, with their comments on a diff or a reply."""
-    # The short heading could be the person's own.
-    is_wrapped = "## My request for " in prompt or _WRAPPER.match(prompt)
-    if not is_wrapped or not (heading := _REQUEST.search(prompt)):
-        return "" if prompt.lstrip().startswith(_NOT_TYPED) else prompt
-    context, request = prompt[: heading.start()], prompt[heading.end() :]
-    notes = _listed(context, "response-annotations")
-    noted = answers_text((string(one.get("text")), string(one.get("annotation"))) for one in notes)
-    parts = [*_COMMENTS.findall(context), noted, request]
-    return "\n\n".join(filter(None, map(str.strip, parts)))
-
-
-def _listed(text: str, tag: str) -> list[Record]:
-    with suppress(ValueError, RecursionError):
-        return mappings(json.loads(inside(text, tag)))
-    return []
 
 
 def _step_of(item: Record) -> tuple[str, object, str] | None:

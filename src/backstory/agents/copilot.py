@@ -13,7 +13,6 @@ from backstory.agents.agent import (
     Launch,
     Settings,
     app_folder,
-    folder_in,
     typed_server,
 )
 from backstory.agents.events import (
@@ -32,6 +31,7 @@ from backstory.agents.events import (
     text_of,
 )
 from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
+from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, reason_in
 
 _EXIT_STATUS = re.compile(r"(?:exited|completed) with (?:exit )?code (-?\d+)")
@@ -222,5 +222,10 @@ COPILOT = Agent(
     aliases=("github-copilot",),
 )
 VSCODE = Agent(
-    "vscode", "VS Code", _vscode_settings, VSCodeHooks(), instructions=COPILOT.instructions
+    "vscode",
+    "VS Code",
+    _vscode_settings,
+    VSCodeHooks(),
+    instructions=COPILOT.instructions,
+    home_variables=COPILOT.home_variables,
 )

@@ -19,7 +19,6 @@ from backstory.agents.agent import (
     Launch,
     OwnFile,
     Settings,
-    folder_in,
     hook_group,
     plain_server,
 )
@@ -47,6 +46,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.hook_events import HookDialect, Moment, ToolResult, outcome_in
+from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, explained, questions_in, reason_in
 
 _ROLES = {"user": "user", "gemini": "assistant", "model": "assistant"}

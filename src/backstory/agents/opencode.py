@@ -12,7 +12,6 @@ from backstory.agents.agent import (
     Launch,
     OwnFile,
     Settings,
-    folder_in,
 )
 from backstory.agents.events import (
     Called,
@@ -31,6 +30,7 @@ from backstory.agents.events import (
     text_of,
 )
 from backstory.agents.hook_events import HookDialect
+from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, quoted_answers, reason_in
 
 _UNSPOKEN = (

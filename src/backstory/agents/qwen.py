@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backstory.agents.agent import Agent, InstructionFiles, folder_in
+from backstory.agents.agent import Agent, InstructionFiles
 from backstory.agents.events import (
     PLAN,
     Called,
@@ -25,6 +25,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.gemini import REFERENCED_FILES, outcome_of
+from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, explained, questions_in
 
 # Any other kind of `user` record is the program's: a notification, a timer, a goal.

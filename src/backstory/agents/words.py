@@ -3,10 +3,12 @@
 An agent files the person's answers under tool output, and its own notices under the person's name.
 """
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
-from backstory.agents.events import Record, mapping, mappings, string, without
+from backstory.agents.events import Record, inside, mapping, mappings, string, without
 
 # What agents and the programs around them add to a prompt. Many have copied Claude Code's tags.
 _ADDED = (
@@ -25,6 +27,11 @@ _ADDED = (
     "command-message",
 )
 _IMAGE_NOTE = re.compile(r"^\[Image: (?:source:|original) [^\n]*\]$", re.MULTILINE)
+# Codex's editors and app put their open files, selection and attachments before this line.
+_REQUEST = re.compile(r"## My request(?: for \w+)?:")
+_WRAPPER = re.compile(r"\s*(?:# [^\n]*:\s*\n|<[\w-]+[ >]|## My request)")
+_COMMENTS = re.compile(r"^# [\w ]{0,40}comments:\n(?:(?!# ).*\n)*", re.MULTILINE)
+_NOT_TYPED = ("<heartbeat>", "<in-app-browser-context", "# Files mentioned by the user:")
 # Open models reason before they reply, inside one of these.
 _REASONING = re.compile(r"\s*<(think|thinking|thought|reasoning)>")
 _AIDER_REASONING = "thinking-content-7bbeb8e1441453ad999a0bbba8a46d4b"
@@ -48,6 +55,26 @@ Answers = list[tuple[str, str]]
 def typed_part(prompt: str) -> str:
     prompt = without(prompt, *_ADDED)
     return _IMAGE_NOTE.sub("", prompt) if "[Image: " in prompt else prompt
+
+
+def request_in(prompt: str) -> str:
+    """What the person wrote, with their comments on a diff or a reply."""
+    # The short heading could be the person's own.
+    is_wrapped = "## My request for " in prompt or _WRAPPER.match(prompt)
+    if not is_wrapped or not (heading := _REQUEST.search(prompt)):
+        return "" if prompt.lstrip().startswith(_NOT_TYPED) else prompt
+    context, request = prompt[: heading.start()], prompt[heading.end() :]
+    notes = listed_in(context, "response-annotations")
+    noted = answers_text((string(one.get("text")), string(one.get("annotation"))) for one in notes)
+    parts = [*_COMMENTS.findall(context), noted, request]
+    return "\n\n".join(filter(None, map(str.strip, parts)))
+
+
+def listed_in(text: str, tag: str) -> list[Record]:
+    """The JSON objects inside a tag."""
+    with suppress(ValueError, RecursionError):
+        return mappings(json.loads(inside(text, tag)))
+    return []
 
 
 def spoken_part(reply: str) -> str:

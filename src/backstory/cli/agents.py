@@ -104,7 +104,7 @@ def install(
 @_agent_options
 def uninstall(agents: list[Agent], dry_run: bool) -> None:
     """Take Backstory out of your coding agents. The journal stays."""
-    changes = wiring.unwire(agents or wiring.found_agents(), dry_run=dry_run)
+    changes = wiring.unwire(agents, dry_run=dry_run)
     finish(_reply(changes, dry_run), lambda reply: _report(reply, "does not have"))
 
 

@@ -46,7 +46,9 @@ class TranscriptSource(HistorySource):
         self._reading = TranscriptPass(store.sources.checkpoints(ORIGIN), self._placement.locate)
         self._repairs = Repairs(store, self._reading, context.redact)
         self._path, self._hook_folder = path, here if is_hooks_own else None
-        self._files = files = find_transcripts(path, checkout_root(here) or here)
+        self._files = files = find_transcripts(
+            path, checkout_root(here) or here, journal=store.db.location
+        )
         self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
         # None where all is read in a moment.
         self._urgent: list[Transcript] | None = None

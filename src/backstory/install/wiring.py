@@ -6,11 +6,13 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from backstory.agents.agent import Agent, Launch, Settings
 from backstory.agents.catalogue import AGENTS, known_agents
+from backstory.agents.profiles import Profile, journal_name, remember, remembered
 from backstory.install.config_file import SettingsFile, UnusableConfig
 from backstory.install.parts import Component, Permissions, Server, parts_of
 from backstory.model import Reply
@@ -19,7 +21,7 @@ from backstory.model import Reply
 _RECORDED = (
     "BACKSTORY_HOOK_SECONDS",
     "BACKSTORY_REDACT",
-    *(name for agent in AGENTS for name in agent.home_variables),
+    *dict.fromkeys(name for agent in AGENTS for name in agent.home_variables),
     "HF_ASSETS_CACHE",
     "HF_ENDPOINT",
     "HF_HOME",
@@ -59,6 +61,10 @@ def found_agents() -> list[Agent]:
     return [agent for agent in known_agents() if _is_there(_settings_of(agent))]
 
 
+def _found_in_every_profile() -> list[Agent]:
+    return [agent for agent in _in_every_profile(known_agents()) if _is_there(_settings_of(agent))]
+
+
 def would_ask(agents: Sequence[Agent]) -> list[Agent]:
     """Those that ask before each search, and could be told not to."""
     return [
@@ -90,7 +96,40 @@ def wire(
         if change["state"] == "failed" or (dry_run and change["state"] != "unchanged"):
             change["snippet"] = part.snippet(launch)
         changes.append(change)
+    if not dry_run:
+        _remember_profiles(agents)
     return changes
+
+
+def _remember_profiles(agents: Sequence[Agent]) -> None:
+    """This shell's profiles, and the default ones, which an earlier release may have set up."""
+    profiles = remembered()
+    # An agent that cannot be set up still has transcripts to be found.
+    for agent in (*agents, *(agent for agent in AGENTS if not agent.settings)):
+        default = Profile(agent.name, dict.fromkeys(agent.home_variables, ""))
+        for profile in (Profile.current(agent.name, agent.home_variables), default):
+            entry = Server(profile.run(agent.settings)).entry() if agent.settings else {}
+            if profile.variables and (entry or (profile != default and not agent.settings)):
+                journal = flags_of(launch_with((), (), entry).options).get("--db", ["", ""])[1]
+                profiles = [one for one in profiles if one[:2] != profile[:2]]
+                profiles.append(profile._replace(journal=journal_name(journal)))
+    moved = {profile.agent for profile in profiles if profile.shown()}
+    remember(sorted((profile for profile in profiles if profile.agent in moved), key=str))
+
+
+def _in_every_profile(agents: Sequence[Agent]) -> list[Agent]:
+    """Each as this shell has it, and again for each other profile that `install` has set up."""
+    others = [
+        agent._replace(settings=partial(profile.run, agent.settings), profile=profile.shown())
+        for profile in remembered()
+        for agent in agents
+        if agent.name == profile.agent and agent.settings
+    ]
+    return list({(one.name, _paths_of(one)): one for one in (*agents, *others)}.values())
+
+
+def _paths_of(agent: Agent) -> tuple[Path, ...]:
+    return tuple(part.path for part in parts_of(_settings_of(agent)))
 
 
 def recorded_options(agents: Sequence[Agent]) -> dict[str, list[str]]:
@@ -105,8 +144,12 @@ def _usual_entry(agents: Sequence[Agent]) -> Reply:
     return entries[0] if launches and launches.count(launches[0]) == len(launches) else {}
 
 
-def unwire(agents: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
-    staying = [a for a in known_agents() if a not in agents and Server(_settings_of(a)).entry()]
+def unwire(named: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
+    """From every profile. With no agent named, from all that are found."""
+    agents = _in_every_profile(named) or _found_in_every_profile()
+    names = {agent.name for agent in agents}
+    others = _in_every_profile([agent for agent in known_agents() if agent.name not in names])
+    staying = [agent for agent in others if Server(_settings_of(agent)).entry()]
     shared = {part.path for _, part, _ in _parts(staying)}
     changes, touched = [], set[Path]()
     for _, part, change in _parts(agents):
@@ -115,6 +158,10 @@ def unwire(agents: Sequence[Agent], *, dry_run: bool) -> list[Reply]:
                 changes.append(change | _saved(part.removed(), "removed", touched, dry_run))
         except UnusableConfig as fault:
             changes.append(change | {"state": "failed", "error": str(fault)})
+    if not dry_run:
+        # One that could not be cleaned must be found again.
+        names -= {change["agent"] for change in changes if change["state"] == "failed"}
+        remember([profile for profile in remembered() if profile.agent not in names])
     return changes
 
 
@@ -130,11 +177,15 @@ def describe_wiring() -> list[Reply]:
 
     The state is `installed`, `not installed`, `broken` or `unreadable`. `error` says what is amiss.
     """
-    parts = _parts(found_agents())
-    return [row | _state_of(part) for _, part, row in parts if part.name != Permissions.name]
+    parts = _parts(_found_in_every_profile())
+    return [
+        row | _state_of(part, agent.profile)
+        for agent, part, row in parts
+        if part.name != Permissions.name
+    ]
 
 
-def _state_of(part: Component) -> Reply:
+def _state_of(part: Component, profile: str = "") -> Reply:
     try:
         programs = part.programs()
     except UnusableConfig as fault:
@@ -142,7 +193,8 @@ def _state_of(part: Component) -> Reply:
     if programs is None:
         return {"state": "not installed"}
     if missing := [program for program in programs if not shutil.which(program)]:
-        return {"state": "broken", "error": f"{missing[0]} is gone; run `backstory install`"}
+        remedy = "run `backstory install`" + (profile and f" with {profile}")
+        return {"state": "broken", "error": f"{missing[0]} is gone; {remedy}"}
     return {"state": "installed"}
 
 

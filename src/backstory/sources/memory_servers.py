@@ -22,7 +22,6 @@ from backstory.model import (
     Problem,
     SourceItem,
 )
-from backstory.sources.cutting import pieces
 from backstory.sources.files import bounded_lines, open_text, parse_json
 from backstory.sources.rows import DistinctIds, digest_of, draft_from
 
@@ -213,6 +212,9 @@ def read_graph(path: Path) -> Iterator[SourceItem]:
 def _entity(
     row: Row, relations: list[tuple[str, str]], place: str, ids: DistinctIds
 ) -> Iterator[SourceItem]:
+    # Every command loads this module, and the secret patterns are slow to load.
+    from backstory.sources.cutting import pieces
+
     name, kind, seen = row["name"], row.get("entityType"), row.get("observations") or []
     facts = [*map(str, seen if isinstance(seen, list) else [seen])]
     facts += (f"{name} {verb.replace('_', ' ')} {other}" for verb, other in relations)

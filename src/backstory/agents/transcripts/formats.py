@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backstory.agents.catalogue import AGENTS
 from backstory.agents.events import Reader, Record, mappings, string
+from backstory.agents.profiles import remembered
 from backstory.agents.transcripts.records import DATABASE, MARKDOWN
 from backstory.errors import BackstoryError
 from backstory.sources.files import unreadable
@@ -69,16 +70,23 @@ def other_agent(path: str, opening: list[Record]) -> str | None:
     return next(filter(None, found), None)
 
 
-def find_transcripts(path: Path | None, project: Path | None = None) -> list[Transcript]:
+def find_transcripts(
+    path: Path | None, project: Path | None = None, *, journal: str | None = None
+) -> list[Transcript]:
     """The files that may be transcripts, oldest first so that a parent comes before its forks.
 
     With no path, those in the agents' usual places, some of which are in the `project`'s folder.
+    Given a `journal`, profiles that were set up with another are left out.
     """
     if path is None:
         places = [place for reader in READERS.values() for place in reader.places()]
+        for profile in remembered(journal):
+            places += profile.run(READERS.get(profile.agent, Reader).places)
         if project:
             places += [project / name for reader in READERS.values() for name in reader.in_project]
-        return _in_order(found for place in places for found in _at(place.resolve()))
+        return _in_order(
+            found for place in {one.resolve() for one in places} for found in _at(place)
+        )
     try:
         path = path.resolve()
         given = _describe(str(path))
