@@ -51,7 +51,7 @@ from backstory.agents.words import (
     questions_in,
     request_in,
 )
-from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.refs import normalise_remote
 
 _BOOKKEEPING = (
     "world_state",

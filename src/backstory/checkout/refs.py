@@ -1,9 +1,13 @@
-"""A clone's branches as they stand, and which branch each commit was made on."""
+"""A clone's branches and remotes: their names, their tips, and where each commit was made."""
 
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from glob import glob
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +20,24 @@ _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 _MAKES_COMMIT = ("commit", "cherry-pick", "revert")
 # A second change within one tick of the file system's clock leaves the same time behind.
 _TICK_NANOSECONDS = 15_000_000
+_URL = re.compile(
+    r"(?P<scheme>[a-z][a-z0-9+.-]*)://(?:.*@)?(?P<host>[^/:@]+)(?::\d*)?/(?P<path>[^?#]+)", re.I
+)
+# A one-letter host would be a Windows drive.
+_SCP_STYLE = re.compile(r"(?:[^/]*@)?(?P<host>[^/\\:@]{2,}):(?!//)(?P<path>[^?#]+)")
+# Hosts whose SSH and HTTPS addresses differ by more than the scheme.
+_SPELLINGS = (
+    (r"^(?:www|ssh|altssh)\.(github\.com|gitlab\.com|bitbucket\.org)/", r"\1/"),
+    (
+        r"^(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/([^/]+/[^/]+)/",
+        r"dev.azure.com/\1/_git/",
+    ),
+    (r"^([^/.]+)\.visualstudio\.com/(?:defaultcollection/)?", r"dev.azure.com/\1/"),
+    (r"^(dev\.azure\.com/[^/]+)/_git/([^/]+)$", r"\1/\2/_git/\2"),
+)
+# A tunnel's `localhost`, or a bare address, says less than the alias does.
+_DOMAIN = re.compile(r"[\w.-]+\.[a-z][\w-]*")
+_INCLUDE_DEPTH = 4
 
 
 class Refs(NamedTuple):
@@ -112,3 +134,48 @@ def _times_of(paths: Iterable[Path]) -> list[int]:
         except OSError:
             times.append(0)
     return times
+
+
+def normalise_remote(url: str) -> str | None:
+    """`host/owner/name`, with no credentials; None for a local path."""
+    found = _URL.match(url.strip()) or _SCP_STYLE.match(url.strip())
+    if not found:
+        return None
+    host = found["host"].lower()
+    if "ssh" in found.groupdict().get("scheme", "ssh").lower():
+        host = _host_behind(host)
+    name = f"{host}/{found['path'].strip('/')}".lower().removesuffix(".git")
+    for spelling, usual in _SPELLINGS:
+        name = re.sub(spelling, usual, name)
+    return name
+
+
+def _host_behind(alias: str) -> str:
+    """Read from the user's SSH settings, since `ssh -G` may run commands and look up names."""
+    applies = True
+    for keyword, *values in _ssh_settings("config", _INCLUDE_DEPTH):
+        if keyword == "host":
+            fitting = [one for one in values if fnmatch(alias, one.removeprefix("!"))]
+            applies = bool(fitting) and not any(one.startswith("!") for one in fitting)
+        elif keyword == "match":
+            applies = False
+        elif keyword == "hostname" and applies and values:
+            host = values[0].replace("%h", alias)
+            return host if _DOMAIN.fullmatch(host) else alias
+    return alias
+
+
+def _ssh_settings(pattern: str, depth: int) -> Iterator[list[str]]:
+    """The words of each line, in lower case, with included files in their place."""
+    with suppress(OSError, RuntimeError, ValueError):
+        # Path.glob takes no absolute pattern.
+        for file in sorted(glob(str(Path("~/.ssh").expanduser() / Path(pattern).expanduser()))):  # noqa: PTH207
+            for line in Path(file).read_text("utf-8-sig", "replace").splitlines():
+                if not (found := re.match(r"\s*(host|hostname|match|include)[\s=]+", line, re.I)):
+                    continue
+                keyword, values = found[1].lower(), shlex.split(line[found.end() :], comments=True)
+                if keyword != "include":
+                    yield [keyword, *map(str.lower, values)]
+                elif depth:
+                    for included in values:
+                        yield from _ssh_settings(included, depth - 1)

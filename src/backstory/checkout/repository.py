@@ -12,8 +12,7 @@ from typing import NamedTuple
 from backstory import limits
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import LOG, Commit, TreeEntry, ask_git, read_commits, read_git
-from backstory.checkout.refs import Refs, read_refs
-from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.refs import Refs, normalise_remote, read_refs
 from backstory.errors import InvalidInput
 
 __all__ = ["Repository", "checkout_root", "normalise_remote", "path_name", "why_unreadable"]
@@ -264,6 +263,9 @@ class Repository:
     def is_ignored(self, path: str) -> bool:
         asked = ("--no-literal-pathspecs", "check-ignore", "--no-index", "--", path)
         return ask_git(self.root, *asked) is not None
+
+    def has_file(self, commit: str, path: str) -> bool:
+        return ask_git(self.root, "cat-file", "-e", f"{commit}:{path}") is not None
 
     def has_commit(self, commit: str) -> bool:
         return ask_git(self.root, "cat-file", "-e", commit) is not None

@@ -14,10 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from backstory.checkout.git import ask_git
 from backstory.checkout.paths import folders_along, path_inside, slug_of
-from backstory.checkout.refs import read_refs
-from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.refs import normalise_remote
 from backstory.checkout.repository import Repository, path_name
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Checkpoint, origin_of
@@ -184,11 +182,12 @@ class Exclusions:
         if os.path.lexists(reason) or not os.path.isdir(folder):
             return True
         with suppress(InvalidInput):
-            refs = read_refs(folder)
+            if not (repository := Repository.around(folder)):
+                return False
+            refs, path = repository.refs(), repository.relative(reason)
             default = next((refs.local[one] for one in refs.defaults if one in refs.local), None)
-            return bool(default and _has_marker(folder, default)) and not _has_marker(
-                folder, "HEAD"
-            )
+            is_on_default = bool(default and repository.has_file(default, path))
+            return is_on_default and not repository.has_file("HEAD", path)
         return False
 
     def note_held_back(self, reason: str, origin: str = "", names: Iterable[str] = ()) -> None:
@@ -271,10 +270,6 @@ def _add(store: Store, rule: str, lines: Iterable[str]) -> list[str]:
 def _save(store: Store, rules: Mapping[str, str | None]) -> list[str]:
     store.metadata.set(EXCLUSIONS, json.dumps(rules))
     return sorted(rules)
-
-
-def _has_marker(folder: Path, commit: str) -> bool:
-    return ask_git(folder, "cat-file", "-e", f"{commit}:./{MARKER}") is not None
 
 
 def _shallow(path: str) -> str:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
-from backstory.checkout.remotes import normalise_remote
+from backstory.checkout.refs import normalise_remote
 from backstory.checkout.repository import (
     Repository,
     checkout_root,

@@ -14,10 +14,10 @@ from backstory.checkout.drift import Checkout, Drift, FileSnapshot
 from backstory.context import Context
 from backstory.entries import records
 from backstory.errors import BackstoryError, InvalidInput
-from backstory.model import Entry
+from backstory.model import Entry, Filter
 from backstory.projects.lookup import Project
 from backstory.status.cache import cached
-from backstory.text.times import stamp
+from backstory.text.times import seconds_of, stamp
 
 _SNAPSHOT_SECONDS = 0.3
 _FORMER_FILES = 10
@@ -30,12 +30,23 @@ def checkout_of(context: Context) -> Checkout:
     return cached(context, Checkout)
 
 
-def former_files(context: Context, path: str, seconds: float) -> tuple[tuple[str, str | None], ...]:
-    """A file's earlier paths, as `Filter` takes them, as far back as there is time to look."""
+def former_files(
+    context: Context, path: str, seconds: float, standing: Filter | None = None
+) -> tuple[tuple[str, str | None], ...]:
+    """A file's earlier paths, as `Filter` takes them, as far back as there is time to look.
+
+    `standing` says that only the standing facts that pass it matter, so older history is skipped.
+    """
     found: list[tuple[str, str | None]] = []
+    since = None
+    if standing and not context.team:
+        if not (first := context.personal.store.recollections.first_standing(standing)):
+            return ()
+        since = seconds_of(first)
     if context.projects.repository:
+        renames = checkout_of(context).renames
         with suppress(Overdue, InvalidInput):
-            for old, until in checkout_of(context).renames.former_paths(path, Deadline(seconds)):
+            for old, until in renames.former_paths(path, Deadline(seconds), since):
                 found.append((old, stamp(datetime.fromtimestamp(until, UTC)) if until else None))
     return tuple(found[:_FORMER_FILES])
 
