@@ -2,11 +2,13 @@ import json
 
 import pytest
 from support.journals import add, exported, fill
+from support.old_files import sql
 from support.projects import clone, git, make_repository
 from support.transcripts import Claude, Codex
 
 from backstory import BackstoryError, Journal
-from backstory.text.private import asks_off_the_record, without_private
+from backstory.text.off_the_record import asks_off_the_record
+from backstory.text.private import without_private
 
 SPAN = "<private>quokka</private>"
 
@@ -95,6 +97,8 @@ def test_no_write_stores_a_private_span(path, tmp_path, on_disk, redact):
         "What does Dana earn, off the record?",
         "It's off the record, ok?",
         "THIS IS OFF THE RECORD",
+        "Check the figures #off-the-record before Friday",
+        "What I just said is off the record.",
     ],
 )
 def test_the_phrase_is_heard(prompt):
@@ -180,6 +184,85 @@ def test_the_variable_keeps_a_session_from_every_other_sessions_hooks(
     talk.assistant("The quokka is cheap.").save(transcript)
     assert cli("ingest", "transcripts", transcript.parent, "--json").reply["offTheRecordTurns"]
     assert b"quokka" not in on_disk()
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini", "copilot", "cursor", None])
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "Stop"])
+def test_the_person_is_told_and_the_command_that_is_named_undoes_it(cli, path, home, agent, event):
+    talk, request = Claude("secret", home).user("About the quokka"), "This is off the record."
+    file = talk.save(home / ".claude" / "projects" / "home" / "secret.jsonl")
+    cli("ingest", "transcripts", "--no-wait")
+    if event == "Stop":
+        talk.user(request).save(file)
+    payload = {"session_id": "secret", "transcript_path": str(file), "prompt": request}
+    payload |= {"cwd": str(home), "agent": agent}
+    said = cli("hook", event, stdin=json.dumps(payload)).stdout
+    if agent:
+        # Context given at a stop would make the agent go on.
+        assert event != "Stop" or "ontext" not in said
+        said = json.loads(said)["user_message" if agent == "cursor" else "systemMessage"]
+    assert b"quokka" not in path.read_bytes()
+    if event != "Stop":
+        talk.user(request).save(file)
+    assert cli(*said.split("`")[1].split()[1:], "--no-wait").exit_code == 0
+    talk.user("A later wombat").save(file)
+    cli("ingest", "transcripts", "--no-wait")
+    assert (b"quokka" in path.read_bytes(), b"wombat" in path.read_bytes()) == (True, True)
+
+
+def test_lifting_brings_back_no_forgotten_turn_and_can_be_asked_again(journal, tmp_path):
+    talk, file = Claude("secret").user("The quokka").user("The wombat"), tmp_path / "talk.jsonl"
+
+    def read():
+        journal.ingest_transcripts(talk.save(file), wait=False)
+        return [word for word in ("quokka", "wombat", "numbat") if word in exported(journal)]
+
+    read()
+    journal.forget(containing="wombat", confirm=True)
+    with pytest.raises(BackstoryError, match="not off the record"):
+        journal.put_on_the_record("secret", file)
+    for left in (["quokka", "numbat"], ["numbat"]):
+        talk.user("Off the record: the numbat")
+        assert read() == []
+        with pytest.raises(BackstoryError, match="No transcript"):
+            journal.put_on_the_record("secret")
+        journal.put_on_the_record("secret", file)
+        assert read() == left
+        journal.forget(containing="quokka", confirm=True)
+
+
+def test_a_restored_conversation_stays_without_what_was_said_off_the_record(journal, tmp_path):
+    talk, file = Claude("secret").user("The quokka"), tmp_path / "talk.jsonl"
+    journal.ingest_transcripts(talk.save(file), wait=False)
+    journal.backup("mine")
+    journal.ingest_transcripts(talk.user("Off the record: the numbat").save(file), wait=False)
+    journal.restore("mine", confirm=True, include_erased=True)
+    journal.ingest_transcripts(file, wait=False)
+    assert ("quokka" in exported(journal), "numbat" in exported(journal)) == (True, False)
+
+
+def test_a_fork_that_goes_off_the_record_takes_nothing_from_its_parent(journal, tmp_path):
+    parent, fork = Claude("parent").user("The quokka"), Claude("fork")
+    journal.ingest_transcripts(parent.save(tmp_path / "parent.jsonl"), wait=False)
+    journal.backup("mine")
+    fork.records = [record | {"sessionId": "fork"} for record in parent.records]
+    journal.ingest_transcripts(fork.user("Off the record").save(tmp_path / "f.jsonl"), wait=False)
+    assert journal.restore("mine", confirm=True)["newEntryCount"] == 1
+
+
+def test_half_a_pair_of_tags_in_a_programs_output_cuts_nothing(sqlite_journal, tmp_path):
+    talk = Claude().tool("Bash", {"command": "log show"}, "user <private> signed in twice")
+    sqlite_journal.ingest_transcripts(talk.save(tmp_path / "talk.jsonl"), wait=False)
+    assert sqlite_journal.doctor(redact=True)["redactedEntries"] == []
+    assert "signed in twice" in exported(sqlite_journal)
+
+
+def test_a_stored_span_is_not_called_a_secret(cli, path):
+    cli("add", "A note")
+    sql(path, "UPDATE memory_journal SET content = ?", (f"Kept {SPAN}",))
+    said = cli("doctor").output + cli("doctor", "--redact").output
+    assert ("<private> is stored in entries 1" in said, "evoke" in said) == (True, False)
+    assert "<private>" not in cli("doctor").output
 
 
 def test_a_file_keeps_a_repository_out_in_every_clone_and_worktree(location, tmp_path):

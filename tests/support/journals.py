@@ -1,5 +1,6 @@
 """Filling journals and reading replies."""
 
+import gzip
 import json
 import tempfile
 from pathlib import Path
@@ -31,3 +32,17 @@ def ids(reply):
 
 def texts(reply):
     return [entry["content"] for entry in reply["entries"]]
+
+
+def everything(journal):
+    rows = map(json.loads, exported(journal).splitlines())
+    return [row["content"] for row in rows if "record" not in row]
+
+
+def forget(journal, **options):
+    return journal.forget(confirm=True, **options)
+
+
+def contents_of(file):
+    data = Path(file).read_bytes()
+    return gzip.decompress(data) if str(file).endswith(".gz") else data

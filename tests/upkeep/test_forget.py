@@ -1,7 +1,5 @@
 """Erasing for good: what goes, that no trace stays, and that nothing returns."""
 
-import gzip
-import json
 import os
 import signal
 import subprocess
@@ -12,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.checkouts import Checkout
 from support.children import needs_posix
-from support.journals import add, exported, fill, ids, texts
+from support.journals import add, contents_of, everything, exported, fill, forget, ids, texts
 from support.old_files import old_file, other_program, sql
 from support.running import COMMAND
 from support.transcripts import AGENTS, Claude, Codex, write
@@ -22,20 +20,6 @@ from backstory.errors import InvalidInput, NotFound, PermissionDenied
 from backstory.opening import open_store
 
 WORD = "zanzibar"
-
-
-def everything(journal):
-    rows = map(json.loads, exported(journal).splitlines())
-    return [row["content"] for row in rows if "record" not in row]
-
-
-def forget(journal, **options):
-    return journal.forget(confirm=True, **options)
-
-
-def contents_of(file):
-    data = Path(file).read_bytes()
-    return gzip.decompress(data) if str(file).endswith(".gz") else data
 
 
 def traces(journal, word):

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -151,6 +152,49 @@ def test_a_project_is_moved_or_forgotten_only_as_previewed(journal, page):
     button(page, "Erase for good").click()
     expect(page.get_by_role("status")).to_contain_text("Erased 2 entries")
     assert texts(journal.recent()) == ["Of tide"]
+
+
+def test_erasing_follows_the_form_warns_as_the_command_does_and_cleans_backups_later(
+    journals, open_page
+):
+    filled, served = journals
+    fill(filled, [{"content": word, "project": "ebb"} for word in ("quokka", "wombat")])
+    backup, page = filled.backup()["path"], open_page(served)
+    source = {"source": "team"} if filled is not served else {}
+
+    def preview():
+        if source:
+            page.get_by_label("Journal").select_option("team")
+        button(page, "Preview").click()
+
+    page.goto(f"{page.base}/forget?project=ebb")
+    preview()
+    page.get_by_label("Containing").fill("quokka")
+    button(page, "Erase for good").click()
+    expect(page.get_by_role("alert")).to_contain_text("nothing was erased")
+    warnings = served.forget(containing="quokka", dry_run=True, **source)["warning"]
+    for warning in warnings.split("\n"):
+        expect(page.locator(".preview")).to_contain_text(warning.replace("`", ""))
+    button(page, "Erase for good").click()
+    expect(page.get_by_role("status")).to_contain_text("Backups of yours that hold this: 1")
+    assert texts(filled.recent()) == ["wombat"]
+    button(page, "Clean backups of what is erased…").click()
+    preview()
+    expect(page.locator(".preview")).to_contain_text(backup)
+    button(page, "Erase for good").click()
+    expect(page.get_by_role("status")).to_contain_text("Cleaned 1 backup")
+    assert filled.restore(Path(backup), confirm=True, include_erased=True)["newEntryCount"] == 1
+
+
+def test_a_move_is_undone_after_leaving_the_page_and_after_another_move(journal, page):
+    fill(journal, [{"content": name, "project": name} for name in ("ebb", "tide", "reef")])
+    journal.move_project("ebb", "tide")
+    journal.move_project("reef", "shoal")
+    page.get_by_role("link", name="Projects").click()
+    button(page, "Undo the move of ebb, tide").click()
+    button(page, "Move them back").click()
+    expect(page.get_by_role("status")).to_contain_text("Moved 1 entry")
+    assert sorted(page.locator(".heading").all_inner_texts()) == ["ebb", "shoal", "tide"]
 
 
 def test_a_clash_is_settled_in_the_review(journal, page, tmp_path):

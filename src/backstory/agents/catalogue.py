@@ -1,5 +1,6 @@
 """Every agent, and the way from any agent's hook payload to its answer."""
 
+import json
 import re
 
 from backstory.agents.agent import Agent
@@ -83,6 +84,11 @@ def hook_reply(given: HookInput, text: str) -> str:
     if given.agent:
         return _DIALECTS[given.agent].reply(given, text)
     return text
+
+
+def hook_notice(given: HookInput, text: str) -> str:
+    """What to print to tell the person `text`."""
+    return json.dumps(_DIALECTS[given.agent].notice(given, text)) if given.agent else text
 
 
 def _letters(name: str) -> str:

@@ -26,7 +26,7 @@ from backstory.agents.events import (
     text_of,
     without,
 )
-from backstory.agents.hook_events import HookDialect, Moment, ToolResult
+from backstory.agents.hook_events import HookDialect, HookInput, Moment, ToolResult
 from backstory.checkout.paths import folders_along
 
 _TRANSCRIPTS = "agent-transcripts"
@@ -84,6 +84,9 @@ class CursorHooks(HookDialect):
 
     def answer(self, event: str, text: str) -> Record:
         return {"additional_context": text}
+
+    def notice(self, given: HookInput, text: str) -> Record:
+        return super().notice(given, text) | {"user_message": text}
 
 
 class Cursor(Reader):

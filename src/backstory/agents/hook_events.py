@@ -103,6 +103,11 @@ class HookDialect:
     def answer(self, event: str, text: str) -> Record:
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 
+    def notice(self, given: HookInput, text: str) -> Record:
+        """For the person to see. The model is told too, for an agent that shows no such message."""
+        reply = self.reply(given, f"{text} Tell the user so, briefly.")
+        return {"systemMessage": text, **json.loads(reply)}
+
     def read(self, given: HookInput, payload: Record) -> HookInput:
         """Fills in all but the moment, the event and the agent."""
         payload = self.standard(payload)

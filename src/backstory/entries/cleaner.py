@@ -63,11 +63,13 @@ class Cleaner:
         self._redacting = redacting
         self.redacted: list[str] = []
         self.private_spans = 0
+        self._is_output = False
         # Attachments that are not text, and so could not be searched.
         self.unchecked: list[str] = []
 
     def draft(self, draft: Draft) -> None:
         """In place. An unset time stays unset, for the caller to fill."""
+        self._is_output = draft.content_type == "tool"
         draft.content = self.field("content", draft.content)
         for name in compress(_CHECKED, map(is_not, _checked_values(draft), _DEFAULTS)):
             value = getattr(draft, name)
@@ -145,6 +147,7 @@ class Cleaner:
 
     def stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that a stored entry's fields need."""
+        self._is_output = fields.get("content_type") == "tool"
         given = {name: fields[name] for name in TEXT_FIELDS - {"project"} if fields.get(name)}
         changes = {name: self.scrub(value) for name, value in given.items()}
         if not changes.get("content", "kept").strip():
@@ -179,7 +182,7 @@ class Cleaner:
         return value
 
     def _scrub_text(self, value: str, key: str) -> str:
-        if (public := without_private(value)) != value:
+        if (public := without_private(value, closed_only=self._is_output)) != value:
             self.private_spans += 1
         if not self._redacting:
             return public

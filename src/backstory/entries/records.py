@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
+from backstory import __version__
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import VERSIONED_FIELDS, Draft, Entry, Fields, Version
 from backstory.store import Store
@@ -19,6 +20,7 @@ _FIELDS = tuple(field.name for field in dataclasses.fields(Fields))
 _values_of = attrgetter(*_FIELDS)
 # Leaves room for every entry that could follow an imported number.
 _HIGHEST_KEPT_NUMBER = 2**48
+_BEGUN_BY = "begun_by"
 # The one change that makes a version even if it alters nothing: choosing between two edits.
 SETTLE = "settle"
 
@@ -43,6 +45,8 @@ def require(store: Store, entry_id: int, *, deleted_too: bool = False) -> Entry:
 
 def insert(store: Store, drafts: Sequence[Draft]) -> list[Entry]:
     last, moment = store.db.last_entry_id(), now()
+    if drafts and not last:
+        store.metadata.set(_BEGUN_BY, __version__)
     entries = []
     for draft in drafts:
         last = draft.number if last < (draft.number or 0) <= _HIGHEST_KEPT_NUMBER else last + 1  # type: ignore[assignment]
@@ -103,6 +107,10 @@ def erase(store: Store, *entries: Entry, tombstones: bool = True) -> None:
         set_successor(store, older, successor, older.superseded_at, now())
     if entries:
         store.erasure.remove(entries, tombstones=tombstones)
+
+
+def began_before_0_3(store: Store) -> bool:
+    return bool(store.db.last_entry_id()) and not store.metadata.get(_BEGUN_BY)
 
 
 def count_mended(store: Store, repair: str, more: int = 0) -> int:

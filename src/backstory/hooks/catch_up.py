@@ -43,6 +43,8 @@ class CatchUp:
         # For everything that the hook waits for.
         self.deadline = self._whole.reserving(_FOR_EXIT)
         self._in_server = in_server
+        # For a request that no prompt hook saw.
+        self.went_off_the_record = False
         self._reading: Future[None] | None = None
 
     def before_brief(self, transcript: Path | None) -> None:
@@ -56,6 +58,16 @@ class CatchUp:
         if self._in_server:
             return is_safe.wait(self.deadline.remaining())
         return not wait([self._reading], self.deadline.remaining()).not_done
+
+    def go_off_the_record(self, transcript: Path | None) -> None:
+        """If time runs out, the next pass finishes it, since the transcript has the request."""
+
+        def keep_out() -> None:
+            with self._opener(read_only=False) as journal:
+                Host(journal).keep_off_the_record(self._session, transcript)
+
+        with suppress(TimeoutError):
+            _started(keep_out).result(self.deadline.remaining())
 
     def before_search(self, journal: Journal) -> None:
         if not self._in_server and Host(journal).housekeeping.has_small_backlog():
@@ -86,7 +98,10 @@ class CatchUp:
                 if settings.is_off_the_record():
                     Host(journal).keep_off_the_record(self._session, transcript)
                 elif transcript:
+                    is_kept_out = partial(Host(journal).is_off_the_record, self._session)
+                    was_kept_out = is_kept_out()
                     attempt(partial(Host(journal).ingest_conversation, transcript))
+                    self.went_off_the_record = not was_kept_out and is_kept_out()
                 is_safe.set()
                 with _one_reader:
                     attempt(journal.ingest_git)

@@ -10,13 +10,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from backstory import settings
-from backstory.agents.catalogue import compaction_mark, hook_reply, is_heard
+from backstory.agents.catalogue import compaction_mark, hook_notice, hook_reply, is_heard
 from backstory.agents.hook_events import HookInput, Moment
 from backstory.errors import BackstoryError
 from backstory.hook_files import HookFiles, digest_of
 from backstory.hooks import prompts
 from backstory.hooks.moments import FAILURE, FILE, PROMPT, START, turned_off
 from backstory.hooks.session import Session
+from backstory.text.off_the_record import asks_off_the_record, off_the_record_notice
+from backstory.text.prompts import own_words
 
 if TYPE_CHECKING:
     from backstory.hooks.catch_up import Opener
@@ -51,13 +53,16 @@ class Hook:
         self._deadline = deadline
         self._moment = _moment_of(given)
         self._off = turned_off()
+        is_persons = self._moment == PROMPT and not given.subagent
+        self._is_off_the_record = is_persons and asks_off_the_record(own_words(given.prompt))
         self._note_compaction()
         self._silence = self._reason_for_silence()
 
     @property
     def is_idle(self) -> bool:
         """Whether `run` can do without the journal."""
-        return not (self._moments() or self._given.moment in (Moment.START, *_PAUSES))
+        is_reading = self._given.moment in (Moment.START, *_PAUSES)
+        return not (self._moments() or is_reading or self._is_off_the_record)
 
     def pass_over(self) -> str:
         """The agent's reply when there is nothing to look up."""
@@ -76,6 +81,14 @@ class Hook:
 
         given, moments = self._given, self._moments()
         catch_up = CatchUp(opener, self._deadline, given.session, in_server=in_server)
+        if self._is_off_the_record:
+            try:
+                catch_up.go_off_the_record(given.transcript)
+                notice = off_the_record_notice(given.session)
+            except BackstoryError as error:
+                notice = f"Backstory could not take this conversation off the record yet. {error}"
+            say(hook_notice(given, notice))
+            return
         if given.moment is Moment.START:
             self._files.drop_old_sessions()
             catch_up.before_brief(given.transcript)
@@ -94,6 +107,8 @@ class Hook:
             self._pass_on(
                 lambda: lookup.result(catch_up.deadline.remaining()), say, START in moments
             )
+        elif catch_up.went_off_the_record and given.moment is Moment.STOP:
+            say(hook_notice(given, off_the_record_notice(given.session)))
         else:
             say(self.pass_over())
         catch_up.after_answering()

@@ -19,9 +19,12 @@ from backstory.errors import BackstoryError, NotFound
 from backstory.model import Draft, Fields, origin_of
 from backstory.store import Store
 from backstory.store.sources import thread_tombstone, tombstones_of
-from backstory.text.private import asks_off_the_record, off_the_record_notice
+from backstory.text.off_the_record import (
+    asks_off_the_record,
+    may_ask_off_the_record,
+    off_the_record_notice,
+)
 
-MENTIONS = "off the record"
 _LABEL = "off:"
 # What release 0.2 took for a request. It wrote no labels.
 _HEARD_BY_0_2 = re.compile(
@@ -43,9 +46,13 @@ def mark_threads(store: Store, threads: Iterable[str]) -> None:
     store.sources.renew_tombstones([*marks, *_labels(marks)])
 
 
+def is_kept_out(store: Store, thread: str | None) -> bool:
+    return bool(thread and store.sources.buried([_mark(thread)]))
+
+
 def keep_out(store: Store, thread: str) -> None:
     """Erase a conversation and its subagents, and keep out their later turns."""
-    is_marked = bool(store.sources.buried([_mark(thread)]))
+    is_marked = is_kept_out(store, thread)
     if is_marked and not store.projects.in_threads([thread]) and not store.erasure.unscrubbed():
         return
     with store.writing():
@@ -62,7 +69,7 @@ def keep_out(store: Store, thread: str) -> None:
 
 def put_on_the_record(store: Store, thread: str, path: Path | None, folder: Path) -> None:
     """Lift the mark, so that the next pass reads the conversation from its start."""
-    if not store.sources.buried([_mark(thread)]):
+    if not is_kept_out(store, thread):
         raise NotFound(
             f"The conversation {thread!r} is not off the record.",
             "Give the session id that its agent shows, or that Backstory named at the time.",
@@ -122,26 +129,23 @@ class OffTheRecord:
 
 def _lift_if_mentioned(store: Store, thread: str, sample: Draft) -> None:
     """Mend a conversation that release 0.2 erased for a prompt that only used the phrase."""
-    if not store.sources.buried([_mark(thread)]) or store.sources.buried(_labels([_mark(thread)])):
+    if not is_kept_out(store, thread) or store.sources.buried(_labels([_mark(thread)])):
         return
-    path, files = Path(sample.place.rpartition(", line ")[0]), []
+    path, nearby = Path(sample.place.rpartition(", line ")[0]), find_transcripts(None)
+    files = []
     with suppress(BackstoryError):
         files = find_transcripts(path)
-    # A subagent's file lies in its parent's folder, or a few below it.
-    nearby = [file for file in find_transcripts(None) + _around(path) if file not in files]
-    turns = _turns_of(store, thread, nearby, unread_too=False) + _read(store, thread, files)
+        if path.parent.name == "subagents":
+            # Its parent's transcript is two folders up.
+            nearby += find_transcripts(path.parents[2])
+    others = sorted({*nearby} - {*files})
+    turns = _turns_of(store, thread, others, unread_too=False) + _read(store, thread, files)
     prompts = [turn.content for turn in turns if turn.role == "user" and not _parent(turn)]
     was_heard = any(_HEARD_BY_0_2.search(_SKIPPED_BY_0_2.sub("…", text)) for text in prompts)
-    if was_heard and not any(map(_is_request, turns)):
+    if was_heard and not any(map(may_ask_off_the_record, prompts)):
         with store.writing():
             _lift(store, thread, turns)
-            records.count_mended(store, MENTIONS, 1)
-
-
-def _around(path: Path) -> list[Transcript]:
-    with suppress(BackstoryError):
-        return find_transcripts(path.parents[2 if path.parent.name == "subagents" else 0])
-    return []
+            records.count_mended(store, "mentions", 1)
 
 
 def _lift(store: Store, thread: str, turns: list[Draft]) -> None:

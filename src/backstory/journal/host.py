@@ -98,8 +98,13 @@ class Host:
         )
         ingest(self._context, source, wait=wait, progress=no_progress, time_limit=time_limit)
 
+    def is_off_the_record(self, session: str | None) -> bool:
+        from backstory.ingest.off_the_record import is_kept_out
+
+        return is_kept_out(self.store, session)
+
     def keep_off_the_record(self, session: str | None, transcript: Path | None) -> None:
-        """Exclude a session for good, and erase what was already read of it."""
+        """Keep a session out, and erase what was already read of it."""
         from backstory.ingest.off_the_record import keep_out
         from backstory.ingest.transcripts import TranscriptSource
 

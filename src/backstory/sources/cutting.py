@@ -17,7 +17,7 @@ _PIECE = limits.CONTENT_CHARACTERS // 3
 
 def shorten(text: str, length: int) -> str:
     """At most about `length` characters: the start and the end, where errors tend to be."""
-    text = without_private(text)
+    text = without_private(text, closed_only=True)
     if len(text) <= length:
         return text
     head, tail = length // 2, len(text) - length // 2
@@ -31,9 +31,9 @@ def is_shortened(text: str) -> bool:
     return " characters left out]\n" in text
 
 
-def pieces(text: str) -> Iterator[str]:
+def pieces(text: str, *, is_output: bool = False) -> Iterator[str]:
     """The text itself if one entry can hold it, or else all of it in several parts."""
-    text = without_private(text)
+    text = without_private(text, closed_only=is_output)
     if len(text) <= _PIECE or (len(text) <= limits.CONTENT_CHARACTERS and not find_secrets(text)):
         yield text
         return

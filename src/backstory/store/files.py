@@ -5,6 +5,7 @@ then delete the log that this one is still writing to. So ask here before readin
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,14 @@ LOG = "-wal"
 # The database, its write-ahead log and its rollback journal.
 DATA_ENDINGS = ("", LOG, "-journal")
 ENDINGS = (*DATA_ENDINGS, "-shm")
+
+_SYNCED_FOLDER = re.compile(
+    r"(?:Dropbox|OneDrive|Google ?Drive)(?: [(-].*)?|.* Dropbox|My Drive|iCloud ?Drive"
+    r"|Mobile Documents|CloudStorage|Nextcloud|ownCloud|pCloud ?Drive|Box Sync",
+    re.IGNORECASE,
+)
+# What Syncthing, Dropbox and Resilio put in a folder that they sync, whatever its name.
+_SYNC_MARKERS = (".stfolder", ".dropbox.cache", ".sync/ID")
 
 _open: dict[int, Path] = {}
 
@@ -43,3 +52,16 @@ def is_open(path: Path) -> bool:
 def refuse_if_open(path: Path, suggestion: str) -> None:
     if is_open(path):
         raise InvalidInput(f"{path} belongs to a journal that is open.", suggestion)
+
+
+def synced_folder_advice(journal: Path | None) -> tuple[str, str] | None:
+    """A warning and its remedy, if a file-syncing service would copy the journal's files."""
+    for folder in Path(os.path.realpath(journal)).parents if journal else ():
+        is_marked = any(os.path.lexists(folder / marker) for marker in _SYNC_MARKERS)
+        if _SYNCED_FOLDER.fullmatch(folder.name) or is_marked:
+            return (
+                f"The journal is in {folder}, which looks like a synced folder. A service that "
+                "copies its files while they are in use can damage it.",
+                "Move it elsewhere. `backstory sync --everything FOLDER` carries it safely.",
+            )
+    return None

@@ -37,7 +37,7 @@ def thread_tombstone(origin: str | None, thread: str) -> str:
 
 def project_tombstone(name: str) -> str:
     """Blocks nothing. It keeps a forgotten project's name from being taken for another's."""
-    return _digest(f"project\n{name}")
+    return _digest(f"project\n{name.lower()}")
 
 
 def tombstones_blocking(draft: Fields) -> list[str]:

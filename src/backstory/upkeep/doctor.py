@@ -14,9 +14,10 @@ from backstory.model import Progress, Reply
 from backstory.opening import backups_of_file
 from backstory.store import Store
 from backstory.store.backups import Backups
+from backstory.store.files import synced_folder_advice
 from backstory.upkeep.previews import joined_wrongly
 from backstory.upkeep.repairs import mended, not_mended, run_repairs
-from backstory.upkeep.stored_secrets import findings, redact_stored
+from backstory.upkeep.stored_secrets import PRIVATE, findings, redact_stored
 
 _FIX = "Run `backstory doctor --fix`."
 _LISTED = 20
@@ -43,7 +44,7 @@ def examine(
         # Nothing more is read, and nothing written: either could make it worse.
         return _report(store.db.location, [_damaged_file(" ".join(faults[:3]), store.backups)])
     if embedded_store is context.personal:
-        run_repairs(context, again=fix)
+        run_repairs(context, again=True)
     redacted = redact_stored(store, progress) if redact else {}
     repaired = _fix(embedded_store, progress) if fix else []
     entries, deleted, *_ = store.tallies.totals()
@@ -180,16 +181,30 @@ def _repairs(embedded_store: EmbeddedStore) -> Check | None:
     return Check("repairs", "ok", " ".join(said)) if said else None
 
 
+def _synced_folder(embedded_store: EmbeddedStore) -> Check | None:
+    advice = synced_folder_advice(embedded_store.store.maintenance.file)
+    return advice and Check("location", "warning", *advice)
+
+
 def _secrets(embedded_store: EmbeddedStore) -> Check:
     """Names their entries and kinds, never the secrets themselves."""
-    found = [f"{number} ({', '.join(kinds)})" for number, kinds in findings(embedded_store.store)]
+    found = findings(embedded_store.store)
+    private = [number for number, kinds in found if PRIVATE in kinds]
+    secrets = [
+        f"{number} ({', '.join(others)})"
+        for number, kinds in found
+        if (others := [kind for kind in kinds if kind != PRIVATE])
+    ]
     if not found:
         return Check("secrets", "ok", "None found.")
+    details = [
+        f"{what} stored in entries {_some(ids)}, or in their history or attachments."
+        for what, ids in (("Secrets are", secrets), ("Text marked <private> is", private))
+        if ids
+    ]
+    advice = "`backstory doctor --redact` takes that out of the journal for good."
     return Check(
-        "secrets",
-        "warning",
-        f"Secrets are stored in entries {_some(found)}, or in their history or attachments.",
-        "Revoke them. `backstory doctor --redact` takes them out of the journal for good.",
+        "secrets", "warning", " ".join(details), "Revoke the secrets. " * bool(secrets) + advice
     )
 
 
@@ -204,6 +219,7 @@ def _sync(embedded_store: EmbeddedStore) -> Check | None:
 
 
 CHECKS: dict[str, Checker] = {
+    "location": _synced_folder,
     "indexes": _indexes,
     "model": _model,
     "language": _language,

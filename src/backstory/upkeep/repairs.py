@@ -1,6 +1,6 @@
 """Mending what earlier releases stored wrongly. Each repair runs once for a journal.
 
-`doctor`, `ingest` and the hooks all run those that are due, and `doctor` reports on them.
+`ingest` and the hooks run those that are due. `doctor` runs them all again, and reports on them.
 """
 
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from backstory.context import Context
+from backstory.entries.erasure import clean_automatic_backups
 from backstory.entries.records import count_mended
 from backstory.errors import BackstoryError
 from backstory.store import Store
@@ -30,10 +31,41 @@ def _place_turns(context: Context) -> str | None:
     return place_stored_turns(context.personal.store, context.projects)
 
 
+def _mend_turns(context: Context) -> str | None:
+    from backstory.ingest.cut_text import mend_turns
+
+    return mend_turns(context)
+
+
+def _mend_files(context: Context) -> None:
+    from backstory.ingest.cut_text import mend_commits_and_documents
+
+    mend_commits_and_documents(context)
+
+
+def _clean_backups(context: Context) -> str | None:
+    store = context.personal.store
+    cleaned, failed = clean_automatic_backups(store)
+    with store.writing():
+        count_mended(store, "backups", len(cleaned))
+    names = ", ".join(map(str, failed))
+    return f"These could not be cleaned, and may hold erased text: {names}." if failed else None
+
+
 REPAIRS = (
     Repair("placed turns", _place_turns, "Turns moved to their project"),
     # Done by the next `ingest git` in each checkout.
     Repair("tool commits", lambda context: None, "Commits of a tool's own branches set aside"),
+    Repair("cut turns", _mend_turns, "Turns that were cut short, read again"),
+    Repair("cut files", _mend_files, "Commits and sections that were cut short, read again"),
+    # Done by any pass that reads the transcript.
+    Repair(
+        "mentions",
+        lambda context: None,
+        'Conversations that only mentioned "off the record", brought back',
+    ),
+    # Last, so that what the others bring back is not taken for erased.
+    Repair("backups", _clean_backups, "Automatic backups cleaned of erased text"),
 )
 
 
@@ -42,10 +74,10 @@ def run_repairs(context: Context, *, again: bool = False) -> None:
     for repair in () if store.is_protected else REPAIRS:
         # One that fails, as on a full disk, is tried again next time.
         with suppress(BackstoryError):
-            if again or store.metadata.get(_DONE + repair.name) is None:
-                left = repair.run(context)
+            said = store.metadata.get(_DONE + repair.name)
+            if (again or said is None) and (left := repair.run(context) or "") != said:
                 with store.writing():
-                    store.metadata.set(_DONE + repair.name, left or "")
+                    store.metadata.set(_DONE + repair.name, left)
 
 
 def mended(store: Store) -> list[str]:

@@ -1,13 +1,18 @@
 """Finding the secrets that were stored before redaction knew them, and redacting them in place."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from backstory.entries import erasure, records, snapshot
 from backstory.entries.cleaner import Cleaner
-from backstory.model import Draft, Filter, Progress, Reply
+from backstory.errors import BackstoryError
+from backstory.model import Draft, Filter, Progress, Reply, no_progress
 from backstory.store import Store
 
+# Stands among the kinds of secret for a `<private>` span.
+PRIVATE = "private"
 _BATCH = 200
 
 
@@ -26,7 +31,34 @@ def findings(store: Store) -> list[Finding]:
 
 
 def redact_stored(store: Store, progress: Progress) -> Reply:
-    """No version is made, since it would hold the secret."""
+    """Redact the journal and its automatic backups. A new version would keep the secret."""
+    found = _redact_all(store, progress)
+    for backup in store.backups.listed():
+        with suppress(BackstoryError, OSError):
+            if backup.is_automatic and _holds_any(backup.path):
+                with erasure.opened(backup.path, rewrite=True) as copy:
+                    _redact_all(copy, no_progress)
+    reply: Reply = {"redactedEntries": [one.entry_id for one in found]}
+    if found:
+        kinds = {kind for one in found for kind in one.kinds}
+        reply |= {"redacted": secrets} if (secrets := sorted(kinds - {PRIVATE})) else {}
+        if PRIVATE in kinds:
+            reply["privateSpans"] = sum(PRIVATE in one.kinds for one in found)
+        reply["warning"] = "Revoke these secrets all the same. " * bool(secrets) + (
+            "Exports, the agents' own transcripts and the backups that you made still hold the "
+            "text. `backstory backup` and then `backstory backup prune --keep-count 1` leave one "
+            "clean backup."
+        )
+        erasure.scrub(store, thorough=True)
+    return reply
+
+
+def _holds_any(backup: Path) -> bool:
+    with erasure.opened(backup) as copy:
+        return bool(findings(copy))
+
+
+def _redact_all(store: Store, progress: Progress) -> list[Finding]:
     found = findings(store)
     for start in range(0, len(found), _BATCH):
         with store.writing():
@@ -34,16 +66,7 @@ def redact_stored(store: Store, progress: Progress) -> Reply:
                 _redact(store, entry_id)
             store.erasure.note_removal()
         progress("Redacting", min(start + _BATCH, len(found)), len(found))
-    reply: Reply = {"redactedEntries": [one.entry_id for one in found]}
-    if found:
-        reply["redacted"] = sorted({kind for one in found for kind in one.kinds})
-        reply["warning"] = (
-            "Revoke these secrets all the same: backups, exports and the agents' own transcripts "
-            "still hold them. `backstory backup` and then `backstory backup prune --keep-count 1` "
-            "leave one clean backup."
-        )
-        erasure.scrub(store, thorough=True)
-    return reply
+    return found
 
 
 def _drafts(store: Store, where: Filter) -> Iterator[Draft]:
@@ -58,7 +81,7 @@ def _kinds_in(draft: Draft) -> list[str]:
     for attachment in draft.attachments:
         cleaner.scrub(attachment.name)
         cleaner.attached(attachment)
-    return sorted({*cleaner.redacted, *["private"] * bool(cleaner.private_spans)})
+    return sorted({*cleaner.redacted, *[PRIVATE] * bool(cleaner.private_spans)})
 
 
 def _redact(store: Store, entry_id: int) -> None:

@@ -284,7 +284,8 @@ class TurnBuffer:
         with suppress(InvalidInput):
             self._time = stamp(parse_moment(turn.time)) if turn.time else self._time
         text = f"{turn.text}\n\n{turn.output}".strip()
-        for number, content in enumerate(filter(str.strip, pieces(text)), 1):
+        parts = pieces(text, is_output=turn.role == "tool")
+        for number, content in enumerate(filter(str.strip, parts), 1):
             yield Draft(
                 content=content,
                 content_type="tool" if turn.role == "tool" else "message",
