@@ -257,6 +257,14 @@ def test_half_a_pair_of_tags_in_a_programs_output_cuts_nothing(sqlite_journal, t
     assert "signed in twice" in exported(sqlite_journal)
 
 
+def test_a_reply_that_repeats_a_span_does_not_store_it(sqlite_journal, tmp_path):
+    talk = Claude().user(f"Look up {SPAN}").tool("Bash", {"command": "grep quokka"}, "quokka: 3")
+    talk.assistant("The quokka is there thrice.")
+    sqlite_journal.ingest_transcripts(talk.save(tmp_path / "talk.jsonl"), wait=False)
+    held = exported(sqlite_journal)
+    assert ("quokka" in held, "there thrice" in held) == (False, True)
+
+
 def test_a_stored_span_is_not_called_a_secret(cli, path):
     cli("add", "A note")
     sql(path, "UPDATE memory_journal SET content = ?", (f"Kept {SPAN}",))

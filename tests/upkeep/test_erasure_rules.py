@@ -137,6 +137,18 @@ def test_what_is_brought_back_is_not_erased_again_by_old_tombstones(sqlite_journ
     assert journal.restore("mine", confirm=True)["newEntryCount"] == 1
 
 
+def test_someone_elses_export_erases_nothing_even_at_a_later_restore(journal, tmp_path):
+    add(journal, "Mine")
+    journal.backup("mine")
+    journal.export(file := tmp_path / "export.jsonl")
+    with Journal(tmp_path / "theirs.db") as theirs:
+        theirs.import_path(file, wait=False)
+        theirs.delete(1, permanent=True)
+        theirs.export(file)
+    journal.import_path(file, wait=False)
+    assert journal.restore("mine", confirm=True)["newEntryCount"] == 1
+
+
 @pytest.mark.parametrize("how", ["forget", "delete", "version", "off the record", "redact"])
 def test_every_erasure_cleans_the_automatic_backups_and_no_others(location, tmp_path, how):
     talk, file, word = Claude(), tmp_path / "talk.jsonl", "q7Zr2Lm9Xw4Tb8Kc1Vn6"

@@ -1,6 +1,5 @@
 """What release 0.2 stored wrongly is mended. Its own code writes these journals."""
 
-
 import pytest
 from support.checkouts import Checkout
 from support.journals import add, contents_of, exported
@@ -16,12 +15,12 @@ from backstory import Journal, __version__
 
 assert __version__.startswith("0.2")
 with Journal(sys.argv[1], folder=sys.argv[2]) as journal:
+    journal.add("About the quokka")
+    journal.restore(journal.backup("mine")["filename"], confirm=True)
     journal.ingest_git(wait=False)
     journal.ingest_docs(wait=False)
     journal.ingest_transcripts(wait=False)
     journal.ingest_transcripts(sys.argv[3], wait=False)
-    journal.add("About the quokka")
-    journal.restore(journal.backup("mine")["filename"], confirm=True)
     journal.forget(containing="quokka", confirm=True)
 """
 

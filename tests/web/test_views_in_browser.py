@@ -174,7 +174,7 @@ def test_erasing_follows_the_form_warns_as_the_command_does_and_cleans_backups_l
     expect(page.get_by_role("alert")).to_contain_text("nothing was erased")
     warnings = served.forget(containing="quokka", dry_run=True, **source)["warning"]
     for warning in warnings.split("\n"):
-        expect(page.locator(".preview")).to_contain_text(warning.replace("`", ""))
+        expect(page.locator(".preview")).to_contain_text(warning)
     button(page, "Erase for good").click()
     expect(page.get_by_role("status")).to_contain_text("Backups of yours that hold this: 1")
     assert texts(filled.recent()) == ["wombat"]

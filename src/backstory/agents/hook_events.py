@@ -105,7 +105,7 @@ class HookDialect:
 
     def notice(self, given: HookInput, text: str) -> Record:
         """For the person to see. The model is told too, for an agent that shows no such message."""
-        reply = self.reply(given, f"{text} Tell the user so, briefly.")
+        reply = self.reply(given, f"{text} Tell the user so, and store no notes from it.")
         return {"systemMessage": text, **json.loads(reply)}
 
     def read(self, given: HookInput, payload: Record) -> HookInput:

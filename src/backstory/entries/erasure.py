@@ -22,7 +22,6 @@ from backstory.hook_files import HookFiles
 from backstory.model import Entry, Filter, Progress, Reply, Version, no_progress
 from backstory.opening import open_backup, open_in_memory
 from backstory.replacing import replacing
-from backstory.sources.json_files import read_jsonl
 from backstory.store import Store
 from backstory.store.backups import EXPORT, KeptOnRestore
 from backstory.store.sources import (
@@ -155,11 +154,23 @@ def clean_automatic_backups(store: Store) -> tuple[list[Path], list[Path]]:
     return cleaned, failed
 
 
+def tombstones_against(store: Store) -> set[str]:
+    """Every tombstone that would erase something which the journal holds."""
+    names: set[str] = set()
+    for page in pages(store):
+        history = store.versions.of([entry.id for entry in page if entry.version > 1])
+        for entry in page:
+            names.update(tombstones_blocking(entry))
+            for old in history.get(entry.id, ()):
+                names.update(version_tombstones(entry, old))
+    return names
+
+
 def remnants_in(backup: Store, journal: Store) -> Remnants:
     every = [name for page in journal.sources.tombstone_pages() for name in page]
     found = erased_since(backup, journal.sources.buried(every) - backup.sources.buried(every))
     uuids = {entry.uuid: entry.id for entry in backup.entries.get_many([*found.entries]).values()}
-    # A tombstone that was imported erases nothing that the journal holds.
+    # An earlier release imported tombstones even for entries that the journal holds.
     found.entries -= {uuids[one.uuid] for one in journal.entries.with_uuids([*uuids])}
     return found
 
@@ -209,6 +220,7 @@ def opened(backup: Path, *, rewrite: bool = False) -> Iterator[Store]:
 def load_export(store: Store, path: Path) -> None:
     """Fill an empty journal from our own export: nothing is redacted, checked or respelled."""
     from backstory.entries.importer import Importer
+    from backstory.sources.json_files import read_jsonl
 
     importer = Importer(EmbeddedStore("personal", store), redact=False, verbatim=True)
     importer.store(read_jsonl(path, trusted=True))

@@ -14,6 +14,7 @@ from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner, clean_imported, unchecked_notice
+from backstory.entries.erasure import tombstones_against
 from backstory.entries.gate import UNPLACED, Gate, Refusal
 from backstory.entries.snapshot import was_ever
 from backstory.errors import InvalidInput, ModelUnavailable, StorageError
@@ -114,6 +115,8 @@ class Importer:
         self._redact = redact
         self._progress = progress
         self._connections = Connections(self._store)
+        # A file may be a teammate's, and a later sync or restore would act on its tombstones.
+        self._spared: set[str] | None = None
         self.report = Report()
 
     def store(
@@ -233,7 +236,10 @@ class Importer:
 
     def _store_record(self, record: JournalRecord) -> None:
         if record.kind == TOMBSTONES:
-            self._store.sources.add_tombstones(record.values["items"])
+            if self._spared is None:
+                self._spared = set() if self._verbatim else tombstones_against(self._store)
+            items = record.values["items"]
+            self._store.sources.add_tombstones(one for one in items if one not in self._spared)
         elif record.kind == ALIASES:
             self._store.projects.join(record.values["items"])
         elif record.kind == EXCLUSIONS:

@@ -10,6 +10,7 @@ CODE = re.compile(
     r"^ {0,9}(`{3,}+|~{3,}+)[^`\n]*+\n.*?(?:^ {0,9}\1|\Z)|```.{0,2000}?```|`[^`\n]*`", re.S | re.M
 )
 _AFTER_A_MENTION = re.compile(r"[,;>]|\(\)|[)\"'”’.](?![\w(])| (?:tag|span|element|marker)s?\b")
+_SHORTEST_KNOWN = 6
 _BEFORE_A_TYPE = re.compile(r"(?:\w|::)$")
 
 
@@ -29,6 +30,13 @@ def without_private(text: str, *, keep_lines: bool = False, closed_only: bool = 
             kept += [text[position:start], "\n" * text.count("\n", start, end) * keep_lines]
             position = end
     return "".join(kept) + text[position:]
+
+
+def private_texts(text: str) -> list[str]:
+    """What is inside the closed spans, where it is long enough to be known again elsewhere."""
+    spans = _spans(text, closed_only=True) if "<" in text else ()
+    inside = (TAG.sub("", text[start:end]).strip() for start, end in spans)
+    return [one for one in inside if len(one) >= _SHORTEST_KNOWN and any(map(str.isalnum, one))]
 
 
 def _spans(text: str, closed_only: bool) -> Iterator[tuple[int, int]]:

@@ -36,6 +36,7 @@ from backstory.agents.words import answers_text, refusal_text, spoken_part, type
 from backstory.errors import InvalidInput
 from backstory.model import Draft, origin_of
 from backstory.sources.cutting import pieces, shorten
+from backstory.text.private import private_texts
 from backstory.text.times import parse_moment, stamp
 
 ORIGIN = origin_of("transcripts", "")
@@ -147,7 +148,15 @@ class TurnBuffer:
     def take(self) -> Iterator[Draft]:
         turns, self._turns = self._turns, {}
         _mark_reports([turn for turn in turns.values() if turn.text or turn.output])
+        private: list[str] = []
         for key, turn in turns.items():
+            if turn.role == "user":
+                private += private_texts(turn.text)
+            else:
+                # The agent saw it, and may repeat it without the tags.
+                for text in private:
+                    turn.text = turn.text.replace(text, "[REDACTED:private]")
+                    turn.output = turn.output.replace(text, "[REDACTED:private]")
             yield from self._drafts(key, turn)
 
     def _linked(self, record: Linked) -> None:
