@@ -96,7 +96,7 @@ def _erased(reply: Reply) -> None:
 
 def _counts(verb: str, reply: Reply) -> None:
     count, versions = reply["count"], reply["versionsAlone"]
-    if not count and not versions:
+    if not count and not versions and not reply["cleanedBackups"]:
         say("Nothing in the journal passes those filters.")
     if count:
         first, last = reply["oldest"][:10], reply["newest"][:10]

@@ -107,7 +107,7 @@ def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: boo
     # Before the scrub, which is what marks an erasure as finished.
     clean_automatic_backups(store)
     try:
-        return scrub(store, thorough=thorough)
+        return not (thorough or store.erasure.unscrubbed()) or scrub(store, thorough=thorough)
     except BackstoryError:
         return False
 
