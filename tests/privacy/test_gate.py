@@ -1,6 +1,7 @@
 """One gate in: what is excluded or erased stays out, whichever way it comes."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -85,6 +86,11 @@ def test_a_subfolder_stays_out_of_every_source_until_it_is_let_in(here, shop, ta
         talk.tool("Bash", {"command": "cat src/a.py"}, "a = 1").save(talks / f"{number}.jsonl")
     for folder in (shop.root / "hr", shop.root / "link", tree / "hr"):
         Claude(str(folder), folder).user("A quokka").save(talks / f"{len(str(folder))}in.jsonl")
+    shop.git("worktree", "add", "-q", "--detach", str(gone := shop.root.parent / "gone"))
+    shutil.rmtree(gone)
+    Claude("gone", gone / "hr").user("A quokka").save(talks / "gone-1.jsonl")
+    talk = Claude("gone too", gone).tool("Bash", {"command": "cat hr/pay.md"}, "A quokka")
+    talk.tool("Read", {"file_path": "hr/pay.md"}, "Quokka").save(talks / "gone-2.jsonl")
     found = read_all(here, talks)
     assert "quokka" not in found
     assert all(text in found for text in ("a cart", "tidy up", "src/a.py"))
@@ -104,6 +110,24 @@ def test_a_neighbours_file_and_the_replies_to_it_stay_out(here, shop, talks, kee
     talk.save(talks / "a.jsonl")
     found = read_all(here, talks)
     assert ("overpaid" in found, "payroll" in found, "gladly" in found) == (False, False, True)
+
+
+@pytest.mark.parametrize("passes", [1, 2])
+def test_a_fork_in_another_folder_does_not_bring_excluded_turns(
+    passes, here, shop, talks, keep_out
+):
+    lift = keep_out(shop.root / "hr")
+    talk = Claude(folder=shop.root / "hr").user("A quokka")
+    os.utime(talk.save(talks / "a.jsonl"), (0, 1_700_000_000))
+    if passes == 2:
+        here.ingest_transcripts(talks, wait=False)
+    fork = Claude("fork", shop.root)
+    fork.records = [one | {"sessionId": "fork", "cwd": fork.folder} for one in talk.records]
+    fork.user("An okapi").save(talks / "fork.jsonl")
+    here.ingest_transcripts(talks, wait=False)
+    assert ("quokka" in held(here), "okapi" in held(here)) == (False, True)
+    lift()
+    assert here.ingest_transcripts(talks, wait=False)["created"] == 1
 
 
 def test_a_rule_by_name_covers_that_repositorys_files(here, shop, talks):

@@ -16,6 +16,8 @@ def path_inside(path: str, folder: str) -> str | None:
     """
     parts, top = path.split(os.sep), folder.rstrip(os.sep).split(os.sep)  # noqa: PTH206
     start = parts[: len(top)]
+    if len(start) < len(top):
+        return None
     if start == top or (_folded(start) == _folded(top) and ignores_case(Path(folder))):
         return "/".join(parts[len(top) :])
     return None

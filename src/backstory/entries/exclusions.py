@@ -4,19 +4,19 @@ A question is answered with its reason, which is the rule or the marker's path, 
 """
 
 # Plain strings, since pathlib would take longer than reading the transcripts that name the paths.
-# ruff: noqa: PTH111, PTH112, PTH113, PTH114, PTH117, PTH118, PTH120
+# ruff: noqa: PTH100, PTH111, PTH112, PTH113, PTH114, PTH117, PTH118, PTH120
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from backstory.checkout.paths import folders_along, path_inside, slug_of
 from backstory.checkout.refs import normalise_remote
-from backstory.checkout.repository import Repository, path_name
+from backstory.checkout.repository import Repository, checkout_root, path_name
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Checkpoint, origin_of
 from backstory.projects.lookup import ALL, Project, Projects
@@ -27,9 +27,21 @@ from backstory.store.backups import EXCLUSIONS, exclusions_of
 MARKER = ".nobackstory"
 # The origin of the checkpoints that say what each reason has kept out.
 _HELD_BACK = "held back"
+# And of those that give the reason for each turn that was kept out, by its source id.
+_HELD_TURNS = "held turns"
 _DEEPEST = 100
 
 State = dict[str, Any]
+
+
+class _Folder(NamedTuple):
+    # With its links followed.
+    real: str
+    # The top of the checkout that it is in.
+    root: str | None
+    # As given, as `real`, and as it is in the main checkout if this is a worktree.
+    spellings: list[str]
+    marker: str | None
 
 
 def is_excluded(store: Store, projects: Projects, project: Project | None = None) -> bool:
@@ -56,18 +68,23 @@ class Exclusions:
 
     def refresh(self) -> None:
         self.rules = exclusions_of(self._store.db)
-        self._folders = [rule for rule in self.rules if os.path.isabs(rule)]
         noted = self._store.sources.checkpoints(_HELD_BACK)
         self._held_back = {key: state for key, state in noted.items() if state}
         reasons = (state["reason"] for state in self._held_back.values())
-        self._seen_markers = {reason for reason in reasons if reason.endswith(MARKER)}
+        # The folder of each marker that was seen, and each folder that a rule names.
+        self._folders: dict[str, str] = {
+            one: os.path.dirname(one) for one in reasons if one.endswith(MARKER)
+        }
+        self._folders |= {rule: rule for rule in self.rules if os.path.isabs(rule)}
+        # Then only a marker that is on disk now can exclude anything.
+        self.is_empty = not self.rules and not self._folders
         self._registry = cache(lambda: Registry(self._store))
         self.of_path = cache(self._of_path)
         self.of_project = cache(self._of_project)
         self.clones_of = cache(self._clones_of)
-        self._real = cache(self._find_real)
-        self._root_of = cache(self._find_root)
-        self._marker_over = cache(self._find_marker)
+        self._nearest = cache(self._find_nearest)
+        self._folder = cache(self._look_at)
+        self._holds = cache(self._still_holds)
 
     def of_folder(self, folder: Path, project: Project | None = None) -> str | None:
         by_name = project and self.of_project(project.name, project.checkout)
@@ -86,8 +103,7 @@ class Exclusions:
 
     def marker_over(self, folder: Path) -> str | None:
         """In the folder or above it. A main checkout's also covers its worktrees."""
-        spellings = self._spellings(os.path.normpath(folder)) if folder.is_absolute() else ()
-        return next(filter(None, map(self._marker_over, spellings)), None)
+        return self._of_place(os.path.abspath(folder), only_markers=True)
 
     def _of_project(self, name: str, checkout: str | None = None, file: str = "") -> str | None:
         """With `file`, a rule for a subfolder that holds it counts too."""
@@ -101,7 +117,7 @@ class Exclusions:
         called = (*names, *self.clones_of(name, checkout))
         endings = [f"/{one}".replace("\\", "/").lower() for one in called]
         for rule, value in self.rules.items():
-            is_name = rule not in self._folders
+            is_name = not os.path.isabs(rule)
             if rule in names or (is_name and any(e.endswith(f"/{rule.lower()}") for e in endings)):
                 return rule
             for line in (value or "").split("\n"):
@@ -122,33 +138,55 @@ class Exclusions:
         """Of a file or folder, which may be gone. A relative path is taken for a mangled one."""
         if not os.path.isabs(path):
             return self._of_slug(slug_of(path))
-        for spelling in self._spellings(path):
-            inside = (rule for rule in self._folders if path_inside(spelling, rule) is not None)
-            if reason := next(inside, None) or self._marker_over(spelling):
+        if self.is_empty:
+            return self._folder(self._nearest(_shallow(path))).marker
+        return self._of_place(path) or self._of_repository(path)
+
+    def _of_place(self, path: str, *, only_markers: bool = False) -> str | None:
+        nearest = self._nearest(_shallow(path))
+        folder = self._folder(nearest)
+        rest = path[len(nearest.rstrip(os.sep)) :]
+        spellings = [one.rstrip(os.sep) + rest for one in folder.spellings]
+        for reason, top in self._folders.items():
+            is_inside = any(path_inside(one, top) is not None for one in spellings)
+            if is_inside and (reason != top or not only_markers) and self._holds(reason):
                 return reason
-        if self.rules and (root := self._root_of(real := self._real(_shallow(path)))):
-            file = path_inside(real, root) or ""
-            found = (self.of_project(*project, file) for project in self._projects_at(root))
-            # A repository of dotfiles does not stand for the work that lies under it.
-            if (reason := next(filter(None, found), None)) and self._projects.root_of(Path(real)):
-                return reason
-        return None
+        return folder.marker
+
+    def _of_repository(self, path: str) -> str | None:
+        nearest = self._nearest(_shallow(path))
+        if not self.rules or not (root := (folder := self._folder(nearest)).root):
+            return None
+        file = path_inside(folder.real + path[len(nearest) :], root) or ""
+        reasons = (self.of_project(*project, file) for project in self._projects_at(root))
+        reason = next(filter(None, reasons), None)
+        # A repository of dotfiles does not stand for the work that lies under it.
+        return reason if reason and self._projects.root_of(Path(folder.real)) else None
 
     def _of_slug(self, slug: str) -> str | None:
-        for reason in (*self._folders, *self._seen_markers):
-            start = slug_of(reason.removesuffix(MARKER)).lower()
-            if f"{slug.lower()}-".startswith(f"{start}-") and self._holds(reason):
+        for reason, top in self._folders.items():
+            if f"{slug}-".lower().startswith(f"{slug_of(top)}-".lower()) and self._holds(reason):
                 return reason
         return next(filter(None, (self.of_path(one) for one, _ in folders_along(slug))), None)
 
-    def _spellings(self, path: str) -> Iterable[str]:
-        """As given, with its links followed, and as it is in the main checkout of a worktree."""
-        real = self._real(path := _shallow(path))
-        root = self._root_of(real)
-        is_linked = root and os.path.isfile(os.path.join(root, ".git"))
-        if root and is_linked and (repository := self._repository_at(Path(root))):
-            return path, real, str(repository.git_folder.parent) + real[len(root) :]
-        return (path,) if path == real else (path, real)
+    def _find_nearest(self, path: str) -> str:
+        """The path if it is a folder or a link, or else the nearest one above it."""
+        parent = os.path.dirname(path)
+        if parent != path and (above := self._nearest(parent)) != parent:
+            return above
+        return path if os.path.isdir(path) or os.path.islink(path) else parent
+
+    def _look_at(self, path: str) -> _Folder:
+        real = os.path.realpath(path)
+        found = checkout_root(Path(real))
+        root, spellings = str(found) if found else None, [path, real]
+        is_linked = found and os.path.isfile(found / ".git")
+        if found and is_linked and (repository := self._repository_at(found)):
+            spellings.append(str(repository.git_folder.parent / Path(real).relative_to(found)))
+        spellings = [*dict.fromkeys(spellings)]
+        above = (up for one in map(Path, spellings) for up in (one, *one.parents))
+        marker = next(filter(os.path.lexists, (os.path.join(up, MARKER) for up in above)), None)
+        return _Folder(real, root, spellings, marker)
 
     def _projects_at(self, root: str) -> list[tuple[str, str | None]]:
         """The name and checkout that the journal has for a repository, and its remote."""
@@ -158,23 +196,7 @@ class Exclusions:
         known = [(record.project, record.id or None)] if record else []
         return [*known, (repository.remote, None)] if repository.remote else known
 
-    def _find_real(self, path: str) -> str:
-        parent, name = os.path.split(path)
-        full = os.path.join(self._real(parent), name) if name else path
-        return os.path.realpath(full) if os.path.islink(full) else full
-
-    def _find_root(self, path: str) -> str | None:
-        if os.path.lexists(os.path.join(path, ".git")):
-            return path
-        return self._root_of(parent) if (parent := os.path.dirname(path)) != path else None
-
-    def _find_marker(self, path: str) -> str | None:
-        marker = os.path.join(path, MARKER)
-        if os.path.lexists(marker) or (marker in self._seen_markers and self._holds(marker)):
-            return marker
-        return self._marker_over(parent) if (parent := os.path.dirname(path)) != path else None
-
-    def _holds(self, reason: str) -> bool:
+    def _still_holds(self, reason: str) -> bool:
         """A marker holds until a person removes it. Going with its folder or branch is not that."""
         if not reason.endswith(MARKER):
             return reason in self.rules
@@ -202,13 +224,27 @@ class Exclusions:
             with self._store.writing():
                 self._store.sources.save_checkpoint(_HELD_BACK, Checkpoint(key, state))
 
+    def note_turns(self, reasons: Mapping[str, str]) -> None:
+        """Record the ids of turns that were kept out: a fork may repeat them in another folder."""
+        for reason in set(reasons.values()):
+            self.note_held_back(reason)
+        noted = (Checkpoint(key, {"why": origin_of("reason", why)}) for key, why in reasons.items())
+        self._store.sources.save_checkpoint(_HELD_TURNS, *noted)
+
+    def of_turns(self, source_ids: Sequence[str]) -> dict[str, str]:
+        """The reason for each of these that was kept out before, if that still holds."""
+        if not self._held_back or not source_ids:
+            return {}
+        noted = self._store.sources.checkpoints(_HELD_TURNS, source_ids).items()
+        states = ((key, self._held_back.get(one["why"])) for key, one in noted)
+        return {key: one["reason"] for key, one in states if one and self._holds(one["reason"])}
+
     def reopen(self, origin: str, rewound: Callable[[State], State]) -> None:
         """Have a source read again whatever a reason that has been lifted kept out."""
         sources = self._store.sources
         for key, state in self._held_back.items():
-            if (origin in state["sources"] or not state["sources"]) and not self._holds(
-                state["reason"]
-            ):
+            is_due = origin in state["sources"] or not state["sources"]
+            if is_due and not self._holds(state["reason"]):
                 names = state["sources"].pop(origin, ())
                 with self._store.writing():
                     stored = sources.checkpoints(origin)

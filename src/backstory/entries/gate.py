@@ -23,12 +23,13 @@ def unplaced_name(turn: Fields) -> str:
 
 
 class Refusal(NamedTuple):
-    """Stands in for a draft that an exclusion has already kept out."""
+    """A draft that an exclusion has kept out before it was cleaned."""
 
     reason: str
+    draft: Draft
 
 
-class Gate:
+class InboundGate:
     """Judges what one source yields."""
 
     def __init__(self, store: Store, origin: str = "", *, is_restore: bool = False) -> None:
@@ -45,9 +46,10 @@ class Gate:
         self.erased = 0
 
     def look_ahead(self, draft: Draft) -> Refusal | None:
-        """Saves preparing a draft that is excluded already. Pass the answer to `admit` instead."""
-        reason = self._exclusion_of(draft)
-        return Refusal(reason) if reason else None
+        """Saves preparing a draft of an excluded checkout. Pass the answer to `admit` instead."""
+        # Only what was read on this machine has a root. Any other draft is yet to be validated.
+        reason = draft.root and self._by_place(draft, ())
+        return Refusal(reason, draft) if reason else None
 
     def admit(self, items: Sequence[Draft | Refusal | Checkpoint]) -> list[Draft]:
         """The drafts that may be stored. Call it inside the transaction that stores them.
@@ -57,17 +59,25 @@ class Gate:
         """
         self._exclusions.refresh()
         held_back: dict[str, set[str]] = defaultdict(set)
+        turns = [one.source_id or "" for one in items if isinstance(one, Draft) and one.is_turn]
+        earlier = {} if self._is_restore else self._exclusions.of_turns(turns)
+        refused_turns: dict[str, str] = {}
         drafts = []
         for item in items:
             if isinstance(item, Checkpoint):
                 while self._reasons:
                     held_back[self._reasons.pop()].add(item.name)
-            elif isinstance(item, Refusal):
-                self._refuse(item.reason)
-            elif reason := self._exclusion_of(item):
-                self._refuse(reason)
+                continue
+            reason, draft = item if isinstance(item, Refusal) else (self.exclusion_of(item), item)
+            turn = draft.source_id if draft.is_turn else None
+            if reason := reason or refused_turns.get(turn or "") or earlier.get(turn or ""):
+                self._reasons.add(reason)
+                self.excluded[reason] += 1
+                refused_turns |= {turn: reason} if turn else {}
             else:
-                drafts.append(item)
+                drafts.append(draft)
+        if refused_turns:
+            self._exclusions.note_turns(refused_turns)
         for reason, names in held_back.items():
             self._exclusions.note_held_back(reason, self._origin, names)
         admitted = self._not_erased(drafts)
@@ -75,18 +85,17 @@ class Gate:
         self._name_unplaced(admitted)
         return admitted
 
-    def _refuse(self, reason: str) -> None:
-        self._reasons.add(reason)
-        self.excluded[reason] += 1
+    def exclusion_of(self, draft: Draft) -> str | None:
+        """Why it is excluded, if it is. Otherwise it loses the names of any excluded files."""
+        if self._is_restore:
+            return None
+        return self._by_place(draft, draft.paths) or self._by_files(draft)
 
-    def _exclusion_of(self, draft: Draft) -> str | None:
-        return None if self._is_restore else self._by_place(draft) or self._by_files(draft)
-
-    def _by_place(self, draft: Draft) -> str | None:
+    def _by_place(self, draft: Draft, paths: Sequence[str]) -> str | None:
         exclusions, project = self._exclusions, draft.project
         if project and (reason := exclusions.of_project(project, draft.checkout)):
             return reason
-        for path in (*draft.paths, *self._roots(draft)):
+        for path in (*paths, *self._roots(draft)):
             if reason := exclusions.of_path(path):
                 return reason
         return None

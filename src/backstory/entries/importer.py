@@ -15,7 +15,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner, clean_imported, unchecked_notice
 from backstory.entries.erasure import tombstones_against
-from backstory.entries.gate import UNPLACED, Gate, Refusal
+from backstory.entries.gate import UNPLACED, InboundGate, Refusal
 from backstory.entries.snapshot import was_ever
 from backstory.errors import InvalidInput, ModelUnavailable, StorageError
 from backstory.model import (
@@ -128,7 +128,7 @@ class Importer:
         total: int | None = None,
     ) -> None:
         """Checkpoints are filed under `origin`; `project` is for drafts that name none."""
-        report, gate = self.report, Gate(self._store, origin, is_restore=self._verbatim)
+        report, gate = self.report, InboundGate(self._store, origin, is_restore=self._verbatim)
         for batch, record in self._batches(items, project, gate):
             with self._store.writing():
                 self._store_batch(gate.admit(batch), origin, project)
@@ -177,7 +177,7 @@ class Importer:
                 self._store.db.scrub()
 
     def _batches(
-        self, items: Iterable[SourceItem], project: str | None, gate: Gate
+        self, items: Iterable[SourceItem], project: str | None, gate: InboundGate
     ) -> Iterator[tuple[list[Draft | Refusal | Checkpoint], JournalRecord | None]]:
         """A record ends its batch."""
         batch: list[Draft | Refusal | Checkpoint] = []

@@ -26,6 +26,7 @@ _CODE = re.compile(r"(?=.*\d).{5,}|(?=.*[-_]).{12,}")
 class ToolReads:
     def __init__(self, exclusions: Exclusions) -> None:
         self._exclusions = exclusions
+        self._has_rules = not exclusions.is_empty
         self._names_in = cache(_names_in)
         self._path_of = cache(self._find_path)
 
@@ -50,22 +51,28 @@ class ToolReads:
         call, _, output = turn.content.partition("\n\n")
         words = {*_ARGUMENT.findall(call), *map("".join, _QUOTED.findall(call))}
         words.update(_HEADING.findall(f"\n{output}\n"))
-        folders = {
-            turn.folder,
-            *(self._path_of(turn.folder, to) for to in _NEW_FOLDER.findall(call)),
-        }
-        return {
-            self._path_of(folder, word)
-            for folder in folders
-            for word in words
-            if "/" in word or os.sep in word or word in self._names_in(folder)
-        } - {""}
+        # Its own folder and, if that is gone, the same one in a checkout that is still there.
+        folders = {*turn.paths} or {""}
+        folders |= {self._path_of(one, to) for one in folders for to in _NEW_FOLDER.findall(call)}
+        paths = [word for word in words if "/" in word or os.sep in word]
+        found = set()
+        for folder in folders:
+            names = self._names_in(folder)
+            # A marker can only be where something exists. A rule may cover what is gone.
+            likely = (one for one in paths if self._has_rules or _may_exist(one, names))
+            found |= {self._path_of(folder, word) for word in (*likely, *words & names)}
+        return found - {""}
 
     def _find_path(self, folder: str, word: str) -> str:
         """Empty if it cannot be told where that is."""
         word = os.path.expanduser(_HOME.sub("~", word.replace("\\ ", " ").replace("\0", "")))
         path = os.path.normpath(os.path.join(folder, word))
         return path if os.path.isabs(path) else ""
+
+
+def _may_exist(path: str, names: set[str]) -> bool:
+    """`names` are those in the folder that a relative path starts from."""
+    return path[0] in "/.~$" or os.sep != "/" or "\\" in path or path.partition("/")[0] in names
 
 
 def _names_in(folder: str) -> set[str]:

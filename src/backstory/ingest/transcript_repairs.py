@@ -15,7 +15,7 @@ from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.agents.transcripts.turns import ORIGIN
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
-from backstory.entries.gate import Gate
+from backstory.entries.gate import InboundGate
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Draft, Entry, JournalRecord, SourceItem
 from backstory.sources.own_export import TOMBSTONES
@@ -34,7 +34,7 @@ class Repairs:
         # The reading adds to both as it goes.
         self._dropped, self._rewinds = reading.dropped, reading.rewinds
         self._cleaner = Cleaner(redact)
-        self._gate = Gate(store)
+        self._gate = InboundGate(store)
         self.count = 0
         self.withdrawn = 0
 
@@ -102,7 +102,7 @@ class Repairs:
             for entry in store.entries.get_many(ids).values():
                 is_edited = any(old.change != _CHANGE for old in versions.get(entry.id, ()))
                 if draft := drafted.get(entry.source_id or ""):
-                    if not self._gate.look_ahead(draft):
+                    if not self._gate.exclusion_of(draft):
                         self._align(entry, draft, is_edited)
                 elif not is_edited and dropped[entry.source_id or ""] in ("", entry.thread):
                     records.revise(store, entry, {"deleted_at": now()}, _CHANGE)

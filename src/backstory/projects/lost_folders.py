@@ -40,6 +40,8 @@ class LostFolders:
     def __init__(self, projects: Projects, store: Store) -> None:
         self._projects, self._store = projects, store
         self.repository_above = cache(self._repository_above)
+        self._checkouts_in = cache(_checkouts_in)
+        self._worktrees = cache(lambda checkout: [*_worktrees(checkout)])
         self._occupant = cache(self._find_occupant)
 
     def spelled_out(self, slug: str, transcript: str) -> str | None:
@@ -93,19 +95,20 @@ class LostFolders:
     def on_record(self, folder: Path, around: Path | None) -> FormerCheckout | None:
         """As the journal or git has noted it. `around` is a checkout that the folder was inside."""
         real = Path(os.path.realpath(folder))
+        records = self._store.projects.checkouts()
+        noted = {top: one for one in self._near(real, around) for top in self._worktrees(one)}
         for depth, top in enumerate((real, *real.parents)):
             if os.path.lexists(top):
                 break
             root = (folder, *folder.parents)[min(depth, len(folder.parents))]
-            for git_folder, record in self._store.projects.checkouts().items():
+            for git_folder, record in records.items():
                 if path_name(top) in record.worktrees or git_folder == path_name(top / ".git"):
                     if living(git_folder, record) and (found := self._in(Path(git_folder), root)):
                         return found
                     project = self._projects.called(record.project)
                     return FormerCheckout(project._replace(checkout=record.id or None), root)
-            for checkout in self._near(real, around):
-                if top in _worktrees(checkout):
-                    return self._in(checkout, root)
+            if top in noted:
+                return self._in(noted[top], root)
         return None
 
     def by_evidence(self, folder: Path, turns: list[Draft]) -> FormerCheckout | None:
@@ -147,9 +150,7 @@ class LostFolders:
         """The checkouts that the journal knows, and those beside the folder."""
         found = [*self._known, *([around] if around else [])]
         for parent in islice(filter(os.path.isdir, folder.parents), 2):
-            with suppress(OSError):
-                beside = islice(parent.iterdir(), _NEIGHBOURS)
-                found += (one for one in beside if os.path.isdir(one / ".git"))  # noqa: PTH112 (never raises)
+            found += self._checkouts_in(parent)
         return list(dict.fromkeys(found))
 
 
@@ -164,6 +165,13 @@ def _never_held(repository: Repository, turns: list[Draft]) -> bool:
     if not files or any(os.path.lexists(repository.root / name) for name in files):
         return False
     return repository.lacks_history_of(files)
+
+
+def _checkouts_in(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        inside = islice(folder.iterdir(), _NEIGHBOURS)
+        return [one for one in inside if os.path.isdir(one / ".git")]  # noqa: PTH112 (never raises)
+    return []
 
 
 def _worktrees(checkout: Path) -> Iterator[Path]:

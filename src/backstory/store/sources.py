@@ -135,9 +135,16 @@ class ErasedVersions:
 
 
 class Sources(Table):
-    def checkpoints(self, origin: str) -> dict[str, dict[str, Any]]:
+    def checkpoints(
+        self, origin: str, names: Sequence[str] | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """All of an origin's, or only those with these names."""
         sql = "SELECT name, state FROM backstory_checkpoints WHERE origin = ?"
-        return {name: json.loads(state) for name, state in self.db.rows(sql, (origin,))}
+        if names is None:
+            rows = self.db.rows(sql, (origin,))
+        else:
+            rows = self.db.rows(f"{sql} AND name IN ?", (origin, names))
+        return {name: json.loads(state) for name, state in rows}
 
     def checkpoint(self, origin: str, name: str) -> dict[str, Any]:
         sql = "SELECT state FROM backstory_checkpoints WHERE origin = ? AND name = ?"
@@ -147,11 +154,11 @@ class Sources(Table):
         sql = "DELETE FROM backstory_checkpoints WHERE origin = ? AND name = ?"
         self.db.run(sql, (origin, name))
 
-    def save_checkpoint(self, origin: str, checkpoint: Checkpoint) -> None:
-        self.db.run(
+    def save_checkpoint(self, origin: str, *checkpoints: Checkpoint) -> None:
+        self.db.run_many(
             """INSERT INTO backstory_checkpoints (origin, name, state) VALUES (?, ?, ?)
                ON CONFLICT (origin, name) DO UPDATE SET state = excluded.state""",
-            (origin, checkpoint.name, json.dumps(checkpoint.state)),
+            [(origin, name, json.dumps(state)) for name, state in checkpoints],
         )
 
     def add_tombstones(self, tombstones: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from backstory.checkout.deadline import Deadline, Overdue
 from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
-from backstory.entries.gate import Gate
+from backstory.entries.gate import InboundGate
 from backstory.entries.remembered import FILES
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Checkpoint, Draft, Fields, JournalRecord, Progress
@@ -43,7 +43,7 @@ class JournalSync:
         self._store, self._deadline, self._progress = store, deadline, progress
         self._segments = Segments(folder)
         self.replica = Replica(store)
-        self._gate = Gate(store, FILES)
+        self._gate = InboundGate(store, FILES)
         self.cleaner = Cleaner(redacting=True)
         self.sent = 0
         self.erased: list[int] = []

@@ -101,8 +101,7 @@ class TranscriptPass:
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
-        # Release 0.2 noted here that it had left turns out.
-        return state if "exclusions" not in state and state.get("edition") == _EDITION else {}
+        return state if state.get("edition") == _EDITION else {}
 
     def _is_keyed_by_name(self, file: Transcript) -> bool:
         state = self._checkpoints.get(_name(file), {})
