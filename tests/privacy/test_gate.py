@@ -182,6 +182,17 @@ def test_a_marker_holds_when_it_goes_with_its_folder_or_branch(loss, here, shop,
     assert here.ingest_transcripts(talks, wait=False)["excludedTurns"] == 1
 
 
+def test_a_marker_is_not_lifted_by_another_repository_taking_its_place(here, shop, talks):
+    shop.write({".nobackstory": ""})
+    Claude("old", shop.root).user("A quokka").save(talks / "old.jsonl")
+    read_all(here, talks)
+    shutil.rmtree(shop.root)
+    Checkout(shop.root)
+    Claude("new", shop.root).user("An okapi").save(talks / "new.jsonl")
+    found = read_all(here, talks)
+    assert ("quokka" in found, "okapi" in found) == (False, True)
+
+
 def test_a_marker_on_the_default_branch_covers_its_documents_from_another(here, shop, talks):
     shop.git("branch", "older")
     shop.write({"hr/.nobackstory": ""}).commit("Keep out")

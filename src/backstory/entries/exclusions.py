@@ -85,6 +85,7 @@ class Exclusions:
         self._nearest = cache(self._find_nearest)
         self._folder = cache(self._look_at)
         self._holds = cache(self._still_holds)
+        self._clone_with = cache(_clone_with)
 
     def of_folder(self, folder: Path, project: Project | None = None) -> str | None:
         by_name = project and self.of_project(project.name, project.checkout)
@@ -219,7 +220,8 @@ class Exclusions:
         sources = dict(before.get("sources", {}))
         if names:
             sources[origin] = sorted({*sources.get(origin, ()), *names})
-        if (state := {"reason": reason, "sources": sources}) != before:
+        clone = before["clone"] if before else _clone_with(reason)
+        if (state := {"reason": reason, "clone": clone, "sources": sources}) != before:
             self._held_back[key] = state
             with self._store.writing():
                 self._store.sources.save_checkpoint(_HELD_BACK, Checkpoint(key, state))
@@ -237,14 +239,19 @@ class Exclusions:
             return {}
         noted = self._store.sources.checkpoints(_HELD_TURNS, source_ids).items()
         states = ((key, self._held_back.get(one["why"])) for key, one in noted)
-        return {key: one["reason"] for key, one in states if one and self._holds(one["reason"])}
+        return {key: one["reason"] for key, one in states if one and not self._is_lifted(one)}
+
+    def _is_lifted(self, noted: State) -> bool:
+        """A marker is not lifted by another repository taking its place."""
+        reason = noted["reason"]
+        return not self._holds(reason) and noted["clone"] in ("", self._clone_with(reason))
 
     def reopen(self, origin: str, rewound: Callable[[State], State]) -> None:
         """Have a source read again whatever a reason that has been lifted kept out."""
         sources = self._store.sources
         for key, state in self._held_back.items():
             is_due = origin in state["sources"] or not state["sources"]
-            if is_due and not self._holds(state["reason"]):
+            if is_due and self._is_lifted(state):
                 names = state["sources"].pop(origin, ())
                 with self._store.writing():
                     stored = sources.checkpoints(origin)
@@ -306,6 +313,12 @@ def _add(store: Store, rule: str, lines: Iterable[str]) -> list[str]:
 def _save(store: Store, rules: Mapping[str, str | None]) -> list[str]:
     store.metadata.set(EXCLUSIONS, json.dumps(rules))
     return sorted(rules)
+
+
+def _clone_with(reason: str) -> str:
+    """What tells the clone that a marker is in from a later one in the same place."""
+    repository = Repository.around(Path(reason).parent) if reason.endswith(MARKER) else None
+    return repository.birth.partition(":")[0] if repository else ""
 
 
 def _shallow(path: str) -> str:
