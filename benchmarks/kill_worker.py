@@ -48,7 +48,7 @@ class Worker:
     """Each text that it writes starts with a mark that no other write uses."""
 
     def __init__(self, number: int, path: Path, ledger: Ledger, seed: str, syncs: bool) -> None:
-        """It either syncs or restores, since a sync brings back what a restore took away."""
+        """It either syncs or restores, since a sync brings back entries newer than a backup."""
         self._number, self._path, self._ledger = number, path, ledger
         self._chance = random.Random(seed)
         self._marks = (f"mark-{number}-{serial}" for serial in count())

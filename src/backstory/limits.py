@@ -35,8 +35,9 @@ DOCUMENT_BYTES = 2 * MB
 ROW_VALUES = 1_000_000
 # Counted before and after aliases are expanded.
 YAML_CHARACTERS = 50_000
-# In a team's folder, which every hook reads.
-SHARED_FILES = 10_000
+# Notes in a team's folder. More are read than are written, since merges add to a full folder.
+SHARED_FILES = 50_000
+SHARED_FILES_READ = 100_000
 # Journals compress about five to one, and decompression bombs a thousand to one.
 EXPANSION = 200
 EXPANSION_EXEMPT_BYTES = 8 * MB

@@ -107,7 +107,9 @@ def for_team(personal: Store, where: Filter) -> Filter:
     """The filter for the team's journal. It hides a copy whose owner has superseded it."""
     if where.include_superseded:
         return where
-    return replace(where, not_uuids=tuple(sorted(personal.entries.superseded_uuids(where.as_of))))
+    return replace(
+        where, not_uuids=(*where.not_uuids, *sorted(personal.entries.superseded_uuids(where.as_of)))
+    )
 
 
 def each_once(found: Iterable[T], identify: Callable[[T], tuple[str, str]]) -> list[T]:

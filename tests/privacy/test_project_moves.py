@@ -160,6 +160,17 @@ def test_a_wrong_join_of_format_1_is_found_and_split_by_evidence(joined, journal
     assert all(visit(folder) == {doubtful}.union(*notes.values()) for folder in notes)
 
 
+def test_joined_projects_share_nothing_until_they_are_split(joined, journal, location):
+    one, two = joined[0]
+    for folder in (one, two):
+        add(journal, f"For {folder.name}", entry_type="pattern", project=str(folder))
+    with Journal(location, folder=one) as there:
+        reply = there.sync(confirm=True, wait=False)
+        assert (reply["written"], "projects split" in reply["withheld"][0]["reason"]) == ([], True)
+        there.split_project()
+        assert [note["content"] for note in there.sync(wait=False)["written"]] == ["For one"]
+
+
 def test_an_earlier_export_does_not_join_them_again(joined, journal, visit, tmp_path):
     journal.export(tmp_path / "before.jsonl")
     journal.split_project()

@@ -1,5 +1,6 @@
 """People with clones of one repository, each with a journal."""
 
+import copy
 from contextlib import ExitStack
 
 import pytest
@@ -7,6 +8,7 @@ from support.checkouts import Checkout
 from support.journals import texts
 
 from backstory import Journal
+from backstory.journal.host import Host
 
 
 class Member(Checkout):
@@ -15,6 +17,15 @@ class Member(Checkout):
         origin.git("clone", "-q", str(origin.root), str(root))
         self.folder = root / ".backstory"
         self.journal = Journal(db, folder=root, author=name)
+
+    def worktree(self, *arguments):
+        """The same person and journal, in a new worktree."""
+        other = copy.copy(self)
+        other.root = self.root.with_name(f"{self.root.name}-{arguments[-1].strip('-')}")
+        self.git("worktree", "add", "-q", str(other.root), *arguments)
+        other.folder = other.root / ".backstory"
+        other.journal = Host(self.journal).working_in(other.root)
+        return other
 
     def decide(self, content, **fields):
         fields = {"entry_type": "project_decision", "on_conflict": "keep"} | fields
@@ -49,6 +60,10 @@ class Member(Checkout):
 
     def file_of(self, content):
         return next(path for path in self.folder.glob("*.md") if content in path.read_text("utf-8"))
+
+    def edit_file(self, old, new):
+        file = self.file_of(old)
+        file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
 
     def files(self):
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())

@@ -71,6 +71,8 @@ class World:
         self.written = {}
         self.erased_entries, self.erased_texts = set(), set()
         self.in_flight = []
+        # A tag makes a version with the same text, which outlives the erasure of another.
+        self.tagged = set()
 
     def step(self):
         machine = self.chance.choice(self.machines)
@@ -120,6 +122,7 @@ class World:
         journal, entry_id = machine.journal, row["id"]
         self.chance.choice(
             [
+                lambda: self.tag(machine, row),
                 lambda: journal.link(entry_id, other["id"]),
                 lambda: journal.unlink(entry_id, other["id"]),
                 lambda: journal.collect("set", [entry_id], remove="collections" in row),
@@ -127,6 +130,10 @@ class World:
                 lambda: journal.detach(entry_id, "log.txt"),
             ]
         )()
+
+    def tag(self, machine, row):
+        machine.journal.update(row["id"], tags=[*row.get("tags", ()), self.text()])
+        self.tagged.add(row["uuid"])
 
     def settle(self, machine, row, _):
         machine.journal.settle_clash(row["id"])
@@ -231,6 +238,8 @@ def test_three_journals_converge(location, tmp_path, monkeypatch, seed):
         first, *others = (machine.state() for machine in machines)
         assert others == [first, first]
         kept = {uuid: texts - world.erased_texts for uuid, texts in world.written.items()}
+        for uuid in world.tagged & first.keys():
+            kept[uuid] |= first[uuid]["texts"] & world.erased_texts
         gone = world.all_texts() - set().union(*(one["texts"] for one in first.values()))
         for uuid in world.erased_entries:
             del kept[uuid]
@@ -285,4 +294,9 @@ def test_three_members_of_a_team_converge(tmp_path, monkeypatch, seed):
         assert others == [first, first]
         rows = [row for member in members for row in member.rows().values()]
         kept = [texts for uuid, texts in team.written.items() if uuid not in team.erased_entries]
-        assert set().union(*map(texts_in, rows)) == set().union(*kept)
+        assert set().union(*map(texts_in, rows)) >= set().union(*kept)
+        # An erasure only hides a teammate's note, and its text is gone from the folder.
+        erased = set().union(*(team.written[uuid] for uuid in team.erased_entries))
+        in_folder = "".join(file.read_text() for file in (tmp_path / "notes").glob("*.md"))
+        assert [text for text in erased if text in in_folder] == []
+        assert all(member.erased.isdisjoint(member.rows()) for member in members)

@@ -78,8 +78,10 @@ def test_the_first_write_is_shown_and_asked_for(laptop, sqlite_journal, folder, 
 
 def test_the_two_kinds_of_folder_are_not_mixed(one, folder, sync):
     add(one.journal, "A private worry.")
-    with pytest.raises(BackstoryError, match="team's notes"):
-        one.journal.sync(".backstory", everything=True, confirm=True)
+    one.journal.sync(folder.with_name("shared"), confirm=True)
+    for teams in (".backstory", ".backstory/mine", folder.with_name("shared")):
+        with pytest.raises(BackstoryError, match="team's notes"):
+            one.journal.sync(teams, everything=True, confirm=True)
     sync(one.journal)
     with pytest.raises(BackstoryError, match="--everything"):
         one.journal.sync(folder, confirm=True)
@@ -229,15 +231,51 @@ def test_an_emptied_folder_deletes_nothing_and_is_filled_again(
     assert texts(sqlite_journal.recent()) == ["First."]
 
 
-def test_a_restored_journal_catches_up_without_a_clash(journal, laptop, sync):
+def test_what_is_restored_stays_restored(journal, laptop, sync):
     journal.update(add(journal, "First."), content="Second.")
-    sync(journal)
-    backup = journal.backup()["filename"]
-    journal.update(1, content="Third.")
+    add(journal, "Deleted by mistake."), add(journal, "Erased by mistake."), add(journal, "Kept.")
     sync(journal, laptop)
-    journal.restore(backup, confirm=True)
-    assert sync(journal, laptop, journal)["clashes"] == 0
-    assert texts(journal.recent()) == texts(laptop.recent()) == ["Third."]
+    backup = journal.backup()["filename"]
+    journal.update(1, content="A bad edit.")
+    journal.delete(2)
+    journal.delete(3, permanent=True)
+    sync(journal, laptop)
+    laptop.update(4, content="Kept, and edited elsewhere.")
+    journal.restore(backup, confirm=True, include_erased=True)
+    assert sync(journal, laptop, journal, laptop)["clashes"] == 0
+    standing = [
+        "Deleted by mistake.",
+        "Erased by mistake.",
+        "Kept, and edited elsewhere.",
+        "Second.",
+    ]
+    assert sorted(texts(journal.recent())) == sorted(texts(laptop.recent())) == standing
+    assert "A bad edit." in exported(laptop)
+
+
+def test_fields_that_do_not_collide_merge_and_a_tag_leaves_a_clash_open(laptop, journal, sync):
+    def states():
+        sync(laptop, journal, laptop, journal)
+        found = [(one.get(1)["entry"], one.clashes()["count"]) for one in (laptop, journal)]
+        (state,) = {(entry["content"], *entry["tags"], count) for entry, count in found}
+        return state
+
+    add(laptop, "Frist.")
+    states()
+    laptop.update(1, content="First.")
+    journal.update(1, tags=["a"])
+    assert states() == ("First.", "a", 0)
+    laptop.update(1, content="On the laptop.", tags=["a", "b"])
+    journal.update(1, content="At the desk.")
+    shown = states()[0]
+    journal.update(1, tags=["a", "b", "c"])
+    assert states() == (shown, "a", "b", "c", 1)
+    for keep_other in (False, True):
+        (other,) = journal.clashes()["clashes"][0]["others"]
+        journal.settle_clash(1, version=other["version"] if keep_other else None)
+        assert states() == (other["content"] if keep_other else shown, "a", "b", "c", 0)
+        journal.undo(1)
+        assert states() == (shown, "a", "b", "c", 1)
 
 
 def test_one_more_note_rewrites_one_small_file(laptop, sync, folder):

@@ -181,11 +181,13 @@ def test_what_git_puts_away_is_not_deleted(one, command):
     assert one.standing() == [CENTS]
     if command == "branch":
         one.journal.update(1, tags=["money"])
-        assert "another branch" in one.sync()["waiting"][0]["reason"]
+        assert "unmerged, on cents" in one.sync()["withheld"][0]["reason"]
         one.git("branch", "-q", "-D", "cents")
         assert landing(one, "cents") == "abandoned"
+    assert len(one.sync()["written"]) == (command == "clean -q -f -d")
+    if command in ("commit", "branch"):
         one.journal.update(1, share_with_team=True)
-    assert len(one.sync()["written"]) == (command in ("branch", "clean -q -f -d"))
+        assert len(one.sync()["written"]) == 1
 
 
 def test_two_edits_are_both_kept_and_listed_until_one_is_chosen(one, two, join):
@@ -224,6 +226,54 @@ def test_an_erased_rival_leaves_the_file_and_does_not_return(one):
     one.journal.forget(entry_id=entry_id, version=rival["version"], confirm=True)
     one.sync()
     assert "Zanzibar" not in exported(one.journal) + repr(one.files())
+
+
+def test_edits_of_different_fields_merge_and_a_tag_leaves_a_clash_open(one, two):
+    entry_id = one.decide(MYSQL, tags=["db", "old"])
+    one.push()
+    two.pull()
+    one.journal.update(entry_id, tags=["db", "old", "ledger"])
+    two.journal.update(two.id_of(MYSQL), content=POSTGRES, tags=["db"])
+    for first, second in ((one, two), (two, one)):
+        first.push()
+        second.pull()
+    for member in (one, two):
+        (entry,) = member.journal.recent()["entries"]
+        assert (entry["content"], entry["tags"]) == (POSTGRES, ["db", "ledger"])
+        assert (member.sync()["written"], member.journal.clashes()["count"]) == ([], 0)
+
+    one.journal.update(entry_id, content="First edit.")
+    two.journal.update(two.id_of(POSTGRES), content="Second edit.")
+    one.push()
+    two.pull()
+    two.journal.update(two.id_of("First edit."), tags=["urgent"])
+    two.push()
+    one.pull()
+    (other,) = one.journal.clashes()["clashes"][0]["others"]
+    entry = one.journal.settle_clash(entry_id, version=other["version"])["entry"]
+    assert (entry["content"], entry["tags"]) == ("Second edit.", ["urgent"])
+
+
+def test_a_full_folder_takes_no_more_and_an_overfull_one_is_still_read(one, two, monkeypatch):
+    monkeypatch.setattr("backstory.limits.SHARED_FILES", 1)
+    one.decide(CENTS), one.decide(MYSQL)
+    reply = one.sync()
+    assert (len(reply["written"]), "full" in reply["waiting"][0]["reason"]) == (1, True)
+    one.write({".backstory/tabs.md": "Indent with tabs."}).push()
+    assert two.pull()["created"] == 2
+
+
+def test_many_notes_arrive_newest_first_in_whatever_time_hooks_have(one, monkeypatch):
+    monkeypatch.setattr("backstory.sync.team_folder._BATCH", 2)
+    files = {f".backstory/2026-01-0{day}.md": f"Rule {day}." for day in range(1, 8)}
+    files[".backstory/2026-01-06.md"] = "---\nsuperseded_by: 2026-01-01.md\n---\nRule 6."
+    one.write(files).commit()
+    assert one.journal.ingest_git(wait=False, time_limit=0)["more"]
+    assert one.standing() == ["Rule 7."]
+    for _ in range(4):
+        one.journal.ingest_git(wait=False, time_limit=0)
+    assert one.standing() == [f"Rule {day}." for day in (1, 2, 3, 4, 5, 7)]
+    assert one.journal.history(one.id_of("Rule 1."))["supersedes"][0]["content"] == "Rule 6."
 
 
 def test_a_conflict_in_git_is_skipped_until_it_is_resolved(one, two):
@@ -272,26 +322,48 @@ def test_a_file_that_cannot_be_read_is_named_and_left_alone(one, damage, cause):
     assert one.standing() == [CENTS, MYSQL]
 
 
-@pytest.mark.parametrize("deleted_first", [False, True])
-def test_an_erasure_travels_and_nothing_brings_the_note_back(one, two, deleted_first):
-    entry_id = one.decide("Zanzibar is the client.")
+def test_an_erasure_is_named_and_asked_for_and_only_hides_a_teammates_note(one, two):
+    one.decide("Zanzibar is the client.")
     one.push()
     two.pull()
-    if deleted_first:
-        one.journal.delete(entry_id)
-        one.push()
-    assert "backstory sync" in one.journal.delete(entry_id, permanent=True)["warning"]
-    assert "Git's history" in one.sync()["warning"]
-    assert "anzibar" not in repr(one.files())
+    two.sync()
+    two.journal.forget(project=".", confirm=True)
+    two.decide(CENTS)
+    asked = two.journal.sync(wait=False)
+    assert [note["content"] for note in asked["toErase"]] == ["Zanzibar is the client."]
+    assert (len(asked["written"]), asked["removed"], asked["needsConsent"]) == (1, [], True)
+    assert two.journal.sync(confirm=True, erasing=[], wait=False)["removed"] == []
+    two.commit()
+    assert "Git's history" in two.sync()["warning"]
+    assert "anzibar" not in repr(two.files())
+    two.push()
+    assert "undelete" in one.pull()["warning"]
+    assert one.standing() == [CENTS]
+    two.switch("HEAD~1")
+    two.sync()
+    assert (two.git("status", "--porcelain"), two.standing()) == ("", [CENTS])
+    two.switch("main")
+
+    one.git("revert", "--no-edit", "HEAD")
+    one.git("push", "-q")
+    one.read()
+    assert one.standing() == [CENTS, "Zanzibar is the client."]
+    two.pull()
+    assert (two.sync()["removed"], "anzibar" in exported(two.journal)) == ([], False)
+
+
+def test_a_note_that_a_teammate_erased_can_be_undeleted_and_shared_again(one, two, join):
+    entry_id = one.decide(CENTS)
     one.push()
-    assert two.pull()["erased"] == 1
-    for member in (one, two):
-        member.switch("HEAD~2" if deleted_first else "HEAD~1")
-        member.sync()
-        assert member.git("status", "--porcelain") == ""
-        assert "anzibar" not in exported(member.journal)
-    two.journal.close()
-    assert b"anzibar" not in (two.root.parent / "two.db").read_bytes()
+    two.pull()
+    two.journal.delete(two.id_of(CENTS), permanent=True)
+    two.push()
+    one.pull()
+    one.journal.undelete(entry_id)
+    one.push()
+    three = join("three")
+    three.read()
+    assert one.standing() == three.standing() == [CENTS]
 
 
 def test_an_erasure_on_a_branch_only_hides_until_it_is_merged(one, two):
@@ -328,7 +400,7 @@ def test_a_cloned_folder_reaches_only_what_came_from_it(one, tmp_path):
     }
     for entry in before:
         (one.folder / "erased" / erasure_mark(entry["uuid"])).touch()
-    assert one.read()["erased"] == len(added) == 3
+    assert one.read()["deleted"] == len(added) == 3
     assert [journal.get(entry_id)["entry"] for entry_id in ids] == before
 
 
@@ -366,7 +438,7 @@ def test_a_fork_keeps_its_own_copies(one, tmp_path):
 def test_a_sync_that_was_killed_after_writing_adds_nothing_twice(one, monkeypatch):
     entry_id = one.decide(CENTS)
     with monkeypatch.context() as patch:
-        patch.setattr("backstory.sync.shared_notes.SharedNotes.agree", interrupt)
+        patch.setattr("backstory.sync.shared_notes.SharedNotes.record", interrupt)
         with pytest.raises(KeyboardInterrupt):
             one.sync()
     one.journal.update(entry_id, content=MYSQL)

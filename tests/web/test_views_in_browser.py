@@ -197,24 +197,53 @@ def test_a_move_is_undone_after_leaving_the_page_and_after_another_move(journal,
     assert sorted(page.locator(".heading").all_inner_texts()) == ["ebb", "shoal", "tide"]
 
 
-def test_a_clash_is_settled_in_the_review(journal, page, tmp_path):
+def test_a_clash_is_settled_in_the_review(journal, in_shop, open_page, tmp_path):
     def sync(*journals):
         for one in journals:
             one.sync(tmp_path / "folder", everything=True, confirm=True, wait=False)
 
     with Journal(tmp_path / "laptop.db") as laptop:
-        add(journal, "The limit is ten")
+        add(journal, "The limit is ten", project="tide")
         sync(journal, laptop)
         laptop.update(1, content="The limit is eleven")
         journal.update(1, content="The limit is twelve")
         sync(laptop, journal)
+    page = open_page(in_shop)
     page.get_by_role("link", name="Review").click()
+    expect(page.locator("#clashes-elsewhere")).to_contain_text("1 note in other projects")
+    page.get_by_role("link", name="Show them too").click()
     expect(page.locator("#clashes mark")).to_have_count(2)
     shown, other = page.locator("#clashes .compared").all_text_contents()
     assert texts(journal.recent()) == [shown]
-    button(page, "Use this instead").click()
-    expect(page.get_by_role("status")).to_contain_text("Settled")
-    assert (texts(journal.recent()), journal.clashes()["count"]) == ([other], 0)
+    for choice, kept in (("Keep this", shown), ("Use this instead", other)):
+        button(page, choice).click()
+        expect(page.get_by_role("status")).to_contain_text("Settled")
+        assert (texts(journal.recent()), journal.clashes()["count"]) == ([kept], 0)
+        button(page, "Undo").click()
+        expect(page.locator("#clashes .compared")).to_have_text([shown, other])
+    page.get_by_role("link", name="Edit to combine them").click()
+    expect(page.locator(".other-edit .compared")).to_have_text(other)
+    page.locator("#content").fill("The limit is eleven, or twelve on Fridays")
+    button(page, "Save").click()
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert journal.clashes()["count"] == 0
+
+
+@pytest.mark.parametrize("journals", ["team"], indirect=True)
+def test_a_note_tagged_private_on_the_page_leaves_the_team_journal(journals, open_page):
+    team, own = journals
+    add(own, "The client is Zanzibar", share_with_team=True)
+    page = open_page(own)
+    page.goto(f"{page.base}/team/1/edit")
+    page.get_by_label("Tags").fill("private")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("whole team can read")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"{page.base}/entries/1/edit")
+    page.get_by_label("Tags").fill("private")
+    button(page, "Save").click()
+    expect(page.get_by_role("status")).to_contain_text("taken out of the team journal")
+    assert texts(team.recent()) == []
 
 
 def test_status_shows_what_a_hook_told_an_agent(in_shop, location, shop, open_page):

@@ -1,6 +1,6 @@
 """Why a file of one folder is missing from a checkout, or differs: what git can tell of that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
@@ -8,11 +8,23 @@ from unicodedata import normalize
 from backstory.checkout.branches import ABANDONED, UNMERGED, Fate
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import ask_git, read_git
+from backstory.checkout.refs import Refs
 from backstory.checkout.repository import Repository
+from backstory.checkout.trees import Mainline, tree_of_commit
+from backstory.model import origin_of
 
 _PLAIN = ("--no-renames", "--no-ext-diff", "--no-color", "-z")
 # The user's own settings would change what `log` prints.
 _SETTINGS = ("-c", "log.showSignature=false", "-c", "log.follow=false")
+
+
+def branch_name(repository: Repository) -> str:
+    """A detached HEAD counts as a branch of its worktree's own."""
+    return repository.branch() or _detached(repository.root)
+
+
+def _detached(root: Path) -> str:
+    return origin_of("detached", str(root.resolve()))
 
 
 class FolderHistory:
@@ -25,17 +37,84 @@ class FolderHistory:
         self._head = root and self._repository.head()
 
     @cached_property
+    def branch(self) -> str | None:
+        """None on the default branch, and where there is none."""
+        name = branch_name(self._repository) if self._default_tips else None
+        return None if name in self._refs.defaults else name
+
+    @cached_property
+    def inherited(self) -> set[str]:
+        """The files that this branch started with."""
+        return self.files_in(self._fork) if self._fork else set()
+
+    @cached_property
+    def changed(self) -> set[str]:
+        """Those of `inherited` that this branch has changed or deleted, committed or not."""
+        return self._changed_since(self._fork) & self.inherited if self._fork else set()
+
+    def before_branch(self, longest: int) -> dict[str, bytes]:
+        """The files in `changed`, as they were."""
+        if not (self._fork and self.changed):
+            return {}
+        tree = tree_of_commit(self._repository, self._fork, self._is_changed)
+        return {self._relative(path): data for path, data in tree.read(tree.blobs, longest).items()}
+
+    def _is_changed(self, path: str) -> bool:
+        return path.startswith(f"{self._path}/") and self._relative(path) in self.changed
+
+    @cached_property
+    def later(self) -> dict[str, str]:
+        """Files that later history has added (A), changed (M) or deleted (D)."""
+        if not self.branch:
+            return self.outdated
+        found = dict(self._uncommitted_on_default())
+        for changes in self._later_changes.values():
+            found |= changes
+        return found
+
+    @cached_property
     def outdated(self) -> dict[str, str]:
-        """Files that later history has added (A), changed (M) or deleted (D), and this has not."""
+        """Those that later commits have changed, and that this checkout has not."""
         found: dict[str, str] = {}
+        for base, changes in self._later_changes.items():
+            own = self._changed_since(base)
+            found |= {name: status for name, status in changes.items() if name not in own}
+        return found
+
+    @cached_property
+    def _later_changes(self) -> dict[str, dict[str, str]]:
+        """By the commit at which each later line of history parted from this one."""
+        found: dict[str, dict[str, str]] = {}
         for tip in {*self._default_tips, *self._later_tips()} - {self._head}:
             base = self._repository.fork_point(tip)
             if base and base != tip:
-                own = self._names("diff", *_PLAIN, "--name-only", base)
                 fields = self._fields("diff", *_PLAIN, "--name-status", base, tip)
                 changes = zip(map(self._relative, fields[1::2]), fields[::2], strict=True)
-                found |= {name: status for name, status in changes if name not in own}
+                found.setdefault(base, {}).update(changes)
         return found
+
+    def _uncommitted_on_default(self) -> Iterator[tuple[str, str]]:
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        for folder, _, branch in self._worktrees:
+            if branch in self._refs.defaults:
+                for row in (ask_git(Path(folder), *status, "--", self._path) or "").split("\0")[
+                    :-1
+                ]:
+                    state = "D" if "D" in row[:2] else "A" if row[0] in "A?" else "M"
+                    yield self._relative(row[3:]), state
+
+    def _changed_since(self, commit: str) -> set[str]:
+        return self._names("diff", *_PLAIN, "--name-only", commit)
+
+    def is_in_a_worktree(self, name: str) -> bool:
+        return any(Path(folder, self._path, name).exists() for folder, _, _ in self._worktrees)
+
+    def ended(self, branches: set[str]) -> set[str]:
+        """Those that are gone, or merged and checked out nowhere."""
+        if not branches:
+            return set()
+        detached = {_detached(Path(folder)) for folder, _, name in self._worktrees if not name}
+        return Mainline(self._repository, None, bool).ended(branches - detached)
 
     def deleted(self, names: Collection[str]) -> set[str]:
         """Of files that are missing, those that someone deleted on the way to this checkout."""
@@ -54,15 +133,9 @@ class FolderHistory:
         listed = ("log", *_PLAIN, "--name-only", "--format=", *everywhere)
         return self._names(*listed) if self._head else set()
 
-    @cached_property
-    def unmerged(self) -> set[str]:
-        """Files that this checkout has committed, and that the default branch lacks."""
-        if not self._default_tips:
-            return set()
-        return self.files_in("HEAD").difference(*map(self.files_in, self._default_tips))
-
     def files_in(self, commit: str) -> set[str]:
-        return set(map(self._relative, self._repository.blobs_in(commit, self._path)))
+        blobs = self._repository.blobs_in(commit, self._path) if self._head else ()
+        return set(map(self._relative, blobs))
 
     def is_ignored(self, name: str) -> bool:
         options = ("--others", "--ignored", "--exclude-standard")
@@ -70,9 +143,23 @@ class FolderHistory:
         return name in map(self._relative, ignored)
 
     @cached_property
+    def _refs(self) -> Refs:
+        return self._repository.refs() if self._head else Refs({}, {}, [], [])
+
+    @cached_property
     def _default_tips(self) -> list[str]:
-        refs = self._repository.refs() if self._head else None
-        return refs.tips_of(refs.defaults) if refs else []
+        return self._refs.tips_of(self._refs.defaults)
+
+    @cached_property
+    def _fork(self) -> str | None:
+        """Where this branch left the default one."""
+        return (
+            ask_git(self._root, "merge-base", "HEAD", *self._default_tips) if self.branch else None
+        )
+
+    @cached_property
+    def _worktrees(self) -> list[tuple[str, str, str]]:
+        return self._repository.worktrees() if self._head else []
 
     def _later_tips(self) -> list[str]:
         """With an old commit of some branch checked out, that branch is later history too."""

@@ -1,6 +1,8 @@
 """Commands that keep a folder in step, and settle what clashes."""
 
 import sys
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,14 @@ from backstory.cli.terminal import progress_bars, say, warn
 from backstory.journal import Journal
 from backstory.model import CONTENT_TYPES, Reply
 
+_NAMED = 10
+_REASON = itemgetter("reason")
+
 
 @command()
 @click.argument("folder", type=Path, required=False)
 @options_of(Journal.sync, without=("confirm",))
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before the first write to a folder.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before a first write, or an erasure.")
 @click.option("--no-wait", is_flag=True, help="Return before the entries are embedded.")
 def sync(folder: Path | None, yes: bool, no_wait: bool, **options: Any) -> None:
     """Share this project's decisions through git, or carry the journal between machines.
@@ -27,20 +32,31 @@ def sync(folder: Path | None, yes: bool, no_wait: bool, **options: Any) -> None:
     """
     journal = open_journal()
 
-    def run(confirm: bool) -> Reply:
+    def run(confirm: bool, erasing: list[str] | None = None) -> Reply:
         with progress_bars() as progress:
             return journal.sync(
-                folder, confirm=confirm, wait=not no_wait, progress=progress, **options
+                folder,
+                confirm=confirm,
+                erasing=erasing,
+                wait=not no_wait,
+                progress=progress,
+                **options,
             )
 
     reply = run(yes)
     if reply.get("needsConsent") and not common("json"):
-        _preview(reply)
-        if not sys.stdin.isatty():
-            warn(f"{reply['error']} {reply['suggestion']}")
-            raise click.exceptions.Exit(1)
-        click.confirm("Write this?", abort=True, err=True)
-        reply = run(True)
+        if "error" in reply:
+            _preview(reply)
+            if not sys.stdin.isatty():
+                warn(f"{reply['error']} {reply['suggestion']}")
+                raise click.exceptions.Exit(1)
+            click.confirm("Write this?", abort=True, err=True)
+            reply = run(True, [])
+        if reply.get("toErase") and sys.stdin.isatty():
+            _report(reply)
+            if not click.confirm("Erase these for the whole team?", err=True):
+                return
+            reply = run(True, [one["file"] for one in reply["toErase"]])
     finish(reply, _stopped if options["stop"] else _report)
 
 
@@ -67,6 +83,7 @@ def _preview(reply: Reply) -> None:
             say(f"  #{note['entryId']} {note['content']}")
         for file in reply["toRemove"]:
             say(f"  {file} would be removed.")
+        _kept_back(reply)
         say("To keep a note back, tag it `private`. Secrets are redacted.")
         return
     say(f"This would go to {reply['folder']}, unencrypted, now and at every later hook:")
@@ -94,12 +111,22 @@ def _report(reply: Reply) -> None:
             for name in names:
                 say(f"{verb} {Path(reply['folder'], name)}")
         say("Nothing was committed. The team gets these when you commit and push them.")
-    elif not (has_received or reply["errors"] or reply.get("waiting")):
+    elif not (has_received or reply["errors"] or reply.get("waiting") or reply.get("toErase")):
         say(f"Already in step with {reply['folder']}.")
-    for one in reply.get("waiting", ()):
-        warn(f"{one['file']} was not written. {one['reason']}")
+    _kept_back(reply)
     if reply["clashes"]:
         warn(f"Notes edited in two places: {reply['clashes']:,}. `backstory clashes` lists them.")
+
+
+def _kept_back(reply: Reply) -> None:
+    for one in reply.get("waiting", ()):
+        warn(f"{one['file']} was not written. {one['reason']}")
+    for reason, group in groupby(sorted(reply.get("withheld", ()), key=_REASON), _REASON):
+        ids = [f"#{one['entryId']}" for one in group]
+        more = f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else ""
+        say(f"Not shared: {', '.join(ids[:_NAMED])}{more}. {reason}")
+    for one in reply.get("toErase", ()):
+        say(f"Erased here, and still in the team's folder: {one['content']} ({one['file']})")
 
 
 def _clashes(reply: Reply) -> None:

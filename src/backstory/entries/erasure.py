@@ -17,6 +17,7 @@ from typing import Any
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
 from backstory.entries.remembered import erasure_advice
+from backstory.entries.sharing import drop_erased_words
 from backstory.errors import BackstoryError, StorageError
 from backstory.hook_files import HookFiles
 from backstory.model import Entry, Filter, Progress, Reply, Version, no_progress
@@ -95,6 +96,7 @@ def erase(
             for version in store.versions.of([entry_id]).get(entry_id, ()):
                 if version.version == number and (entry := store.entries.get(entry_id)):
                     store.erasure.remove_version(entry, version)
+                    drop_erased_words(store, entry)
     return erased
 
 

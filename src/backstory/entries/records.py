@@ -97,6 +97,9 @@ def revise(
 def erase(store: Store, *entries: Entry, tombstones: bool = True) -> None:
     """Delete entries for good. What one superseded passes to its own successor."""
     going = {entry.id: entry for entry in entries}
+    if shared := [entry.uuid for entry in entries if entry.sharing]:
+        # Branches' copies of a shared note go with it.
+        going |= store.entries.get_many(store.sync.copies_of(shared))
     staying = [older for older in store.entries.predecessor_ids([*going]) if older not in going]
     for older in store.entries.get_many(staying).values():
         heir, passed = older.superseded_by, set()
@@ -106,7 +109,7 @@ def erase(store: Store, *entries: Entry, tombstones: bool = True) -> None:
         successor = store.entries.get(heir) if heir and heir not in going else None
         set_successor(store, older, successor, older.superseded_at, now())
     if entries:
-        store.erasure.remove(entries, tombstones=tombstones)
+        store.erasure.remove([*going.values()], tombstones=tombstones)
 
 
 def began_before_0_3(store: Store) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from backstory.entries.clashes import list_clashes
+from backstory.entries.clashes import open_clashes
 from backstory.model import Filter, Problem
 from backstory.store import Store
 from backstory.store.entries import decoded
@@ -11,7 +11,7 @@ from backstory.store.entries import decoded
 KEY = "sync_folder"
 # The origin of the checkpoints that say what each of its files was like when last read.
 FILES = "sync:files"
-STILL_IN_FOLDER = "If it was synced, `backstory sync` erases it from the folder and other journals."
+_STILL_IN_FOLDER = "If it was synced, `backstory sync` takes it out of the folder."
 
 
 def remembered(store: Store) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def standing(store: Store) -> tuple[str, str | None]:
             detail = f"{one['folder']} was last read at {one['at']}."
             skipped = f"{detail} Files skipped: {one['skipped']:,}.", "Run `backstory sync` there."
             found.append(skipped if one["skipped"] else (detail, None))
-    if clashes := list_clashes(store, Filter(), 0)["total"]:
+    if clashes := len(open_clashes(store, Filter())):
         found.append((f"Notes edited in two places: {clashes:,}.", "Run `backstory clashes`."))
     details, suggestions = (" ".join(filter(None, part)) for part in zip(*found, strict=True))
     return details, suggestions or None
@@ -61,4 +61,4 @@ def _of_own_folder(store: Store) -> tuple[str, str | None]:
 
 def erasure_advice(store: Store) -> list[str]:
     """What an erasure should say, in a journal that syncs."""
-    return [STILL_IN_FOLDER] if remembered(store) or store.sync.team_folders() else []
+    return [_STILL_IN_FOLDER] if remembered(store) or store.sync.team_folders() else []

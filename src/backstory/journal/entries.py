@@ -6,11 +6,12 @@ from backstory.arguments import takes
 from backstory.entries import erasure, records
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput
-from backstory.journal import entry_replies
+from backstory.journal import entry_replies, sync_replies
 from backstory.journal.base import JournalBase
 from backstory.model import EDITABLE_FIELDS, Entry, Reply
 from backstory.notes import edits, new_entry, sharing
 from backstory.replies import entry_reply
+from backstory.status.branch_copies import id_here
 from backstory.status.status import add_status, status_of
 
 
@@ -28,6 +29,7 @@ class EntryMethods(JournalBase):
     ) -> Reply:
         """Store a new entry. `fields` are its `entry_type`, `tags` and so on."""
         context, cleaner = self._context, Cleaner(self._context.redact)
+        supersedes = supersedes and id_here(context, supersedes)
         added = new_entry.add_entry(
             context,
             cleaner,
@@ -37,6 +39,8 @@ class EntryMethods(JournalBase):
             on_conflict=on_conflict,
         )
         entry, reply = added.entry, entry_replies.added(added)
+        if added.superseded:
+            sharing.after_edit(context, added.superseded.id)
         if context.serves_team:
             reply |= {"sharedWithTeam": True, "author": entry.author}
         elif share_with_team:
@@ -58,7 +62,7 @@ class EntryMethods(JournalBase):
     ) -> Reply:
         """One entry in full, with up to `context` turns of its conversation on each side."""
         store = self._context.embedded_store(source).store
-        entry = records.require(store, entry_id)
+        entry = records.require(store, id_here(self._context, entry_id, source))
         reply = entry_replies.details(
             store, entry, relationships=include_relationships, turns=context
         )
@@ -81,12 +85,13 @@ class EntryMethods(JournalBase):
                 "Nothing to change.", "Give a field to change, such as content or tags."
             )
         context, cleaner = self._context, Cleaner(self._context.redact)
+        entry_id = id_here(context, entry_id, source)
         changed = edits.update_entry(context, cleaner, source, entry_id, fields, expected_version)
         reply = entry_replies.changed(changed) | cleaner.notice()
         reply |= erasure.left_in_history(changed.before, changed.entry, source)
         if share_with_team and not context.is_team(source):
             reply |= entry_replies.shared(sharing.share(context, changed.entry), entry_id)
-        return reply
+        return self._after_edit(reply, entry_id, source)
 
     @takes()
     def delete(
@@ -100,16 +105,18 @@ class EntryMethods(JournalBase):
         """Hide an entry until it is undeleted, or erase it for good."""
         store = self._context.embedded_store(source).store
         reply = {"success": True, "entryId": entry_id, "permanent": permanent}
+        own_id = id_here(self._context, entry_id, source)
         if permanent:
-            return reply | {"warning": edits.purge_entry(store, entry_id, expected_version)}
-        entry = edits.delete_entry(store, entry_id, expected_version, self._context.writer(source))
-        return reply | self._team_copy_warning(source, entry)
+            return reply | {"warning": edits.purge_entry(store, own_id, expected_version)}
+        entry = edits.delete_entry(store, own_id, expected_version, self._context.writer(source))
+        return self._after_edit(reply | self._team_copy_warning(source, entry), own_id, source)
 
     @takes()
     def undelete(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Bring back a deleted entry."""
         embedded_store, by = self._context.embedded_store(source), self._context.writer(source)
-        return entry_replies.changed(edits.undelete_entry(embedded_store, entry_id, by))
+        changed = edits.undelete_entry(embedded_store, id_here(self._context, entry_id, source), by)
+        return self._after_edit(entry_replies.changed(changed), changed.entry.id, source)
 
     @takes()
     def undo(
@@ -122,27 +129,46 @@ class EntryMethods(JournalBase):
     ) -> Reply:
         """Take back an entry's last change, or return it to a given version."""
         embedded_store, by = self._context.embedded_store(source), self._context.writer(source)
+        entry_id = id_here(self._context, entry_id, source)
         changed = edits.undo_change(embedded_store, entry_id, version, expected_version, by)
-        return entry_replies.changed(changed)
+        return self._after_edit(entry_replies.changed(changed), entry_id, source)
 
     @takes()
     def history(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Every version of an entry, what it supersedes, and what supersedes it."""
+        entry_id = id_here(self._context, entry_id, source)
         return entry_replies.history(self._context.embedded_store(source).store, entry_id)
 
     @takes()
     def supersede(self, entry_id: int, successor_id: int, *, source: str | None = None) -> Reply:
         """Retire an entry in favour of another that is already stored."""
         store = self._context.embedded_store(source).store
-        entry = edits.set_successor(store, entry_id, successor_id)
+        entry = edits.set_successor(store, id_here(self._context, entry_id, source), successor_id)
         warning = self._team_copy_warning(source, entry, successor_id)
-        return {"success": True, "entry": entry_reply(entry)} | warning
+        reply = {"success": True, "entry": entry_reply(entry)} | warning
+        return self._after_edit(reply, entry.id, source)
 
     @takes()
     def reinstate(self, entry_id: int, *, source: str | None = None) -> Reply:
         """Let a superseded entry stand again."""
+        entry_id = id_here(self._context, entry_id, source)
         entry = edits.set_successor(self._context.embedded_store(source).store, entry_id, None)
-        return {"success": True, "entry": entry_reply(entry)}
+        return self._after_edit({"success": True, "entry": entry_reply(entry)}, entry_id, source)
+
+    @takes()
+    def settle_clash(
+        self, entry_id: int, *, version: int | None = None, expected_version: int | None = None
+    ) -> Reply:
+        """Keep the text that is shown, or another `version`. Editing the clash settles it too."""
+        personal, by = self._context.personal, self._context.writer()
+        entry_id = id_here(self._context, entry_id)
+        changed = edits.settle_clash(personal, entry_id, version, expected_version, by)
+        return self._after_edit(entry_replies.changed(changed), entry_id, None)
+
+    def _after_edit(self, reply: Reply, entry_id: int, source: str | None) -> Reply:
+        if source == "team":
+            return reply
+        return sync_replies.taken_back(reply, sharing.after_edit(self._context, entry_id))
 
     def _team_copy_warning(
         self, source: str | None, entry: Entry, successor_id: int | None = None

@@ -47,6 +47,9 @@ def shared(result: Shared, entry_id: int) -> Reply:
     if copy := result.team_copy:
         reply = {"sharedWithTeam": True, "author": copy.author, "teamEntryId": copy.id}
         return reply | result.cleaner.notice()
+    if refusal := result.refusal:
+        why = f"It will not be shared. {refusal.reason} It is kept in your own journal."
+        return {"sharedWithTeam": False, "teamError": why}
     if result.error:
         retry = (
             f"Entry {entry_id} is kept in your own journal; update it with share_with_team=true."

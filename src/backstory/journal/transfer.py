@@ -1,7 +1,7 @@
 """Moving entries in and out: import, export, ingest and sync."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,13 @@ from typing import Any
 
 from backstory.arguments import takes
 from backstory.entries import exclusions
-from backstory.entries.clashes import list_clashes
+from backstory.entries.clashes import open_clashes
 from backstory.errors import InvalidInput
 from backstory.ingest.source import HistorySource, Ingested, ingest
-from backstory.journal import entry_replies
+from backstory.journal import sync_replies
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Filter, Progress, Reply, no_progress
-from backstory.notes import edits
+from backstory.notes import sharing
 from backstory.parameters import storable
 from backstory.search.filters import filter_of
 from backstory.store import Store
@@ -105,7 +105,7 @@ class TransferMethods(JournalBase):
         self, filters: dict[str, Any], *, notes: bool = False, deleted_too: bool = False
     ) -> Filter:
         where = filter_of(self._context, filters, notes=notes)
-        return replace(where, include_superseded=True, include_deleted=deleted_too)
+        return replace(where, include_superseded=True, include_deleted=deleted_too, not_uuids=())
 
     def _indexed(self) -> Store:
         """Rows that another program wrote get their UUIDs when they are indexed."""
@@ -220,11 +220,17 @@ class TransferMethods(JournalBase):
         from backstory.sync.sync import read_team_notes
 
         self._repair(time_limit is None)
-        notes = read_team_notes(self._context, folder)
-        done = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
-        return _ingest_reply(done) | notes
+        notes = read_team_notes(self._context, folder, time_limit)
+        reply = _ingest_reply(
+            ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
+        )
+        if notes:
+            reply["sharedNotes"] = sync_replies.received(self._context, notes)
+            reply["more"] |= notes.has_more
+        sharing.take_back(self._context)
+        return reply
 
-    @takes(unchecked=("folder",))
+    @takes(unchecked=("folder", "erasing"))
     def sync(
         self,
         folder: Location | None = None,
@@ -232,39 +238,38 @@ class TransferMethods(JournalBase):
         everything: bool = False,
         stop: bool = False,
         confirm: bool = False,
+        erasing: Collection[str] | None = None,
         wait: bool = True,
         progress: Progress = no_progress,
     ) -> Reply:
         """Keep a folder in step with this project's shared notes, or with `everything`.
 
         The first write to a folder needs `confirm`. Without it, the reply is a failure that has
-        `needsConsent` and shows what would leave. With `wait`, return once all is embedded.
+        `needsConsent` and shows what would leave. Erasures reach a team only with `confirm` too:
+        all that `toErase` lists, or the files in `erasing`. `wait` is as for `ingest_git`.
         """
         from backstory.sync import sync
 
         if self._context.serves_team:
             raise InvalidInput("A shared server does not sync.", "Run it on your own journal.")
         self._context.personal.store.require_writable()
+        context, given = self._context, None if folder is None else path_of(folder, "folder")
         if stop:
-            return sync.stop(self._context)
-        run = sync.sync_everything if everything else sync.sync_with_team
-        given = None if folder is None else path_of(folder, "folder")
-        return run(self._context, given, confirm, wait, progress)
+            return {"success": True, "stopped": sync.stop(context)}
+        if everything:
+            done = sync.sync_everything(context, given, confirm, wait, progress)
+            return sync_replies.of_everything(context, done)
+        withdrawal = sharing.take_back(context)
+        done = sync.sync_with_team(context, given, confirm, erasing, wait, progress)
+        return sync_replies.taken_back(sync_replies.with_team(context, done), withdrawal)
 
     @takes()
     def clashes(self, *, project: str | None = None, limit: int = 50) -> Reply:
         """The notes that were edited in two places at once, each with the `others` that lost."""
-        where = filter_of(self._context, {"project": project})
-        return list_clashes(self._context.personal.store, where, limit)
-
-    @takes()
-    def settle_clash(
-        self, entry_id: int, *, version: int | None = None, expected_version: int | None = None
-    ) -> Reply:
-        """Keep the text that is shown, or another `version`. Any edit settles a clash too."""
-        personal, by = self._context.personal, self._context.writer()
-        changed = edits.settle_clash(personal, entry_id, version, expected_version, by)
-        return entry_replies.changed(changed)
+        store, where = self._context.personal.store, filter_of(self._context, {"project": project})
+        found = open_clashes(store, where)
+        elsewhere = len(open_clashes(store, replace(where, projects=()))) - len(found)
+        return sync_replies.clashes(found, limit, elsewhere)
 
 
 def _ingest_reply(done: Ingested) -> Reply:

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 from backstory.context import Context
 from backstory.embedding.backfill import embed
 from backstory.embedding.embedded_store import EmbeddedStore
-from backstory.entries import erasure, records
-from backstory.entries.clashes import rivals_in
+from backstory.entries import clashes, erasure, records
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.sharing import original_of
 from backstory.errors import BackstoryError, EditConflict, InvalidInput, NotFound
 from backstory.model import Entry, Fields, Version
 from backstory.notes.new_entry import signed
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
 from backstory.status.drift import note_written
+from backstory.status.outbound import require_shareable
 from backstory.store import Store
 from backstory.text.times import now
 
@@ -42,6 +43,7 @@ def update_entry(
         signed(context, fields)
         fields = {name: value for name, value in fields.items() if name != "author"}
     changes, by = _changes(context, cleaner, fields), context.writer(source)
+    require_shareable(context, changes.get("tags", ()), source)
     with embedded_store.store.writing():
         before = records.require(embedded_store.store, entry_id)
         _check_version(before, expected_version)
@@ -64,7 +66,9 @@ def purge_entry(store: Store, entry_id: int, expected_version: int | None) -> st
     with store.writing():
         entry = records.require(store, entry_id, deleted_too=True)
         _check_version(entry, expected_version)
-        records.erase(store, entry)
+        # Erasing a branch's copy of a shared note means the note.
+        original = [one.id for one in store.entries.with_uuids([original_of(entry) or ""])]
+        records.erase(store, entry, *store.entries.get_many(original).values())
     return erasure.finish_one(store, entry)
 
 
@@ -99,8 +103,8 @@ def undo_change(
                 f"Entry {entry_id} has no earlier version{f' {version}' if version else ''}.",
                 "Its history lists the versions it has.",
             )
-        values = records.restored(targets[-1])
-        undone = records.revise(store, entry, values, "undo" if version is None else "revert", by)
+        change = "undo" if version is None else "revert"
+        undone = clashes.go_back(store, entry, targets[-1], change, by)
     return _changed(embedded_store, undone, entry)
 
 
@@ -115,16 +119,17 @@ def settle_clash(
     with store.writing():
         entry = records.require(store, entry_id)
         _check_version(entry, expected_version)
-        rivals = rivals_in(store.versions.of([entry_id]).get(entry_id, []))
-        choices = {old.version: records.restored(old) for old in rivals}
+        rivals = clashes.open_rivals(store, entry)
+        choices = {rival.version: rival.fields for rival in rivals}
         choices[entry.version] = {}
         if not rivals or (version or entry.version) not in choices:
             raise NotFound(
                 f"Entry {entry_id} has no clash{f' with a version {version}' if version else ''}.",
                 "`backstory clashes` lists them.",
             )
-        chosen = choices[version or entry.version] | {"deleted_at": None}
-        settled = records.revise(store, entry, chosen, records.SETTLE, by)
+        settled = records.revise(
+            store, entry, choices[version or entry.version], records.SETTLE, by
+        )
     return _changed(embedded_store, settled, entry)
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from backstory.context import Context
-from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.embedding.models import ENGLISH, ModelRecord
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
@@ -24,7 +23,9 @@ from backstory.model import (
 from backstory.projects.lookup import Project
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
+from backstory.status.branch_copies import hidden_uuids
 from backstory.status.drift import note_written
+from backstory.status.outbound import require_shareable
 from backstory.store import Store
 from backstory.store.vectors import Encoded
 from backstory.text.words import words_of
@@ -50,12 +51,11 @@ class Added(NamedTuple):
 class SimilarityCheck:
     """Finds the stored entries that say nearly what a new one says."""
 
-    def __init__(
-        self, embedded_store: EmbeddedStore, draft: Fields, project: Project | None
-    ) -> None:
-        self._embedded_store = embedded_store
+    def __init__(self, context: Context, draft: Fields, project: Project | None) -> None:
+        self._embedded_store = context.personal
         self._draft = draft
-        self._same_project = Filter(projects=project.names if project else ("",))
+        names = project.names if project else ("",)
+        self._same_project = Filter(projects=names, not_uuids=hidden_uuids(context))
         self._model: tuple[VectorSpace, Encoded] | None = None
         self._is_prepared = False
         self.is_stored = draft.content_type in OUTPUT_TYPES
@@ -140,8 +140,9 @@ def add_entry(
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
     draft.checkout = project and project.checkout
     cleaner.draft(draft)
+    require_shareable(context, draft.tags)
     embedded_store = context.personal
-    check = SimilarityCheck(embedded_store, draft, project)
+    check = SimilarityCheck(context, draft, project)
     refuses_duplicates = on_conflict == "refuse" or (
         not on_conflict and draft.entry_type in STANDING_FACT_TYPES
     )

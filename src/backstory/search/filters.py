@@ -7,6 +7,7 @@ from typing import Any
 from backstory.context import Context
 from backstory.errors import InvalidInput
 from backstory.model import CONTENT_GROUPS, LISTED_TYPES, Filter
+from backstory.status.branch_copies import hidden_uuids
 from backstory.status.drift import former_files
 from backstory.text.times import span_of
 
@@ -63,6 +64,7 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
         if file and is_here
         else (),
         not_thread=given.get("not_thread"),
+        not_uuids=hidden_uuids(context),
         as_of=span_of(given["as_of"], "as_of")[1] if "as_of" in given else None,
         **{name: given[name] for name in _AS_GIVEN if name in given},
     )

@@ -13,7 +13,7 @@ from backstory.checkout.git import FULL_HASH
 from backstory.checkout.refs import RefWatch
 from backstory.checkout.repository import Repository
 from backstory.context import Context
-from backstory.entries.agreed import FOLDER, agreed_in
+from backstory.entries.sharing import FOLDER, last_synced
 from backstory.errors import BackstoryError
 from backstory.model import Checkpoint, Entry, origin_of
 from backstory.status.cache import cached
@@ -143,9 +143,9 @@ def _fate_of_shared(
     context: Context, repository: Repository, entry: Entry, branches: Branches, deadline: Deadline
 ) -> Fate | None:
     """A note in the team's folder has landed where its file has, whatever branch it was made on."""
-    if not (agreed := agreed_in(entry, FOLDER)):
+    if not (synced := last_synced(entry, FOLDER)):
         return None
-    path, known = f"{FOLDER}/{agreed.file}", cached(context, _BranchCache).files
+    path, known = f"{FOLDER}/{synced.file}", cached(context, _BranchCache).files
     if os.path.lexists(repository.root / path):
         return Fate()
     if path not in known:

@@ -12,6 +12,7 @@ from backstory.entries import records
 from backstory.errors import InvalidInput
 from backstory.model import Entry, Filter, Reply
 from backstory.replies import entry_reply, without_nulls
+from backstory.status.branch_copies import hidden_uuids
 from backstory.status.cache import cached
 from backstory.status.drift import (
     as_last_worded,
@@ -92,7 +93,8 @@ def list_stale(context: Context, project: str | None, limit: int, seconds: float
     if here is None or (chosen and chosen.name not in here.names):
         hint = "Notes are checked against a checkout. Run this inside the project's repository."
         return {"success": True, "entries": [], "count": 0, "hint": hint}
-    store, where = context.personal.store, Filter(projects=here.names)
+    store = context.personal.store
+    where = Filter(projects=here.names, not_uuids=hidden_uuids(context))
     entries: list[Reply] = []
     unlanded: list[Reply] = []
     is_complete = False

@@ -4,10 +4,20 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from backstory.store.database import Table, insert_rows
+from backstory.store.database import Row, Table, insert_rows
 
-# Documents are not synced: every machine reads them from its own checkout.
-_IS_SYNCED = "e.content_type <> 'doc'"
+# A branch's copy of a shared note has one of these, then that note's UUID, as its `source_id`.
+COPY, FORMER_COPY = "branch-copy:", "branch-copy-ended:"
+# Documents and those copies are not synced: every machine reads them from its own checkout.
+_IS_SYNCED = "e.content_type <> 'doc' AND substr(COALESCE(e.source_id, ''), 1, 11) <> 'branch-copy'"
+
+
+class BranchCopy(NamedTuple):
+    id: int
+    uuid: str
+    origin: str
+    # The UUID of the note that it is a copy of.
+    original: str
 
 
 class Synced(NamedTuple):
@@ -83,12 +93,32 @@ class SyncState(Table):
                 GROUP BY e.project, e.content_type"""
         )
 
-    def shared(self, projects: Sequence[str]) -> list[int]:
-        """The notes of a project that are in a team's folder, or marked to go there."""
-        return self.db.column(
-            """SELECT id FROM memory_journal WHERE sharing IS NOT NULL
-               AND project || '' IN ? AND content_type || '' = 'note' ORDER BY id""",
-            (projects,),
+    def shared(self) -> list[Row]:
+        """The id, UUID, project and `sharing` of each entry that is shared, or is to be."""
+        return self.db.rows(
+            "SELECT id, uuid, project, sharing FROM memory_journal WHERE sharing IS NOT NULL"
+        )
+
+    def tags_like(self, word: str) -> list[str]:
+        """Tags that end with it, in any letter case."""
+        return self.db.column("SELECT name FROM tags WHERE lower(name) LIKE ?", (f"%{word}",))
+
+    def copies(self) -> list[BranchCopy]:
+        sql = """SELECT id, uuid, origin, source_id FROM memory_journal
+                 WHERE source_id > ? AND source_id < ?"""
+        rows = self.db.rows(sql, (COPY, f"{COPY}~"))
+        return [BranchCopy(*row)._replace(original=row[3].removeprefix(COPY)) for row in rows]
+
+    def copies_of(self, uuids: Sequence[str]) -> list[int]:
+        """Also those whose branches have ended."""
+        names = [kind + uuid for uuid in uuids for kind in (COPY, FORMER_COPY)]
+        return self.db.column("SELECT id FROM memory_journal WHERE source_id IN ?", (names,))
+
+    def replace_in_sharing(self, old: str, new: str) -> None:
+        self.db.run(
+            """UPDATE memory_journal SET sharing = replace(sharing, ?, ?)
+               WHERE sharing IS NOT NULL AND sharing <> replace(sharing, ?, '')""",
+            (json.dumps(old), json.dumps(new), json.dumps(old)),
         )
 
     def team_folders(self) -> list[dict[str, Any]]:

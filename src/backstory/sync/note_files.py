@@ -3,22 +3,23 @@
 Whoever can push to the repository wrote these, so only the fields named here are believed.
 """
 
+import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from backstory import limits
-from backstory.entries.agreed import FOLDER
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.sharing import FOLDER
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import GITHUB_FIELDS, Problem
-from backstory.sources.files import check_utf8, not_utf8, open_text
+from backstory.sources.files import check_utf8, not_utf8, unreadable
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.markdown import OWN_SOURCE, SUFFIXES, note_text
 from backstory.sources.rows import draft_from, plain_key
@@ -28,6 +29,8 @@ from backstory.transfer.export import slug, unwritable, write_privately
 
 FORMAT = 1
 ERASED = "erased"
+# In bytes, of which a character takes up to four.
+LONGEST_FILE = 4 * limits.ROW_CHARACTERS
 FIELDS = (
     "title",
     "entry_type",
@@ -77,10 +80,24 @@ class Note:
     def digest(self) -> str:
         return digest_of([self.text, self.rivals])
 
+
+class Heading(NamedTuple):
+    """Enough of a file to tell whether it has news."""
+
+    file: str
+    uuid: str
+    digest: str
+    # As the file has it or, after `resolved`, a note's id or `UNSHARED`.
+    successor: str | None
+    supersedes: Sequence[str] = ()
+
+    @property
+    def id(self) -> str:
+        return self.uuid or self.file
+
     @property
     def stamp(self) -> str:
-        """Differs if anything that the file says does."""
-        return digest_of([self.text, self.rivals, self.successor])
+        return f"{self.digest} {self.successor and erasure_mark(self.successor)}"
 
 
 def text_of(cleaner: Cleaner, fields: Mapping[str, Any]) -> Text:
@@ -179,40 +196,113 @@ def day_in(name: str) -> str | None:
     return None
 
 
-class NoteFiles:
-    """Read once, when it is made."""
+def resolved(headings: Iterable[Heading], unread: Mapping[str, str]) -> dict[str, Heading]:
+    """The notes by id, each with its successor's id. `unread` has ids for files not given."""
+    notes: dict[str, Heading] = {}
+    # People start a note by copying another, UUID and all. The first keeps its name's ending.
+    for one in sorted(headings, key=lambda h: (not h.file.endswith(f"-{h.uuid[-8:]}.md"), h.file)):
+        if (owner := notes.setdefault(one.id, one)) is not one and owner.digest != one.digest:
+            notes[one.file] = one._replace(uuid="")
+    ids = {**unread, **{key: key for key in notes}, **{one.file: key for key, one in notes.items()}}
+    claims = {old: key for key, one in reversed(notes.items()) for old in one.supersedes}
+    for key, one in notes.items():
+        if named := one.successor or claims.get(one.file) or claims.get(key):
+            # A successor whose file is gone was deleted, or is not merged yet.
+            other = None if named == NOTHING or is_file_name(named) else UNSHARED
+            notes[key] = one._replace(successor=ids.get(named, other))
+    return notes
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.contents: dict[str, str] = {}
+
+class NoteFiles:
+    """The folder is listed when this is made, and each file is read on request."""
+
+    def __init__(self, path: Path, cleaner: Cleaner) -> None:
+        self.path, self._cleaner = path, cleaner
+        # For each note's file, what differs once it has been written to.
+        self.stamps: dict[str, str] = {}
+        self.headings: dict[str, Heading] = {}
         self.marks: set[str] = set()
         self.problems: list[Problem] = []
-        self._paths: dict[str, Path] = {}
-        for count, file in enumerate(self._walk(path) if path.is_dir() else (), 1):
-            if count > limits.SHARED_FILES:
+        self._paths: dict[str, str] = {}
+        self._notes: dict[tuple[str, str], Note] = {}
+        for name, found in _walk(path) if path.is_dir() else ():
+            self._list(name, found)
+            if len(self.stamps) > limits.SHARED_FILES_READ:
                 raise InvalidInput(
-                    f"{path} holds more than {limits.SHARED_FILES:,} files.",
+                    f"{path} holds more than {limits.SHARED_FILES_READ:,} notes.",
                     "Name a folder that holds only the team's notes.",
                 )
-            self._read(file)
 
-    def signature(self) -> str:
-        return digest_of([self.contents, sorted(self.marks), self.problems])
+    def _list(self, name: str, found: os.DirEntry[str]) -> None:
+        self._paths[name] = found.path
+        if not found.is_file(follow_symlinks=False):
+            self.problems.append(Problem(name, "It is a link, or not a file. Put the note here."))
+        elif name.startswith(f"{ERASED}/"):
+            self.marks.add(found.name)
+        elif _is_note(name):
+            with suppress(FileNotFoundError):
+                status = found.stat()
+                self.stamps[name] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
-    def notes(self, cleaner: Cleaner) -> list[Note]:
+    def unknown(self, known: Mapping[str, Any]) -> list[str]:
+        """Take over what an earlier `known` says. Returns the files left to read, newest first."""
+        for name, stamp in self.stamps.items():
+            if found := known.get(erasure_mark(f"{name}\n{stamp}")):
+                self.headings[name] = Heading(name, *found)._replace(supersedes=tuple(found[3]))
+        return sorted(self.stamps.keys() - self.headings.keys(), reverse=True)
+
+    def known(self) -> dict[str, Any]:
+        """Names are hashed, since this outlives the notes that are erased."""
+        return {
+            erasure_mark(f"{name}\n{self.stamps[name]}"): heading[1:]
+            for name, heading in self.headings.items()
+        }
+
+    def read(self, names: Iterable[str]) -> list[Heading]:
         """A file that cannot be read goes to `problems`."""
-        notes = []
-        for name, contents in self.contents.items():
+        found = {}
+        for name in names:
             try:
-                notes.append(parse(cleaner, name, contents))
-            except InvalidInput as error:
+                found[name] = self._parse(name, self._bytes(name))
+            except BackstoryError as error:
                 self.problems.append(Problem(name, str(error)))
-        notes = [*_without_copies(notes)]
-        claims = {old: note.file for note in reversed(notes) for old in note.supersedes}
-        for note in notes:
-            successor = note.successor or claims.get(note.file) or claims.get(note.id)
-            note.successor = None if successor == NOTHING else successor
-        return notes
+        self.headings |= found
+        return [*found.values()]
+
+    def parsed(self, files: Mapping[str, bytes]) -> list[Heading]:
+        """Those that can be read, of files as a commit has them."""
+        found = []
+        for name in filter(_is_note, files):
+            with suppress(BackstoryError):
+                found.append(self._parse(name, files[name]))
+        return found
+
+    def note(self, heading: Heading) -> Note:
+        key = heading.file, heading.digest
+        if key not in self._notes:
+            # The file may have changed since, which the next reading will see.
+            key = heading.file, self._parse(heading.file, self._bytes(heading.file)).digest
+        return replace(self._notes[key], uuid=heading.uuid)
+
+    def _bytes(self, name: str) -> bytes:
+        path = Path(self._paths[name])
+        try:
+            with path.open("rb") as file:
+                return file.read(min(os.fstat(file.fileno()).st_size, LONGEST_FILE) + 1)
+        except OSError as error:
+            raise unreadable(path, error) from None
+
+    def _parse(self, name: str, data: bytes) -> Heading:
+        contents = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
+        if len(contents) > limits.ROW_CHARACTERS:
+            raise InvalidInput(f"It is over {limits.ROW_CHARACTERS:,} characters.", "Split it up.")
+        check_utf8(contents)
+        if "\0" in contents:
+            raise not_utf8()
+        note = parse(self._cleaner, name, contents)
+        digest = note.digest
+        self._notes[name, digest] = note
+        return Heading(name, note.uuid, digest, note.successor, tuple(note.supersedes))
 
     def write(self, name: str, contents: str) -> None:
         path = self._path_of(name)
@@ -230,53 +320,26 @@ class NoteFiles:
             raise unwritable(self.path / name, error) from None
 
     def _path_of(self, name: str) -> Path:
-        path = self._paths.get(name) or self.path / name
+        path = Path(self._paths.get(name) or self.path / name)
         if path.parent.resolve() != path.parent or not path.parent.is_relative_to(self.path):
             raise InvalidInput(f"{path} leads out of {self.path}.", "Remove the link on the way.")
         return path
 
-    def _walk(self, folder: Path) -> Iterator[Path]:
-        for parent, folders, files in os.walk(folder, onerror=self._unlisted):
-            folders[:] = sorted(name for name in folders if name[0] != ".")
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            yield from (Path(parent, name) for name in sorted([*files, *links]) if name[0] != ".")
 
-    def _unlisted(self, error: OSError) -> None:
-        """Its notes would seem to have been deleted."""
-        raise InvalidInput(f"Cannot read {error.filename}.", "Check its permissions.")
-
-    def _read(self, file: Path) -> None:
-        relative = os.fsencode(file.relative_to(self.path).as_posix())
-        name = normalize("NFC", relative.decode(errors="backslashreplace"))
-        self._paths[name] = file
-        try:
-            if file.is_symlink() or not file.is_file():
-                raise InvalidInput("It is a link, or not a file.", "Put the note itself here.")
-            if name.startswith(f"{ERASED}/"):
-                self.marks.add(file.name)
-            elif is_file_name(name) and file.stem.lower() != "readme":
-                self.contents[name] = _contents(file)
-        except BackstoryError as error:
-            self.problems.append(Problem(name, str(error)))
+def _is_note(name: str) -> bool:
+    return is_file_name(name) and name.rpartition("/")[2].rpartition(".")[0].lower() != "readme"
 
 
-def _contents(file: Path) -> str:
-    with open_text(file) as text:
-        contents = text.read(limits.ROW_CHARACTERS + 1)
-    if len(contents) > limits.ROW_CHARACTERS:
-        raise InvalidInput(f"It is over {limits.ROW_CHARACTERS:,} characters.", "Split it up.")
-    check_utf8(contents)
-    if "\0" in contents:
-        raise not_utf8()
-    return contents
-
-
-def _without_copies(notes: Sequence[Note]) -> Iterator[Note]:
-    """People start a note by copying another, UUID and all. The first keeps its name's ending."""
-    owners: dict[str, Note] = {}
-    for note in sorted(notes, key=lambda one: not one.file.endswith(f"-{one.uuid[-8:]}.md")):
-        owner = owners.setdefault(note.id, note)
-        if owner is not note:
-            note.uuid = ""
-        if owner is note or owner.text != note.text:
-            yield note
+def _walk(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    try:
+        with os.scandir(folder) as listing:
+            found = [one for one in listing if one.name[0] != "."]
+    except OSError:
+        # Its notes would seem to have been deleted.
+        raise InvalidInput(f"Cannot read {folder}.", "Check its permissions.") from None
+    for one in found:
+        name = prefix + normalize("NFC", os.fsencode(one.name).decode(errors="backslashreplace"))
+        if one.is_dir(follow_symlinks=False):
+            yield from _walk(one.path, f"{name}/")
+        else:
+            yield name, one

@@ -1,12 +1,12 @@
 """An entry as other journals see it: redacted, and divided into its text and its other parts."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import UUID, uuid5
 
-from backstory.entries import records, snapshot
+from backstory.entries import clashes, records, snapshot
 from backstory.entries.cleaner import Cleaner
 from backstory.model import EDITABLE_FIELDS, Attachment, Draft, Entry, Fields
 from backstory.parameters import storable
@@ -97,13 +97,22 @@ class Outgoing(NamedTuple):
         history = self.draft.history
         numbers = [*(old.version for old in history), self.entry.version]
         made = [("sync", None), *((old.change, old.changed_by) for old in history)]
-        last = graph.shown()
-        for number, digest, (change, by) in zip(numbers, self.digests, made, strict=True):
+        states = [*map(records.restored, history), records.fields_of(self.draft)]
+        last, tip = graph.shown(), next(reversed(graph.in_order()), "")
+        for at, (number, digest) in enumerate(zip(numbers, self.digests, strict=True)):
+            change, by = made[at]
             is_new = number > graph.version
             # Another program may change the current text without making a version.
             differs = digest != last and (is_new or number == self.entry.version)
-            if differs or (is_new and change == records.SETTLE):
-                graph.revise(last := digest, change, by)
+            if not (differs or (is_new and change == records.SETTLE)):
+                continue
+            parents: Iterable[str] = graph.leaves()
+            if tip and clashes.rivals_of(states[at], history[:at]):
+                # The clash stays open: a winner stands beside its rival, and an edit follows it.
+                parents = graph.revisions[tip].parents if change == clashes.CLASH else [tip]
+            tip = graph.revise(last := digest, change, by, parents)
+        while graph.shown() != last:
+            tip = graph.revise(str(last), clashes.SYNC, None, [tip])
         graph.version = self.entry.version
         changed = graph.observe(self.parts)
         is_detached = any(p.startswith(ATTACHMENT) and p not in self.parts for p in changed)

@@ -6,7 +6,7 @@ Every method runs inside the caller's transaction.
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from backstory.entries import clashes, records
 from backstory.entries.clashes import Edit
@@ -28,6 +28,7 @@ from backstory.sync.outgoing import (
     is_pointer,
     name_of,
     outgoing,
+    redacted,
     text_digest,
     texts_of,
 )
@@ -53,6 +54,26 @@ def graph_of(synced: Synced) -> RevisionGraph:
 
 def _with(synced: Synced, graph: RevisionGraph, file: str | None) -> Synced:
     return Synced(synced.entry_id, synced.name, graph.stored(), file, int(bool(graph.held)))
+
+
+def _merge_heads(graph: RevisionGraph, texts: dict[str, dict[str, Any]]) -> None:
+    """Give each head the others' changes that do not collide. Every journal gets the same."""
+    heads = graph.heads()
+    digests = [str(graph.revisions[name].text) for name in heads]
+    if len({*digests}) < 2 or not (base := graph.common_text(heads)):
+        return
+    # Journals agree only on redacted texts.
+    cleaner = Cleaner(redacting=True)
+    was, *edits = (redacted(cleaner, texts[digest]) for digest in (base, *digests))
+    # A clash that was opened again is still one, though a side is as their ancestor was.
+    sides = [texts[digest] for digest in graph.sides(heads, clashes.CLASH)]
+    disputed = [name for name in was if any(side[name] != sides[0][name] for side in sides)]
+    results = clashes.merged(was, edits, disputed)
+    is_one = len({*map(text_digest, results)}) == 1
+    for name, before, result in zip(heads, digests, results, strict=True):
+        texts.setdefault(digest := text_digest(result), result)
+        if is_one or digest != before:
+            graph.revise(digest, clashes.MERGE, None, heads if is_one else [name])
 
 
 class Replica:
@@ -172,6 +193,7 @@ class Replica:
         entry = item.entry
         if graph.in_order() != before.in_order():
             entry = self._take_texts(item, theirs.draft, before, graph)
+            is_whole = graph.fingerprint() == theirs.graph.fingerprint()
         entry = self._take_parts(item._replace(entry=entry), theirs.draft, graph)
         graph.version = entry.version
         self._hold(synced._replace(file=file if is_whole else None), graph)
@@ -192,6 +214,7 @@ class Replica:
             revision = joined.revisions[name]
             return Edit(texts[str(revision.text)], revision.change, revision.by)
 
+        _merge_heads(joined, texts)
         # The same text reached in two ways is no clash.
         heads = {joined.revisions[name].text: name for name in joined.heads()}
         shown = heads.pop(joined.shown(), None) or joined.in_order()[-1]

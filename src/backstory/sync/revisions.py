@@ -6,7 +6,7 @@ result in any order and however often it is repeated, so files may arrive in any
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -66,18 +66,44 @@ class RevisionGraph:
 
     def heads(self) -> list[str]:
         """The revisions that nobody has edited further. More than one is a clash."""
-        edited = {parent for one in self.revisions.values() for parent in one.parents}
-        return [name for name in self.in_order() if name not in edited]
+        leaves = self.leaves()
+        return [name for name in self.in_order() if name in leaves]
 
     def shown(self) -> str | None:
         return next((self.revisions[name].text for name in reversed(self.in_order())), None)
 
-    def revise(self, text: str, change: str, by: str | None) -> None:
+    def revise(self, text: str, change: str, by: str | None, parents: Iterable[str]) -> str:
         """Named for its text and parents, so that the same edit made twice is one revision."""
-        edited = {parent for one in self.revisions.values() for parent in one.parents}
-        parents = sorted(self.revisions.keys() - edited)
+        parents = sorted(parents)
         depth = 1 + max((self.revisions[parent].depth for parent in parents), default=0)
-        self.revisions[digest_of([parents, text])] = Revision(depth, parents, text, change, by)
+        name = digest_of([parents, text])
+        self.revisions[name] = Revision(depth, parents, text, change, by)
+        return name
+
+    def leaves(self) -> set[str]:
+        """The heads, and those that would be heads if their text had not been erased."""
+        return self.revisions.keys() - {p for one in self.revisions.values() for p in one.parents}
+
+    def common_text(self, names: Iterable[str]) -> str | None:
+        """That of the latest revision from which all of these descend."""
+        common = set.intersection(*map(self._ancestors, names))
+        latest = max(common, key=lambda name: (self.revisions[name].depth, name), default=None)
+        return self.revisions[latest].text if latest else None
+
+    def sides(self, names: Sequence[str], change: str) -> set[str]:
+        """Since `names` parted: the texts that `change` made, and those of their siblings."""
+        lines = [*map(self._ancestors, names)]
+        since = [self.revisions[name] for name in set.union(*lines) - set.intersection(*lines)]
+        forks = [one.parents for one in since if one.change == change]
+        return {one.text for one in since if one.text and one.parents in forks}
+
+    def _ancestors(self, name: str) -> set[str]:
+        found, waiting = set(), [name]
+        while waiting:
+            if (name := waiting.pop()) in self.revisions and name not in found:
+                found.add(name)
+                waiting += self.revisions[name].parents
+        return found
 
     def keep_only(self, texts: Iterable[str]) -> bool:
         """Record that any other text has been erased. Returns whether there was one."""

@@ -1,79 +1,110 @@
-"""Choosing the folder, asking before the first write, and saying what was done."""
+"""Running either kind of sync: choosing the folder, and writing only with consent."""
 
 import json
-from collections import Counter
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.repository import Repository
 from backstory.context import Context
-from backstory.entries import clashes, erasure
-from backstory.entries.agreed import FOLDER
+from backstory.entries import erasure, records
+from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.importer import Importer
 from backstory.entries.remembered import KEY, remembered, skipped_files
+from backstory.entries.sharing import FOLDER, is_private, last_synced
 from backstory.errors import InvalidInput, NotFound
-from backstory.model import Filter, Problem, Progress, Reply, no_progress
-from backstory.replies import without_nulls
+from backstory.model import Entry, Problem, Progress, no_progress
+from backstory.sync.branch_edits import end_copy, move_to_branch
 from backstory.sync.segments import holds_a_journal
-from backstory.sync.team_folder import Plan, TeamFolder
-from backstory.text.excerpts import one_line
+from backstory.sync.team_folder import Received, TeamFolder
+from backstory.sync.team_writes import Plan, TeamWriter
 from backstory.text.times import now
 from backstory.transfer.export import unwritable
 
-_SUMMARY_CHARACTERS = 100
-_HISTORY_REMAINS = (
-    "The erased text is out of the folder. Git's history, or the syncing program's old versions, "
-    "still has it."
-)
+
+@dataclass
+class SyncResult:
+    """What either kind of sync did."""
+
+    folder: Path
+    # What was redacted on the way out.
+    cleaner: Cleaner = field(default_factory=lambda: Cleaner(redacting=True))
+    received: Received = field(default_factory=Received)
+    problems: list[Problem] = field(default_factory=list)
+    created: int = 0
+    # Whether it had consent to write, and whether time ran out.
+    may_write: bool = False
+    has_more: bool = False
+    # Why entries are not embedded yet.
+    hint: str | None = None
+    # Of a team's folder: what was written or, without consent, would be.
+    plan: Plan = field(default_factory=Plan)
+    is_ignored: bool = False
+    # Of the whole journal.
+    sent: int = 0
+    erased: int = 0
+    written: list[str] = field(default_factory=list)
+    has_scrubbed_folder: bool = False
+    has_traces: bool = False
+    # Set instead if consent is needed: counts by project and content type.
+    preview: list[tuple[str | None, str, int]] = field(default_factory=list)
 
 
 def sync_with_team(
-    context: Context, given: Path | None, confirm: bool, wait: bool, progress: Progress
-) -> Reply:
+    context: Context,
+    given: Path | None,
+    confirm: bool,
+    erasing: Container[str] | None,
+    wait: bool,
+    progress: Progress,
+) -> SyncResult:
+    """`confirm` consents to the first write, and to erasing the files in `erasing`, or all."""
     folder = _team_folder(context, given)
     if holds_a_journal(folder.path):
         raise InvalidInput(f"{folder.path} holds a whole journal.", "Pass --everything.")
-    store = context.personal.store
     folder.read()
-    may_write = confirm or bool(folder.state("consent"))
-    plan = folder.write() if may_write else folder.plan()
+    writer, done = TeamWriter(folder), _result_of(folder)
+    done.may_write, done.cleaner = confirm or bool(folder.state("consent")), writer.cleaner
+    done.plan = writer.write(erasing if confirm else ()) if done.may_write else writer.plan()
     if confirm:
-        with store.writing():
+        with folder.store.writing():
             folder.remember("consent", {"at": now()})
-    reply = _received(context, folder, wait, progress) | folder.cleaner.notice()
-    reply |= _planned(plan, is_done=may_write)
-    warnings = [reply.get("warning")]
-    if may_write and (plan.erased or plan.marks):
-        warnings.append(_HISTORY_REMAINS)
-    if may_write and plan.notes and folder.history.is_ignored(reply["written"][0]["file"]):
-        warnings.append(f"Git ignores {folder.path}, so the team will not get these notes.")
-    reply = without_nulls(reply | {"warning": " ".join(filter(None, warnings)) or None})
-    return reply | _unconfirmed(folder.path) if plan and not may_write else reply
+    if done.may_write and (note := next(iter(done.plan.notes.values()), None)):
+        done.is_ignored = folder.history.is_ignored(note.file)
+    done.hint = _embed(context, done.created, wait, progress)
+    return done
 
 
-def read_team_notes(context: Context, checkout: Path) -> Reply:
-    """For ingest, and so for hooks, which never write there. Nothing if the folder is as it was."""
-    projects = context.projects
+def read_team_notes(
+    context: Context, checkout: Path, time_limit: float | None
+) -> SyncResult | None:
+    """For ingest, and so for hooks, which never write there. None if nothing has changed."""
+    projects, deadline = context.projects, Deadline(time_limit)
     is_current = checkout == projects.folder
     repository = projects.repository if is_current else Repository.around(checkout)
     project = projects.current if is_current else projects.of_folder(checkout)
-    if (
-        not project
-        or not repository
-        or Exclusions(context.personal.store).of_folder(repository.root, project)
-    ):
-        return {}
+    if not project or not repository:
+        return None
+    if Exclusions(context.personal.store).of_folder(repository.root, project):
+        return None
     try:
-        folder = TeamFolder(context, project, repository.root, repository.root / FOLDER)
+        folder = TeamFolder(context, project, repository, repository.root / FOLDER)
         if not folder.has_changed():
-            return {}
-        folder.read()
+            return None
+        is_whole = folder.read(deadline)
     except InvalidInput as error:
-        return {
-            "sharedNotes": {"success": False, "errors": [{"file": FOLDER, "error": str(error)}]}
-        }
-    return {"sharedNotes": _received(context, folder, False, no_progress)}
+        return SyncResult(repository.root / FOLDER, problems=[Problem(FOLDER, str(error))])
+    done = _result_of(folder)
+    done.has_more, done.hint = not is_whole, _embed(context, done.created, False, no_progress)
+    return done
+
+
+def _result_of(folder: TeamFolder) -> SyncResult:
+    got, problems = folder.received, folder.files.problems
+    return SyncResult(folder.path, received=got, problems=problems, created=len(got.created))
 
 
 def _team_folder(context: Context, given: Path | None) -> TeamFolder:
@@ -90,7 +121,7 @@ def _team_folder(context: Context, given: Path | None) -> TeamFolder:
             "A team's notes belong to a project, and this is not a git repository.",
             "Run it in the repository, or pass a folder and --everything for the whole journal.",
         )
-    return TeamFolder(context, project, repository.root if repository else None, path)
+    return TeamFolder(context, project, repository, path)
 
 
 def _absolute(context: Context, given: Path) -> Path:
@@ -102,34 +133,6 @@ def _absolute(context: Context, given: Path) -> Path:
     return path
 
 
-def _received(context: Context, folder: TeamFolder, wait: bool, progress: Progress) -> Reply:
-    got = folder.received
-    reply = _taken(context, len(got.created), sorted(got.erased), set(), wait, progress)
-    return (
-        reply
-        | _about(context, folder.path, folder.files.problems)
-        | {
-            "updated": len(got.updated - got.created - got.deleted),
-            "deleted": len(got.deleted),
-        }
-    )
-
-
-def _planned(plan: Plan, *, is_done: bool) -> Reply:
-    written = [
-        {
-            "file": note.file,
-            "entryId": entry_id,
-            "content": one_line(note.text["content"])[:_SUMMARY_CHARACTERS],
-        }
-        for entry_id, note in plan.notes.items()
-    ]
-    names = ("written", "removed") if is_done else ("toWrite", "toRemove")
-    reply = dict(zip(names, (written, [*plan.deleted, *plan.erased]), strict=True))
-    waiting = [{"file": file, "reason": reason} for file, reason in plan.waiting]
-    return {"written": [], "removed": []} | reply | {"waiting": waiting}
-
-
 def sync_everything(
     context: Context,
     given: Path | None,
@@ -137,15 +140,15 @@ def sync_everything(
     wait: bool,
     progress: Progress,
     time_limit: float | None = None,
-) -> Reply:
+) -> SyncResult:
     from backstory.sync.everything import JournalSync
 
     store, known = context.personal.store, remembered(context.personal.store)
     folder = _own_folder(context, given, known.get("folder"))
     may_write = confirm or known.get("folder") == str(folder)
-    if not may_write and (preview := _preview(context, folder))["total"]:
-        return preview | _unconfirmed(folder)
-    # Unasked, a folder is not made again: its disk may only be detached.
+    if not may_write and (preview := store.sync.counts()):
+        return SyncResult(folder, preview=preview)
+    # A missing folder is made again only on request, since its disk may be detached.
     if confirm:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -165,24 +168,25 @@ def sync_everything(
     if is_done and may_write:
         with store.writing():
             store.metadata.set(KEY, json.dumps({"folder": str(folder), "at": now()}))
-    created, erased = run.replica.created, run.erased
-    reply = _taken(context, created, erased, run.erased_threads, wait, progress)
-    reply |= _about(context, folder, skipped_files(store)) | run.cleaner.notice()
-    reply |= {"updated": len(run.replica.updated), "sent": run.sent, "more": not is_done}
-    reply["written"] = [{"file": name} for name in sorted(run.written | run.scrubbed)]
-    if run.scrubbed:
-        reply["warning"] = " ".join(filter(None, [reply.get("warning"), _HISTORY_REMAINS]))
-    if not may_write:
-        reply["hint"] = "The folder was only read. Pass --yes to write to it and keep it in step."
-    return reply
+    received = Received(updated=run.replica.updated)
+    done = SyncResult(folder, run.cleaner, received, skipped_files(store), run.replica.created)
+    done.may_write, done.has_more = may_write, not is_done
+    done.sent, done.erased = run.sent, len(run.erased)
+    done.written, done.has_scrubbed_folder = sorted(run.written | run.scrubbed), bool(run.scrubbed)
+    if run.erased or (wait and store.erasure.unscrubbed()):
+        is_scrubbed = erasure.finish(store, run.erased, run.erased_threads, thorough=False)
+        done.has_traces = bool(run.erased) and not is_scrubbed
+    done.hint = _embed(context, done.created, wait, progress)
+    return done
 
 
-def stop(context: Context) -> Reply:
+def stop(context: Context) -> str | None:
+    """Returns the folder that was kept in step."""
     store = context.personal.store
     with store.writing():
-        folder = remembered(store).get("folder")
+        folder: str | None = remembered(store).get("folder")
         store.metadata.set(KEY, "{}")
-    return {"success": True, "stopped": folder}
+    return folder
 
 
 def _own_folder(context: Context, given: Path | None, known: str | None) -> Path:
@@ -192,7 +196,11 @@ def _own_folder(context: Context, given: Path | None, known: str | None) -> Path
             "Name a private one, such as a private repository or a folder that Syncthing carries.",
         )
     folder = _absolute(context, given) if given else Path(str(known))
-    if folder.name == FOLDER and (folder.parent / ".git").exists():
+    known_to_teams = {one["folder"] for one in context.personal.store.sync.team_folders()}
+    if any(
+        str(one) in known_to_teams or (one.name == FOLDER and (one.parent / ".git").exists())
+        for one in (folder, *folder.parents)
+    ):
         raise InvalidInput(
             f"{folder} is for the team's notes, and must not get your whole journal.",
             "Name a private folder outside the project.",
@@ -200,56 +208,35 @@ def _own_folder(context: Context, given: Path | None, known: str | None) -> Path
     return folder
 
 
-def _preview(context: Context, folder: Path) -> Reply:
-    projects: Counter[str | None] = Counter()
-    kinds: Counter[str] = Counter()
-    for project, content_type, count in context.personal.store.sync.counts():
-        projects[project] += count
-        kinds[content_type] += count
-    return {
-        "folder": str(folder),
-        "total": kinds.total(),
-        "contentTypes": dict(kinds.most_common()),
-        "projects": [
-            {"project": name, "label": name and context.projects.label(name), "count": n}
-            for name, n in projects.most_common()
-        ],
-    }
-
-
-def _unconfirmed(folder: Path) -> Reply:
-    refusal = InvalidInput(
-        f"Nothing was written: the first write to {folder} needs your consent.",
-        "Repeat the command with --yes.",
-    )
-    return refusal.reply() | {"needsConsent": True}
-
-
-def _taken(
-    context: Context,
-    created: int,
-    erased: list[int],
-    threads: set[str],
-    wait: bool,
-    progress: Progress,
-) -> Reply:
-    """What follows any arrival: embedding, and wiping what was erased."""
-    store = context.personal.store
-    reply: Reply = {"created": created, "erased": len(erased)}
-    if erased or (wait and store.erasure.unscrubbed()):
-        is_scrubbed = erasure.finish(store, erased, threads, thorough=False)
-        reply |= {"warning": erasure.TRACES_REMAIN} if erased and not is_scrubbed else {}
+def _embed(context: Context, created: int, wait: bool, progress: Progress) -> str | None:
     importer = Importer(context.personal, redact=context.redact, progress=progress)
     importer.report.created = created
-    hint = importer.finish(wait=wait).hint
-    return reply | {"degraded": True, "hint": hint} if hint else reply
+    return importer.finish(wait=wait).hint
 
 
-def _about(context: Context, folder: Path, problems: list[Problem]) -> Reply:
-    open_clashes = clashes.list_clashes(context.personal.store, Filter(), 0)["total"]
-    return {
-        "success": not problems,
-        "folder": str(folder),
-        "clashes": open_clashes,
-        "errors": [{"file": file, "error": message} for file, message in sorted(problems)],
-    }
+def keep_to_branch(context: Context, entry: Entry) -> Entry:
+    """After an edit, keep it to this branch, unless it made the note private or moved it.
+
+    Returns the note itself, not a copy.
+    """
+    projects, last = context.projects, last_synced(entry, FOLDER)
+    if not last or not (repository := projects.repository) or not (project := projects.current):
+        return entry
+    with suppress(InvalidInput):
+        folder = TeamFolder(context, project, repository, repository.root / FOLDER)
+        if not (last.branch or folder.history.branch or is_private(entry.tags)):
+            return entry
+        with folder.writing() as shared:
+            entry = records.require(folder.store, entry.id, deleted_too=True)
+            if not (original := shared.by_id.get(last.id)):
+                return entry
+            if is_private(entry.tags) or entry.project not in project.names:
+                copies = (*shared.last.items(), *shared.other_copies.items())
+                for copy in [one for one, its in copies if its.branch and its.id == last.id]:
+                    end_copy(shared, shared.entry(copy), keep_changes=copy == entry.id)
+            elif entry.id == original and last.id not in shared.copies:
+                is_ahead = shared.is_ahead(entry, shared.last[original])
+                if is_ahead and folder.is_on_default_branch(original):
+                    move_to_branch(shared, entry)
+            return shared.entry(original)
+    return entry

@@ -1,287 +1,412 @@
-"""Keeping a project's shared notes in step with a team's folder.
+"""Reading a team's folder: its files are the truth for the checkout that holds them.
 
-The journal is one and checkouts are many, so a note follows a file only when that file changes in
-the checkout being read, and git is asked whether a file is missing or merely out of date.
+The notes follow the default branch's files. What another branch makes of a file goes to that
+branch's copy of the note. No file, and no missing file, does more than hide a note.
 """
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from uuid import uuid4
 
+from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.folder_history import FolderHistory
+from backstory.checkout.refs import RefWatch
+from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.entries import records
-from backstory.entries.agreed import Agreed
+from backstory.entries.clashes import history_of
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.sharing import is_private, is_written_here
 from backstory.errors import InvalidInput
-from backstory.model import Checkpoint, Entry, Problem, origin_of
-from backstory.projects.lookup import Project
-from backstory.sync import note_files
-from backstory.sync.note_files import ERASED, NOTHING, Note, NoteFiles, erasure_mark
+from backstory.model import Checkpoint, Entry, Fields, origin_of
+from backstory.projects.lookup import Project, Projects
+from backstory.status.outbound import refusals
+from backstory.store.sources import tombstones_of
+from backstory.store.sync import COPY
+from backstory.sync.branch_edits import end_copy, move_to_branch
+from backstory.sync.note_files import (
+    ERASED,
+    LONGEST_FILE,
+    UNSHARED,
+    Heading,
+    NoteFiles,
+    erasure_mark,
+    resolved,
+)
 from backstory.sync.revisions import digest_of
-from backstory.sync.shared_notes import SharedNotes, is_private, uuid_tombstone
+from backstory.sync.shared_notes import Place, SharedNotes
 from backstory.text.times import now
 
-_GONE = "gone"
+T = TypeVar("T")
+
+# Few enough that a hook stores some in its time.
+_BATCH = 200
+GONE = "gone"
 
 
 @dataclass
 class Received:
+    """Entries by what a reading did to them."""
+
     created: set[int] = field(default_factory=set)
     updated: set[int] = field(default_factory=set)
     deleted: set[int] = field(default_factory=set)
-    erased: set[int] = field(default_factory=set)
-
-
-@dataclass
-class Plan:
-    """What the folder lacks."""
-
-    notes: dict[int, Note] = field(default_factory=dict)
-    # Files of notes that were deleted, with their entries, and of those that were erased.
-    deleted: dict[str, int] = field(default_factory=dict)
-    erased: list[str] = field(default_factory=list)
-    marks: set[str] = field(default_factory=set)
-    # Changes that this checkout is not the place for.
-    waiting: list[Problem] = field(default_factory=list)
-
-    def __bool__(self) -> bool:
-        return bool(self.notes or self.deleted or self.erased or self.marks)
+    # Of the deleted, those that a teammate has erased.
+    erased_by_team: set[int] = field(default_factory=set)
 
 
 class TeamFolder:
-    def __init__(self, context: Context, project: Project, root: Path | None, path: Path) -> None:
-        """`root` is that of the checkout which `path` is in, if any."""
+    def __init__(
+        self, context: Context, project: Project, repository: Repository | None, path: Path
+    ) -> None:
+        """`repository` is the checkout which `path` is in, if any."""
         if path.resolve() != path:
             raise InvalidInput(f"{path} is a link, which is not followed.", "Make it a folder.")
-        self._context, self._store, self._project = context, context.personal.store, project
-        self._root, self.path = root, path
-        self._origin = origin_of("shared", f"{project.name}\n{os.fspath(path)}")
-        self._key = path.relative_to(root).as_posix() if root else origin_of("folder", str(path))
-        self.files = NoteFiles(path)
+        self.store, self.project, self.path = context.personal.store, project, path
+        self._repository, root = repository, repository and repository.root
+        here = context.projects.repository
+        if root and (not here or here.root != root) and project != context.projects.current:
+            context = replace(context, projects=Projects(self.store, root))
+        self.context = context
+        self.key = path.relative_to(root).as_posix() if root else origin_of("folder", str(path))
+        self._origin = self._origin_as(project.name)
+        # Changes whenever any checkout changes the project's shared notes.
+        self._revision_origin = origin_of("shared-notes", f"{project.name}\n{self.key}")
+        self._revision = self._stored_revision()
         self.received = Received()
-        self.cleaner = Cleaner(redacting=True)
-        # By each note's erasure mark: what its file last said here, and the entry's tombstone.
-        self._seen: dict[str, Any] = {}
-        self._notes: dict[str, Note] = {}
+        # This checkout's notes, by id.
+        self.notes: dict[str, Heading] = {}
+
+    @cached_property
+    def files(self) -> NoteFiles:
+        return NoteFiles(self.path, Cleaner(self.context.redact))
 
     @cached_property
     def history(self) -> FolderHistory:
-        return FolderHistory(self._root, self.path)
+        return FolderHistory(self._repository.root if self._repository else None, self.path)
 
-    def state(self, name: str) -> dict[str, Any]:
-        return self._store.sources.checkpoint(self._origin, name)
+    @cached_property
+    def shared(self) -> SharedNotes:
+        place = Place(self.project, self.key, self._repository, self.history.branch)
+        origins = map(self._origin_as, (*self.project.names, *self.project.former))
+        seen = [one for at in origins for one in self.state("seen", at).values()]
+        return SharedNotes(self.store, place, [s["tombstone"] for s in seen if "tombstone" in s])
 
-    def remember(self, name: str, state: dict[str, Any]) -> None:
-        self._store.sources.save_checkpoint(self._origin, Checkpoint(name, state))
+    @cached_property
+    def _seen(self) -> dict[str, Any]:
+        """By each note's erasure mark, what its file last said in this checkout."""
+        return self.state("seen")
 
-    def has_changed(self) -> bool:
-        read = self.state("read")
-        return read.get("signature") != self.files.signature() if read else self.path.is_dir()
+    def _origin_as(self, project: str) -> str:
+        return origin_of("shared", f"{project}\n{os.fspath(self.path)}")
 
-    def read(self) -> None:
-        notes = self.files.notes(Cleaner(self._context.redact))
-        outdated = self.history.outdated
-        with self._store.writing():
-            self._seen, shared = self.state("seen"), self._shared()
-            held_back = self._erase(shared)
-            self._notes = {note.id: note for note in notes}
-            current = [n for n in notes if erasure_mark(n.id) not in self.files.marks]
-            changed = {note.id for note in current if self._last_seen(note.id) != note.stamp}
-            taken = [note for note in current if self._take(shared, note, outdated.get(note.file))]
-            self._take_deletions(shared, current)
-            for note in taken:
-                self._take_successor(shared, note, is_changed=note.id in changed)
-            self._save(shared, None if held_back else self.files.signature())
+    def state(self, name: str, origin: str | None = None) -> dict[str, Any]:
+        return self.store.sources.checkpoint(origin or self._origin, name)
 
-    def plan(self) -> Plan:
-        """Call after `read`."""
-        shared, plan = self._shared(), Plan()
-        skipped = {problem.place for problem in self.files.problems}
-        for entry in shared.unwritten():
-            text, _ = shared.texts(entry)
-            # Not yet recorded, but its predecessor's file must be able to name it.
-            shared.agreed[entry.id] = Agreed(entry.uuid, note_files.file_name(entry.uuid, text))
-        for entry_id, agreed in shared.agreed.items():
-            entry, note = shared.entry(entry_id), self._notes.get(agreed.id)
-            file = note.file if note else agreed.file
-            is_new = not agreed.file_text or agreed.is_removed
-            is_asked = is_new or (agreed.is_wanted and not note)
-            if entry.deleted_at:
-                if note and not agreed.is_removed and file not in self.history.outdated:
-                    plan.deleted[file] = entry_id
-            elif (
-                is_private(entry) or file in skipped or erasure_mark(agreed.id) in self.files.marks
-            ):
-                continue
-            elif is_asked or shared.is_ahead(entry, agreed):
-                if file in self.history.outdated:
-                    why = "The default branch has a later version. Merge it, then sync again."
-                    plan.waiting.append(Problem(file, why))
-                elif not (note or is_asked):
-                    why = f"It is on another branch. Sync there, or `edit {entry_id} --share`."
-                    plan.waiting.append(Problem(file, why))
-                else:
-                    plan.notes[entry_id] = self._note_of(shared, entry, agreed._replace(file=file))
-        self._plan_erasures(shared, plan)
-        return plan
+    def remember(self, name: str, state: dict[str, Any], origin: str | None = None) -> None:
+        self.store.sources.save_checkpoint(origin or self._origin, Checkpoint(name, state))
 
-    def write(self) -> Plan:
-        with self._store.writing():
-            plan, shared = self.plan(), self._shared()
-            for mark in sorted(plan.marks):
-                self.files.write(f"{ERASED}/{mark}", "")
-            for file in (*plan.erased, *plan.deleted):
-                self.files.remove(file)
-            for entry_id in plan.deleted.values():
-                shared.agree(entry_id, shared.agreed[entry_id]._replace(is_removed=True))
-                self._see(shared.agreed[entry_id].id, _GONE)
-            for entry_id, note in plan.notes.items():
-                contents = note_files.contents_of(note)
-                if contents != self.files.contents.get(note.file):
-                    self.files.write(note.file, contents)
-                # As the next reading will find it.
-                filed = note_files.parse(Cleaner(self._context.redact), note.file, contents)
-                filed.successor = None if note.successor == NOTHING else note.successor
-                own = digest_of(shared.texts(shared.entry(entry_id)))
-                shared.agree(
-                    entry_id, Agreed(note.id, note.file, filed.digest, own, filed.successor)
-                )
-                self._see(note.id, filed.stamp)
-            self._save(shared, None if plan else self.state("read").get("signature"))
-        return plan
+    def see(self, note_id: str, stamp: str | None) -> None:
+        self._seen.setdefault(erasure_mark(note_id), {})["file"] = stamp
 
-    def _shared(self) -> SharedNotes:
-        return SharedNotes(self._store, self._project, self._key)
+    def last_seen(self, note_id: str) -> str | None:
+        stamp: str | None = self._seen.get(erasure_mark(note_id), {}).get("file")
+        return stamp
 
-    def _see(self, note_id: str, digest: str | None) -> None:
-        self._seen.setdefault(erasure_mark(note_id), {})["file"] = digest
+    def _stored_revision(self) -> str | None:
+        return self.state("revision", self._revision_origin).get("id")
 
-    def _last_seen(self, note_id: str) -> str | None:
-        digest: str | None = self._seen.get(erasure_mark(note_id), {}).get("file")
-        return digest
-
-    def _save(self, shared: SharedNotes, signature: str | None) -> None:
-        # Once a note is erased, only this tells that the folder had it.
-        for entry in self._store.entries.get_many([*shared.agreed]).values():
-            mark = erasure_mark(shared.agreed[entry.id].id)
-            self._seen.setdefault(mark, {})["tombstone"] = uuid_tombstone(entry.uuid)
-        self.remember("seen", self._seen)
-        about = {"folder": str(self.path), "skipped": len(self.files.problems)}
-        self.remember("read", about | {"signature": signature, "at": now()})
-
-    def _erase(self, shared: SharedNotes) -> bool:
-        """True if an erasure is held back: a branch that is merely looked at only hides a note."""
-        is_held_back = False
-        for entry_id, agreed in [*shared.agreed.items()]:
-            if (mark := erasure_mark(agreed.id)) not in self.files.marks:
-                continue
-            if f"{ERASED}/{mark}" in self.history.unmerged:
-                is_held_back = True
-            else:
-                shared.agree(entry_id, None)
-                records.erase(self._store, shared.entry(entry_id))
-                self.received.erased.add(entry_id)
-        return is_held_back
-
-    def _take(self, shared: SharedNotes, note: Note, later: str | None) -> bool:
-        """False if the file is passed over. `later` is what later history has done to it."""
-        entry_id = shared.by_id.get(note.id) or shared.adopt(note)
-        if entry_id is None:
-            if later == "D" or shared.is_erased(note) or not (entry_id := shared.add(note)):
-                return False
-            self.received.created.add(entry_id)
-        elif later in ("M", "D"):
-            return False
-        agreed, entry = shared.agreed[entry_id], shared.entry(entry_id)
-        is_changed = self._last_seen(note.id) != note.stamp
-        self._see(note.id, note.stamp)
-        if is_changed and agreed.is_removed:
-            entry = records.revise(self._store, entry, {"deleted_at": None}, "undelete")
-            agreed = agreed._replace(is_removed=False)
-            self.received.updated.add(entry_id)
-        shared.agree(entry_id, agreed._replace(file=note.file, is_wanted=False))
-        is_news = is_changed and note.digest != agreed.file_text
-        if is_news or shared.is_astray(entry, agreed):
-            shared.take_text(entry, note)
-            if shared.entry(entry_id).version != entry.version:
-                self.received.updated.add(entry_id)
-        return True
-
-    def _take_successor(self, shared: SharedNotes, note: Note, *, is_changed: bool) -> None:
-        entry_id = shared.by_id[note.id]
-        agreed = shared.agreed[entry_id]
-        # A successor's file may come later than the file that names it.
-        has_arrived = note.successor and shared.named(note.successor) in self.received.created
-        if has_arrived or (is_changed and note.successor != agreed.successor):
-            entry = shared.entry(entry_id)
-            shared.take_successor(entry, note.successor)
-            shared.agree(entry_id, agreed._replace(successor=note.successor))
-            if shared.entry(entry_id).superseded_at != entry.superseded_at:
-                self.received.updated.add(entry_id)
-
-    def _take_deletions(self, shared: SharedNotes, notes: list[Note]) -> None:
-        present = {note.id for note in notes}
-        skipped = {problem.place for problem in self.files.problems}
-        missing = {
-            entry_id: agreed
-            for entry_id, agreed in shared.agreed.items()
-            if agreed.id not in present and self._last_seen(agreed.id) != _GONE
-            if agreed.file not in skipped and agreed.file not in self.history.outdated
-        }
-        deleted = self.history.deleted({agreed.file for agreed in missing.values()})
-        for entry_id, agreed in missing.items():
-            was_here = self._last_seen(agreed.id) is not None
-            self._see(agreed.id, None)
-            if agreed.file not in deleted:
-                if not was_here or agreed.file in self.history.committed:
-                    continue
-                if not self.path.is_dir():
-                    # Such as by `git clean`, before the first commit: the notes are written again.
-                    shared.agree(entry_id, None)
-                    continue
-            self._see(agreed.id, _GONE)
-            entry = shared.entry(entry_id)
-            if not agreed.is_removed and not entry.deleted_at:
-                records.revise(self._store, entry, {"deleted_at": now()}, "delete")
-                self.received.deleted.add(entry_id)
-            shared.agree(entry_id, agreed._replace(is_removed=True, is_wanted=False))
-
-    def _note_of(self, shared: SharedNotes, entry: Entry, agreed: Agreed) -> Note:
-        text, rivals = shared.texts(entry, self.cleaner)
-        was = self._notes.get(agreed.id) or Note(agreed.file, {})
-        # The file is signed, and the entry left as it is.
-        author = text.get("author") or was.text.get("author") or self._signature
-        text = note_files.text_of(Cleaner(redacting=False), text | {"author": author})
-        editor = was.edited_by
-        if was.text and shared.is_edited(entry, agreed) and not rivals:
-            editor = None if self._signature == author else self._signature
-        # Another file may claim to supersede it.
-        is_claimed = any(agreed.file in note.supersedes for note in self._notes.values())
-        successor = shared.successor(entry) or (NOTHING if is_claimed else None)
-        uuid = "" if note_files.is_file_name(agreed.id) else agreed.id
-        return Note(agreed.file, text, uuid, successor, was.supersedes, editor, rivals)
-
-    def _plan_erasures(self, shared: SharedNotes, plan: Plan) -> None:
-        marks = {one["tombstone"]: mark for mark, one in self._seen.items() if "tombstone" in one}
-        plan.marks = {marks[buried] for buried in self._store.sources.buried([*marks])}
-        # git would refuse to merge or check out a mark that lay here untracked.
-        later = {name.removeprefix(f"{ERASED}/") for name in self.history.outdated}
-        for note in self._notes.values():
-            mark = erasure_mark(note.id)
-            if mark in later:
-                why = "A later commit erases it. Merge that, or check it out."
-                plan.waiting.append(Problem(note.file, why))
-            elif mark in self.files.marks and not note.uuid:
-                why = "A note of this name was erased. Rename the file if it is a new one."
-                plan.waiting.append(Problem(note.file, why))
-            elif mark in self.files.marks or shared.is_erased(note):
-                plan.erased.append(note.file)
-                plan.marks.add(mark)
-        plan.marks -= self.files.marks | later
+    @contextmanager
+    def writing(self, *, with_seen: bool = False) -> Iterator[SharedNotes]:
+        with self.store.writing():
+            if (revision := self._stored_revision()) != self._revision:
+                self._revision = revision
+                vars(self).pop("shared", None)
+            yield self.shared
+            if with_seen:
+                self.remember("seen", self._seen)
+            if self.shared.has_changed:
+                self.shared.has_changed, self._revision = False, uuid4().hex
+                self.remember("revision", {"id": self._revision}, self._revision_origin)
 
     @cached_property
     def _signature(self) -> str:
-        return self._context.signature()
+        """Differs once a file or a branch has changed. Empty if that cannot be told yet."""
+        refs = RefWatch(self._repository.git_folder).state() if self._repository else "none"
+        files = self.files
+        return refs and digest_of([files.stamps, sorted(files.marks), sorted(files.problems), refs])
+
+    def has_changed(self) -> bool:
+        if not self.path.is_dir() and not self._revision and not self.state("read"):
+            return False
+        read = self.state("read")
+        known = read.get("signature"), read.get("revision")
+        return not self._signature or known != (self._signature, self._revision)
+
+    def read(self, deadline: Deadline | None = None) -> bool:
+        """False if time ran out. With a deadline, a file that looks untouched is not opened."""
+        signature, limit = self._signature, deadline or Deadline()
+        try:
+            self._parse(limit, self.state("files") if deadline else {})
+            self.notes = resolved(self.files.headings.values(), self._ids_by_file())
+            standing = self._on_default_branch()
+            self._follow(standing, limit)
+            with self.writing(with_seen=True):
+                self._hide_missing(standing)
+                self._follow_branch(standing)
+                self._end_copies()
+        except Overdue:
+            return False
+        with self.store.writing():
+            about = {"folder": str(self.path), "skipped": len(self.files.problems), "at": now()}
+            self.remember("read", about | {"signature": signature, "revision": self._revision})
+        return True
+
+    def _parse(self, deadline: Deadline, known: Mapping[str, Any]) -> None:
+        """Newest first. Of many files, new notes are stored as they are met, for the brief."""
+        names = self.files.unknown(known)
+        try:
+            for batch in _batches(names, deadline):
+                headings = self.files.read(batch)
+                if len(names) > _BATCH:
+                    self._store_early(headings)
+        finally:
+            if names or len(known) != len(self.files.headings):
+                with self.store.writing():
+                    self.remember("files", self.files.known())
+
+    def _store_early(self, batch: Sequence[Heading]) -> None:
+        new = [one for one in batch if one.id not in self.shared.by_id]
+        new = [
+            one for one in new if one.file not in self.history.changed and not self._is_marked(one)
+        ]
+        if not new:
+            return
+        unread = dict.fromkeys(self.files.stamps.keys() - self.files.headings.keys(), UNSHARED)
+        notes = resolved(self.files.headings.values(), unread)
+        new = [notes[one.id] for one in new if one.id in notes]
+        with self.writing():
+            self._add(new)
+            for heading in new:
+                self._take_successor(self.shared.by_id.get(heading.id), heading)
+
+    def _ids_by_file(self) -> dict[str, str]:
+        """A successor counts even while its file is missing, unless that was deleted."""
+        return {last.file: last.id for last in self.shared.last.values() if not last.is_removed}
+
+    def _unread(self) -> dict[str, str]:
+        """The notes whose files are there but cannot be read, by file."""
+        skipped = {problem.place for problem in self.files.problems}
+        return {last.file: last.id for last in self.shared.last.values() if last.file in skipped}
+
+    def _is_marked(self, heading: Heading) -> bool:
+        return erasure_mark(heading.id) in self.files.marks
+
+    def _on_default_branch(self) -> dict[str, Heading]:
+        """The notes as they were before this branch changed any, with those that it added."""
+        history = self.history
+        if not history.branch:
+            return {key: one for key, one in self.notes.items() if not self._is_marked(one)}
+        before = self.files.parsed(history.before_branch(LONGEST_FILE))
+        untouched = history.inherited - history.changed
+        kept = [one for one in self.files.headings.values() if one.file in untouched]
+        inherited = resolved([*kept, *before], self._ids_by_file())
+        standing = {
+            key: one
+            for key, one in inherited.items()
+            if f"{ERASED}/{erasure_mark(key)}" not in history.inherited
+        }
+        added = (one for one in self.notes.values() if one.id not in inherited)
+        return standing | {one.id: one for one in added if not self._is_marked(one)}
+
+    def _follow(self, notes: Mapping[str, Heading], deadline: Deadline) -> None:
+        with self.writing():
+            self._release_misfiled()
+        new = [one for one in notes.values() if one.id not in self.shared.by_id]
+        for batch in _batches(new, deadline):
+            with self.writing():
+                self._add(batch)
+        changed = [one for one in notes.values() if self._has_news(one)]
+        for batch in _batches(changed, deadline):
+            with self.writing():
+                for heading in batch:
+                    if entry_id := self.shared.by_id.get(heading.id):
+                        self._take(entry_id, heading)
+        for heading in notes.values():
+            self.see(heading.id, heading.stamp)
+
+    def _release_misfiled(self) -> None:
+        """A teammate's note that went along when projects were parted is read anew, not removed."""
+        for entry in map(self.shared.entry, [*self.shared.moved]):
+            olds = history_of(self.store, entry)
+            is_moved_alone = any(old.fields.get("project") != entry.project for old in olds)
+            if not (is_written_here(entry) or is_moved_alone):
+                self.shared.record(entry.id, None)
+                self.shared.moved.discard(entry.id)
+
+    def _add(self, headings: Sequence[Heading]) -> None:
+        shared, later = self.shared, self.history.later
+        by_uuid = {one.uuid: one for one in headings if one.uuid and one.id not in shared.by_id}
+        for found in self.store.entries.with_uuids([*by_uuid]):
+            entry, note = shared.entry(found.id), self.files.note(by_uuid[found.uuid])
+            is_ours = entry.project in self.project.names and entry.content_type == "note"
+            if is_ours and entry.id not in shared.last and shared.has_held(entry, note):
+                shared.adopt(entry, note)
+        new = [one for one in headings if one.id not in shared.by_id and later.get(one.file) != "D"]
+        uuids = shared.uuids_for(new)
+        new = [one for one in new if uuids.get(one.id)]
+        notes = [self.files.note(one) for one in new]
+        self.received.created.update(shared.add(notes, [str(uuids[one.id]) for one in new]))
+
+    def _has_news(self, heading: Heading) -> bool:
+        entry_id = self.shared.by_id.get(heading.id)
+        if not entry_id:
+            return False
+        last = self.shared.last[entry_id]
+        known = (last.file, last.file_text, last.successor, last.is_removed, last.is_wanted)
+        if known == (heading.file, heading.digest, heading.successor, False, False):
+            return False
+        if entry_id in self.received.created:
+            return True
+        return heading.file not in self.history.later and not self._is_behind(entry_id, heading)
+
+    def _is_behind(self, entry_id: int, heading: Heading) -> bool:
+        """Whether another clone, perhaps on another machine, has seen a later state of the file."""
+        last, seen = self.shared.last[entry_id], self.last_seen(heading.id)
+        if last.clone in (None, self.project.checkout):
+            return False
+        if seen or (heading.successor and not last.successor):
+            return seen == heading.stamp
+        return self.shared.has_held(self.shared.entry(entry_id), self.files.note(heading))
+
+    def is_kept_back(self, entry: Entry) -> bool:
+        """A note that was made private, or moved, no longer follows its file."""
+        return is_private(entry.tags) or entry.id in self.shared.moved
+
+    def _take(self, entry_id: int, heading: Heading) -> None:
+        shared = self.shared
+        before, last = shared.entry(entry_id), shared.last[entry_id]
+        if self.is_kept_back(before):
+            return
+        if last.is_removed and before.deleted_at:
+            records.revise(self.store, before, {"deleted_at": None}, "undelete")
+        elif last.is_removed and heading.id not in self.notes:
+            return  # this branch removed it while it was private, and is to write it again
+        is_renamed = last.is_renamed and heading.file != last.file
+        file = last.file if is_renamed else heading.file
+        shared.change(entry_id, file=file, is_renamed=is_renamed, is_removed=False, is_wanted=False)
+        if heading.digest != last.file_text:
+            shared.take_text(shared.entry(entry_id), self.files.note(heading))
+        self._take_successor(entry_id, heading)
+        after = shared.entry(entry_id)
+        if (after.version, after.superseded_at) != (before.version, before.superseded_at):
+            self.received.updated.add(entry_id)
+
+    def _take_successor(self, entry_id: int | None, heading: Heading) -> None:
+        shared = self.shared
+        is_known = heading.successor == UNSHARED or heading.successor in shared.by_id
+        named = heading.successor if is_known else None
+        if entry_id and named != shared.last[entry_id].successor:
+            shared.take_successor(shared.entry(entry_id), named)
+
+    def _hide_missing(self, standing: Mapping[str, Heading]) -> None:
+        """Only a file that someone deleted counts. One never committed is written again."""
+        shared, history, unread = self.shared, self.history, self._unread()
+        missing = {
+            entry_id: last
+            for note_id, entry_id in shared.by_id.items()
+            if note_id not in standing and not (last := shared.last[entry_id]).is_removed
+            if last.file not in unread and last.file not in history.later
+        }
+        deleted = history.deleted({last.file for last in missing.values()})
+        for entry_id, last in missing.items():
+            seen, is_erased = self.last_seen(last.id), erasure_mark(last.id) in self.files.marks
+            # Without git, only this tells that a file was deleted.
+            is_gone = not self._repository and seen is not None and self.path.is_dir()
+            is_behind = seen == GONE and last.clone not in (None, self.project.checkout)
+            if (is_erased or is_gone or last.file in deleted) and not is_behind:
+                self.see(last.id, GONE)
+                self._hide(entry_id)
+
+    def _hide(self, entry_id: int) -> None:
+        entry, last = self.shared.entry(entry_id), self.shared.last[entry_id]
+        if not (entry.deleted_at or self.is_kept_back(entry)):
+            records.revise(self.store, entry, {"deleted_at": now()}, "delete")
+            self.received.deleted.add(entry_id)
+            if erasure_mark(last.id) in self.files.marks:
+                self.received.erased_by_team.add(entry_id)
+        self.shared.change(entry_id, is_removed=True, is_wanted=False)
+
+    def is_on_default_branch(self, entry_id: int) -> bool:
+        """From another branch: whether this is a note that only a copy may change."""
+        last, history = self.shared.last[entry_id], self.history
+        if not history.branch or last.branch or last.is_removed:
+            return False
+        return last.file in history.inherited or history.later.get(last.file) == "A"
+
+    def _follow_branch(self, standing: Mapping[str, Heading]) -> None:
+        shared, unread = self.shared, {*self._unread().values()}
+        for note_id, entry_id in [*shared.by_id.items()] if self.history.branch else ():
+            here, copy_id = self.notes.get(note_id), shared.copies.get(note_id)
+            here = None if here and self._is_marked(here) else here
+            is_own = here != standing.get(note_id)
+            if (
+                here
+                and self.history.later.get(here.file) == "A"
+                and here.file not in self.history.outdated
+            ):
+                is_own = here.digest != shared.last[entry_id].file_text
+            if note_id in unread or not (
+                copy_id or (is_own and self.is_on_default_branch(entry_id))
+            ):
+                continue
+            if self.is_kept_back(entry := shared.entry(entry_id)):
+                if copy_id:
+                    end_copy(shared, shared.entry(copy_id))
+            elif copy_id or not (here and self.is_erased_copy(entry, here)):
+                copy = shared.entry(copy_id) if copy_id else move_to_branch(shared, entry)
+                self._follow_with_copy(copy, here, is_own=is_own)
+
+    def _follow_with_copy(self, copy: Entry, here: Heading | None, *, is_own: bool) -> None:
+        shared, last = self.shared, self.shared.last[copy.id]
+        if here and (is_own or here.file not in self.history.later):
+            self._take(copy.id, here)
+            self.store.entries.update(copy.id, {"source_digest": here.digest})
+        elif not here and is_own and not last.is_removed:
+            self._hide(copy.id)
+        copy = shared.entry(copy.id)
+        if not is_own and not shared.is_ahead(copy, shared.last[copy.id]):
+            end_copy(shared, copy)
+
+    def is_erased_copy(self, entry: Entry, here: Heading) -> bool:
+        copy = Fields(content="", source_id=COPY + entry.uuid, source_digest=here.digest)
+        return bool(self.store.sources.buried(tombstones_of(copy)[1:]))
+
+    def _end_copies(self) -> None:
+        """Those of branches that are gone or merged. An edit that was never synced lands too."""
+        shared = self.shared
+        ended = self.history.ended({str(last.branch) for last in shared.other_copies.values()})
+        for entry_id, last in [*shared.other_copies.items()]:
+            if last.branch not in ended:
+                continue
+            copy = shared.entry(entry_id)
+            if not shared.is_ahead(copy, last):
+                end_copy(shared, copy)
+                continue
+            work = replace(copy, sharing=None, timestamp=copy.updated_at or copy.timestamp)
+            (refusal,) = refusals(self.context, [work])
+            if not refusal or refusal.landing not in (None, "unmerged"):
+                end_copy(shared, copy, keep_changes=not refusal)
+
+
+def _batches(items: Sequence[T], deadline: Deadline) -> Iterator[Sequence[T]]:
+    """The first is given however late it is, so that every reading gets further."""
+    for start in range(0, len(items), _BATCH):
+        if start:
+            deadline.left()
+        yield items[start : start + _BATCH]

@@ -19,6 +19,7 @@ from backstory.opening import open_store
 from backstory.sources import markdown
 from backstory.sources.detect import from_file, origin_of_path, read_path
 from backstory.sources.markdown import SUFFIXES
+from backstory.status.outbound import refusal_of_write
 from backstory.store import Store
 from backstory.store.files import is_open
 from backstory.team import read_team
@@ -133,6 +134,9 @@ def _import(
         for item in items:
             if is_markdown and isinstance(item, Draft) and _is_chat(item.paths[0]):
                 yield Problem(item.place, f"It is an agent's transcript. {_INGEST_IT}")
+                continue
+            if isinstance(item, Draft) and (refusal := refusal_of_write(context, item)):
+                yield Problem(item.place, refusal)
                 continue
             lacks_project |= isinstance(item, Draft) and not (chosen or item.project or item.uuid)
             yield item

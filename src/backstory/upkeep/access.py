@@ -3,6 +3,7 @@
 import secrets
 from hashlib import sha256
 
+from backstory.entries.sharing import private_entries
 from backstory.errors import InvalidInput, NotFound, PermissionDenied
 from backstory.model import Reply
 from backstory.store import Store
@@ -67,6 +68,12 @@ def open_to_team(store: Store) -> None:
     """Asked once: from then on the journal is the team's, with whatever is put in it."""
     if store.metadata.get(_OPENED):
         return
+    if private := private_entries(store):
+        raise PermissionDenied(
+            f"{store.db.location} holds entries tagged private ({len(private):,}), and everyone "
+            "with a token could read them.",
+            "Give the team a journal of its own with --db, or erase or untag those entries.",
+        )
     if personal := store.access_tokens.personal_entries():
         raise PermissionDenied(
             f"{store.db.location} holds entries marked personal ({personal:,}), and everyone "

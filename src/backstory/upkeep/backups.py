@@ -1,12 +1,13 @@
 """Making, listing, pruning and restoring backups."""
 
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from backstory.entries import erasure
-from backstory.errors import InvalidInput, StorageError
+from backstory.errors import BackstoryError, InvalidInput, StorageError
 from backstory.model import Draft, Problem, Reply
-from backstory.opening import restore_file
+from backstory.opening import open_store, restore_file
 from backstory.sources.json_files import read_jsonl
 from backstory.store import Store
 from backstory.store.backups import (
@@ -18,6 +19,7 @@ from backstory.store.backups import (
     ServerBackups,
     add_exclusions,
 )
+from backstory.sync.restoring import SyncedEntry, keep_restored, synced_entries
 from backstory.text.times import now, stamp
 from backstory.transfer.export import write_export
 
@@ -97,6 +99,7 @@ def restore(store: Store, given: str | Path, other_journal: bool, include_erased
     with store.db.writing():
         previous, lasting = store.tallies.totals()[0], KeptOnRestore.of(store.db)
         _export(store, safety := backups.dated_path("before-restore"))
+        restoring.synced = synced_entries(store)
         with backups.emptied():
             erasure.load_export(store, restoring.backup.path)
             restoring.carry_over(store, lasting)
@@ -109,6 +112,9 @@ def restore_copy(
     backups: FileBackups, given: str | Path, other_journal: bool, include_erased: bool
 ) -> Reply:
     restoring = _Restore(backups, given, other_journal, include_erased)
+    # A journal that is lost or damaged has nothing to undo, and catches up at its next sync.
+    with suppress(BackstoryError), closing(open_store(str(backups.journal), read_only=True)) as old:
+        restoring.synced = synced_entries(old)
 
     def carry_over(staged: Store, lasting: KeptOnRestore) -> None:
         restoring.carry_over(staged, lasting)
@@ -124,6 +130,7 @@ class _Restore:
     ) -> None:
         self._backups, self._include_erased = backups, include_erased
         self._erased = erasure.Remnants()
+        self.synced: dict[str, SyncedEntry] = {}
         self.backup = backups.find(given)
         if self.backup.belongs_to_neighbour and not other_journal:
             raise InvalidInput(
@@ -157,6 +164,7 @@ class _Restore:
             restored.access_tokens.keep_only(lasting.tokens, now())
             add_exclusions(restored.db, lasting.exclusions)
             self._apply_erasures(restored, lasting.tombstones)
+            keep_restored(restored, self.synced)
 
     def _apply_erasures(self, restored: Store, tombstones: list[str]) -> None:
         known = restored.sources.buried(tombstones)

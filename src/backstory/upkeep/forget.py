@@ -10,6 +10,7 @@ from backstory.entries import erasure
 from backstory.entries.erasure import Remnants
 from backstory.entries.exclusions import Exclusions, exclude_project
 from backstory.entries.remembered import erasure_advice
+from backstory.entries.sharing import drop_erased_words
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.ingest.off_the_record import mark_threads
 from backstory.model import Entry, Progress, Reply, origin_of
@@ -159,6 +160,9 @@ class Forgetting:
         with store.writing():
             if self._filter.text:
                 store.erasure.drop_checkpoints_holding(self._filter.holds)
+                named = [one for one, *_, files in store.sync.shared() if self._filter.holds(files)]
+                for entry in store.entries.get_many(named).values():
+                    drop_erased_words(store, entry)
             if self._is_whole_project:
                 checkouts = store.projects.checkouts().items()
                 origins = [origin_of("branches", key) for key, c in checkouts if c.project in names]

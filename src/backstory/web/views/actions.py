@@ -77,7 +77,7 @@ def tag(visit: Visit) -> Notice:
     tags = visit.journal.get(visit.entry_id, source=visit.source)["entry"]["tags"]
     tags = [name for name in tags if name != visit.text("remove")] + tags_in(visit.text("add"))
     reply = visit.journal.update(visit.entry_id, tags=tags, **_as_seen(visit))
-    return _revised(visit, "Tags changed.", reply)
+    return _revised(visit, f"Tags changed.{remarks_on(reply)}", reply)
 
 
 @_action
@@ -202,7 +202,7 @@ def settle(visit: Visit) -> Notice:
     kept, shown = visit.number("keep"), visit.required_number("version")
     reply = visit.journal.settle_clash(visit.entry_id, version=kept, expected_version=shown)
     undo = _undo(visit, "revert", version=reply["entry"]["version"], to=shown)
-    return Notice("Settled. The other text stays among its versions.", undo if kept else None)
+    return Notice("Settled. The other text stays among its versions.", undo)
 
 
 @_action

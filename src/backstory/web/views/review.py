@@ -24,6 +24,7 @@ _BACKGROUND_SECONDS = 2.0
 
 def review(visit: Visit) -> Response:
     journal, older = visit.journal, visit.number("older")
+    scope = "all" if visit.text("clashes") else None
     seconds = _BACKGROUND_SECONDS if visit.text("wait") else _FIRST_LOAD_SECONDS
     try:
         duplicates = Host(journal).overview.duplicates(_PAIRS, older_than=older)
@@ -32,11 +33,11 @@ def review(visit: Visit) -> Response:
     return visit.page(
         "review.html",
         stale=journal.stale(limit=_STALE, time_limit=seconds),
-        clashes=journal.clashes(limit=_PAIRS),
+        clashes=journal.clashes(limit=_PAIRS, project=scope),
         duplicates=duplicates,
         deleted=Host(journal).overview.last_deleted(_DELETED)["entries"],
         older=older,
-        back=f"/review?older={older}" if older else "/review",
+        back=f"/review?older={older}" if older else "/review" + "?clashes=all" * bool(scope),
         compared_text=_compared_text,
     )
 

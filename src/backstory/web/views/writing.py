@@ -22,6 +22,7 @@ from backstory.web.views.visit import Notice, Undo, Visit, number_in, path_of, s
 _INHERITED_FIELDS = ("significance_type", *GITHUB_FIELDS)
 # What the form must send again for a second try to mean the same.
 _HIDDEN = ("version", "supersedes", "seen")
+_CLASHES = 500
 Form = dict[str, str]
 _FIELDS = ("title", "content", "entry_type", "tags", "files", "project")
 
@@ -77,7 +78,11 @@ def create(visit: Visit) -> Response:
 
 def edit_form(visit: Visit) -> Response:
     entry = visit.journal.get(visit.entry_id, source=visit.source)["entry"]
-    return _edit_page(visit, _form_of(visit, entry), entry)
+    clashes = (
+        [] if visit.source else visit.journal.clashes(project="all", limit=_CLASHES)["clashes"]
+    )
+    others = [its for one in clashes if one["entry"]["id"] == entry["id"] for its in one["others"]]
+    return _edit_page(visit, _form_of(visit, entry), entry, others=others)
 
 
 def save(visit: Visit) -> Response:

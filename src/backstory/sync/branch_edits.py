@@ -1,0 +1,85 @@
+"""Making and ending the copy that holds a branch's edits of a shared note."""
+
+import json
+from typing import Any
+
+from backstory.entries import clashes, records
+from backstory.entries.clashes import Edit, history_of
+from backstory.entries.sharing import LastSynced, origin_of_copies, sharing_of
+from backstory.model import Draft, Entry
+from backstory.store.sync import COPY, FORMER_COPY
+from backstory.sync.note_files import FIELDS
+from backstory.sync.shared_notes import SharedNotes, text_in
+from backstory.text.times import now
+
+
+def _copy_of(shared: SharedNotes, entry: Entry) -> Entry:
+    """Make this branch's copy of a note, as the note is now."""
+    project, key, repository, branch = shared.place
+    assert repository and branch  # noqa: PT018
+    last = shared.stamped(shared.last[entry.id]._replace(branch=branch))
+    own: dict[str, Any] = {
+        "uuid": "",
+        "sharing": sharing_of({key: last}),
+        "source_digest": None,
+    }
+    # Whether its changes have landed is judged by where they were made.
+    own["auto_context"] = json.dumps(repository.position())
+    own |= {
+        "origin": origin_of_copies(project.checkout, branch),
+        "source_id": COPY + entry.uuid,
+    }
+    draft = Draft(**records.fields_of(entry) | own, history=history_of(shared.store, entry))
+    draft.collections = tuple(shared.store.collections.of([entry.id]).get(entry.id, ()))
+    (copy,) = records.insert(shared.store, [draft])
+    if successor := shared.store.entries.get(entry.superseded_by or 0):
+        records.set_successor(shared.store, copy, successor, entry.superseded_at, None)
+    shared.note_inserted(copy.id, last)
+    return shared.entry(copy.id)
+
+
+def move_to_branch(shared: SharedNotes, entry: Entry) -> Entry:
+    """Give a note's unsent changes to this branch's copy, and put the note back as it was."""
+    store, last = shared.store, shared.last[entry.id]
+    copy = _copy_of(shared, entry)
+    # Erasing the version that was in step leaves nothing to go back to.
+    if shared.is_edited(entry, last) and (base := shared.base_of(entry, last)):
+        entry = shared.show(entry, text_in(base), [])
+        shared.record(entry.id, shared.in_step(entry, last))
+    if entry.deleted_at:
+        entry = records.revise(store, entry, {"deleted_at": None}, "undelete")
+    if shared.successor(entry) != shared.filed_successor(last):
+        shared.take_successor(entry, shared.filed_successor(last))
+    return copy
+
+
+def end_copy(shared: SharedNotes, copy: Entry, *, keep_changes: bool = False) -> None:
+    """It is hidden, not erased. With `keep_changes`, the note gets what was never synced."""
+    store = shared.store
+    last = shared.last.pop(copy.id, None) or shared.other_copies.pop(copy.id)
+    if shared.copies.get(last.id) == copy.id:
+        del shared.copies[last.id]
+    if keep_changes and last.id in shared.by_id:
+        _apply(shared, copy, last, shared.entry(shared.by_id[last.id]))
+    records.reinstate(store, copy)
+    source_id = FORMER_COPY + str(copy.source_id).removeprefix(COPY)
+    ended = {"sharing": None, "origin": copy.uuid, "source_id": source_id}
+    store.entries.update(copy.id, ended | {"deleted_at": copy.deleted_at or now()})
+    shared.has_changed = True
+
+
+def _apply(shared: SharedNotes, copy: Entry, last: LastSynced, entry: Entry) -> None:
+    store = shared.store
+    names = (*FIELDS, "project")
+    states = (shared.base_of(copy, last), records.fields_of(copy), records.fields_of(entry))
+    base, edited, current = ({name: (one or {}).get(name) for name in names} for one in states)
+    edited, current = clashes.merged(base, [edited, current])
+    rivals = [Edit(current)] if current != edited else []
+    entry = clashes.show(store, entry, Edit(edited, "edit"), rivals)
+    if copy.superseded_at and (successor := store.entries.get(copy.superseded_by or 0)):
+        if not records.closes_circle(store, entry, successor):
+            records.supersede(store, entry, successor, copy.superseded_at)
+    elif last.successor and not copy.superseded_at:
+        records.reinstate(store, entry)
+    if copy.deleted_at and not entry.deleted_at:
+        records.revise(store, shared.entry(entry.id), {"deleted_at": now()}, "delete")
