@@ -106,6 +106,14 @@ def test_a_path_given_in_a_subfolder_is_recorded_from_the_root(path, shop, given
         assert ids(journal.search("routes", mode="fts", file=given)) == [entry["id"]]
 
 
+def test_an_edit_in_a_subfolder_keeps_the_paths_that_were_there(notes, path, shop):
+    number = decide(notes, "Builds use make", "Makefile")
+    shop.write({"packages/api/Makefile": "all:\n", "packages/api/app.py": ""})
+    with Journal(path, folder=shop.root / "packages/api") as journal:
+        edited = journal.update(number, files=["Makefile", "app.py"])["entry"]
+    assert edited["files"] == ["Makefile", "packages/api/app.py"]
+
+
 def test_why_explains_a_line_that_is_all_private(notes, shop):
     commit = shop.write({"pom.xml": "<private>true</private>\n"}).commit("<private>Hide</private>")
     (entry,) = notes.why("pom.xml:1")["entries"]

@@ -42,6 +42,11 @@ def update_entry(
         # Signing checks is_personal; the entry keeps its first author.
         signed(context, fields)
         fields = {name: value for name, value in fields.items() if name != "author"}
+    if fields.get("files"):
+        # A path that the entry already has starts at the root, wherever the edit is made from.
+        kept = records.require(embedded_store.store, entry_id).files
+        paths = [one if one in kept else recorded_path(context, one) for one in fields["files"]]
+        fields = {**fields, "files": paths}
     changes, by = _changes(context, cleaner, fields), context.writer(source)
     require_shareable(context, changes.get("tags", ()), source)
     with embedded_store.store.writing():
@@ -155,8 +160,6 @@ def _changes(context: Context, cleaner: Cleaner, fields: Mapping[str, Any]) -> d
         project = context.projects.chosen(given.pop("project"))
         given |= {"project": project.name} if project else {}
         cleared |= set() if project else {"project"}
-    if "files" in given:
-        given["files"] = [recorded_path(context, path) for path in given["files"]]
     return cleaner.fields(given) | {name: getattr(blank, name) for name in cleared}
 
 

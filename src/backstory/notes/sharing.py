@@ -22,7 +22,7 @@ from backstory.entries.sharing import (
 )
 from backstory.errors import BackstoryError, NotFound
 from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter
-from backstory.status.outbound import Refusal, refusals, without_lost_file
+from backstory.status.outbound import ShareRefusal, refusals, without_lost_file
 from backstory.store import Store
 from backstory.store.sources import tombstones_of
 from backstory.team import WRITE_SECONDS, Team, read_team
@@ -41,7 +41,7 @@ class Shared(NamedTuple):
     cleaner: Cleaner
     team_copy: Entry | None = None
     error: BackstoryError | None = None
-    refusal: Refusal | None = None
+    refusal: ShareRefusal | None = None
 
 
 class Withdrawal(NamedTuple):

@@ -18,7 +18,7 @@ from backstory.status.status import landing_of
 _LANDING_SECONDS = 600.0
 
 
-class Refusal(NamedTuple):
+class ShareRefusal(NamedTuple):
     reason: str
     # Whether the person chose this, by a tag or a move. The rest is inferred, and can be wrong.
     is_chosen: bool = False
@@ -26,16 +26,16 @@ class Refusal(NamedTuple):
     landing: str | None = None
 
 
-PRIVATE = Refusal("It is tagged private.", is_chosen=True)
-MOVED = Refusal("It belongs to another project.", is_chosen=True)
-IN_DOUBT = Refusal(
+PRIVATE = ShareRefusal("It is tagged private.", is_chosen=True)
+MOVED = ShareRefusal("It belongs to another project.", is_chosen=True)
+IN_DOUBT = ShareRefusal(
     "Its project looks like several that were joined. `backstory projects split` parts them."
 )
 
 
 def refusals(
     context: Context, entries: Sequence[Fields], project: Project | None = None
-) -> list[Refusal | None]:
+) -> list[ShareRefusal | None]:
     """For each entry, why it may not reach the team, or None. `project` is that of a folder."""
     store = context.personal.store
     # A write straight into a team's journal has no checkout to be judged by.
@@ -44,7 +44,7 @@ def refusals(
     statuses = landing_of(replace(context, marking_seconds=_LANDING_SECONDS), stored)
     landings = {entry.id: status.landing for entry, status in zip(stored, statuses, strict=True)}
 
-    def refusal(entry: Fields) -> Refusal | None:
+    def refusal(entry: Fields) -> ShareRefusal | None:
         if is_private(entry.tags):
             return PRIVATE
         if project and entry.project not in project.names:
@@ -53,7 +53,7 @@ def refusals(
             return IN_DOUBT
         if isinstance(entry, Entry) and (landing := landings[entry.id]):
             branch = f", on {landing.branch}" if landing.branch else ""
-            return Refusal(f"Its work is {landing.state}{branch}.", landing=landing.state)
+            return ShareRefusal(f"Its work is {landing.state}{branch}.", landing=landing.state)
         return None
 
     return [*map(refusal, entries)]

@@ -9,7 +9,7 @@ from backstory import limits
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.sharing import LastSynced, drop_erased_words, original_of
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Problem
-from backstory.status.outbound import Refusal, refusals, without_lost_file
+from backstory.status.outbound import ShareRefusal, refusals, without_lost_file
 from backstory.sync import note_files
 from backstory.sync.branch_edits import move_to_branch
 from backstory.sync.note_files import ERASED, NOTHING, UNSHARED, Heading, Note, erasure_mark
@@ -38,7 +38,7 @@ class Plan:
     erased: list[str] = field(default_factory=list)
     # What is not written, and why.
     waiting: list[Problem] = field(default_factory=list)
-    withheld: dict[int, Refusal] = field(default_factory=dict)
+    withheld: dict[int, ShareRefusal] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.notes or self.removed or self.erasures)
@@ -94,7 +94,7 @@ class TeamWriter:
             if entry.content_type == "note" and not (entry.deleted_at or entry.superseded_at)
         ]
 
-    def _refusals(self, entries: list[Entry]) -> dict[int, Refusal]:
+    def _refusals(self, entries: list[Entry]) -> dict[int, ShareRefusal]:
         """Until its file is committed here, a note has landed only if its own work has."""
         folder, committed = self._folder, self._history.files_in("HEAD")
 
@@ -110,7 +110,7 @@ class TeamWriter:
         found = refusals(folder.context, [*map(judged, entries)], folder.project)
         return {entry.id: why for entry, why in zip(entries, found, strict=True) if why}
 
-    def _take_out(self, plan: Plan, entry: Entry, refusal: Refusal) -> None:
+    def _take_out(self, plan: Plan, entry: Entry, refusal: ShareRefusal) -> None:
         """On a guess, only a file that this journal wrote and that nobody has committed."""
         shared = self._folder.shared
         last = shared.last[entry.id]
@@ -122,7 +122,7 @@ class TeamWriter:
         elif not refusal.is_chosen and shared.is_ahead(entry, last):
             plan.withheld[entry.id] = refusal
 
-    def _plan_note(self, plan: Plan, entry: Entry, refused: dict[int, Refusal]) -> None:
+    def _plan_note(self, plan: Plan, entry: Entry, refused: dict[int, ShareRefusal]) -> None:
         folder, shared = self._folder, self._folder.shared
         last = shared.last[entry.id]
         here = folder.notes.get(last.id)
@@ -159,7 +159,7 @@ class TeamWriter:
         is_elsewhere = last.file in history.committed or history.is_in_a_worktree(last.file)
         return bool(is_ours) and not is_elsewhere
 
-    def _successor(self, entry: Entry, refused: dict[int, Refusal]) -> str | None:
+    def _successor(self, entry: Entry, refused: dict[int, ShareRefusal]) -> str | None:
         """Work that has not landed here retires nothing for the team."""
         shared, refusal = self._folder.shared, refused.get(entry.superseded_by or 0)
         if refusal and refusal.landing:
