@@ -16,6 +16,8 @@ from backstory.agents.transcripts.records import open_records
 
 # What makes several entries of one turn: a reason given with it, and the pieces of a long text.
 _ENTRY_SUFFIX = re.compile(r"(?:#answer)?(?:\+\d+)?\Z")
+# How many records' ids go into a checkpoint, and how many are held in memory.
+_SAVED_IDS, _HELD_IDS = 3, 100_000
 
 
 class Rewind(NamedTuple):
@@ -31,6 +33,34 @@ class Rewind(NamedTuple):
     def withdraws(self, source_id: str) -> bool | None:
         """None if the transcript does not say."""
         return self.turns.get(_key_in(source_id), self.is_complete or None)
+
+
+class RewindWatch:
+    """Notices a jump while a transcript is read. Where it leads takes `rewinds_in` to tell."""
+
+    def __init__(self, session: ReaderState) -> None:
+        self.is_suspected = False
+        self._session = session
+        self._in_step = set(session.latest)
+        # Hashes of every id in the file so far, unless reading began part way or they are too many.
+        self._earlier: set[int] | None = None if session.latest else set()
+
+    def link(self, record: Linked) -> None:
+        parent, session, earlier = record.parent, self._session, self._earlier
+        if parent == "":
+            self.is_suspected |= record.starts_step and bool(session.latest)
+        elif parent is not None and parent not in self._in_step:
+            # A link with no record of its own may lead into an earlier file.
+            self.is_suspected |= earlier is None or hash(parent) in earlier or not record.id
+        if record.starts_step:
+            self._in_step.clear()
+            session.latest = ()
+        if parent is not None:
+            self._in_step.add(record.id)
+            session.latest = (record.id, *session.latest)[:_SAVED_IDS]
+            if earlier is not None:
+                earlier.add(hash(record.id))
+                self._earlier = earlier if len(earlier) < _HELD_IDS else None
 
 
 @dataclass(slots=True, eq=False)

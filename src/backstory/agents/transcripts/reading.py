@@ -128,7 +128,7 @@ class TranscriptPass:
         state = dict(state)
         # Turns that were stored from past the checkpoint may be gone too.
         has_changed = state.pop("is_open", False) or (is_anew and "session" in earlier)
-        turns.may_be_rewound = state.get("may_be_rewound", False) or (
+        turns.rewinds.is_suspected = state.get("may_be_rewound", False) or (
             has_changed and reader.deletes_undone_turns
         )
         self.files[reader.agent] += 1
@@ -189,7 +189,7 @@ class TranscriptPass:
         self.dropped += turns.dropped
         turns.dropped.clear()
         state["fingerprint"] = records.fingerprint(state["offset"])
-        if turns.may_be_rewound:
+        if turns.rewinds.is_suspected:
             state["may_be_rewound"] = True
 
 

@@ -26,6 +26,7 @@ from backstory.agents.events import (
     files_named,
     without,
 )
+from backstory.agents.transcripts.branches import RewindWatch
 from backstory.agents.transcripts.echo import (
     MEMORY_TAG,
     is_own_call,
@@ -49,7 +50,6 @@ _REFUSED = "The user refused this call."
 _FILES_PER_REPLY = 20
 _REMEMBERED_CALLS = 50
 _UNKNOWN_KINDS = 50
-_REMEMBERED_RECORDS = 3
 # Colours would glue themselves to words, and hide a secret from its pattern.
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
@@ -102,10 +102,7 @@ class TurnBuffer:
         # Call ids, and the key of each one's turn.
         self._unanswered: dict[str, str] = {}
         self._last_reason = ""
-        # The ids of the records since the last prompt.
-        self._in_step = set(reader.session.latest)
-        self._is_at_start = not reader.session.latest
-        self.may_be_rewound = False
+        self.rewinds = RewindWatch(reader.session)
 
     @property
     def is_settled(self) -> bool:
@@ -123,7 +120,7 @@ class TurnBuffer:
         for event in self.reader.events(record):
             match event:
                 case Linked():
-                    self._linked(event)
+                    self.rewinds.link(event)
                 case Said():
                     self._said(event)
                 case Called():
@@ -131,7 +128,7 @@ class TurnBuffer:
                 case Returned():
                     self._returned(event)
                 case Undone():
-                    self.may_be_rewound = True
+                    self.rewinds.is_suspected = True
                 case Dropped():
                     self._drop(event)
                 case Unknown(kind):
@@ -158,21 +155,6 @@ class TurnBuffer:
                     turn.text = turn.text.replace(text, "[REDACTED:private]")
                     turn.output = turn.output.replace(text, "[REDACTED:private]")
             yield from self._drafts(key, turn)
-
-    def _linked(self, record: Linked) -> None:
-        """Only notices a jump. Where it leads takes the whole transcript to tell."""
-        parent, session = record.parent, self._session
-        if parent == "":
-            self.may_be_rewound |= record.starts_step and not self._is_at_start
-        elif parent is not None and parent not in self._in_step:
-            self.may_be_rewound = True
-        self._is_at_start = False
-        if record.starts_step:
-            self._in_step.clear()
-            session.latest = ()
-        if parent is not None:
-            self._in_step.add(record.id)
-            session.latest = (record.id, *session.latest)[:_REMEMBERED_RECORDS]
 
     def _said(self, said: Said) -> None:
         own = typed_part(said.text) if said.role == "user" else spoken_part(said.text)
