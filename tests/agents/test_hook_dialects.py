@@ -63,18 +63,26 @@ def test_objects_may_come_as_text_and_missing_fields_as_empty_text():
     assert (given.files, given.subagent, given.transcript) == (("a.py",), None, None)
 
 
+def test_nothing_is_said_where_the_model_would_not_hear_it():
+    given = hook_input("", {"hook_event_name": "Stop"})
+    assert (is_heard(given), hook_reply(given, "A memory")) == (False, "{}")
+
+
 @pytest.mark.parametrize(
-    "payload",
+    ("payload", "field"),
     [
-        {"hook_event_name": "Stop"},
-        {"hook_event_name": "beforeSubmitPrompt", "cursor_version": "3"},
-        DATED
-        | {"hook_event_name": "UserPromptSubmit", "transcript_path": "/GitHub.copilot-chat/a"},
+        ({"hook_event_name": "beforeSubmitPrompt", "cursor_version": "3"}, "additional_context"),
+        (
+            DATED
+            | {"hook_event_name": "UserPromptSubmit", "transcript_path": "/GitHub.copilot-chat/a"},
+            "additionalContext",
+        ),
     ],
 )
-def test_nothing_is_said_where_the_model_would_not_hear_it(payload):
+def test_a_prompt_is_answered_in_cursor_and_vs_code(payload, field):
     given = hook_input("", payload)
-    assert (is_heard(given), hook_reply(given, "A memory")) == (False, "{}")
+    assert is_heard(given)
+    assert json.loads(hook_reply(given, "A memory"))[field] == "A memory"
 
 
 def test_a_payload_that_names_no_event_is_answered_in_plain_text():

@@ -31,6 +31,7 @@ reverted    reverted reverted -     -        -     reverted reverted reverted re
 private     yes      yes      yes   yes      yes   yes      yes      yes      yes      -        -      yes      yes      -
 talk        yes      -        yes   -        yes   yes      yes      -        -        -        -      yes      yes      -
 lost_talk   abandon  -        abandon -      abandon abandon abandon -        -        -        -      abandon  abandon  -
+withdrawn   taken    -        -     -        -     -        -        -        -        -        -      taken    taken    -
 excluded    -        -        -     -        -     -        -        -        -        -        -      -        -        -
 old_commit  gone     -        -     -        -     gone     -        -        yes      -        -      yes      gone     -
 """  # noqa: E501
@@ -38,6 +39,7 @@ old_commit  gone     -        -     -        -     gone     -        -        ye
 # How each mark reads in a reply, a hook's text or a page.
 MARKS = {
     "replaced": 'superseded on|"replaced"',
+    "taken": "withdrawn",
     "unmerged": "unmerged",
     "abandon": "abandoned",
     "reverted": "reverted",
@@ -185,6 +187,14 @@ def lost_talk(world, subject):
     world.shop.git("branch", "-qD", "@{-1}")
 
 
+def withdrawn(world, subject):
+    """The turns were stored, and then the person went back to before them."""
+    talk = Claude(subject.word, world.shop.root).user(subject.question, parentUuid=None)
+    talk.assistant(subject.text, parentUuid=talk.records[0]["uuid"])
+    world.journal.ingest_transcripts(file := talk.save(world.folder / f"{subject.word}.jsonl"))
+    world.journal.ingest_transcripts(talk.user("Never mind", parentUuid=None).save(file))
+
+
 def excluded(world, subject):
     (folder := world.shop.root / "clients").mkdir()
     world.run("ingest", "exclude", folder)
@@ -215,6 +225,7 @@ STATES = {
         (private, "salary", "encrypt the salary column", "auditors asked"),
         (talk, "font", "serve each font ourselves", "visitors were tracked"),
         (lost_talk, "sitemap", "rebuild the sitemap hourly", "crawlers missed products"),
+        (withdrawn, "coupon", "expire each coupon after a week", "resellers hoard them"),
         (excluded, "contract", "archive each contract for ten years", "lawyers insist"),
     ]
 }

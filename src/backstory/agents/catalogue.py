@@ -1,7 +1,9 @@
 """Every agent, and the way from any agent's hook payload to its answer."""
 
 import json
+import os
 import re
+from pathlib import Path
 
 from backstory.agents.agent import Agent
 from backstory.agents.aider import AIDER
@@ -11,7 +13,7 @@ from backstory.agents.copilot import COPILOT, VSCODE
 from backstory.agents.cursor import CURSOR
 from backstory.agents.events import Record, string
 from backstory.agents.gemini import GEMINI
-from backstory.agents.hook_events import HookDialect, HookInput
+from backstory.agents.hook_events import HookDialect, HookInput, Moment
 from backstory.agents.opencode import OPENCODE
 from backstory.agents.qwen import QWEN
 from backstory.agents.specstory import SPECSTORY
@@ -67,7 +69,30 @@ def hook_input(event: str, payload: Record) -> HookInput:
     agent = string(payload.get("agent"))
     agent = agent if agent in _DIALECTS else next(senders, "")
     given = HookInput(moment, named or event, agent)
-    return _DIALECTS.get(agent, HookDialect()).read(given, payload)
+    dialect = _DIALECTS.get(agent, HookDialect())
+    return _in_files_project(dialect.read(given, payload), dialect.standard(payload))
+
+
+def _in_files_project(given: HookInput, payload: Record) -> HookInput:
+    """A workspace may hold several repositories, or have several roots. The file's own answers."""
+    if given.moment is not Moment.TOOL_SUCCEEDED or not (given.files and given.folder):
+        return given
+    listed = payload.get("workspace_roots")
+    others = [Path(root) for root in listed if string(root)] if isinstance(listed, list) else []
+    files = [Path(os.path.normpath(given.folder / name)) for name in given.files]
+    roots = [root for root in (given.folder, *others) if files[0].is_relative_to(root)]
+    if not roots:
+        return given
+    root = max(roots, key=lambda one: len(one.parts))
+    inner = [up for up in files[0].parents if up.is_relative_to(root) and up != root]
+    # In a repository, a `.git` that is a file belongs to a submodule, which is part of it.
+    is_top = os.path.isdir if os.path.lexists(root / ".git") else os.path.lexists
+    folder = next((up for up in inner if is_top(up / ".git")), root)
+    return (
+        given
+        if folder == given.folder
+        else given._replace(folder=folder, files=tuple(map(str, files)))
+    )
 
 
 def is_heard(given: HookInput) -> bool:

@@ -152,8 +152,6 @@ class CopilotHooks(HookDialect):
 
 
 class VSCodeHooks(CopilotHooks):
-    heard_at = HookDialect.heard_at - {Moment.PROMPT}
-
     def recognises(self, payload: Record) -> bool:
         transcript = string(payload.get("transcript_path"))
         return super().recognises(payload) and "copilot-chat" in transcript.lower()

@@ -49,7 +49,7 @@ def _hooks(launch: Launch) -> dict[str, Record]:
     return {
         event: {"command": launch.hook_command(event), "timeout": launch.hook_seconds}
         | ({"matcher": matchers[event]} if event in matchers else {})
-        for event in ("sessionStart", *matchers, "preCompact", "stop")
+        for event in ("sessionStart", "beforeSubmitPrompt", *matchers, "preCompact", "stop")
     }
 
 
@@ -63,7 +63,7 @@ class CursorHooks(HookDialect):
         "stop": Moment.STOP,
         "sessionEnd": Moment.END,
     }
-    heard_at = frozenset({Moment.START, Moment.TOOL_SUCCEEDED, Moment.TOOL_FAILED})
+    heard_at = frozenset({Moment.START, Moment.PROMPT, Moment.TOOL_SUCCEEDED, Moment.TOOL_FAILED})
 
     def recognises(self, payload: Record) -> bool:
         return "cursor_version" in payload or "workspace_roots" in payload

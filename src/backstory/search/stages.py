@@ -251,6 +251,16 @@ def landed_first(hits: list[Hit], search: Searching) -> list[Hit]:
     return [hits[row] for row in sorted(range(len(hits)), key=places.__getitem__)]
 
 
+def withdrawn_last(hits: list[Hit], search: Searching) -> list[Hit]:
+    """A turn that was taken back can be found, but is never the answer."""
+    withdrawn = [hit for hit in hits if hit.status and hit.status.is_withdrawn]
+    for hit in withdrawn:
+        hit.confidence = hit.confidence and min(hit.confidence, ranking.WEAK_BELOW)
+    if not search.is_by_relevance:
+        return hits
+    return sorted(hits, key=lambda hit: any(hit is one for one in withdrawn))
+
+
 def successors_first(hits: list[Hit], search: Searching) -> list[Hit]:
     """A name that only superseded entries hold leads to what replaced them."""
     request, where = search.request, search.corpus.where
@@ -315,6 +325,7 @@ STAGES: tuple[Stage, ...] = (
     in_order_asked,
     with_entries,
     landed_first,
+    withdrawn_last,
     successors_first,
     with_context,
 )
