@@ -82,7 +82,7 @@ def find_occurrences(corpus: Corpus, text: str) -> ErrorMatches:
         share, start, is_other = _best_place(candidate, main)
         if is_other:
             found.different.add(candidate)
-        elif share >= least:
+        elif share >= least and not noted(candidate, "withdrawn"):
             rest = sum(line.weight * _best_place(candidate, line)[0] for line in telling[1:])
             if (overall := (main.weight * share + rest) / total) >= least / 2:
                 found.same.append(ErrorMatch(candidate, (share + overall) / 2, start))
