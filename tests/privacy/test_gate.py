@@ -130,6 +130,14 @@ def test_a_fork_in_another_folder_does_not_bring_excluded_turns(
     assert here.ingest_transcripts(talks, wait=False)["created"] == 1
 
 
+def test_a_reply_stays_out_though_its_excluded_read_came_in_an_earlier_pass(here, shop, talks):
+    here.exclude_project("./hr")
+    talk = Claude(folder=shop.root).user("Look").tool("Read", {"file_path": "hr/pay.md"}, SECRET)
+    here.ingest_transcripts(talk.save(talks / "a.jsonl"), wait=False)
+    talk.assistant(SECRET).save(talks / "a.jsonl")
+    assert "quokka" not in read_all(here, talks)
+
+
 def test_a_rule_by_name_covers_that_repositorys_files(here, shop, talks):
     payroll = Checkout(shop.root.parent / "payroll")
     here.exclude_project("acme/payroll")

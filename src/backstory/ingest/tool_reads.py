@@ -36,6 +36,7 @@ class ToolReads:
         A turn that follows an excluded read gets its path too, if it may be repeating the text.
         """
         excluded: list[tuple[str, Draft]] = []
+        seen: set[str] = set()
         for turn in exchange:
             quoted = [path for path, read in excluded if _may_quote(turn, read)]
             if turn.role == "tool":
@@ -43,6 +44,10 @@ class ToolReads:
                 if path := next(filter(self._exclusions.of_path, paths), None):
                     excluded.append((path, turn))
                 quoted += paths
+                seen |= paths
+            elif turn.files:
+                # A reply lists its exchange's files. Those read in an earlier pass may be quoted.
+                quoted += self._read_by(turn) - seen
             turn.paths += tuple(quoted)
 
     def _read_by(self, turn: Draft) -> set[str]:
