@@ -307,6 +307,17 @@ def test_another_machines_history_passes_the_gate(way, rule, here, shop, talks, 
     assert "raise the quokka" in take()
 
 
+def test_a_teams_new_notes_wait_while_the_project_is_excluded(here, shop, tmp_path, keep_out):
+    with Journal(tmp_path / "teammate.db", folder=shop.root) as teammate:
+        add(teammate, "We keep a quokka.", entry_type="project_decision")
+        teammate.sync(confirm=True, wait=False)
+    lift = keep_out(shop.root)
+    assert "kept out" in here.sync(confirm=True, wait=False)["errors"][0]["error"]
+    assert held(here) == "[]"
+    lift()
+    assert here.ingest_git(wait=False)["sharedNotes"]["created"] == 1
+
+
 def test_an_import_goes_by_where_each_file_lies(here, shop, location, keep_out):
     keep_out(shop.root / "hr")
     result = run_cli("--db", location, "import", shop.root, "--no-wait")

@@ -38,7 +38,7 @@ def _import_report(reply: Reply) -> None:
     rendering.import_report(reply)
     if reply.get("dry_run"):
         say("That was a dry run: nothing was changed.")
-    elif not any(reply[count] for count in ("created", "updated", "skipped", "failed")):
+    elif not any(map(reply.get, ("created", "updated", "skipped", "excluded", "failed"))):
         warn("It holds no entries.")
 
 

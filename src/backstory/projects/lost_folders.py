@@ -120,8 +120,10 @@ class LostFolders:
             # A clone that the journal never saw may since have left a starter kit's name.
             if all(named not in one.former for one in self._store.projects.checkouts().values()):
                 return FormerCheckout(self._projects.called(named), folder)
+        if not (near := self._near(folder)):
+            return None
         signs = _Signs(folder, turns)
-        fitting = [self._in(one, folder) for one in self._near(folder) if signs.point_to(one)]
+        fitting = [self._in(one, folder) for one in near if signs.point_to(one)]
         found = {one.project.name: one for one in fitting if one}
         return found.popitem()[1] if len(found) == 1 else None
 

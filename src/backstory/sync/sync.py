@@ -103,7 +103,9 @@ def read_team_notes(
 
 
 def _result_of(folder: TeamFolder) -> SyncResult:
-    got, problems = folder.received, folder.files.problems
+    got, problems = folder.received, [*folder.files.problems]
+    if folder.excluded_by:
+        problems.append(Problem(FOLDER, f"New notes are kept out by {folder.excluded_by}."))
     return SyncResult(folder.path, received=got, problems=problems, created=len(got.created))
 
 

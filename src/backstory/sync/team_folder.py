@@ -21,6 +21,7 @@ from backstory.context import Context
 from backstory.entries import records
 from backstory.entries.clashes import history_of
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.exclusions import Exclusions
 from backstory.entries.sharing import is_private, is_written_here
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Entry, Fields, origin_of
@@ -79,6 +80,8 @@ class TeamFolder:
         self._revision_origin = origin_of("shared-notes", f"{project.name}\n{self.key}")
         self._revision = self._stored_revision()
         self.received = Received()
+        # Set if an exclusion kept new notes out.
+        self.excluded_by: str | None = None
         # This checkout's notes, by id.
         self.notes: dict[str, Heading] = {}
 
@@ -164,6 +167,7 @@ class TeamFolder:
             return False
         with self.store.writing():
             about = {"folder": str(self.path), "skipped": len(self.files.problems), "at": now()}
+            signature = "" if self.excluded_by else signature
             self.remember("read", about | {"signature": signature, "revision": self._revision})
         return True
 
@@ -260,6 +264,9 @@ class TeamFolder:
         new = [one for one in headings if one.id not in shared.by_id and later.get(one.file) != "D"]
         uuids = shared.uuids_for(new)
         new = [one for one in new if uuids.get(one.id)]
+        if new and (reason := Exclusions(self.store).of_folder(self.path, self.project)):
+            self.excluded_by = reason
+            return
         notes = [self.files.note(one) for one in new]
         self.received.created.update(shared.add(notes, [str(uuids[one.id]) for one in new]))
 
