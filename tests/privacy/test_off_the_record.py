@@ -231,6 +231,24 @@ def test_lifting_brings_back_no_forgotten_turn_and_can_be_asked_again(journal, t
         journal.forget(containing="quokka", confirm=True)
 
 
+def test_another_machine_follows_a_conversation_off_the_record_and_back(journal, tmp_path):
+    talk, file = Claude("secret"), tmp_path / "talk.jsonl"
+    talk.tool("Bash", {"command": "log show"}, "user <private> fed the quokka")
+
+    def held_after_sync():
+        journal.ingest_transcripts(talk.save(file), wait=False)
+        for one in (journal, other) * 2:
+            one.sync(tmp_path / "folder", everything=True, confirm=True, wait=False)
+        return {"quokka" in exported(one) for one in (journal, other)}
+
+    with Journal(tmp_path / "other.db") as other:
+        assert held_after_sync() == {True}
+        talk.user("This is off the record.")
+        assert held_after_sync() == {False}
+        journal.put_on_the_record("secret", file)
+        assert held_after_sync() == {True}
+
+
 def test_a_restored_conversation_stays_without_what_was_said_off_the_record(journal, tmp_path):
     talk, file = Claude("secret").user("The quokka"), tmp_path / "talk.jsonl"
     journal.ingest_transcripts(talk.save(file), wait=False)

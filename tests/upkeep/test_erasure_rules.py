@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.journals import add, contents_of, everything, exported, forget, texts
+from support.project import ROOT
 from support.projects import make_repository
 from support.running import run_cli
 from support.serving import http_server
@@ -149,6 +150,21 @@ def test_someone_elses_export_erases_nothing_even_at_a_later_restore(journal, tm
     assert journal.restore("mine", confirm=True)["newEntryCount"] == 1
 
 
+def test_only_a_persons_request_reaches_the_code_that_erases():
+    """Whatever is inferred, or read from a teammate's file, must hide an entry instead."""
+    package = ROOT / "src" / "backstory"
+    erasing = re.compile(r"(?:records|erasure)\.erase\(|erasure\.remove(?:_version)?\(")
+    callers = {
+        file.relative_to(package).as_posix()
+        for file in package.rglob("*.py")
+        if erasing.search(file.read_text("utf-8"))
+    }
+    requests = {"upkeep/forget.py", "notes/edits.py", "ingest/off_the_record.py"}
+    # The last takes back a team's copy of a note, whose original stays.
+    on_their_behalf = {"sync/everything.py", "sync/replica.py", "notes/sharing.py"}
+    assert callers - {"entries/erasure.py", "entries/records.py"} <= requests | on_their_behalf
+
+
 @pytest.mark.parametrize("how", ["forget", "delete", "version", "off the record", "redact"])
 def test_every_erasure_cleans_the_automatic_backups_and_no_others(location, tmp_path, how):
     talk, file, word = Claude(), tmp_path / "talk.jsonl", "q7Zr2Lm9Xw4Tb8Kc1Vn6"
@@ -233,6 +249,6 @@ def test_over_http_an_erasure_cleans_automatic_backups_and_no_tool_undoes_it(pos
 )
 def test_a_journal_in_a_synced_folder_is_pointed_out(home, folder, is_synced):
     (home / "marked" / ".stfolder").mkdir(parents=True)
-    for command in (("doctor",),):
+    for command in (("add", "A note"), ("doctor",)):
         result = run_cli("--db", home / folder / "journal.db", *command)
         assert ("synced folder" in result.output) == is_synced

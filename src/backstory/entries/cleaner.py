@@ -67,9 +67,13 @@ class Cleaner:
         # Attachments that are not text, and so could not be searched.
         self.unchecked: list[str] = []
 
+    def expect(self, content_type: str | None) -> None:
+        """Say what comes next. In a program's output, half a pair of private tags cuts nothing."""
+        self._is_output = content_type == "tool"
+
     def draft(self, draft: Draft) -> None:
         """In place. An unset time stays unset, for the caller to fill."""
-        self._is_output = draft.content_type == "tool"
+        self.expect(draft.content_type)
         draft.content = self.field("content", draft.content)
         for name in compress(_CHECKED, map(is_not, _checked_values(draft), _DEFAULTS)):
             value = getattr(draft, name)
@@ -147,7 +151,7 @@ class Cleaner:
 
     def stored(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that a stored entry's fields need."""
-        self._is_output = fields.get("content_type") == "tool"
+        self.expect(fields.get("content_type"))
         given = {name: fields[name] for name in TEXT_FIELDS - {"project"} if fields.get(name)}
         changes = {name: self.scrub(value) for name, value in given.items()}
         if not changes.get("content", "kept").strip():

@@ -13,6 +13,7 @@ from backstory.notes import edits, new_entry, sharing
 from backstory.replies import entry_reply
 from backstory.status.branch_copies import id_here
 from backstory.status.status import add_status, status_of
+from backstory.store.files import synced_folder_advice
 
 
 class EntryMethods(JournalBase):
@@ -49,6 +50,8 @@ class EntryMethods(JournalBase):
             reply |= self._team_copy_warning(None, added.superseded, entry.id)
         if not fields.get("project") and (warning := context.projects.warning()):
             reply = {"warning": warning} | reply
+        if advice := synced_folder_advice(context.personal.store.maintenance.file):
+            reply["warning"] = " ".join(filter(None, [reply.get("warning"), *advice]))
         return reply | cleaner.notice()
 
     @takes()

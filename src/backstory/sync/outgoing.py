@@ -125,6 +125,7 @@ def outgoing(store: Store, cleaner: Cleaner, entries: Sequence[Entry]) -> Iterat
     targets = {link.to_entry_id for link in links} | {e.superseded_by or 0 for e in entries}
     names = {entry_id: one.name for entry_id, one in store.sync.of([*targets]).items()}
     for entry, draft, own_links in snapshot.with_details(store, entries):
+        cleaner.expect(draft.content_type)
         for name, value in redacted(cleaner, {n: getattr(draft, n) for n in _WORDING}).items():
             setattr(draft, name, value)
         # PostgreSQL refuses some of what another program can put in a SQLite file.
