@@ -259,7 +259,12 @@ def _call(key: str, call: Record) -> Iterator[Event]:
 
 def outcome_of(output: str) -> ToolResult:
     output = without(output, "hook_context")
-    return outcome_in(_PROCESS_GROUP.sub("", _WRAPPER.sub("", output)), _EXIT_STATUS)
+    output = _WRAPPER.sub("", output)
+    # A search for a line's start is slow, and most output has neither line.
+    output = _PROCESS_GROUP.sub("", output) if "PGID: " in output else output
+    return (
+        outcome_in(output, _EXIT_STATUS) if "Exit Code: " in output else ToolResult(output, False)
+    )
 
 
 def _project_root(transcript: Path, project_hash: object) -> str:

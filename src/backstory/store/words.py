@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, repeat
+from operator import itemgetter
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -69,22 +71,22 @@ class Vocabulary(Table):
             """INSERT INTO backstory_project_words (word, project, entries) VALUES (?, ?, ?)
                ON CONFLICT (word, project)
                DO UPDATE SET entries = backstory_project_words.entries + excluded.entries""",
-            sorted(_project_rows(by_project)),
+            sorted(_project_rows(by_project), key=itemgetter(0)),
         )
         change = _summed(by_project)
         totals = change.pop(_ENTRIES, 0), change.pop(_LENGTH, 0)
         self.db.run(
             "UPDATE backstory_totals SET entries = entries + ?, length = length + ?", totals
         )
-        changed = sorted(word for word, count in change.items() if count)
+        changed = sorted(compress(change, change.values()))
         stems = stems_of(changed)
         self.db.run_many(
             """INSERT INTO backstory_vocabulary (word, stem, entries) VALUES (?, ?, ?)
                ON CONFLICT (word)
                DO UPDATE SET entries = backstory_vocabulary.entries + excluded.entries""",
-            [(word, stems.get(word), change[word]) for word in changed],
+            zip(changed, map(stems.get, changed), map(change.get, changed), strict=True),
         )
-        if lost := list({w for counts in by_project.values() for w in -counts}):
+        if removed and (lost := list({w for counts in by_project.values() for w in -counts})):
             for table in ("backstory_vocabulary", "backstory_project_words"):
                 self.db.run(f"DELETE FROM {table} WHERE word IN ? AND entries <= 0", (lost,))
 
@@ -145,7 +147,7 @@ def _summed(by_project: Tally) -> Counter[str]:
 def _project_rows(by_project: Tally) -> Iterator[tuple[str, str, int]]:
     for project, counts in by_project.items():
         if project:
-            yield from ((word, project, count) for word, count in counts.items() if count)
+            yield from compress(zip(counts, repeat(project), counts.values()), counts.values())
 
 
 _BATCH = 4_000
