@@ -34,16 +34,16 @@ _TOOL = re.compile(r'data-tool-name="([^"\n]+)"|Tool use: \*\*([^*\n]+)\*\*')
 _MARKUP = re.compile(r"</?(?:tool-use|details|summary)\b[^<>]*>|Tool use: \*\*[^*\n]+\*\*[ •]*")
 _RUNS = re.compile(r'data-tool-type="shell"|Tool use: \*\*(?:Bash|shell\w*|exec_command)\*\*')
 _TOUCHES = re.compile(r'data-tool-type="(?:read|write)"|Tool use: \*\*(?:Read|Write|Edit)\*\*')
-_COMMAND = re.compile(r"```(?:bash|sh|shell|zsh)\n(.+?)\n```|`([^`\n]+)`", re.DOTALL)
+_COMMAND = re.compile(r"```(?:bash|sh|shell|zsh) *\n(.+?)\n```|`([^`\n]+)`", re.DOTALL)
 _FILE = re.compile(r"(?:`|[Ff]ile: )([^\s`]+\.\w{1,10})(?:`|\s)")
-_FENCE = re.compile(r"^```\w*$\n?", re.MULTILINE)
+_FENCE = re.compile(r"^```\w* *$\n?", re.MULTILINE)
 _MESSAGE_ID = re.compile(r"<!-- message-id: [^\n>]{0,200}-->")
 _NOT_TYPED = (*NOT_THE_USERS, "<command-", "<local-command-", "<environment_context>")
 _ANSWERED = re.compile(r"\*\*Answer:\*\*|(?=User has answered your|Your questions have been)")
 _REFUSED = re.compile(r"```\w*\n(?=The user doesn't want to proceed)")
 # The first releases put a rule between the parts of a reply, and for a time a nameless speaker.
-_RULE = re.compile(r"\n\n---\n(?=\n)")
-_NAMELESS = re.compile(r"^_\*\*\*\*_$", re.MULTILINE)
+_RULE = re.compile(r"\n\n--- *\n(?=\n)")
+_NAMELESS = re.compile(r"^_\*\*\*\*_ *$", re.MULTILINE)
 _BARE_TOOLS = {"```bash\n": "shell", "```diff\n": "edit", "```\n": "tool", "Read file: ": "read"}
 _CALL_OPENING = 1_000
 
@@ -151,7 +151,8 @@ def _early_reply(key: str, body: str) -> Iterator[Event]:
 
 
 def _bare_tool(part: str) -> str:
-    tool = next((name for start, name in _BARE_TOOLS.items() if part.startswith(start)), "")
+    opening = part.partition("\n")[0].rstrip() + "\n"
+    tool = next((name for start, name in _BARE_TOOLS.items() if opening.startswith(start)), "")
     if tool == "read":
         return "" if "\n" in part else tool
     has_prose = any(map(str.strip, _FENCE.split(part)[::2]))
