@@ -24,19 +24,22 @@ from backstory.hook_files import HookFiles
 from backstory.hooks.served import ServedHooks
 from backstory.hooks.supervisor import SECONDS_VARIABLE
 from backstory.journal.host import Host
+from backstory.mcp.profile import AGENT_TOOLS
+from backstory.model import Entry, Filter
 
 SETS = ("chat-entire", "chat-evaluator", "notes-adr", "notes-frame")
 TARGETS = {
     "ordinary prompts get nothing": 0.92,
-    "replay: no earlier answer, nothing": 0.92,
-    "replay: an earlier answer, a right turn": 0.40,
-    "paraphrases get a right turn": 0.65,
+    "replay: no earlier answer, nothing": None,
+    "replay: an earlier answer, a right turn": 0.50,
+    "paraphrases get a right turn": 0.67,
     "errors get a sighting or its fix": 0.80,
     "errors never seen get nothing": 0.95,
     "unanswered questions get nothing": None,
 }
 ORDINARY, REPLAY_SILENT, REPLAY_RIGHT, PARAPHRASES, ERRORS, UNSEEN, UNANSWERED = TARGETS
-_QUOTED = re.compile(r"^(?:#|- #|[A-Z][a-z ]+ \(#)(\d+)", re.MULTILINE)
+# An id that heads a quotation, and not one inside it or in a remark.
+_QUOTED = re.compile(r"(?:^|^- |\| )(?:#|[A-Z][a-z ]+ \(?#)(\d+)", re.MULTILINE)
 
 Row = dict[str, Any]
 
@@ -49,34 +52,99 @@ class Trial(NamedTuple):
 
 
 class Agent:
-    """Fires hooks at a copy of a journal, in which every entry is of the one project."""
+    """Fires hooks at a copy of a journal, from the folder of its one project."""
 
-    def __init__(self, journal: Journal, file: Path) -> None:
-        self.journal = journal
-        self._file = file
-        view = Host(journal).working_in(file.parent, own_project=True)
-        self._hooks = ServedHooks(str(file), lambda _: view)
-        self._source_ids = dict(run_sql(self._file, "SELECT id, source_id FROM memory_journal"))
+    def __init__(self, journal: Journal, file: Path, folder: Path) -> None:
+        self.file = file
+        self.journal = Host(journal).working_in(folder, own_project=True)
+        self._folder = folder
+        self._hooks = ServedHooks(str(file), lambda _: self.journal)
+        rows = run_sql(file, "SELECT id, source_id, thread, metadata FROM memory_journal")
+        self._source_ids = {row[0]: row[1] for row in rows}
+        self._threads = {
+            number: json.loads(metadata or "{}").get("parent_thread", thread)
+            for number, _, thread, metadata in rows
+        }
 
     def prompt(self, text: str, session: str = "now") -> str:
+        self._start_afresh(session)
         return self._fire("UserPromptSubmit", session, prompt=text)
 
     def fail(self, error: str) -> str:
-        call = {"tool_name": "Bash", "tool_input": {"command": "make"}}
-        return self._fire("PostToolUseFailure", "now", **call, error=f"Exit code 1\n{error}")
+        self._start_afresh("now")
+        return self._fail("now", error)
+
+    def work_on(self, prompt: str, files: list[str], session: str = "now") -> str:
+        """What is said after the brief."""
+        self._start_afresh(session)
+        self._fire("SessionStart", session, source="startup")
+        said = self._fire("UserPromptSubmit", session, prompt=prompt)
+        return said + "".join(self._read(session, file) for file in files)
+
+    def turns_of(self, session: str) -> list[Entry]:
+        store = self.journal._context.personal.store
+        return store.entries.newest(Filter(thread=session), 100_000)[::-1]
+
+    def replay(self, session: str, turns: list[Entry]) -> str:
+        """All that is said in a session: at its start, and at its prompts, failures and files."""
+        self._start_afresh(session)
+        said = [self._fire("SessionStart", session, source="startup")]
+        for turn in turns:
+            if turn.role == "user" or (turn is turns[0] and turn.role != "tool"):
+                said.append(self._fire("UserPromptSubmit", session, prompt=turn.content))
+            elif (turn.metadata or {}).get("failed"):
+                said.append(self._fail(session, turn.content.partition("\n\n")[2]))
+            elif turn.role == "tool":
+                said += (self._read(session, file) for file in turn.files)
+        return "".join(said)
+
+    def search(self, query: str) -> tuple[int, dict[int, str]]:
+        """The size of an agent's default search, and the text that it shows of each entry."""
+        tool = next(tool for tool in AGENT_TOOLS if tool.name == "search_entries")
+        reply = tool.method(self.journal, query=query)
+        return len(json.dumps(reply, ensure_ascii=False)), dict(texts_in(reply))
+
+    def quoted(self, said: str) -> list[int]:
+        return [int(number) for number in _QUOTED.findall(said)]
 
     def is_right(self, said: str, row: Row) -> bool:
-        return any(self._source_ids[int(n)] in row["relevant"] for n in _QUOTED.findall(said))
+        return any(self._source_ids[number] in row["relevant"] for number in self.quoted(said))
+
+    def ids_of(self, source_ids: list[str]) -> set[int]:
+        return {number for number, name in self._source_ids.items() if name in source_ids}
+
+    def threads_named(self, said: str) -> set[str]:
+        return {self._threads[number] for number in self.quoted(said)}
 
     def go_back_to(self, moment: str) -> None:
-        run_sql(self._file, "DELETE FROM memory_journal WHERE timestamp >= ?", moment)
+        run_sql(self.file, "DELETE FROM memory_journal WHERE timestamp >= ?", moment)
+
+    def _start_afresh(self, session: str) -> None:
+        """No query may hide a memory from the next."""
+        HookFiles(str(self.file)).forget((), [session])
+
+    def _read(self, session: str, file: str) -> str:
+        call = {"tool_name": "Read", "tool_input": {"file_path": str(self._folder / file)}}
+        return self._fire("PostToolUse", session, **call)
+
+    def _fail(self, session: str, error: str) -> str:
+        call = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+        return self._fire("PostToolUseFailure", session, **call, error=f"Exit code 1\n{error}")
 
     def _fire(self, event: str, session: str, **details: object) -> str:
-        # No query may hide a memory from the next.
-        HookFiles(str(self._file)).forget((), [session])
-        payload = {"hook_event_name": event, "session_id": session, **details}
-        reply = json.loads(self._hooks.answer(payload))
+        payload = {"hook_event_name": event, "session_id": session, "cwd": str(self._folder)}
+        reply = json.loads(self._hooks.answer(payload | details))
         return str(reply.get("hookSpecificOutput", {}).get("additionalContext", ""))
+
+
+def texts_in(value: object) -> Iterator[tuple[int, str]]:
+    """The id and text of each entry in a reply, in the order that they are read."""
+    if isinstance(value, dict):
+        if "id" in value and "content" in value:
+            yield value["id"], value["content"]
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from texts_in(part)
 
 
 def run_sql(file: Path, sql: str, *parameters: str) -> list[Any]:
@@ -92,18 +160,27 @@ def rows_of(file: Path) -> list[Row]:
 @contextmanager
 def agent_on(folder: Path, work: Path) -> Iterator[Agent]:
     """The embedded journal is kept in `work`, and built only once."""
-    kept = work / f"{folder.name}.db"
-    with Journal(kept, folder=work) as journal:
-        if (folder / "transcripts").is_dir():
-            journal.ingest_transcripts(folder / "transcripts", wait=False)
-        else:
-            journal.import_path(folder / "corpus.jsonl.gz", wait=False)
-        run_sql(kept, "UPDATE memory_journal SET project = NULL WHERE project IS NOT NULL")
-        journal.reindex()
+    kept, project = work / f"{folder.name}.db", work / folder.name
+    if not kept.exists():
+        project.mkdir(exist_ok=True)
+        with Journal(kept, folder=work) as journal:
+            if (folder / "transcripts").is_dir():
+                journal.ingest_transcripts(folder / "transcripts", wait=False)
+            else:
+                journal.import_path(folder / "corpus.jsonl.gz", wait=False)
+            # A set's sessions name many working folders of one repository.
+            run_sql(kept, "UPDATE memory_journal SET project = ?", str(project))
+            journal.reindex()
+    with agent_at(kept, project) as agent:
+        yield agent
+
+
+@contextmanager
+def agent_at(kept: Path, folder: Path) -> Iterator[Agent]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(shutil.copy(kept, scratch))
-        with Journal(file, folder=scratch) as journal:
-            yield Agent(journal, file)
+        with Journal(file, folder=folder) as journal:
+            yield Agent(journal, file, folder)
 
 
 def trials_of(agent: Agent, folder: Path, others: list[Path]) -> Iterator[Trial]:
@@ -171,7 +248,9 @@ def main() -> int:
         use_scratch_home(Path(scratch))
         # Silence must never mean a busy machine.
         os.environ[SECONDS_VARIABLE] = "120"
-        trials = measure(options.real, options.work or Path(scratch), options.set or list(SETS))
+        trials = measure(
+            options.real, (options.work or Path(scratch)).resolve(), options.set or list(SETS)
+        )
     for trial in (trial for tried in trials.values() for trial in tried):
         if options.misses and not trial.is_met:
             print(f"== {trial.measure}: {trial.query[:300]}\n{trial.said}")

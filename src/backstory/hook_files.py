@@ -93,8 +93,10 @@ class HookFiles:
             for file in self._sessions():
                 if file.name.partition("-")[0] in names:
                     file.unlink()
-                elif not keys.isdisjoint(lines := read_lines(file)):
-                    write_lines(file, (line for line in lines if line not in keys), "w")
+                    continue
+                lines = read_lines(file)
+                if (kept_lines := [one for one in lines if keys.isdisjoint(one.split())]) != lines:
+                    write_lines(file, kept_lines, "w")
         events = self.events()
         kept = [
             event

@@ -248,6 +248,12 @@ _TABLE = (
     Parameter("full", "boolean", "Return whole entries, not their best passage."),
     Parameter("explain", "boolean", "Show each signal's part in the score."),
     Parameter("hint_on_empty", "boolean", "Say what to try when nothing is found."),
+    Parameter(
+        "task",
+        "string",
+        "What you are about to do, to be told only what bears on it.",
+        most=limits.CONTENT_CHARACTERS,
+    ),
     Parameter("budget", "integer", "The most tokens of text.", least=50, most=20_000),
     Parameter("group_by", "string", "The length of a period.", ("day", "week", "month")),
     Parameter("project_breakdown", "boolean", "Also count by GitHub project number."),

@@ -50,12 +50,16 @@ def test_a_flag_resolved_elsewhere_is_not_open(notes):
     assert section(notes, "blockers") == []
 
 
-def test_latest_work_covers_commits_and_conversations(journal, shop, tmp_path):
+def test_latest_work_leaves_out_what_git_log_shows(journal, shop, tmp_path):
     talk = Claude("earlier", shop.root).user("Speed up checkout").assistant("Done").user("Thanks")
     journal.ingest_transcripts(talk.save(tmp_path / "earlier.jsonl"), wait=False)
     journal.ingest_git(wait=False)
-    assert [e["content"] for e in journal.brief()["latest"]] == ["Speed up checkout", "Start"]
-    assert [e["content"] for e in journal.brief(not_thread="earlier")["latest"]] == ["Start"]
+    assert [e["content"] for e in journal.brief()["latest"]] == ["Speed up checkout"]
+    assert journal.brief(not_thread="earlier")["latest"] == []
+    merge = {"content": "Merge pull request #1 from acme/logo", "content_type": "commit"}
+    fill(journal, [merge], wait=False)
+    assert [e["content"] for e in journal.brief(project="all")["latest"]].count("Start") == 1
+    assert "Merge" not in journal.brief(project="all")["text"]
 
 
 @pytest.mark.parametrize("words", ["plain words about it ", "决定使用队列", "a_b(1,2);"])

@@ -71,7 +71,8 @@ def test_a_session_starts_with_the_brief_and_is_not_told_it_again(notes, shop, h
     add(notes, decision, entry_type="project_decision")
     Claude("old", shop.root).user(QUESTION).save(home / ".claude/projects/shop/old.jsonl")
     context = hook("SessionStart", transcript_path=str(home / "not yet.jsonl"))
-    assert all(text in context for text in (decision, QUESTION, "commit) Start"))
+    assert all(text in context for text in (decision, QUESTION))
+    assert "commit) Start" not in context
     assert without(context, "backstory-memory").strip() == ""
     assert ask(decision) == ""
     assert decision in ask(decision, session="another")

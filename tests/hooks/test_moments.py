@@ -13,7 +13,6 @@ from support.transcripts import Claude, write
 from backstory import Journal
 from backstory.hook_files import hooks_folder
 from backstory.hooks import supervisor
-from backstory.hooks.prompts import asks_something
 from backstory.hooks.recall import Recall
 from backstory.hooks.served import ServedHooks
 
@@ -130,32 +129,6 @@ def test_a_new_branch_is_told_of_the_newest_conversation_that_a_person_had(shop,
     assert "## Last conversation on feat" in brief["text"]
 
 
-@pytest.mark.parametrize(
-    ("prompt", "is_question"),
-    [
-        ("why are webhooks processed twice", True),
-        ("Fix the build. Is the cache shared?", True),
-        ("remind me how we round", True),
-        ("how can we round refunds?", True),
-        ("缓存为什么失效\uff1f", True),
-        ("commit and push", False),
-        ("can you push this?", False),
-        ("When the build passes, tag it", False),
-    ],
-)
-def test_questions_are_told_from_orders(prompt, is_question):
-    assert asks_something(prompt) == is_question
-
-
-def test_a_chore_done_before_is_recalled_for_a_question_but_not_an_order(shop, read, ask, notes):
-    talk = Claude("a", shop.root).user("Squash the branch")
-    read(talk.assistant("Squashed the branch into one."))
-    assert ask("squash the branch") == ask("can you squash the branch?") == ""
-    assert "into one" in ask("did we squash the branch?")
-    decide(notes, rule := "Never squash the branch: bisect needs each step")
-    assert rule in ask("squash the branch", session="b")
-
-
 def test_a_known_error_comes_with_its_date_and_fix_once(shop, read, fail):
     talk = Claude("a", shop.root).user("Start the server")
     talk.tool("Bash", {"command": "make serve"}, BIND.format(8000))
@@ -172,7 +145,22 @@ def test_source_code_that_holds_a_message_is_no_sighting(shop, read, fail):
     talk = Claude("a", shop.root).user("Explain refunds")
     talk.tool("Read", {"file_path": str(shop.root / "refund.py")}, f'fail("{message}")')
     read(talk.assistant("Refunds go through the ledger."))
+    talk = Claude("b", shop.root).user("Where is it raised?")
+    talk.tool("Grep", {"pattern": "exceeds"}, f'refund.py:3: fail("{message}")')
+    talk.tool(
+        "Bash", {"command": "cd api && grep -rn exceeds ."}, f'refund.py:3: fail("{message}")'
+    )
+    read(talk.assistant("In the ledger."))
     assert fail(message) == ""
+
+
+def test_a_merge_conflict_is_no_known_error(shop, read, fail):
+    conflict = "CONFLICT (content): Merge conflict in {}\nAutomatic merge failed; fix conflicts"
+    talk = (
+        Claude("a", shop.root).user("Merge main").call("1", "Bash", {"command": "git merge main"})
+    )
+    read(talk.result("1", conflict.format("a/b.py"), is_error=True).assistant("Kept both sides."))
+    assert fail(conflict.format("src/pool.py")) == ""
 
 
 def test_a_note_that_quotes_part_of_an_error_is_found(notes, fail):

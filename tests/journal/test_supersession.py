@@ -7,7 +7,7 @@ import pytest
 from support.journals import add, exported, fill, ids, texts
 
 from backstory import Journal
-from backstory.store.entries import Entries
+from backstory.store.entries import EntryTable
 
 DECISION = {"entry_type": "project_decision", "on_conflict": "keep"}
 
@@ -94,8 +94,8 @@ def test_an_import_takes_a_later_supersession_and_not_an_earlier_one(journal, tm
 def test_a_long_chain_is_imported_without_walking_it_for_each_row(
     sqlite_journal, monkeypatch, order
 ):
-    steps, step = [], Entries.successor_id
-    monkeypatch.setattr(Entries, "successor_id", lambda *given: steps.append(1) or step(*given))
+    steps, step = [], EntryTable.successor_id
+    monkeypatch.setattr(EntryTable, "successor_id", lambda *given: steps.append(1) or step(*given))
     rows = [{"id": n, "content": f"Rule {n}", "superseded_by": n + 1} for n in range(1, 500)]
     rows.append({"id": 500, "content": "Rule 500"})
     if order != "forwards":

@@ -2,7 +2,6 @@ import pytest
 from support.journals import add, fill, texts
 
 from backstory import BackstoryError, Journal
-from backstory.journal.host import Host
 
 MODES = ["auto", "fts", "semantic", "hybrid", "blend"]
 
@@ -101,7 +100,9 @@ def test_search_lists_the_brief_and_hooks_choose_the_same_copy(members, change, 
         "search": one.search("four connections", mode="fts")["entries"],
         "list": one.between("2000-01-01", "2999-01-01")["entries"],
         "brief": one.brief()["decisions"],
-        "hook": Host(one).recollection.about_file("src/pool.py"),
+        "hook": [
+            {"content": "four", **found} for found in one.brief(files=["src/pool.py"])["memories"]
+        ],
     }
     copies = {
         reader: [entry["source"] for entry in entries if "four" in entry["content"]]

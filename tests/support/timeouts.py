@@ -9,7 +9,7 @@ import pytest
 _WAITS = (
     "checkout.git._QUICK_SECONDS",
     "cli.agents._SECONDS_FOR_HISTORY",
-    "hooks.recall._MARKING_SECONDS",
+    "briefing.briefer._MARKING_SECONDS",
     "hooks.supervisor.SECONDS",
     "context.MARKING_SECONDS",
     "team.READ_SECONDS",

@@ -19,6 +19,8 @@ from backstory.agents.events import (
 )
 from backstory.parameters import storable
 
+_WRITTEN = ("new_string", "newString", "new_str")
+
 
 class Moment(StrEnum):
     START = "start"
@@ -49,6 +51,10 @@ class HookInput(NamedTuple):
     tool: str = ""
     # As the agent gave them: absolute, or relative to the folder.
     files: tuple[str, ...] = ()
+    # The first and last line that a tool read, if it did not read them all.
+    lines: tuple[int, int] | None = None
+    # The text that an edit put in.
+    written: str = ""
     command: str = ""
     # What the tool printed, or the error that it failed with.
     output: str = ""
@@ -136,6 +142,8 @@ class HookDialect:
             moment=Moment.TOOL_FAILED if outcome.failed else Moment.TOOL_SUCCEEDED,
             tool=texts.get("tool_name", ""),
             files=tuple(map(storable, files)),
+            lines=_lines_read(mapping(arguments)),
+            written=next((t for n in _WRITTEN if (t := string(mapping(arguments).get(n)))), ""),
             command=storable(command),
             output=storable(outcome.output),
             may_have_failed=bool(command) and outcome.failed is None,
@@ -150,3 +158,10 @@ def outcome_in(output: str, status: re.Pattern[str]) -> ToolResult:
     """For an agent that notes a command's exit status in its output."""
     codes = status.findall(output)
     return ToolResult(output, failed=bool(codes) and codes[-1] != "0")
+
+
+def _lines_read(arguments: Record) -> tuple[int, int] | None:
+    offset, limit = arguments.get("offset", 1), arguments.get("limit")
+    if not isinstance(offset, int) or not isinstance(limit, int) or limit < 1:
+        return None
+    return max(offset, 1), max(offset, 1) + limit - 1

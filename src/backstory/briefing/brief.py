@@ -16,6 +16,8 @@ from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
 from backstory.team import each_once, read_both
 from backstory.text.excerpts import after_title, shorten
+from backstory.text.gist import gist_line
+from backstory.text.prompts import own_words
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
@@ -30,7 +32,8 @@ _FACT_TYPES = tuple(kind for kind in STANDING_FACT_TYPES if kind != "project_dec
 _LINE_CHARACTERS = 240
 _SHORTEST_LINE_TOKENS = 15
 # Of each kind: notes, commits and conversations. Older work is for search to find.
-_LATEST = 4
+_LATEST = 3
+_GOAL_CHARACTERS = 120
 _SHARE_FOR_LAST_CONVERSATION = 0.45
 
 
@@ -68,6 +71,9 @@ def brief(
     candidates = _merged(found)
     every = [item for items in candidates.values() for item in items]
     add_status([item.reply for item in every], landing_of(context, [item.entry for item in every]))
+    is_recorded = bool(every)
+    if context.projects.repository and chosen == context.projects.current:
+        candidates["latest"] = [item for item in candidates["latest"] if not _is_in_log(item)]
     for name in _HEADINGS.keys() - {"latest"}:
         candidates[name] = [one for item in candidates[name] for one in _in_force(context, item)]
     room = int(budget * _SHARE_FOR_LAST_CONVERSATION)
@@ -88,15 +94,12 @@ def brief(
         item.reply.pop("changed", None)
     shown = _fitting(top, shown, budget)
     lists = {name: [item.reply for item in items] for name, items in shown.items()}
-    told = {turn["id"] for turn in ending.turns} if ending else set()
     shown["latest"] = [
-        item
-        for item in shown["latest"]
-        if item.entry.id not in told or item.reply["source"] != context.personal.source
+        item for item in shown["latest"] if not ending or item.entry.thread != ending.thread
     ]
     text = _text(top, shown)
     if not any(candidates.values()) and not ending:
-        text += "\nNothing is recorded yet."
+        text += "\nOnly commits are recorded." if is_recorded else "\nNothing is recorded yet."
     if ending:
         reply["lastConversation"] = {"turns": ending.turns, "leftToDo": ending.left}
     return without_nulls(reply) | {"text": text, "tokens": estimate_tokens(text), **lists}
@@ -118,10 +121,11 @@ def _gather(embedded_store: EmbeddedStore, where: Filter, most: int) -> _Section
     }
     listed = {entry.id for group in found.values() for entry in group}
     notes = filter(_holds, store.entries.newest(only("note"), 2 * _LATEST + len(listed)))
+    commits = store.entries.newest(only("commit"), 3 * _LATEST)
     found["latest"] = [
         *[note for note in notes if note.id not in listed and note.entry_type != "flag"][:_LATEST],
-        *store.entries.newest(only("commit"), _LATEST),
-        *(one.opening.entry for one in latest_conversations(store, where, _LATEST) if one.opening),
+        *[commit for commit in commits if not commit.content.startswith("Merge ")][:_LATEST],
+        *(one.goal.entry for one in latest_conversations(store, where, _LATEST) if one.goal),
     ]
     causes = outline.blocked_by([entry.id for entry in found["blockers"]])
     return {
@@ -153,6 +157,12 @@ def _in_force(context: Context, item: _Item) -> list[_Item]:
     ]
 
 
+def _is_in_log(item: _Item) -> bool:
+    """An agent in the checkout has `git log` for these."""
+    is_elsewhere = item.reply.get("landing") in ("unmerged", "abandoned")
+    return item.entry.content_type == "commit" and not is_elsewhere
+
+
 def _holds(entry: Entry) -> bool:
     """A decision record that was rejected, or is only proposed, reads like one that stands."""
     return Status.stored(entry).is_accepted
@@ -167,6 +177,8 @@ def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
     whole = subject = " ".join(after_title(entry.title, entry.content).split())
     if entry.content_type == "commit":
         subject = entry.content.partition("\n")[0]
+    elif entry.content_type == "message":
+        subject = gist_line(own_words(entry.content), _GOAL_CHARACTERS)
     elif entry.content_type == "note" and entry.status:
         decided = documents.as_decided(entry)
         subject = after_title(decided.title, decided.content) if decided.content else whole

@@ -8,11 +8,12 @@ from backstory.conversations.turns import Turn
 from backstory.model import Filter, Reply
 from backstory.replies import without_nulls
 from backstory.text.excerpts import shorten
+from backstory.text.gist import gist_line
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
 # Of what was asked, and of how it ended. They are tried in turn until the text fits.
-_CHARACTERS = ((160, 400), (100, 200), (50, 80))
+_CHARACTERS = ((120, 280), (100, 200), (50, 80))
 _MOST_TASKS = 5
 
 
@@ -20,13 +21,14 @@ class Ending(NamedTuple):
     text: str
     turns: list[Reply]
     left: list[str]
+    thread: str
 
 
 def last_conversation(context: Context, where: Filter, tokens: int) -> Ending | None:
     """Of one's own conversations. None if there is none, or no room for it."""
     if not (conversation := _last(context, where)):
         return None
-    opening, last = conversation.opening, conversation.last_exchange
+    opening, last = conversation.goal, conversation.last_exchange
     named = {"It began": opening, "Last asked": last.prompt, "It ended": last.closing}
     if opening and last.prompt and last.prompt.id == opening.id:
         del named["Last asked"]
@@ -45,7 +47,7 @@ def last_conversation(context: Context, where: Filter, tokens: int) -> Ending | 
         tasks = [shorten(task, asked) for task in conversation.left_to_do[:_MOST_TASKS]]
         text = "\n".join([heading, *lines, *(f"- Left to do: {task}" for task in tasks)])
         if estimate_tokens(text) <= tokens:
-            return Ending(text, list(replies.values()), tasks)
+            return Ending(text, list(replies.values()), tasks, conversation.thread)
     return None
 
 
@@ -65,14 +67,15 @@ def _branch_of(conversation: Conversation) -> str:
 
 
 def _turn(turn: Turn, source: str, most: int) -> Reply:
-    line = shorten(turn.text, most)
+    whole = " ".join(turn.text.split())
+    line = whole if len(whole) <= most else gist_line(turn.text, most)
     return without_nulls(
         {
             "id": turn.id,
             "role": turn.entry.role,
             "timestamp": turn.entry.timestamp,
             "content": line,
-            "truncated": line != " ".join(turn.text.split()) or None,
+            "truncated": line != whole or None,
             "source": source,
         }
     )

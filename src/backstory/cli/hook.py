@@ -122,6 +122,8 @@ def show_activity(activity: Reply) -> None:
             say(f"{label}, {_minute(event['timestamp'])} ({event['moment']}): {event['why']}")
             for entry in event["entries"][:_ENTRIES_SHOWN]:
                 say(f"  #{entry['id']} {entry['content']}")
+                if "evidence" in entry:
+                    say(f"    Given as a {entry['size']}: {entry['evidence']}.")
 
 
 def _minute(timestamp: str) -> str:

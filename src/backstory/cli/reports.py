@@ -92,10 +92,13 @@ def _section(heading: list[object], rows: list[list[object]]) -> None:
 
 
 @command()
-@options_of(Journal.brief, without=("not_thread",))
-def brief(**options: Any) -> None:
-    """Sum up decisions, blockers and latest work."""
-    finish(open_journal().brief(**options), lambda reply: say(reply["text"]))
+@click.option(
+    "--file", "files", multiple=True, metavar="PATH", help="A file that the task concerns."
+)
+@options_of(Journal.brief, without=("not_thread", "files"))
+def brief(files: tuple[str, ...], **options: Any) -> None:
+    """Sum up the project, or say what bears on a task."""
+    finish(open_journal().brief(files=files, **options), lambda reply: say(reply["text"]))
 
 
 @command()

@@ -16,7 +16,9 @@ from backstory.entries import records
 from backstory.errors import InvalidInput
 from backstory.limits import LARGEST_INTEGER
 from backstory.model import Entry, Filter
+from backstory.status.status import Status
 from backstory.store import Store
+from backstory.text.prompts import is_routine, own_words
 
 _READ_AT_ONCE = 100
 # At each end, to find out what it was for and how it went.
@@ -67,6 +69,19 @@ class Conversation:
     def last_exchange(self) -> Exchange:
         return next(reversed(self._last_exchanges), Exchange(None, None))
 
+    @property
+    def goal(self) -> Turn | None:
+        """The first prompt or plan that has a subject of its own, or else the first of any."""
+        spoken = [turn for turn in self._first_prompts if own_words(turn.text)]
+        return next((turn for turn in spoken if has_subject(turn)), next(iter(spoken), None))
+
+    @property
+    def outcome(self) -> Turn | None:
+        """The last reply that ends a piece of work, and not just "commit and push"."""
+        ended = [one for one in reversed(self._last_exchanges) if one.is_finished]
+        on_subject = (one for one in ended if not one.prompt or has_subject(one.prompt))
+        return exchange.closing if (exchange := next(on_subject, next(iter(ended), None))) else None
+
     @cached_property
     def left_to_do(self) -> list[str]:
         """From the agent's own list of tasks, or else from its last reply."""
@@ -94,7 +109,11 @@ class Conversation:
     def _standing(self, ids: list[int]) -> list[Entry]:
         found = self._store.entries.get_many(ids)
         entries = (found[number] for number in ids if number in found)
-        return [entry for entry in entries if not (entry.metadata or {}).get("withdrawn")]
+        return [entry for entry in entries if not Status.stored(entry).is_withdrawn]
+
+
+def has_subject(prompt: Turn) -> bool:
+    return not is_routine(own_words(prompt.text))
 
 
 def latest_conversations(

@@ -1,13 +1,19 @@
 """The turns of a conversation with an agent, and the exchanges that they make up."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from backstory.model import OUTPUT_TYPES, Entry
 from backstory.store import Store
+from backstory.text.prompts import is_objection
 
 AGENT_ROLES = ("user", "assistant", "tool")
+# A reply this long between two tool calls is a finding, and no longer narration.
+_FINDING_WORDS = 40
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_ANNOUNCEMENT = re.compile(r":$|^(?:\w+,? )?let me (?!know)", re.IGNORECASE)
 
 
 class TurnKind(StrEnum):
@@ -58,6 +64,22 @@ class Turn:
         """A plan that the person approved stands for a prompt."""
         return self.kind in (TurnKind.PROMPT, TurnKind.PLAN)
 
+    @property
+    def is_choice(self) -> bool:
+        """Whether the person objects in it, or picks an answer to the agent's question."""
+        is_answer = (self.entry.metadata or {}).get("turn") == "answer"
+        return self.kind is TurnKind.PROMPT and (is_answer or is_objection(self.text))
+
+    @property
+    def is_narration(self) -> bool:
+        """Such as "Now the tests:", which also ends an exchange that was interrupted."""
+        if self.kind not in (TurnKind.NARRATION, TurnKind.CLOSING):
+            return False
+        if len(self.text.split(maxsplit=_FINDING_WORDS)) >= _FINDING_WORDS:
+            return False
+        last = _SENTENCE_END.split(self.text.strip())[-1]
+        return self.kind is TurnKind.NARRATION or bool(_ANNOUNCEMENT.search(last))
+
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
@@ -71,6 +93,10 @@ class Exchange:
     @property
     def turns(self) -> list[Turn]:
         return [turn for turn in (self.prompt, *self.between, self.closing) if turn]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.closing is not None and not self.closing.is_narration
 
     def before(self, moment: str) -> "Exchange":
         """As it stood then."""

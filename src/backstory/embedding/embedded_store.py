@@ -1,7 +1,7 @@
 """One journal, personal or team, with the model that its vectors come from."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +17,7 @@ from backstory.store.vectors import Space
 from backstory.text.words import ENGLISH_STOP_WORDS, UNSPACED, pattern_for
 
 if TYPE_CHECKING:
-    from backstory.embedding.embedder import Embedder
+    from backstory.embedding.embedder import Embedder, Floats
     from backstory.embedding.space import VectorSpace
 
 # How long a first search or write, and a bulk job, wait for the model to download.
@@ -90,6 +90,15 @@ class EmbeddedStore:
 
                 start(partial(self.store.finder.preload, where, recorded.dimensions))
             yield
+
+    def mean_vectors(self, groups: Sequence[Sequence[int]]) -> "list[Floats | None]":
+        """One for each group of entries, or None if none of them is embedded. It loads no model."""
+        from backstory.embedding.space import mean_vector
+
+        space = self.store.vectors.space()
+        stored = self.store.vectors.of([number for group in groups for number in group])
+        joined = (b"".join(stored.get(number, b"") for number in group) for group in groups)
+        return [mean_vector(one, space.dimensions) if one and space else None for one in joined]
 
     def start_over(self, embedder: "Embedder") -> None:
         """Drop all vectors and make this the journal's model."""

@@ -44,13 +44,10 @@ class VectorSpace:
         )
 
     def passage_vectors(self, stored: bytes) -> Floats:
-        vectors = np.frombuffer(stored, np.int8).reshape(-1, self._dimensions).astype(np.float32)
-        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-        return vectors
+        return _passage_vectors(stored, self._dimensions)
 
     def entry_vector(self, stored: bytes) -> Floats:
-        mean = self.passage_vectors(stored).mean(axis=0)
-        return np.asarray(mean / np.linalg.norm(mean), np.float32)
+        return mean_vector(stored, self._dimensions)
 
     def cosines(self, vector: Floats, stored: Sequence[bytes]) -> list[list[float]]:
         """For each entry, the cosine of each of its passages."""
@@ -100,6 +97,18 @@ class VectorSpace:
             if not self.embedder.is_filler(token_id):
                 firsts.setdefault(token_id, position)
         return list(firsts.values())
+
+
+def mean_vector(stored: bytes, dimensions: int) -> Floats:
+    """Of the stored passages of one entry or several. It needs no model."""
+    mean = _passage_vectors(stored, dimensions).mean(axis=0)
+    return np.asarray(mean / np.linalg.norm(mean), np.float32)
+
+
+def _passage_vectors(stored: bytes, dimensions: int) -> Floats:
+    vectors = np.frombuffer(stored, np.int8).reshape(-1, dimensions).astype(np.float32)
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors
 
 
 def passage_starts(layout: bytes) -> list[int]:

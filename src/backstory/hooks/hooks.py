@@ -5,7 +5,8 @@ Nothing here imports the journal until there is something to look up.
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,6 +43,9 @@ class Answer(NamedTuple):
     entries: Sequence[str] = ()
     # What the session need not be told again.
     settled: Sequence[str] = ()
+    # Why each memory was given, in digests and numbers.
+    evidence: Sequence[Mapping[str, object]] = ()
+    starts_task: bool = False
 
 
 class Hook:
@@ -129,12 +133,13 @@ class Hook:
                 self.record(FAILED, f"It failed with {code}.")
         else:
             say(hook_reply(self._given, answer.text))
-            self._session.add([*answer.settled, *[_TRIED] * is_brief])
-            self.record(SPOKE if answer.text else SILENT, answer.why, answer.entries)
+            remember = self._session.start_task if answer.starts_task else self._session.add
+            remember([*answer.settled, *[_TRIED] * is_brief])
+            self.record(SPOKE if answer.text else SILENT, answer.why, answer)
 
-    def record(self, outcome: str, why: str, entries: Sequence[str] = ()) -> None:
+    def record(self, outcome: str, why: str, answer: Answer | None = None) -> None:
         given = self._given
-        event = {
+        event: dict[str, object] = {
             "at": self._deadline,
             "moment": self._moment or READING,
             "agent": given.agent,
@@ -142,7 +147,10 @@ class Hook:
             "outcome": outcome,
             "why": why,
         }
-        self._files.record(event | {"entries": list(entries)} if entries else event)
+        if answer and answer.entries:
+            said = {"entries": answer.entries, "evidence": answer.evidence, "answered": time.time()}
+            event |= said
+        self._files.record(event)
         if outcome == TIMED_OUT:
             complain(why)
 

@@ -17,32 +17,11 @@ _RESUMING = re.compile(
 )
 # A longer prompt has a subject of its own.
 _RESUMING_WORDS = 16
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。\uff1f\n])")
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
-# These ask whether or not they end in a question mark.
-_ASKING = re.compile(
-    r"""^(?:why|explain|(?:how|what|which|when|where|who)
-           (?:['\u2019]s|\ (?:\w+\ )?(?:is|are|was|were|do|does|did|has|have)))\b
-      | \b(?:(?:tell|remind)\ me|you\ (?:know|remember|recall|explain))\b""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_QUESTION_WORD = re.compile(r"\b(?:why|how|what|which|when|where|who)\b", re.IGNORECASE)
-_REQUEST = re.compile(r"\b(?:can|could|would|will|should|shall) (?:you|we)\b", re.IGNORECASE)
 # What agents add to a command's output.
 _EXIT_STATUS = re.compile(
     r"^\W*(?:error: )?exit (?:code|status):? -?\d+\W*$", re.IGNORECASE | re.MULTILINE
 )
 _LAST_LINES = 8
-
-
-def asks_something(text: str) -> bool:
-    """Whether any sentence is a question. "Can you push this?" is an order."""
-    for sentence in map(str.strip, _SENTENCE_END.split(text)):
-        request, word = _REQUEST.search(sentence), _QUESTION_WORD.search(sentence)
-        is_order = request and not (word and word.start() < request.start())
-        if _ASKING.search(sentence) or (sentence.endswith(_QUESTION_MARKS) and not is_order):
-            return True
-    return False
 
 
 def has_subject(prompt: str) -> bool:

@@ -11,6 +11,8 @@ from backstory.agents.hook_events import HookInput
 from backstory.hook_files import HookFiles, read_lines, write_lines
 
 _TRANSCRIPT_BYTES = 8 * limits.MB
+# Starts the keys that hold only until the next task.
+TASK = "task "
 _COMPACTED = "compacted at "
 # JSON spells these characters as they are, however many times it is nested.
 _UNESCAPED = re.compile(r"""[^"\\\0-\x1f]{24,80}""")
@@ -24,6 +26,12 @@ class Session:
         # A subagent's events name its parent's transcript.
         self._transcript = None if given.subagent else given.transcript
         self._keys = set(read_lines(self._file)) if self._file else set()
+        self._files, self._given = files, given
+
+    @property
+    def parent(self) -> "Session":
+        """A subagent's; any other session's is itself."""
+        return Session(self._files, self._given._replace(subagent=None))
 
     def __contains__(self, key: str) -> bool:
         return key in self._keys
@@ -33,6 +41,16 @@ class Session:
         self._keys |= new
         if self._file and new:
             write_lines(self._file, new, "a")
+
+    @property
+    def task(self) -> list[list[str]]:
+        """The words of each line that describes the task in hand."""
+        return [key.split()[1:] for key in sorted(self._keys) if key.startswith(TASK)]
+
+    def start_task(self, keys: Iterable[str]) -> None:
+        self._keys = {key for key in self._keys if not key.startswith(TASK)} | set(keys)
+        if self._file:
+            write_lines(self._file, self._keys, "w")
 
     def start_over(self, keys: Iterable[str], position: int | None = None) -> None:
         """`position` is where the compaction stands in the transcript; by default at its end."""

@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from backstory.briefing.recollection import Recollection
+from backstory.briefing.briefer import Briefer
 from backstory.checkout.deadline import Deadline
 from backstory.context import Context
 from backstory.conversations.conversation import Conversation
 from backstory.embedding.embedded_store import language_advice
+from backstory.entries import records
 from backstory.entries.remembered import remembered
 from backstory.errors import Misconfigured
 from backstory.ingest.source import ingest
 from backstory.journal import Journal
 from backstory.journal.overview import Overview
-from backstory.model import Reply, no_progress
+from backstory.model import Entry, Reply, no_progress
 from backstory.projects.lookup import Projects
 from backstory.settings import is_postgres_url
 from backstory.store.backups import Backups
@@ -46,11 +47,18 @@ class Host:
         return Housekeeping(context.personal, context.team, context.projects, on_close)
 
     @property
-    def recollection(self) -> Recollection:
-        return Recollection(self._context)
+    def briefer(self) -> Briefer:
+        return Briefer(self._context)
 
     def conversation(self, entry_id: int, source: str | None = None) -> Conversation:
         return Conversation.holding(self._context.embedded_store(source).store, entry_id)
+
+    def entry_as_of(self, entry_id: int, moment: str, source: str | None) -> Entry:
+        """With the text that it had then."""
+        store = self._context.embedded_store(source).store
+        entry, versions = records.require(store, entry_id), store.versions.of([entry_id])
+        later = [old for old in versions.get(entry_id, ()) if old.replaced_at >= moment]
+        return replace(entry, **records.restored(later[0])) if later else entry
 
     def commits_of(self, thread: str) -> list[Reply]:
         """The stored commits that a conversation produced, oldest first, each with `evidence`."""

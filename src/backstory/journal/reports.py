@@ -1,10 +1,12 @@
 """The brief, stale notes, statistics and the graph."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from backstory.arguments import takes
 from backstory.briefing.brief import brief
+from backstory.briefing.briefer import task_brief
 from backstory.journal.base import JournalBase
 from backstory.model import CAUSAL_RELATIONSHIP_TYPES, Filter, Reply
 from backstory.reports import graph, insights
@@ -69,10 +71,21 @@ class ReportMethods(JournalBase):
 
     @takes()
     def brief(
-        self, *, budget: int = 1000, project: str | None = None, not_thread: str | None = None
+        self,
+        *,
+        task: str = "",
+        files: Sequence[str] = (),
+        budget: int = 1000,
+        project: str | None = None,
+        not_thread: str | None = None,
     ) -> Reply:
-        """The project's `decisions`, `blockers`, `facts` and `latest` work, and all as `text`."""
-        return brief(self._context, project, budget, not_thread)
+        """The project's `decisions`, `blockers`, `facts` and `latest` work, and all as `text`.
+
+        With a `task` or its `files`, it gives in their place the `memories` that bear on it.
+        """
+        if not (task.strip() or files):
+            return brief(self._context, project, budget, not_thread)
+        return task_brief(self._context.for_one_call(), task, files, project, budget, not_thread)
 
     @takes()
     def stale(

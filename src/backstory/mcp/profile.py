@@ -56,7 +56,7 @@ def _hits(found: Reply, arguments: dict[str, Any]) -> Reply:
     return dict(reply, count=len(reply["entries"]))
 
 
-@takes("budget", "project")
+@takes("task", "files", "budget", "project")
 def _brief(journal: Journal, **arguments: Any) -> Reply:
     brief = journal.brief(**arguments)
     return {name: part for name, part in brief.items() if not isinstance(part, list | dict)}

@@ -138,8 +138,9 @@ TOOLS = (
         "get_briefing",
         "briefing",
         Journal.brief,
-        "This project's standing decisions, open blockers and latest work, in `budget` tokens.",
-        only=("budget", "project"),
+        "This project's standing decisions, open blockers and latest work, in `budget` tokens. "
+        "With a `task`, the earlier decisions that bear on it.",
+        only=("task", "files", "budget", "project"),
     ),
     Tool(
         "list_stale_entries",

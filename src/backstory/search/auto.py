@@ -10,8 +10,8 @@ from backstory.search import ranking
 from backstory.search.confidence import evidence_of
 from backstory.search.corpus import Candidate, Corpus
 from backstory.search.keywords import search_keywords, strict_matches, without_tool_output
-from backstory.search.outcome import Hit, Outcome, Request
-from backstory.search.pool import weigh
+from backstory.search.outcome import Hit, Outcome, Ranked, Request
+from backstory.search.pool import Weighed, weigh
 from backstory.search.question import Question
 from backstory.search.signals import Signals, tie_breakers
 from backstory.search.terms import Matches
@@ -34,8 +34,13 @@ def search_auto(corpus: Corpus, request: Request) -> Outcome:
         return _by_keywords_or_weak(corpus, request)
     prose = without_tool_output(corpus)[0]
     question = Question(prose, request.query, embedder)
-    hits = _rank(prose, question, request, exact_matches(prose, question, _STRICT_MATCHES))
-    return Outcome(hits, question.terms, question=question)
+    exact = exact_matches(prose, question, _STRICT_MATCHES)
+    if not (weighed := weigh(prose, question, request.limit, exact)):
+        return Outcome([], question.terms, question=question)
+    scores = ranking.score_of(weighed.measured.signals, question.weights).tolist()
+    pool = sorted(map(Ranked, weighed.pool, scores, weighed.measured.held), key=lambda r: -r.score)
+    hits = _rank(prose, question, request, weighed, bool(exact))
+    return Outcome(hits, question.terms, question=question, pool=pool)
 
 
 def exact_matches(corpus: Corpus, question: Question, limit: int) -> list[Candidate]:
@@ -47,12 +52,10 @@ def exact_matches(corpus: Corpus, question: Question, limit: int) -> list[Candid
 
 
 def _rank(
-    corpus: Corpus, question: Question, request: Request, exact: list[Candidate]
+    corpus: Corpus, question: Question, request: Request, weighed: Weighed, has_exact: bool
 ) -> list[Hit]:
     """The hits that are worth showing, in order, or else the best one marked as weak."""
-    best, signals, evidence = _best(corpus, question, request, exact)
-    if not best:
-        return []
+    best, signals, evidence = _best(corpus, question, request, weighed, has_exact)
     weights, held = question.weights, Matches(corpus, question.terms, best).held
     confidences = fits = least = _least_confidence(question, signals, held)
     anything_fits = bool(least.any())
@@ -77,13 +80,11 @@ def _rank(
 
 
 def _best(
-    corpus: Corpus, question: Question, request: Request, exact: list[Candidate]
+    corpus: Corpus, question: Question, request: Request, weighed: Weighed, has_exact: bool
 ) -> tuple[list[Candidate], Signals, Signals]:
     """The best of the pool, with their signals and the evidence that confidence is judged on."""
-    if not (weighed := weigh(corpus, question, request.limit, exact)):
-        return [], {}, {}
     signals, evidence = dict(weighed.measured.signals), evidence_of(corpus, question, weighed)
-    if exact:
+    if has_exact:
         signals["verbatim"] = Matches(corpus, [question.whole], weighed.pool).coverage()
     order = np.argsort(-ranking.score_of(signals, question.weights), kind="stable")
     rows = order[: request.limit + _RUNNERS_UP]

@@ -1,13 +1,16 @@
 """What a search is asked for, and what a ranking hands back."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.model import SURE, Entry
 from backstory.text.periods import Period
 from backstory.text.query import Query
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from backstory.conversations.turns import Exchange, TurnKind
     from backstory.search.corpus import Candidate
     from backstory.search.question import Question
@@ -33,6 +36,13 @@ class Request:
     @property
     def needs_model(self) -> bool:
         return self.mode != "fts" and not (self.mode == "auto" and self.strict)
+
+
+class Ranked(NamedTuple):
+    candidate: "Candidate"
+    score: float
+    # Whether it holds each of the question's scored terms.
+    held: "NDArray[np.bool_]"
 
 
 @dataclass(eq=False)
@@ -88,6 +98,8 @@ class Outcome:
     dropped: list[str] = field(default_factory=list)
     # Set if the hits were ranked by the model, as `auto` does for prose.
     question: "Question | None" = None
+    # With that, all that was ranked closely, of which the hits are the best.
+    pool: "list[Ranked]" = field(default_factory=list)
     # The terms that no entry in scope holds.
     unknown: "list[Term]" = field(default_factory=list)
     # Why the search was degraded.

@@ -40,7 +40,7 @@ def former_files(
     found: list[tuple[str, str | None]] = []
     since = None
     if standing and not context.team:
-        if not (first := context.personal.store.recollections.first_standing(standing)):
+        if not (first := context.personal.store.outline.first_standing(standing)):
             return ()
         since = seconds_of(first)
     if context.projects.repository:

@@ -171,10 +171,30 @@ class Conversations(Table):
         firsts = {own: number for number, own, about in rows if own and _parent_in(about) == thread}
         return list(firsts.values())
 
-    def turn_at(self, thread: str, moment: str) -> int | None:
+    def touching(self, path: str, where: Filter) -> set[str | int]:
+        """The threads that worked on a file or spoke of it, and the ids of its commits."""
+        sql, parameters = where_sql(where)
+        parts = path.split("/")
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        # The concatenation keeps the planner from walking the whole journal by type.
+        rows = self.db.rows(
+            f"""SELECT DISTINCT e.thread, CASE WHEN e.thread IS NULL THEN e.id END
+                FROM backstory_files f JOIN memory_journal e ON e.id = f.entry_id
+                WHERE f.path IN ? AND (f.path = ? OR f.mentioned = 1) AND {sql}
+                AND e.content_type || '' IN ('message', 'commit') LIMIT ?""",
+            (endings, path, *parameters, _RECENT_TURNS),
+        )
+        return {thread or number for thread, number in rows}
+
+    def last_plan(self, turn: Entry) -> int | None:
+        plans = _turns(f"{_SPOKEN} AND n.metadata LIKE ?", "DESC")
+        return next(iter(self._of(turn.id, plans, 1, '%"turn": "plan"%')), None)
+
+    def turn_at(self, thread: str, moment: str, *, spoken: bool = False) -> int | None:
         """What a conversation was doing at a moment."""
-        sql = """SELECT id FROM memory_journal WHERE thread = ? AND timestamp <= ?
-                 AND deleted_at IS NULL ORDER BY timestamp DESC, id DESC LIMIT 1"""
+        sql = f"""SELECT id FROM memory_journal n WHERE thread = ? AND timestamp <= ?
+                  AND deleted_at IS NULL AND {_SPOKEN if spoken else "1 = 1"}
+                  ORDER BY timestamp DESC, id DESC LIMIT 1"""
         return next(iter(self.db.column(sql, (thread, moment))), None)
 
     def calls(self, turn: Entry, tools: Sequence[str], limit: int) -> list[int]:

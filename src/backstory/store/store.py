@@ -13,7 +13,6 @@ from backstory.store.erasure import Erasure
 from backstory.store.maintenance import IndexCheck, Maintenance
 from backstory.store.metadata import Metadata, SnapshotTable
 from backstory.store.projects import ProjectNames
-from backstory.store.recollection import Recollections
 from backstory.store.reports import Browsing, KeptPairs, Outline, Tallies
 from backstory.store.sources import CommitTable, Documents, Sources
 from backstory.store.sync import SyncState
@@ -49,7 +48,6 @@ class Store:
         self.tallies = Tallies(db)
         self.browsing = Browsing(db)
         self.outline = Outline(db)
-        self.recollections = Recollections(db)
         self.kept_pairs = KeptPairs(db)
         self.sightings = SnapshotTable(db)
         self.access_tokens = AccessTokens(db)

@@ -31,6 +31,10 @@ _FAILURE = re.compile(
 _LOCATED = re.compile(r"\.[A-Za-z]+(?::\d+|\(\d+,\d+\))+:\s+\S")
 _PYTHON_FRAME = re.compile(r'\s*File ".*", line \d+')
 _OTHER_FRAME = re.compile(r"\s*(?:at \S|Traceback \(|During handling of|The above exception)")
+# Part of ordinary work with git. One conflict says nothing of how to resolve another.
+_CONFLICT = re.compile(
+    r"^(?:CONFLICT \(|Automatic merge failed|error: could not (?:apply|revert) )", re.MULTILINE
+)
 _PRINTED = re.compile(r"""\S:\s|[\[\]"`]|\s'""")
 
 
@@ -48,6 +52,8 @@ class ErrorLine(NamedTuple):
 
 def error_lines(text: str) -> list[ErrorLine]:
     """The lines that report a failure or, if none does, all the text that a program printed."""
+    if _CONFLICT.search(text):
+        return []
     lines: list[str] = []
     follows_frame = False
     for line in text.splitlines():

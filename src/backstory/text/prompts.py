@@ -4,6 +4,7 @@ import re
 
 from backstory import limits
 from backstory.text.query import Unit, parse_query
+from backstory.text.words import stem
 
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|![^\s\[]")
 # What editors and Claude Code itself add to a prompt, or send in place of one.
@@ -16,6 +17,28 @@ _STEERING = frozenset(
     right run sense sounds start step stop sure thank thanks thx try undo wait work worked works
     yeah yep yes""".split()  # noqa: SIM905
 )
+# The vocabulary of version control, checks and tidying, which is the same in every project.
+_HOUSEKEEPING = frozenset(
+    map(
+        stem,
+        """add address all amend branch bug build change check checkout ci clean code comment commit
+        conflict create current diff draft error explain fail failure feedback file format formatter
+        function git github green here import issue last latest line lint linter list local log look
+        main make master merge method need new open origin pass pr pull push rebase remote remove
+        request resolve review see show squash stage stash status summary switch take test
+        uncommitted unused update""".split(),  # noqa: SIM905
+    )
+)
+# How a person turns down, corrects or limits what was just proposed or done.
+_OBJECTION = re.compile(
+    r"""^\W*(?:no|nope|not|wait|stop|hmm+|but|actually|almost|careful|wrong)\b
+      | \b(?:do\ not|don['’]?t|(?:should|must|can|will|does|is|did)\ not|never|instead|rather
+           |(?:should|must|ca|wo|does|is|did)n['’]t|cannot|revert|undo|wrong
+           |too\ \w+|not\ what)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# An objection comes before whatever is pasted.
+_OBJECTION_CHARACTERS = 400
 _LEAST_SUBJECT_WORDS = 2
 # The model reads about this much of a query.
 _QUERY_CHARACTERS = min(1_000, limits.QUERY_CHARACTERS)
@@ -43,6 +66,21 @@ def subject_of(query: str) -> list[Unit]:
         for unit in parse_query(f"{query} ok").units
         if unit.text.lower() not in _STEERING and any(map(str.isalpha, unit.text))
     ]
+
+
+def is_routine(text: str) -> bool:
+    """Whether it only steers, or asks for what is done in any project: "commit and push"."""
+    subject = subject_of(both_ends(text, _QUERY_CHARACTERS))
+    own = [unit for unit in subject if stem(unit.text.lower()) not in _HOUSEKEEPING]
+    has_name = any(
+        unit.kind == "literal" and len(unit.text) > 3 and "://" not in unit.text for unit in own
+    )
+    return not has_name and len(own) < _LEAST_SUBJECT_WORDS
+
+
+def is_objection(text: str) -> bool:
+    """It knows English only. A missed objection is still quoted, only with less room."""
+    return bool(_OBJECTION.search(text[:_OBJECTION_CHARACTERS]))
 
 
 def both_ends(text: str, most: int) -> str:

@@ -1,0 +1,157 @@
+"""The part of a conversation that bears on a subject: who said what, and how it ended."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from backstory.conversations.conversation import Conversation, has_subject
+from backstory.conversations.turns import Exchange, Turn, TurnKind
+from backstory.embedding.embedded_store import EmbeddedStore
+from backstory.model import Entry
+from backstory.text.gist import gist
+from backstory.text.prompts import own_words, query_of
+
+# Spoken turns that are read on each side of the best one.
+_REACH = 60
+# Cosines with the exchanges that matched. An exchange that follows one of them needs less, since
+# an answer such as "Seven. Eight trips it." shares no words with its question.
+_SAME_SUBJECT, _FOLLOW_UP, _IN_SHORT, _ANSWER = 0.65, 0.4, 0.3, 0.15
+_FEW_EXCHANGES = 6
+# The most characters of each part. What is left over lengthens the outcome.
+_OUTCOME, _PROMPT, _MATCH, _PROPOSAL = 700, 600, 500, 220
+# A quotation's label and margin, and the least text that is worth them.
+_OVERHEAD, _LEAST = 24, 90
+
+
+class Quote(NamedTuple):
+    entry: Entry
+    # Who speaks, or what part the turn played.
+    label: str
+    text: str
+
+
+class Subject(NamedTuple):
+    """What a digest is to be about."""
+
+    # Turns of the conversation that matched, the best first.
+    matches: Sequence[Entry]
+    # Of the stems that were searched for.
+    weights: Mapping[str, float]
+    # The passage of the best turn that matched.
+    focus: tuple[int, int] | None = None
+
+
+def exchanges_on(journal: EmbeddedStore, matches: Sequence[Entry]) -> list[Exchange]:
+    """Those that hold a match or go on with its subject. A long conversation has many others."""
+    exchanges = Conversation(journal.store, matches[0]).exchanges(_REACH)
+    ids = {entry.id for entry in matches}
+    matched = [any(turn.id in ids for turn in one.turns) for one in exchanges]
+    chosen: list[Exchange] = []
+    before: Exchange | None = None
+    for exchange, is_match, cosine in zip(
+        exchanges, matched, _cosines(journal, exchanges, matched), strict=True
+    ):
+        prompt = exchange.prompt
+        is_answer = bool(before and prompt and answers(before, prompt))
+        least = _ANSWER if is_answer else _FOLLOW_UP if before else _SAME_SUBJECT
+        # A short conversation seldom has room for a second subject.
+        is_near = cosine >= (min(least, _IN_SHORT) if len(exchanges) <= _FEW_EXCHANGES else least)
+        # "Yes, do that" carries a subject on, but "commit and push" adds nothing to it.
+        is_chore = bool(prompt and query_of(prompt.text) and not has_subject(prompt))
+        if is_match or (is_near and (is_answer or not is_chore)):
+            chosen.append(exchange)
+        before = exchange if is_match or is_near else None
+    return chosen
+
+
+def answers(exchange: Exchange, prompt: Turn) -> bool:
+    """Whether the next prompt is about this exchange: it objects, or it was asked for."""
+    was_asked = exchange.closing is not None and exchange.closing.text.endswith("?")
+    return was_asked or prompt.is_choice
+
+
+def _cosines(journal: EmbeddedStore, exchanges: list[Exchange], matched: list[bool]) -> list[float]:
+    """Each exchange's with the nearest one that matched. What is not embedded counts as near."""
+    ends = [[turn.id for turn in (one.prompt, one.closing) if turn] for one in exchanges]
+    vectors = journal.mean_vectors(ends)
+    own = [one for one, is_match in zip(vectors, matched, strict=True) if is_match]
+    known = [one for one in own if one is not None]
+    return [
+        _FOLLOW_UP if one is None or not known else max(float(one @ other) for other in known)
+        for one in vectors
+    ]
+
+
+def outcome_of(exchanges: Sequence[Exchange]) -> Turn | None:
+    """How they ended. It is the person's word if that was an objection which got no answer."""
+    for exchange in reversed(exchanges):
+        if exchange.is_finished:
+            return exchange.closing
+        if (prompt := exchange.prompt) and len(exchanges) > 1 and prompt.is_choice:
+            return prompt
+    return None
+
+
+def digest(exchanges: Sequence[Exchange], subject: Subject, room: int) -> list[Quote]:
+    """In the order spoken. The outcome and the person's words come first in line for the room."""
+    turns = [turn for exchange in exchanges for turn in exchange.turns]
+    outcome = outcome_of(exchanges)
+    best = next((turn for turn in turns if turn.id == subject.matches[0].id), None)
+    if best and (best.kind is TurnKind.PROMPT or best.is_narration):
+        best = next(exchange.closing for exchange in exchanges if best in exchange.turns)
+    # What the person said next to each turn of the agent's.
+    replies = {
+        turn.id: later.prompt
+        for exchange, later in pairwise(exchanges)
+        for turn in exchange.turns
+        if later.prompt and turn.kind is not TurnKind.PROMPT
+    }
+    rejected = {number for number, answer in replies.items() if answer.is_choice}
+    prompts = [turn for turn in reversed(turns) if turn.kind is TurnKind.PROMPT]
+    prompts.sort(key=lambda turn: not turn.is_choice)
+    texts: dict[int, str] = {}
+
+    def quote(turn: Turn | None, most: int) -> None:
+        nonlocal room
+        if turn is None or turn.is_narration:
+            return
+        # A proposal that was turned down never stands without the objection.
+        if turn.id in rejected and replies[turn.id].id not in texts:
+            return
+        spent = len(texts[turn.id]) + _OVERHEAD if turn.id in texts else 0
+        most = min(most, room + spent - _OVERHEAD)
+        text = own_words(turn.text) if turn.kind is TurnKind.PROMPT else turn.text
+        if text and most >= min(len(text), max(_LEAST, spent)):
+            focus = subject.focus if turn.id == subject.matches[0].id else None
+            texts[turn.id] = gist(text, most, subject.weights, focus)
+            room -= len(texts[turn.id]) + _OVERHEAD - spent
+
+    quote(outcome, min(_OUTCOME, room // 2))
+    # Held back for the turn that matched, which a long conversation's prompts would crowd out.
+    reserved = min(_MATCH, room // 3) if best and best.id not in texts else 0
+    room -= reserved
+    for prompt in prompts:
+        quote(prompt if query_of(prompt.text) or prompt.is_choice else None, _PROMPT)
+    room += reserved
+    if best and best.id not in texts:
+        quote(best, _PROPOSAL if best.id in rejected else _MATCH)
+    for exchange in reversed(exchanges):
+        if (closing := exchange.closing) and closing.id in rejected and closing.id not in texts:
+            quote(closing, _PROPOSAL)
+    if len(texts) > 2:
+        quote(outcome, 2 * _OUTCOME)
+    return [
+        Quote(turn.entry, _label(turn, outcome, rejected), texts[turn.id])
+        for turn in turns
+        if turn.id in texts
+    ]
+
+
+def _label(turn: Turn, outcome: Turn | None, rejected: set[int]) -> str:
+    if turn.kind is TurnKind.PROMPT:
+        return "Person"
+    if outcome and turn.id == outcome.id:
+        return "Outcome"
+    if turn.id in rejected:
+        return "Proposed"
+    return "Plan" if turn.kind is TurnKind.PLAN else "Agent"
