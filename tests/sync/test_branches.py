@@ -10,9 +10,11 @@ CENTS, TABS = "Store money as integer cents.", "Indent with tabs."
 
 
 def seen_by(member):
-    """What a list and a search each show."""
+    """What a list, a search and the brief each show."""
+    brief = str(member.journal.brief())
     found = texts(member.journal.search("ledger cents", mode="fts", match="relaxed", limit=20))
     listed = member.standing()
+    assert [text for text in sorted((MYSQL, MARIADB, CENTS)) if text in brief] == listed
     assert {*found} <= {*listed}
     return listed
 
@@ -86,6 +88,14 @@ def test_an_edit_made_before_branching_goes_with_the_branch_that_syncs_it(main):
     assert (main.sync()["written"], main.standing()) == ([], [TABS, CENTS, MARIADB])
     main.git("revert", "--no-edit", "HEAD")
     assert (main.sync()["written"], main.standing()) == ([], [TABS, CENTS, MYSQL])
+
+
+def test_a_successor_that_a_branch_writes_retires_nothing_on_the_default_one(main):
+    branch = main.worktree("-b", "maria")
+    branch.journal.update(1, tags=["db"])
+    main.decide(MARIADB, supersedes=1)
+    branch.push()
+    assert (MYSQL in main.standing(), branch.standing()) == (True, [CENTS, MARIADB])
 
 
 def test_a_newcomer_who_starts_on_a_branch_or_a_bare_commit_keeps_the_default(main, join):

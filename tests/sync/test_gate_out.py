@@ -154,7 +154,6 @@ def test_a_team_journal_loses_what_stops_qualifying_by_any_route(journal, member
     member.update(moved, project="elsewhere", tags=[])
     assert shared() == ["B"]
     member.merge_tags("x", "private")
-    member.ingest_git(wait=False)
     assert shared() == []
     assert member.update(merged, tags=[], share_with_team=True)["sharedWithTeam"]
 
@@ -170,6 +169,20 @@ def test_a_team_journal_loses_what_stops_qualifying_by_any_route(journal, member
         member.update(
             journal.recent(project="all")["entries"][0]["id"], tags=["private"], source="team"
         )
+
+
+def test_a_hook_takes_out_what_was_made_private_away_from_the_team(journal, member, tmp_path):
+    add(member, OSPREY, share_with_team=True)
+    with Journal(tmp_path / "own.db") as alone:
+        alone.update(1, tags=["Private"])
+    member.ingest_transcripts(wait=False, time_limit=60)
+    assert "Osprey" not in exported(journal)
+
+
+def test_a_journal_with_private_entries_is_not_opened_to_a_team(journal):
+    add(journal, OSPREY, tags=["private"])
+    with pytest.raises(BackstoryError, match="tagged private"):
+        journal.create_token("one", share_existing=True)
 
 
 def test_a_shared_server_takes_nothing_private(journal, location, tmp_path):

@@ -12,6 +12,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries.exclusions import is_excluded
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
 from backstory.replies import without_nulls
+from backstory.status.branch_copies import hidden_uuids
 from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
 from backstory.team import each_once, read_both
@@ -55,7 +56,8 @@ def brief(
 ) -> Reply:
     """`only_standing` leaves out the work that was done, which a subagent need not know."""
     chosen = context.projects.chosen(project)
-    where = Filter(projects=chosen.names if chosen else (), not_thread=not_thread)
+    names = chosen.names if chosen else ()
+    where = Filter(projects=names, not_thread=not_thread, not_uuids=hidden_uuids(context))
     most = budget // _SHORTEST_LINE_TOKENS
     reply: Reply = {"success": True, "project": chosen and chosen.name}
     (own, *shared), hint = read_both(

@@ -20,6 +20,7 @@ from backstory.model import Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import without_nulls
 from backstory.search.filters import filter_of, recorded_path
+from backstory.status.branch_copies import hidden_uuids
 from backstory.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
@@ -72,7 +73,8 @@ class Briefer:
 
     def _where(self, not_thread: str | None) -> Filter:
         project = self._context.projects.chosen(self._project)
-        return Filter(projects=project.names if project else (), not_thread=not_thread)
+        names, hidden = project.names if project else (), hidden_uuids(self._context)
+        return Filter(projects=names, not_thread=not_thread, not_uuids=hidden)
 
 
 def task_brief(

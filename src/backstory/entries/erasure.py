@@ -16,8 +16,8 @@ from typing import Any
 
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
-from backstory.entries.remembered import erasure_advice
 from backstory.entries.sharing import drop_erased_words
+from backstory.entries.sync_folders import erasure_advice
 from backstory.errors import BackstoryError, StorageError
 from backstory.hook_files import HookFiles
 from backstory.model import Entry, Filter, Progress, Reply, Version, no_progress

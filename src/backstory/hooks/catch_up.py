@@ -21,7 +21,7 @@ _FOR_ANSWERING = 0.5
 _FOR_EMBEDDING = 0.4
 _FOR_CLOSING = 0.17
 _FOR_EXIT = 0.06
-# For the rest of a team's notes, in a server, which keeps no agent waiting.
+# For a team's notes, in a server, which keeps no agent waiting.
 _SERVER_SECONDS = 10.0
 
 # A server's hooks may come faster than they end.
@@ -45,7 +45,6 @@ class CatchUp:
         # For everything that the hook waits for.
         self.deadline = self._whole.reserving(_FOR_EXIT)
         self._in_server = in_server
-        self._has_more_notes = False
         # For a request that no prompt hook saw.
         self.went_off_the_record = False
         self._reading: Future[None] | None = None
@@ -78,22 +77,14 @@ class CatchUp:
             wait([embedding], self._whole.reserving(_FOR_ANSWERING - _FOR_EXIT).remaining())
 
     def after_answering(self) -> None:
-        """A server embeds by itself, and has longer for the rest of a team's notes."""
-        if self._reading and self._in_server:
-            self._reading.add_done_callback(
-                lambda _: _started(partial(self._read_notes, _SERVER_SECONDS))
-            )
-        elif self._reading and wait([self._reading], self.deadline.remaining()).done:
+        """A server embeds by itself."""
+        if (
+            self._reading
+            and not self._in_server
+            and wait([self._reading], self.deadline.remaining()).done
+        ):
             self._reading.result()
-            seconds = self._whole.reserving(_FOR_CLOSING).remaining()
-            if wait([_started(partial(self._read_notes, seconds))], self.deadline.remaining()).done:
-                wait([_started(partial(self._embed, _FOR_CLOSING))], self.deadline.remaining())
-
-    def _read_notes(self, seconds: float) -> None:
-        """A newcomer may have thousands of shared notes to read. They come before embedding."""
-        if self._has_more_notes and seconds:
-            with suppress(BackstoryError), self._opener(read_only=False) as journal, _one_reader:
-                journal.ingest_git(wait=False, time_limit=seconds)
+            wait([_started(partial(self._embed, _FOR_CLOSING))], self.deadline.remaining())
 
     def _read(self, transcript: Path | None, reserve: float, is_safe: threading.Event) -> None:
         """This conversation first, then the repository, then whatever other agents have said."""
@@ -115,16 +106,21 @@ class CatchUp:
                     self.went_off_the_record = not was_kept_out and is_kept_out()
                 is_safe.set()
                 with _one_reader:
-                    attempt(partial(self._read_repository, journal))
+                    if not self._read_team_notes(journal):
+                        return
+                    attempt(journal.ingest_git)
                     attempt(Host(journal).sync_remembered)
                     attempt(journal.ingest_docs)
                     attempt(journal.ingest_transcripts)
         finally:
             is_safe.set()
 
-    def _read_repository(self, journal: Journal, *, wait: bool, time_limit: float) -> None:
-        reply = journal.ingest_git(wait=wait, time_limit=time_limit)
-        self._has_more_notes = reply.get("sharedNotes", {}).get("more", False)
+    def _read_team_notes(self, journal: Journal) -> bool:
+        """False if some are left. A newcomer may have thousands, so they can take all the time."""
+        left = self._whole.reserving(_FOR_CLOSING).remaining()
+        with suppress(BackstoryError):
+            return Host(journal).read_team_notes(_SERVER_SECONDS if self._in_server else left)
+        return True
 
     def _embed(self, reserve: float) -> None:
         deadline = self._whole.reserving(reserve)

@@ -11,7 +11,7 @@ from backstory.context import Context
 from backstory.conversations.conversation import Conversation
 from backstory.embedding.embedded_store import language_advice
 from backstory.entries import records
-from backstory.entries.remembered import remembered
+from backstory.entries.sync_folders import journal_folder
 from backstory.errors import Misconfigured
 from backstory.ingest.source import ingest
 from backstory.journal import Journal
@@ -147,9 +147,16 @@ class Host:
         advice = language_advice(self._context.personal)
         return str(advice) if advice else None
 
+    def read_team_notes(self, time_limit: float) -> bool:
+        """For hooks. False if time ran out."""
+        from backstory.sync.sync import read_team_notes
+
+        done = read_team_notes(self._context, self._context.projects.folder, time_limit)
+        return not (done and done.has_more)
+
     def sync_remembered(self, *, wait: bool, time_limit: float) -> None:
         """For hooks: keep in step the folder, if any, that carries the whole journal."""
-        if remembered(self.store):
+        if journal_folder(self.store):
             from backstory.sync.sync import sync_everything
 
             sync_everything(self._context, None, False, wait, no_progress, time_limit)

@@ -8,9 +8,11 @@ from typing import Any
 
 from backstory.arguments import takes
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.sharing import is_private
+from backstory.journal import sync_replies
 from backstory.journal.base import JournalBase, Location
 from backstory.model import Attachment, Reply
-from backstory.notes import organising
+from backstory.notes import organising, sharing
 from backstory.replies import camel_cased, link_reply
 from backstory.search.filters import filter_of
 
@@ -65,7 +67,7 @@ class OrganisingMethods(JournalBase):
         store, cleaner = self._context.embedded_store(source).store, Cleaner(self._context.redact)
         by = self._context.writer(source)
         target, updated = organising.merge_tags(store, cleaner, source_tag, target_tag, by)
-        return {
+        reply = {
             "success": True,
             "sourceTag": source_tag,
             "targetTag": target,
@@ -74,6 +76,9 @@ class OrganisingMethods(JournalBase):
             "message": f"Merged {source_tag!r} into {target!r}. Entries changed: {updated:,}.",
             **cleaner.notice(),
         }
+        if source == "team" or not is_private([target]):
+            return reply
+        return sync_replies.taken_back(reply, sharing.take_back(self._context))
 
     @takes()
     def collect(

@@ -177,8 +177,10 @@ class TransferMethods(JournalBase):
         )
         self._repair(time_limit is None)
         done = ingest(self._context, source, wait=wait, progress=progress, time_limit=time_limit)
-        # This is a hook's last step, so nothing waits for the repairs.
+        # This is a hook's last step, so nothing waits for the repairs or for a team journal.
         self._repair(time_limit is not None and not path)
+        if not path:
+            sharing.take_back(self._context)
         return _ingest_reply(done)
 
     @takes()
@@ -227,7 +229,8 @@ class TransferMethods(JournalBase):
         if notes:
             reply["sharedNotes"] = sync_replies.received(self._context, notes)
             reply["more"] |= notes.has_more
-        sharing.take_back(self._context)
+        if time_limit is None:
+            sharing.take_back(self._context)
         return reply
 
     @takes(unchecked=("folder", "erasing"))

@@ -53,6 +53,15 @@ def move_to_branch(shared: SharedNotes, entry: Entry) -> Entry:
     return copy
 
 
+def move_successor(shared: SharedNotes, entry: Entry) -> None:
+    """For a note that this branch has a copy of already, and whose successor it is to write."""
+    last = shared.last[entry.id]
+    copy, successor = shared.entry(shared.copies[last.id]), shared.entry(entry.superseded_by or 0)
+    if not copy.superseded_at:
+        records.set_successor(shared.store, copy, successor, entry.superseded_at, now())
+    shared.take_successor(entry, shared.filed_successor(last))
+
+
 def end_copy(shared: SharedNotes, copy: Entry, *, keep_changes: bool = False) -> None:
     """It is hidden, not erased. With `keep_changes`, the note gets what was never synced."""
     store = shared.store

@@ -12,7 +12,7 @@ from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.gate import InboundGate
-from backstory.entries.remembered import FILES
+from backstory.entries.sync_folders import FILES
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Checkpoint, Draft, Fields, JournalRecord, Progress
 from backstory.sources import own_export
@@ -114,13 +114,13 @@ class JournalSync:
                 if (settings := self._get(_SETTINGS)).get("file") == name:
                     self._set(_SETTINGS, settings | {"file": None})
                 if name in stamps:
-                    self._note(name, stamp=stamps[name], problem=self._read_file(name))
+                    self._update_file_state(name, stamp=stamps[name], problem=self._read_file(name))
                 else:
                     self._store.sources.forget_checkpoint(FILES, name)
             self._progress("Reading", done, len(changed))
 
     def _read_file(self, name: str) -> str | None:
-        """Returns the first fault in it."""
+        """Returns the first error in it."""
         faults: list[str] = []
         batch: list[Incoming] = []
         size = 0
@@ -199,6 +199,7 @@ class JournalSync:
             self.erased_threads |= {entry.thread for entry in gone if entry.thread}
 
     def _suspect_all(self) -> None:
+        """Mark every file to be searched for erased lines."""
         for name, state in self._store.sources.checkpoints(FILES).items():
             self._set(name, state | {"suspect": True}, FILES)
 
@@ -261,11 +262,11 @@ class JournalSync:
         else:
             name = files.start(lines)
         self._set("own", {"name": name, "stamp": files.stamp(name)})
-        self._note(name, stamp=files.stamp(name))
+        self._update_file_state(name, stamp=files.stamp(name))
         self.written.add(name)
         return name
 
-    def _note(self, file: str, **changes: Any) -> None:
+    def _update_file_state(self, file: str, **changes: Any) -> None:
         self._set(file, self._store.sources.checkpoint(FILES, file) | changes, FILES)
 
     def _scrub(self) -> None:
@@ -279,9 +280,9 @@ class JournalSync:
                 if self._segments.stamp(name) == files[name]["stamp"]:
                     if numbers := self._erased_lines(name):
                         self._segments.drop(name, numbers)
-                        self._note(name, stamp=self._segments.stamp(name))
+                        self._update_file_state(name, stamp=self._segments.stamp(name))
                         self.scrubbed.add(name)
-                    self._note(name, suspect=False)
+                    self._update_file_state(name, suspect=False)
             self._progress("Removing what was erased", done, len(suspects))
         if suspects:
             with self._step():

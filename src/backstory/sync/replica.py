@@ -90,7 +90,7 @@ class Replica:
         return outgoing(self._store, cleaner or Cleaner(redacting=True), in_order)
 
     def register(self, ids: Sequence[int]) -> None:
-        """Name those that are new. All need names before links between them can be recorded."""
+        """Give new entries their sync names, which links between them are recorded under."""
         state = self._store.sync
         new = self._store.entries.get_many([*{*ids} - state.of(ids).keys()]).values()
         names = {entry.id: name_of(entry) for entry in new}
@@ -104,7 +104,7 @@ class Replica:
         )
 
     def record(self, ids: Sequence[int]) -> dict[int, Synced]:
-        """Bring these entries' graphs up to date with what has been done in this journal."""
+        """Add this journal's own changes to these entries' revision graphs."""
         known = self._store.sync.of(ids)
         changed = [entry_id for entry_id, one in known.items() if one.changed]
         for item in self.read(changed) if changed else ():
@@ -203,7 +203,7 @@ class Replica:
         self, item: Outgoing, theirs: Draft, before: RevisionGraph, joined: RevisionGraph
     ) -> Entry:
         store, entry = self._store, item.entry
-        # This journal's own texts come last, and so keep what redaction took out of the others.
+        # This journal's own texts override the incoming ones, which are redacted.
         states = [*map(records.restored, store.versions.of([entry.id]).get(entry.id, ()))]
         states.append(records.fields_of(entry))
         texts = {text_digest(text): text for text in texts_of(theirs)}
@@ -232,11 +232,11 @@ class Replica:
         return entry
 
     def _take_parts(self, item: Outgoing, theirs: Draft, graph: RevisionGraph) -> Entry:
-        """All but those that point to other entries, which `connect` sees to."""
+        """Apply the merged parts. Links and supersession wait for `connect`."""
         store, entry = self._store, item.entry
         differing = [part for part in graph.parts if item.parts.get(part) != graph.value(part)]
         attachments = {attachment_part(one): one for one in theirs.attachments}
-        # What goes comes first, which frees an attachment's name.
+        # Apply removals first, which frees an attachment's name.
         for part in sorted(differing, key=lambda part: bool(graph.value(part))):
             value = graph.value(part)
             if part == DELETED and bool(value) != bool(entry.deleted_at):
@@ -266,12 +266,14 @@ class Replica:
         if not (found := store.sync.named([target]).get(target)):
             return None
         successor = records.require(store, found.entry_id, deleted_too=True)
-        if records.closes_circle(store, entry, successor) and self._opens(entry, name, successor):
+        if records.closes_circle(store, entry, successor) and self._breaks_circle_at(
+            entry, name, successor
+        ):
             return records.reinstate(store, entry)
         since = entry.superseded_at or max(entry.timestamp, successor.timestamp)
         return records.supersede(store, entry, successor, since)
 
-    def _opens(self, entry: Entry, name: str, successor: Entry) -> bool:
+    def _breaks_circle_at(self, entry: Entry, name: str, successor: Entry) -> bool:
         """Whether a circle is to be broken at this entry. If at another, that is done here.
 
         Two machines can each supersede the other's entry. In every journal, the one whose name

@@ -33,9 +33,9 @@ class RevisionGraph:
     revisions: dict[str, Revision] = field(default_factory=dict)
     # A count and a value. None is the value of what is absent.
     parts: dict[str, list[Any]] = field(default_factory=dict)
-    # The rest is one journal's own, and does not travel. This is the last version accounted for.
+    # The fields below are local, and not synced. This is the last entry version recorded.
     version: int = 0
-    # What the journal holds in place of the parts that it could not take yet.
+    # The journal's current values for parts that it could not apply yet.
     held: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

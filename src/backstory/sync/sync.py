@@ -13,8 +13,8 @@ from backstory.entries import erasure, records
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.importer import Importer
-from backstory.entries.remembered import KEY, remembered, skipped_files
 from backstory.entries.sharing import FOLDER, is_private, last_synced
+from backstory.entries.sync_folders import KEY, journal_folder, skipped_files
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Entry, Problem, Progress, no_progress
 from backstory.sync.branch_edits import end_copy, move_to_branch
@@ -145,7 +145,7 @@ def sync_everything(
 ) -> SyncResult:
     from backstory.sync.everything import JournalSync
 
-    store, known = context.personal.store, remembered(context.personal.store)
+    store, known = context.personal.store, journal_folder(context.personal.store)
     folder = _own_folder(context, given, known.get("folder"))
     may_write = confirm or known.get("folder") == str(folder)
     if not may_write and (preview := store.sync.counts()):
@@ -186,7 +186,7 @@ def stop(context: Context) -> str | None:
     """Returns the folder that was kept in step."""
     store = context.personal.store
     with store.writing():
-        folder: str | None = remembered(store).get("folder")
+        folder: str | None = journal_folder(store).get("folder")
         store.metadata.set(KEY, "{}")
     return folder
 

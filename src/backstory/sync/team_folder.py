@@ -46,7 +46,7 @@ from backstory.text.times import now
 T = TypeVar("T")
 
 # Few enough that a hook stores some in its time.
-_BATCH = 200
+_BATCH = 100
 GONE = "gone"
 
 
@@ -174,6 +174,9 @@ class TeamFolder:
     def _parse(self, deadline: Deadline, known: Mapping[str, Any]) -> None:
         """Newest first. Of many files, new notes are stored as they are met, for the brief."""
         names = self.files.unknown(known)
+        if len(names) > _BATCH:
+            # A reading that was cut short may have stored some without saying so in `known`.
+            names.sort(key=self._ids_by_file().__contains__)
         try:
             for batch in _batches(names, deadline):
                 headings = self.files.read(batch)
@@ -191,8 +194,10 @@ class TeamFolder:
         ]
         if not new:
             return
-        unread = dict.fromkeys(self.files.stamps.keys() - self.files.headings.keys(), UNSHARED)
-        notes = resolved(self.files.headings.values(), unread)
+        # A successor that is not stored yet retires a note all the same.
+        others = dict.fromkeys(self.files.stamps, UNSHARED) | self._ids_by_file()
+        claimers = [one for one in self.files.headings.values() if one.supersedes]
+        notes = resolved({*batch, *claimers}, others)
         new = [notes[one.id] for one in new if one.id in notes]
         with self.writing():
             self._add(new)

@@ -11,7 +11,7 @@ from backstory.entries.sharing import LastSynced, drop_erased_words, original_of
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Problem
 from backstory.status.outbound import ShareRefusal, refusals, without_lost_file
 from backstory.sync import note_files
-from backstory.sync.branch_edits import move_to_branch
+from backstory.sync.branch_edits import move_successor, move_to_branch
 from backstory.sync.note_files import ERASED, NOTHING, UNSHARED, Heading, Note, erasure_mark
 from backstory.sync.team_folder import GONE, TeamFolder
 
@@ -238,11 +238,7 @@ class TeamWriter:
         with folder.writing(with_seen=True):
             self._rename_erased()
             plan = self.plan()
-            changed = [*plan.notes, *filter(None, plan.removed.values())]
-            own = [one for one in changed if one in folder.shared.last and one not in plan.withheld]
-            if moving := [*filter(folder.is_on_default_branch, own)]:
-                for entry_id in moving:
-                    move_to_branch(folder.shared, folder.shared.entry(entry_id))
+            if self._keep_to_branch(plan):
                 plan = self.plan()
             folder.shared.has_changed = bool(plan)
             for entry_id, note in plan.notes.items():
@@ -258,6 +254,26 @@ class TeamWriter:
                     folder.files.remove(erasure.file)
                     plan.erased.append(erasure.file)
         return plan
+
+    def _keep_to_branch(self, plan: Plan) -> bool:
+        """What is written on a branch must not hold on the default one. True if any would."""
+        shared = self._folder.shared
+        changed = [*plan.notes, *filter(None, plan.removed.values())]
+        own = [one for one in changed if one in shared.last and one not in plan.withheld]
+        moving = [*filter(self._folder.is_on_default_branch, own)]
+        for entry_id in moving:
+            move_to_branch(shared, shared.entry(entry_id))
+        originals = (
+            shared.entry(shared.by_id[note_id])
+            for note_id in shared.copies
+            if note_id in shared.by_id
+        )
+        replaced = [
+            one for one in originals if one.superseded_by in plan.notes.keys() - shared.last.keys()
+        ]
+        for entry in replaced:
+            move_successor(shared, entry)
+        return bool(moving or replaced)
 
     def _rename_erased(self) -> None:
         """For a version that release 0.2, or another machine, erased."""

@@ -8,7 +8,7 @@ from backstory.context import Context
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore, language_advice
 from backstory.entries import erasure
-from backstory.entries.remembered import standing
+from backstory.entries.sync_folders import sync_health
 from backstory.errors import BackstoryError, StorageError
 from backstory.model import Progress, Reply
 from backstory.opening import backups_of_file
@@ -214,7 +214,7 @@ def _some(items: Sequence[object]) -> str:
 
 
 def _sync(embedded_store: EmbeddedStore) -> Check | None:
-    detail, suggestion = standing(embedded_store.store)
+    detail, suggestion = sync_health(embedded_store.store)
     return Check("sync", "warning" if suggestion else "ok", detail, suggestion) if detail else None
 
 

@@ -9,8 +9,8 @@ from backstory.context import Context
 from backstory.entries import erasure
 from backstory.entries.erasure import Remnants
 from backstory.entries.exclusions import Exclusions, exclude_project
-from backstory.entries.remembered import erasure_advice
 from backstory.entries.sharing import drop_erased_words
+from backstory.entries.sync_folders import erasure_advice
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.ingest.off_the_record import mark_threads
 from backstory.model import Entry, Progress, Reply, origin_of

@@ -14,7 +14,7 @@ FILES = "sync:files"
 _STILL_IN_FOLDER = "If it was synced, `backstory sync` takes it out of the folder."
 
 
-def remembered(store: Store) -> dict[str, Any]:
+def journal_folder(store: Store) -> dict[str, Any]:
     """The `folder` that carries the whole journal, and the time `at` which it was last in step."""
     return dict(decoded(store.metadata.get(KEY), dict) or {})
 
@@ -26,7 +26,7 @@ def skipped_files(store: Store) -> list[Problem]:
     )
 
 
-def standing(store: Store) -> tuple[str, str | None]:
+def sync_health(store: Store) -> tuple[str, str | None]:
     """For `doctor`: how things are, and what to do if that is not well. Empty with no folder."""
     found = [_of_own_folder(store)]
     for one in store.sync.team_folders():
@@ -41,7 +41,7 @@ def standing(store: Store) -> tuple[str, str | None]:
 
 
 def _of_own_folder(store: Store) -> tuple[str, str | None]:
-    known, again = remembered(store), "Run `backstory sync --everything`."
+    known, again = journal_folder(store), "Run `backstory sync --everything`."
     if not known:
         return "", None
     folder = known["folder"]
@@ -61,4 +61,4 @@ def _of_own_folder(store: Store) -> tuple[str, str | None]:
 
 def erasure_advice(store: Store) -> list[str]:
     """What an erasure should say, in a journal that syncs."""
-    return [_STILL_IN_FOLDER] if remembered(store) or store.sync.team_folders() else []
+    return [_STILL_IN_FOLDER] if journal_folder(store) or store.sync.team_folders() else []
