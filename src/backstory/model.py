@@ -359,7 +359,10 @@ class Filter:
     pr_status: str | None = None
     workflow_run_id: int | None = None
     author: str | None = None
+    role: str | None = None
     thread: str | None = None
+    # Any of them.
+    threads: tuple[str, ...] = ()
     not_thread: str | None = None
     not_uuids: tuple[str, ...] = ()
     file: str | None = None

@@ -58,3 +58,30 @@ def test_a_day_says_utc_where_the_local_day_differs(cli, moment, shown):
                 assert shown in cli(*command).stdout
     finally:
         time.tzset()
+
+
+def test_every_date_option_takes_a_phrase(sqlite_journal, cli):
+    cli("add", "Old", "--timestamp", "10 days ago")
+    cli("add", "New")
+    for command in (["recent"], ["search"]):
+        for option, found in (("--since", "New"), ("--until", "Old")):
+            assert texts(cli(*command, option, "3 days ago", "--json").reply) == [found]
+    assert cli("stats", "--since", "yesterday", "--json").reply["totalEntries"] == 1
+    assert cli("forget", "--until", "yesterday", "--dry-run", "--json").reply["count"] == 1
+    assert texts(sqlite_journal.search(as_of="yesterday")) == ["Old"]
+    assert "last week" in cli("recent", "--since", "the other day").stderr
+
+
+@pytest.mark.parametrize("query", ["", "floats", "should money be a float"])
+def test_a_role_finds_only_what_that_speaker_said(journal, query):
+    turn = {"content_type": "message", "thread": "t", "role": "user"}
+    rows = [
+        turn | {"content": "Never keep money in floats."},
+        turn | {"content": "Understood: no floats for money.", "role": "assistant"},
+        turn | {"content": "grep floats money.py", "role": "tool", "content_type": "tool"},
+        turn | {"content": "Find money floats", "thread": "s", "metadata": {"parent_thread": "t"}},
+        "Money is not kept in floats.",
+    ]
+    fill(journal, rows)
+    assert texts(journal.search(query, role="User")) == ["Never keep money in floats."]
+    assert texts(journal.search(query, role="assistant")) == ["Understood: no floats for money."]

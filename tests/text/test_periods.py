@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backstory.text.periods import find_period
+from backstory.text.periods import days_named, find_period
 
 # A Wednesday.
 TODAY = date(2026, 8, 19)
@@ -74,3 +74,23 @@ def test_any_text_gives_an_ordered_period_or_none(text):
     if period:
         assert text[period.start : period.end].strip()
         assert (period.first_day or date.min) <= (period.last_day or date.max)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "days"),
+    [
+        ("Monday", "2026-08-17 2026-08-17"),
+        (" last  monday", "2026-08-17 2026-08-17"),
+        ("today", "2026-08-19 2026-08-19"),
+        ("last week", "2026-08-10 2026-08-16"),
+        ("2 weeks ago", "2026-08-05 2026-08-05"),
+        ("the past 3 days", "2026-08-16 2026-08-19"),
+        ("May", "2026-05-01 2026-05-31"),
+        ("in Q1 2024", "2024-01-01 2024-03-31"),
+        ("monday or so", ""),
+        ("30 February", ""),
+        ("", ""),
+    ],
+)
+def test_an_option_is_a_date_as_a_whole(phrase, days):
+    assert " ".join(map(str, days_named(phrase, TODAY) or ())) == days

@@ -14,6 +14,7 @@ from backstory.replies import entry_reply
 from backstory.status.branch_copies import id_here
 from backstory.status.status import add_status, status_of
 from backstory.store.files import synced_folder_advice
+from backstory.text.periods import days_named
 
 
 class EntryMethods(JournalBase):
@@ -34,7 +35,7 @@ class EntryMethods(JournalBase):
         added = new_entry.add_entry(
             context,
             cleaner,
-            {"content": content, **fields},
+            {"content": content, **_dated(fields)},
             auto_context=auto_context,
             supersedes=supersedes,
             on_conflict=on_conflict,
@@ -89,6 +90,7 @@ class EntryMethods(JournalBase):
             )
         context, cleaner = self._context, Cleaner(self._context.redact)
         entry_id = id_here(context, entry_id, source)
+        fields = _dated(fields)
         changed = edits.update_entry(context, cleaner, source, entry_id, fields, expected_version)
         reply = entry_replies.changed(changed) | cleaner.notice()
         reply |= erasure.left_in_history(changed.before, changed.entry, source)
@@ -178,3 +180,9 @@ class EntryMethods(JournalBase):
     ) -> Reply:
         copy = None if source == "team" else sharing.team_copy_of(self._context.team, entry)
         return entry_replies.team_copy_warning(copy, entry.id, successor_id)
+
+
+def _dated(fields: dict[str, Any]) -> dict[str, Any]:
+    """A caller may say "yesterday". A row of a file may not, since it is read on another day."""
+    days = days_named(str(fields["timestamp"])) if "timestamp" in fields else None
+    return fields | {"timestamp": days[0]} if days and days[0] == days[1] else fields

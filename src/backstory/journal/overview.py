@@ -29,7 +29,7 @@ class Overview:
         self._context = context
         self._store = context.personal.store
 
-    @takes(*FILTER_ARGUMENTS, unchecked=("older_than",))
+    @takes(*FILTER_ARGUMENTS, "role", unchecked=("older_than",))
     def timeline(self, limit: int, *, older_than: int | None = None, **filters: Any) -> Reply:
         """A page of entries, newest first, and how many each day has on all the pages.
 

@@ -17,7 +17,7 @@ _UNDATED_FILTERS = tuple(name for name in FILTER_ARGUMENTS if not name.endswith(
 
 
 class SearchMethods(JournalBase):
-    @takes(*FILTER_ARGUMENTS, "as_of", "current_tags", "not_thread")
+    @takes(*FILTER_ARGUMENTS, "role", "as_of", "current_tags", "not_thread")
     def search(
         self,
         query: str = "",
@@ -123,7 +123,7 @@ class SearchMethods(JournalBase):
         include_team: bool = True,
         **filters: Any,
     ) -> Reply:
-        """The entries of a range of whole UTC days, both ends included."""
+        """The entries of a range of whole days, both ends included."""
         if not (start_date and end_date):
             raise InvalidInput("start_date and end_date are required.", "Write them as YYYY-MM-DD.")
         where = filter_of(self._context, filters | {"start_date": start_date, "end_date": end_date})

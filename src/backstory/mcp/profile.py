@@ -148,12 +148,13 @@ _SMALL = {
 AGENT_TOOLS = (
     _showing(
         _SMALL["search_entries"],
-        "query content_type entry_type tags file start_date end_date project limit offset full",
+        "query content_type entry_type role tags file start_date end_date project limit offset "
+        "full",
         method=_search,
         description="Search this project's memory: decisions, fixes, commits, documents and past "
         "conversations. Ask in plain words, or paste an error, path or identifier. A confidence "
         "under 0.75 is a guess; unknownTerms occur nowhere. With filters and no query, lists the "
-        "newest. project='all' searches every project.",
+        "newest. role='user' finds what the person said. project='all' searches every project.",
         always_loaded=True,
     ),
     *(tool for name, tool in _SMALL.items() if name == "why"),

@@ -37,8 +37,8 @@ class Neighbourhood(NamedTuple):
 
 def timeline(store: Store, where: Filter, limit: int, older_than: int | None) -> TimelinePage:
     """A page of entries, newest first. A conversation is one row: its first turn that passes."""
-    # A filter by tag or collection shows single turns, since those are what was chosen.
-    is_grouped = not (where.tags or where.collection)
+    # A filter by tag, collection or role shows single turns, since those are what was chosen.
+    is_grouped = not (where.tags or where.collection or where.role)
     where = replace(where, without_tool_output=is_grouped and where.content_types != OUTPUT_TYPES)
     others = [NO_TURNS] * is_grouped
     has_messages = "message" in where.content_types or not where.content_types

@@ -63,6 +63,7 @@ def filter_of(context: Context, arguments: Mapping[str, Any], *, notes: bool = F
         former_files=former_files(context, file, _LONGER_FOR_FILTERS * context.marking_seconds)
         if file and is_here
         else (),
+        role=given.get("role"),
         not_thread=given.get("not_thread"),
         not_uuids=hidden_uuids(context),
         as_of=span_of(given["as_of"], "as_of")[1] if "as_of" in given else None,

@@ -7,17 +7,13 @@ from typing import NamedTuple
 from backstory.model import Entry, Filter
 from backstory.store.database import Table
 from backstory.store.entries import decoded
-from backstory.store.filters import OUTPUT, Clause, where_sql
+from backstory.store.filters import OF_SUBAGENT, OUTPUT, Clause, where_sql
 
 NO_TURNS = Clause("e.content_type = 'message' AND e.thread IS NOT NULL", excludes=True)
 _SPOKEN = f"n.content_type NOT IN {OUTPUT}"
 _PROMPT = f"{_SPOKEN} AND n.role = 'user'"
 _METADATA = "COALESCE(e.metadata, '')"
-_SUBAGENTS, _SCRIPTED, _WITHDRAWN = (
-    '%"parent_thread":%',
-    '%"scripted": true%',
-    '%"withdrawn": true%',
-)
+_SCRIPTED, _WITHDRAWN = '%"scripted": true%', '%"withdrawn": true%'
 # How far back to look for the latest conversations.
 _RECENT_TURNS = 500
 
@@ -149,7 +145,7 @@ class Conversations(Table):
                 {"AND replace(e.metadata, ?, '') <> e.metadata" if branch else ""}
                 ORDER BY e.timestamp DESC, e.id DESC LIMIT ?""",
             (
-                *(*parameters, _SUBAGENTS, _WITHDRAWN, _SCRIPTED),
+                *(*parameters, OF_SUBAGENT, _WITHDRAWN, _SCRIPTED),
                 *([on_branch] if branch else []),
                 _RECENT_TURNS if limit > 1 else 1,
             ),

@@ -16,6 +16,8 @@ _MOST_SWAPS = 200
 
 # The content types that are not prose, as a list in SQL.
 OUTPUT = "({})".format(", ".join(f"'{name}'" for name in OUTPUT_TYPES))
+# A pattern for the metadata of a subagent's turns.
+OF_SUBAGENT = '%"parent_thread":%'
 
 
 class Clause(NamedTuple):
@@ -61,6 +63,10 @@ def clauses_of(where: Filter) -> Iterator[Clause]:
         yield _pull_request(where.pr_number)
     if where.author is not None:
         yield _author(where.author)
+    if where.role is not None:
+        yield from _role(where.role)
+    if where.threads:
+        yield Clause("e.thread IS NOT NULL AND e.thread IN ?", (where.threads,))
     if where.not_thread is not None:
         yield Clause("e.thread IS NOT NULL AND e.thread = ?", (where.not_thread,), excludes=True)
     if where.not_uuids:
@@ -157,6 +163,15 @@ def _author(name: str) -> Clause:
     for spelling, letter in pairs:
         name = name.replace(spelling, letter)
     return Clause(f"e.author IS NOT NULL AND lower({column}) = lower(?)", (*chain(*pairs), name))
+
+
+def _role(role: str) -> Iterator[Clause]:
+    yield Clause("e.role IS NOT NULL AND lower(e.role) = lower(?)", (role,))
+    if role.lower() == "user":
+        # A subagent's task has this role too, but an agent wrote it.
+        about = "COALESCE(e.metadata, '')"
+        patterns = (OF_SUBAGENT, '%"turn": "answer"%')
+        yield Clause(f"{about} LIKE ? AND {about} NOT LIKE ?", patterns, excludes=True)
 
 
 def _pull_request(number: int) -> Clause:

@@ -1,9 +1,10 @@
-"""The range of days that a query names, such as "last week" or "since March"."""
+"""The range of days that a query or an option names, such as "last week" or "since March"."""
 
 import calendar
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from backstory.text.words import STOP_WORDS
@@ -45,6 +46,7 @@ _LEAD = re.compile(
     r"\b(?:(?P<word>in|on|during|since|after|before|until|from|between|last|this|of|around)"
     r" (?:the |early |late |mid[- ])?)$"
 )
+_OPTIONS_LEAD = re.compile(rf"^(?:(?:in|on|since|until) )?(?:last (?={_WEEKDAY}))?")
 _LEADS_OF_A_YEAR = ("in", "during", "since", "after", "before", "until")
 _BRIDGE = re.compile(r" (?:and|to|until|through) ")
 _NEXT_WORD = re.compile(r" ([a-z]+)")
@@ -76,6 +78,20 @@ def find_period(text: str, today: date, latest: date | None = None) -> Period | 
     if lead in ("before", "until"):
         return period._replace(first_day=None)
     return period
+
+
+def days_named(phrase: str, today: date | None = None) -> tuple[date, date] | None:
+    """The first and last day of a text that is nothing but a date, as an option's value is."""
+    today = today or datetime.now(UTC).astimezone().date()
+    text = " ".join(phrase.lower().split())
+    spellings = (text, _OPTIONS_LEAD.sub("", text))
+    for found in filter(None, (re.fullmatch(form, one) for one in spellings for form in _FORMS)):
+        with suppress(ValueError, OverflowError):
+            first, last = _days(found.groupdict(), today, today)
+            # In a query, "a week ago" is a guess with some days to each side. Here it is exact.
+            middle = first + (last - first) / 2
+            return (middle, middle) if found.groupdict().get("ago") else (first, last)
+    return None
 
 
 def _spanning(first: Period, second: Period) -> Period:

@@ -1,7 +1,8 @@
 """Times and dates as people and programs write them, turned into the stored form."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 
 from backstory.errors import InvalidInput
 
@@ -64,12 +65,28 @@ def parse_moment(value: object, field: str = "timestamp") -> datetime:
 
 
 def span_of(value: object, field: str) -> tuple[str, str]:
-    """The start and exclusive end of a whole UTC day, or of the millisecond a time names."""
-    start = parse_moment(value, field)
+    """The start and exclusive end of a UTC day, of a millisecond, or of a phrase's local days."""
+    try:
+        start = parse_moment(value, field)
+    except InvalidInput as error:
+        if span := _span_of_phrase(str(value)):
+            return span
+        phrases = "A phrase such as yesterday, monday, last week or 3 days ago will do too."
+        raise InvalidInput(error.message, f"{error.suggestion} {phrases}") from None
     has_time = isinstance(value, datetime) or ":" in str(value) or start.time() != start.min.time()
     length = timedelta(milliseconds=1) if has_time else timedelta(days=1)
     last = datetime.max.replace(tzinfo=UTC)
     return stamp(start), stamp(start + min(length, last - start))
+
+
+def _span_of_phrase(phrase: str) -> tuple[str, str] | None:
+    from backstory.text.periods import days_named
+
+    with suppress(ValueError, OverflowError, OSError):
+        if days := days_named(phrase):
+            start, end = (datetime.combine(day, time.min) for day in days)
+            return stamp(start), stamp(end + timedelta(days=1))
+    return None
 
 
 def seconds_of(stored: str) -> float:

@@ -22,7 +22,7 @@ from backstory.listener import listen, origin_of, server_of
 from backstory.team import WRITE_SECONDS
 from backstory.web.guard import LARGEST_BODY, Guard, Keys
 from backstory.web.views import actions, browse, entry, projects, review, writing
-from backstory.web.views.visit import Site, Visit, status_of
+from backstory.web.views.visit import Site, Visit, http_status
 
 View = Callable[[Visit], Response]
 
@@ -106,7 +106,7 @@ def _answer(view: View, visit: Visit) -> Response:
     except BackstoryError as error:
         if view in (writing.create, writing.save):
             return writing.unsaved(visit, error)
-        return visit.page("error.html", status_of(error), error=error)
+        return visit.page("error.html", http_status(error), error=error)
 
 
 def _with_timeout(view: View, visit: Visit) -> Response:

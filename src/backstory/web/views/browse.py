@@ -12,15 +12,20 @@ from backstory.journal.host import Host
 from backstory.model import SURE, Reply
 from backstory.parameters import PARAMETERS
 from backstory.web.rendering.drawings import chart_of
-from backstory.web.views.visit import Visit, status_of
+from backstory.web.views.visit import Visit, http_status
+from backstory.web.views.writing import tags_in
 
-_STATE = ("q", "project", "type", "tag", "source", "collection", "from", "to", "superseded", "why")
+_STATE = (
+    *("q", "project", "type", "tag", "source", "collection", "from", "to"),
+    *("role", "superseded", "why"),
+)
 _ARGUMENTS = {
     "project": "project",
     "type": "entry_type",
     "collection": "collection",
     "from": "start_date",
     "to": "end_date",
+    "role": "role",
 }
 # What a command printed is part of its conversation.
 _CONTENT_TYPE_OF_SOURCE = {"message": "conversation", "team": ""}
@@ -46,7 +51,7 @@ def browse(visit: Visit) -> Response:
         journal = Host(visit.journal).team_alone() if state["source"] == "team" else visit.journal
         values |= (_hits if state["q"].strip() else _timeline)(visit, journal, state)
     except BackstoryError as error:
-        return visit.page("browse.html", status_of(error), error=error, **values)
+        return visit.page("browse.html", http_status(error), error=error, **values)
     return visit.page("browse.html", 200, **values)
 
 
@@ -60,7 +65,9 @@ def pick(visit: Visit) -> Response:
 
 def _filters(state: dict[str, str]) -> dict[str, Any]:
     filters: dict[str, Any] = {argument: state[name] for name, argument in _ARGUMENTS.items()}
-    filters["tags"] = [state["tag"]] if state["tag"] else None
+    # A link names one tag, which may itself hold a comma.
+    whole = [state["tag"]] if 0 < len(state["tag"]) <= limits.TAG_CHARACTERS else []
+    filters["tags"] = [*tags_in(state["tag"]), *whole]
     filters["content_type"] = _CONTENT_TYPE_OF_SOURCE.get(state["source"], state["source"])
     filters["include_superseded"] = bool(state["superseded"])
     return {name: value for name, value in filters.items() if value}
@@ -127,5 +134,5 @@ def why(visit: Visit) -> Response:
     try:
         found = target and visit.journal.why(target, limit=_ENTRIES, full=True)
     except BackstoryError as error:
-        return visit.page("why.html", status_of(error), error=error, **values)
+        return visit.page("why.html", http_status(error), error=error, **values)
     return visit.page("why.html", 200, found=found, **values)

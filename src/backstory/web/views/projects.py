@@ -11,7 +11,7 @@ from backstory.errors import BackstoryError, EditConflict, NotFound
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web.rendering.templating import counted
-from backstory.web.views.visit import Notice, Undo, Visit, status_of
+from backstory.web.views.visit import Notice, Undo, Visit, http_status
 
 _FORGOTTEN_BY = {
     "project": "project",
@@ -47,7 +47,7 @@ def move(visit: Visit) -> Response:
             preview = change(dry_run=True)
             return projects(visit, preview=preview, fields=fields, is_outdated=is_outdated)
     except BackstoryError as error:
-        return projects(visit, status_of(error), error=error)
+        return projects(visit, http_status(error), error=error)
     can_undo = fields["how"] != "undo" and "change" in reply
     undo = Undo("/projects", {"how": "undo", "change": reply["change"]}) if can_undo else None
     moved = counted(reply["moved"], "entry", "entries")
@@ -87,7 +87,7 @@ def forget(visit: Visit) -> Response:
             is_outdated = bool(visit.text("previewed"))
             return forget_form(visit, preview=preview, filters=filters, is_outdated=is_outdated)
     except BackstoryError as error:
-        return forget_form(visit, status_of(error), error=error)
+        return forget_form(visit, http_status(error), error=error)
     return visit.redirect("/projects", Notice(_forgotten(reply)))
 
 

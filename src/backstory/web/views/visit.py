@@ -135,7 +135,7 @@ def path_of(entry_id: int | str, source: str | None) -> str:
     return f"/{'team' if source == 'team' else 'entries'}/{entry_id}"
 
 
-def status_of(error: BackstoryError) -> int:
+def http_status(error: BackstoryError) -> int:
     return _STATUSES.get(error.category, 503)
 
 

@@ -16,7 +16,7 @@ from backstory.notes.organising import keep_both
 from backstory.replies import camel_case
 from backstory.web.rendering.markdown import body_html
 from backstory.web.rendering.templating import readable, remarks_on, seen
-from backstory.web.views.visit import Notice, Undo, Visit, number_in, path_of, status_of
+from backstory.web.views.visit import Notice, Undo, Visit, http_status, number_in, path_of
 
 # What a replacement keeps of the old note, though the form has no field for it.
 _INHERITED_FIELDS = ("significance_type", *GITHUB_FIELDS)
@@ -119,7 +119,7 @@ def unsaved(visit: Visit, error: BackstoryError) -> Response:
     """Show the form again without reading the journal, which may be what failed."""
     return visit.page(
         "form.html",
-        status_of(error),
+        http_status(error),
         form=submitted(visit),
         hidden={name: visit.text(name) for name in _HIDDEN if visit.text(name)},
         entry_id=visit.given_id,
