@@ -20,6 +20,8 @@ ATTACHMENT_BYTES_PER_ENTRY = 40 * MB
 LARGEST_INTEGER = 2**63 - 1
 # A file whose lines `why` follows.
 FOLLOWED_BYTES = 4 * MB
+# What `why --diff` checks. A file with more changed lines is left out.
+DIFF_FILES, DIFF_LINES, DIFF_LINES_OF_FILE = 500, 50_000, 10_000
 # One MCP message.
 MESSAGE_BYTES = 16 * MB
 NESTING = 64

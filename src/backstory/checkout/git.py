@@ -28,6 +28,8 @@ _QUICK_SECONDS = 10.0
 # Settings of the user's that would change what `git log` prints are overridden.
 LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
 PATCH = ("-p", "-U0", "-M", "--no-textconv", "--no-ext-diff")
+# After `PATCH`, this puts the lines around a change on both sides of its hunk.
+CONTEXT = "-U3"
 # Windows allows a command 32,767.
 _ARGUMENT_CHARACTERS = 16_000
 _FIELDS = ("%H", "%P", "%at", "%aN", "%B")
@@ -169,10 +171,10 @@ def read_commits(
 
 
 def read_patches(
-    root: Path, commits: Sequence[str], deadline: Deadline, paths: Iterable[str] = ()
+    root: Path, commits: Sequence[str], deadline: Deadline, paths: Iterable[str] = (), *options: str
 ) -> dict[str, list[Hunk]]:
     """By commit. A merge, and a commit that touches none of the `paths`, are left out."""
-    command = ("diff-tree", "-r", "--root", *PATCH, "--stdin", "--", *if_few(paths))
+    command = ("diff-tree", "-r", "--root", *PATCH, *options, "--stdin", "--", *if_few(paths))
     return parse_patches(read_git(root, *command, given=commits, deadline=deadline))
 
 
@@ -190,6 +192,9 @@ def parse_patches(text: str) -> dict[str, list[Hunk]]:
     for line in text.split("\n"):
         if hunk and line[:1] in ("+", "-"):
             (hunk.added if line[0] == "+" else hunk.removed).append(line[1:].lstrip("\ufeff"))
+        elif hunk and line[:1] == " ":
+            hunk.removed.append(line := line[1:].lstrip("\ufeff"))
+            hunk.added.append(line)
         elif found := _HUNK.match(line):
             hunk = Hunk(old, new, int(found[1]), int(found[2]))
             patches.setdefault(commit, []).append(hunk)

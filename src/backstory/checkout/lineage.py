@@ -12,7 +12,7 @@ from backstory.checkout.git import Hunk
 from backstory.checkout.symbols import definition_in
 
 # Formatters add and remove brackets, commas, quotes and semicolons, so those are no tokens.
-_TOKEN = re.compile(r"""\w+|[^\w\s()\[\]{},;'"`\\]""")
+TOKEN = re.compile(r"""\w+|[^\w\s()\[\]{},;'"`\\]""")
 _COMMENT_MARK = re.compile(r"\s*(?:#+|//+|/?\*+(?=\s))")
 _TRAILING_COMMENT = re.compile(r"""(?<=\S)\s+(?:#|//) [^"']*$""")
 _OPERATOR = re.compile(r"[-+*/%]|&&|\|\||\b(?:and|or|not)\b")
@@ -66,7 +66,7 @@ class _DiffLine:
 def tokens_of(line: str) -> Tokens:
     code = _TRAILING_COMMENT.sub("", line[:_LONGEST_LINE])
     mark = _COMMENT_MARK.match(code)
-    return tuple(_TOKEN.findall(code[mark.end() :] if mark else code))
+    return tuple(TOKEN.findall(code[mark.end() :] if mark else code))
 
 
 class LineMatcher:
