@@ -86,7 +86,7 @@ def _commands(context: click.Context) -> Items:
     options = [one for one in command.params if isinstance(one, click.Option)]
     arguments = [one for one in command.params if isinstance(one, click.Argument)]
     words = _arguments(
-        [flag for one in options for flag in (*one.opts, *one.secondary_opts)],
+        [flag for one in (*options, *arguments) for flag in (*one.opts, *one.secondary_opts)],
         [one.opts[0] for one in command.params if one.required],
         [one.name for one in arguments],
     )

@@ -46,6 +46,9 @@ class Parameter:
                 return self._check_text(value)
             case "string" if isinstance(value, os.PathLike):
                 return self._check_text(os.fspath(value))
+            # As on the command line, a range may be left out.
+            case "string" if self.name == "diff" and isinstance(value, bool):
+                return value
             case "date" if isinstance(value, str | date):
                 return value
             case "boolean" if isinstance(value, bool):
@@ -230,6 +233,13 @@ _TABLE = (
         "string",
         "PATH, PATH:LINE, PATH:LINE-LINE or a symbol.",
         most=limits.PATH_CHARACTERS,
+    ),
+    Parameter(
+        "diff",
+        "string",
+        "A git range, or HEAD for uncommitted changes.",
+        most=limits.PATH_CHARACTERS,
+        explained=True,
     ),
     Parameter("mode", "string", "How to rank.", model.MODES),
     Parameter("match", "string", "Whether every term must match.", ("strict", "relaxed")),

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.checkouts import Checkout
 from support.journals import add, ids
 from support.running import call, mcp_client
 
@@ -319,3 +320,46 @@ async def test_the_command_and_the_agents_tool(shop, retry, path, cli, monkeypat
         assert "why" in [tool.name for tool in (await client.list_tools()).tools]
         (entry,) = (await call(client, "why", target="charge_card"))["entries"]
         assert (entry["sourceId"], entry["relation"]) == (retry, "introduced")
+
+
+@pytest.mark.parametrize("kind", ["blob:none", "tree:0"])
+def test_a_partial_clone_falls_back_on_messages(path, shop, retry, home, kind):
+    shop.write({"src/pay.py": RETRY + "old_limit = 1\n"}).commit("Add old_limit to pay.py")
+    shop.write({"src/pay.py": RETRY}).commit("Tidy")
+    shop.git("config", "uploadpack.allowFilter", "true")
+    clone = ("-C", str(home / "partial"))
+    shop.git("clone", "-q", f"--filter={kind}", shop.root.as_uri(), clone[1])
+    shop.git(*clone, "remote", "set-url", "origin", str(home / "nowhere"))
+    with Journal(path, folder=home / "partial") as partial:
+        assert told(partial, "old_limit") == [("mentioned", "Add old_limit to pay.py")]
+        shop.write({f"{clone[1]}/src/pay.py": RETRY + "old_limit = 2\n"})
+        asked = [{"target": one} for one in ("src/pay.py", "src/pay.py:7", "charge_card", "nil")]
+        for arguments in (*asked, {"diff": True}):
+            assert "fsck" not in (hint := partial.why(**arguments).get("hint", ""))
+            assert "partial clone" in hint or "diff" in arguments
+        shop.git(*clone, "remote", "set-url", "origin", shop.root.as_uri())
+        shop.git(*clone, "fetch", "-q", "--refetch", "--no-filter")
+        assert told(partial, "src/pay.py:7") == [("introduced", "Retry a charge")]
+
+
+def test_a_submodules_file_has_its_own_history(notes, shop, home):
+    library = Checkout(home / "library")
+    library.write({"pay.py": RETRY}).commit("Retry a charge")
+    shop.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", str(library.root), "lib")
+    shop.commit("Add the library")
+    add(notes, "We pin this.", files=["lib/pay.py"])
+    assert told(notes, "lib/pay.py:7") == [
+        ("introduced", "Retry a charge"),
+        ("names", "We pin this."),
+    ]
+    assert notes.why("lib/pay.py::charge_card")["target"] == "lib/pay.py:4-8"
+    shop.git("submodule", "-q", "deinit", "-f", "lib")
+    with pytest.raises(BackstoryError, match="submodule that is not checked out"):
+        notes.why("lib/pay.py:7")
+
+
+def test_a_name_that_the_language_gives_brings_no_notes(notes, shop):
+    shop.write({"src/show.py": "print(str(round_half_even(total)))\n"}).commit("Show a total")
+    add(notes, "Pass a `str`, not bytes.")
+    add(notes, "Banks expect round_half_even.")
+    assert told(notes, "src/show.py:1")[1:] == [("names", "Banks expect round_half_even.")]

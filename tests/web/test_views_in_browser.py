@@ -105,10 +105,28 @@ def test_a_line_leads_to_its_commit_and_conversation_and_back(in_shop, shop, ope
         page.get_by_label("File, line or symbol").fill(target)
         button(page, "Explain").click()
         expect(page.locator(".danger, .rows").first).to_contain_text(answer)
+    expect(page.get_by_role("link", name="Try thrice")).to_be_visible()
     page.get_by_role("link", name="It tries again.").click()
     page.locator("#commits").get_by_role("link", name="Try thrice").click()
     page.get_by_role("link", name="pay.py").click()
     expect(page.get_by_label("File, line or symbol")).to_have_value("pay.py")
+
+
+def test_a_change_is_checked_against_history_from_the_keyboard(in_shop, shop, open_page):
+    shop.write({"pay.py": "TRIES = 9\n"}).commit("Try often")
+    shop.write({"pay.py": "TRIES = 1\n"}).commit("Fix lockouts\n\nThe bank allows <b>one</b>.")
+    in_shop.ingest_git(wait=False)
+    shop.write({"pay.py": "TRIES = 9\n"})
+    page = open_page(in_shop)
+    page.get_by_role("link", name="Why", exact=True).click()
+    box = page.get_by_label("Or check a change against history")
+    for given, answer in (("nope", "no commit"), ("HEAD^!", "holds nothing"), ("", "Undoes a fix")):
+        box.fill(given)
+        box.press("Enter")
+        expect(page.locator("main")).to_contain_text(answer)
+    expect(page.locator(".rows")).to_contain_text("pay.py:1")
+    page.get_by_role("link", name="The bank allows <b>one</b>.").press("Enter")
+    expect(page.locator("h1")).to_have_text("Fix lockouts")
 
 
 def test_documents_and_work_that_did_not_land_say_so(in_shop, shop, open_page):

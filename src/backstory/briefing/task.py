@@ -20,13 +20,13 @@ from backstory.briefing.leads import (
 )
 from backstory.briefing.memories import Evidence, Known, Memory, Shortlisted
 from backstory.briefing.quoting import digest_of_lead, ending_of, line_of_lead, was_decided
-from backstory.briefing.standing import standing_about
 from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import STANDING_FACT_TYPES, SURE, Filter
 from backstory.search import engine
 from backstory.search.outcome import Request
+from backstory.status.standing import standing_about
 from backstory.status.status import status_of
 from backstory.team import read_both
 from backstory.text.prompts import is_routine, query_of, subject_of

@@ -17,6 +17,7 @@ from backstory.checkout.git import (
     parse_patches,
     read_commits,
     read_git,
+    revert_in,
     unquoted,
 )
 from backstory.checkout.lineage import LineMatcher, OldLine
@@ -31,6 +32,7 @@ _LARGEST_PATCH = 4 * limits.MB
 _SHARE_TO_INTRODUCE = 0.2
 _PREFIXES = ("--src-prefix=a/", "--dst-prefix=b/", "--root")
 _GROUP = re.compile(r"([0-9a-f]{40,64}) (\d+) (\d+) (\d+)")
+_BRINGS_BACK = re.compile("revert|reapply|restore|reland", re.IGNORECASE)
 _HASH = re.compile(r"^\s*([0-9a-f]{40,64})\b", re.MULTILINE | re.IGNORECASE)
 
 Lines = dict[int, list[int]]
@@ -44,7 +46,8 @@ class Step(NamedTuple):
     path: str
     # The line as the commit left it, if that was looked up.
     text: str = ""
-    is_removal: bool = False
+    # Set where it does not follow from the order of the steps.
+    relation: str | None = None
 
 
 @dataclass
@@ -53,6 +56,7 @@ class _Suspect:
     path: str
     parent: str | None = None
     old_path: str | None = None
+    subject: str = ""
     lines: Lines = field(default_factory=dict)
 
 
@@ -79,7 +83,9 @@ class Trace:
                 break
             waiting.sort(key=lambda one: (one.commit in self._ignored, len(one.lines)))
             suspect = waiting.pop()
-            for old_path, lines in self._examine(suspect).items():
+            earlier = self._examine(suspect)
+            waiting += self._before_revert(suspect, earlier)
+            for old_path, lines in earlier.items():
                 parent = "HEAD" if suspect.commit == UNCOMMITTED else suspect.parent
                 waiting += self._blame(parent or f"{suspect.commit}^", old_path, lines)
 
@@ -132,6 +138,28 @@ class Trace:
                     earlier.setdefault(source.path, {}).setdefault(source.number, []).append(asked)
         return earlier
 
+    def _before_revert(self, suspect: _Suspect, settled: dict[str, Lines]) -> list[_Suspect]:
+        """A line that a revert brings back was written before the commit that it reverts."""
+        if not _BRINGS_BACK.search(suspect.subject):
+            return []
+        (commit,) = read_commits(self._root, [suspect.commit], "-1", deadline=self._deadline)
+        known = {asked for lines in settled.values() for one in lines.values() for asked in one}
+        for named, _ in revert_in(commit.message).commits[:1]:
+            blob = ("cat-file", "blob", f"{named}^:{suspect.path}")
+            old = (ask_git(self._root, *blob, deadline=self._deadline) or "").split("\n")
+            places: dict[str, list[int]] = {}
+            for number, text in enumerate(old, 1):
+                places.setdefault(text, []).append(number)
+            lines: Lines = {}
+            for number, every in suspect.lines.items():
+                for asked in set(every) - known:
+                    step = self.origins[asked]
+                    if step.text and (same := places.get(step.text)):
+                        lines.setdefault(min(same, key=lambda n: abs(n - number)), []).append(asked)
+                        self.changes.setdefault(asked, []).append(step)
+            return self._blame(f"{named}^", suspect.path, lines) if lines else []
+        return []
+
     def _sources(
         self, matcher: LineMatcher, suspect: _Suspect, numbers: Iterable[int], is_cosmetic: bool
     ) -> Iterator[tuple[int, OldLine | None]]:
@@ -158,6 +186,7 @@ class Trace:
         command = ("blame", *options, *filter(None, [revision]), "--", path)
         run = ask_git if self.origins else read_git
         suspects: dict[tuple[str, str], _Suspect] = {}
+        subjects: dict[str, str] = {}
         commit, old, new, count, parent, old_path = "", 0, 0, 0, None, None
         for record in (run(self._root, *command, deadline=self._deadline) or "").split("\n"):
             name, _, value = record.partition(" ")
@@ -166,10 +195,14 @@ class Trace:
                 (old, new, count), parent, old_path = map(int, group.groups()[1:]), None, None
             elif name == "author-time":
                 self._times.setdefault(commit, (int(value), -len(self._times)))
+            elif name == "summary":
+                subjects[commit] = value
             elif name == "previous":
                 parent, old_path = value.partition(" ")[0], unquoted(value.partition(" ")[2])
             elif name == "filename":
-                found = _Suspect(commit, unquoted(value), parent, old_path)
+                found = _Suspect(
+                    commit, unquoted(value), parent, old_path, subjects.get(commit, "")
+                )
                 for offset in (offset for offset in range(count) if new + offset in lines):
                     suspect = suspects.setdefault((commit, found.path), found)
                     suspect.lines[old + offset] = lines[new + offset]
@@ -216,5 +249,14 @@ def commits_of_word(root: Path, word: str, deadline: Deadline) -> list[Step]:
         # As many lines gained as lost is a move.
         if len(added) != len(removed):
             held += len(added) - len(removed)
-            steps.append(Step(commit, *(added or removed)[0], is_removal=held <= 0))
+            steps.append(
+                Step(commit, *(added or removed)[0], relation=None if held > 0 else "removed")
+            )
     return [*steps[:1], *steps[:0:-1]]
+
+
+def commits_naming(root: Path, names: Iterable[str], deadline: Deadline) -> list[Step]:
+    """By their messages, which even a partial clone has."""
+    wanted = [f"--grep={name}" for name in names]
+    found = read_commits(root, ["HEAD"], "--fixed-strings", *wanted, deadline=deadline)
+    return [Step(commit.hash, "", relation="mentioned") for commit in found]

@@ -96,7 +96,9 @@ def _read(
 ) -> list[FileChange]:
     def read(paths: list[str], *options: str) -> str:
         shared = (command[0], "--ignore-submodules", *options, *command[1:])
-        return read_git(root, *_SMALL_FILES, *_BLANK_LINES, *shared, "--", *paths, deadline=deadline)
+        return read_git(
+            root, *_SMALL_FILES, *_BLANK_LINES, *shared, "--", *paths, deadline=deadline
+        )
 
     wanted, lines = [], 0
     counts = _COUNTS.findall(read(under, "--numstat", "-z", "-M"))
@@ -153,8 +155,8 @@ def _with_moves(changes: list[FileChange]) -> list[FileChange]:
         best = max(new, key=lambda one: len(runs & one.whole.gained.keys()))
         if len(runs & best.whole.gained.keys()) >= _MOVED * len(runs):
             old, lines = gone.hunks[0].removed, best.hunks[0].added
-            bare = [["".join(line.split()) for line in side] for side in (old, lines)]
-            groups = SequenceMatcher(None, *bare).get_grouped_opcodes()
+            before, after = (["".join(line.split()) for line in side] for side in (old, lines))
+            groups = SequenceMatcher(None, before, after).get_grouped_opcodes()
             spans = [(g[0][1], g[-1][2], g[0][3], g[-1][4]) for g in groups]
             hunks = [
                 Hunk(gone.path, best.path, a + 1, c + 1, old[a:b], lines[c:d])

@@ -33,25 +33,32 @@ _COMMENTS = {
         _HASHES,
     ),
 }
+_ANY_TOKEN = re.compile(r"\w+|\S")
 _EDGE = ["", ""]
 _ANY_NAME = "\0"
-# Chosen with benchmarks/why_diff.py. The share of an earlier edit that must be made again,
-_OF_FILE, _OF_HUNK = 0.7, 0.85
-# of each of its two sides,
-_OF_SIDE = 0.4
-# and with the same names.
-_SAME_NAMES = 0.2
-# The fewest runs by which to know one hunk among several, or an edit in an unrelated file.
-_LEAST_OF_PART, _LEAST_ELSEWHERE = 6, 16
+# These were chosen with benchmarks/why_diff.py. The share of an earlier edit that must be made
+# again: of a file's edit, of one hunk's, and of what it gains and what it loses, each alone.
+_OF_FILE, _OF_HUNK, _OF_SIDE = 0.7, 0.85, 0.4
+# Of its runs, this share or this many must have the same names, and this share of its new tokens.
+_SAME_SHARE, _SAME_RUNS, _KEPT = 0.2, 6, 0.25
+# The fewest runs by which to know an edit, one hunk among several, and an edit in another file.
+_LEAST, _LEAST_OF_HUNK, _LEAST_ELSEWHERE = 3, 6, 16
+# A hunk counts alone if it is this share of the file's edit.
+_PART = 0.15
+# A change this many times the size of an edit may hold the like of it by chance.
+_REWRITE = 4
+_ALONE = 1.25
+# The runs that reach out of a stretch of code, at its two ends.
+_EDGE_RUNS = 4
 
 
-def code_tokens(path: str, lines: Iterable[str]) -> list[str]:
-    """Without comments, layout and the punctuation that formatters add."""
+def code_tokens(path: str, lines: Iterable[str], token: re.Pattern[str] = TOKEN) -> list[str]:
+    """Without comments, layout and, by default, the punctuation that formatters add."""
     text = "\n" + "\n".join(lines)
     if is_code(path):
         kind = path.rpartition("/")[2].rpartition(".")[2].lower()
         text = " ".join(filter(None, _COMMENTS.get(kind, _SLASHES).split(text)))
-    return TOKEN.findall(text)
+    return token.findall(text)
 
 
 def runs_of(tokens: Sequence[str]) -> Counter[Run]:
@@ -79,6 +86,22 @@ class Edit(NamedTuple):
     @property
     def size(self) -> int:
         return self.gained.total() + self.lost.total()
+
+    @property
+    def distinct(self) -> int:
+        return len(self.gained) + len(self.lost)
+
+    @property
+    def removes(self) -> bool:
+        """False if it only inserts, and so loses no more than a seam."""
+        gained, lost = (Counter(chain(*side.elements())) for side in self)
+        return bool(lost - gained)
+
+    def inverse(self) -> "Edit":
+        return Edit(self.lost, self.gained)
+
+    def within(self, other: "Edit") -> "Edit":
+        return Edit(self.gained & other.gained, self.lost & other.lost)
 
     def shared_with(self, other: "Edit") -> int:
         return len(self.gained.keys() & other.gained.keys()) + len(
@@ -111,16 +134,22 @@ class FileChange:
     @cached_property
     def tokens(self) -> list[tuple[list[str], list[str]]]:
         """Of each hunk, before and after."""
+        return self._tokens_by(TOKEN)
+
+    def _tokens_by(self, token: re.Pattern[str]) -> list[tuple[list[str], list[str]]]:
         return [
-            (code_tokens(self.path, hunk.removed), code_tokens(self.path, hunk.added))
+            (code_tokens(self.path, hunk.removed, token), code_tokens(self.path, hunk.added, token))
             for hunk in self.hunks
         ]
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """One for each hunk. Where only comments or layout change, whole lines are the tokens."""
-        if any(before != after for before, after in self.tokens):
-            return [Edit.between(*sides) for sides in self.tokens]
+        """One for each hunk. Punctuation counts where nothing else changes, and then lines do."""
+        tokens = self.tokens
+        if all(before == after for before, after in tokens):
+            tokens = self._tokens_by(_ANY_TOKEN)
+        if any(before != after for before, after in tokens):
+            return [Edit.between(*sides) for sides in tokens]
         return [
             Edit.between([*map(str.rstrip, hunk.removed)], [*map(str.rstrip, hunk.added)])
             for hunk in self.hunks
@@ -152,28 +181,59 @@ def repeat_in(change: FileChange, earlier: FileChange, *, is_same_file: bool) ->
     whole = earlier.whole
     if not whole.shared_with(change.whole):
         return None
-    parts = [(whole, _OF_FILE, 1 if is_same_file else _LEAST_ELSEWHERE)]
+    least = _LEAST if is_same_file else _LEAST_ELSEWHERE
+    parts = [whole] if whole.size >= least else []
     if is_same_file and len(earlier.edits) > 1:
-        parts += [(Edit(e.gained & whole.gained, e.lost & whole.lost), _OF_HUNK, _LEAST_OF_PART)
-                  for e in earlier.edits]  # fmt: skip
-    for edit, needed, least in parts:
-        if edit.size < least or edit.shared_with(change.whole) < _SAME_NAMES * _distinct(edit):
+        least = max(_LEAST_OF_HUNK, int(_PART * whole.size))
+        parts += (part for edit in earlier.edits if (part := edit.within(whole)).size >= least)
+    for edit in parts:
+        same = min(_SAME_RUNS, _SAME_SHARE * edit.distinct)
+        if edit.shared_with(change.whole) < (same if is_same_file else _OF_SIDE * edit.distinct):
             continue
         shared = [edit.shared_with(one) for one in change.edits]
-        near = Edit.joined([one for one, n in zip(change.edits, shared, strict=True) if n])
-        near = Edit(near.gained & change.whole.gained, near.lost & change.whole.lost)
-        if (share := _share_of(edit, near)) >= needed:
-            return Repeat(share * edit.size / whole.size, shared.index(max(shared)), edit)
+        near = [one for one, count in zip(change.edits, shared, strict=True) if count]
+        made = Edit.joined(near).within(change.whole)
+        most = _REWRITE * edit.size
+        is_rewrite = made.size > most
+        if is_rewrite and edit.size >= _LEAST_ELSEWHERE:
+            # Renaming a variable all through a file rewrites nothing.
+            is_rewrite = made.size - 2 * held_in(made.lost, made.gained) > most
+        may_rename = not is_rewrite and _keeps_enough(edit, earlier, made)
+        share = _share_of(edit, made, may_rename=may_rename)
+        is_made = share >= _OF_FILE if edit is whole else share >= _OF_HUNK and not is_rewrite
+        if is_made or (edit is whole and _is_made_elsewhere(edit, made, may_rename=may_rename)):
+            return Repeat(
+                max(share, _OF_FILE) * edit.size / whole.size, shared.index(max(shared)), edit
+            )
     return None
 
 
-def _distinct(edit: Edit) -> int:
-    return len(edit.gained) + len(edit.lost)
+def _keeps_enough(edit: Edit, earlier: FileChange, made: Edit) -> bool:
+    """Another item in the same list looks like a renamed one, but has nothing else that is new."""
+    if edit.removes:
+        return True
+    new = {*chain(*edit.gained)}.difference([""], *(before for before, _ in earlier.tokens))
+    return len(new.intersection(chain(*made.gained))) >= _KEPT * len(new)
 
 
-def _share_of(earlier: Edit, change: Edit) -> float:
-    lost = (earlier.lost & change.lost).total()
-    gained = held_in(earlier.gained, change.gained)
+def _is_made_elsewhere(earlier: Edit, made: Edit, *, may_rename: bool) -> bool:
+    """The same code is inserted or deleted, but between other lines."""
+    same = earlier.within(made)
+    if not earlier.removes:
+        wanted = earlier.gained.total()
+        held = held_in(earlier.gained, made.gained) if may_rename else same.gained.total()
+        is_known = wanted >= _LEAST_ELSEWHERE and same.gained.total() >= _OF_SIDE * wanted
+        return is_known and held >= _OF_FILE * wanted
+    # Code that goes with all that is around it was not singled out.
+    is_alone = made.size <= _ALONE * earlier.size and not made.inverse().removes
+    is_gone = same.lost.total() >= max(_LEAST_OF_HUNK, earlier.lost.total() - _EDGE_RUNS)
+    return is_alone and is_gone and not earlier.inverse().removes
+
+
+def _share_of(earlier: Edit, made: Edit, *, may_rename: bool) -> float:
+    same = earlier.within(made)
+    lost = same.lost.total()
+    gained = held_in(earlier.gained, made.gained) if may_rename else same.gained.total()
     if lost < _OF_SIDE * earlier.lost.total() or gained < _OF_SIDE * earlier.gained.total():
         return 0.0
     return (lost + gained) / earlier.size

@@ -43,6 +43,10 @@ _SQUASHED = re.compile(r"\n\n\* .+\n\n|^[*-] Revert\b", re.MULTILINE)
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
+class PartialClone(InvalidInput):
+    """git needs objects that were left on the server."""
+
+
 def read_git(
     folder: Path,
     *arguments: str,
@@ -71,6 +75,11 @@ def read_git(
         raise InvalidInput(f"git cannot be run: {error}", "Check that git is installed.") from None
     if finished.returncode:
         reason = finished.stderr.decode(errors="replace").strip()
+        if "promisor" in reason or "lazy fetch" in reason:
+            raise PartialClone(
+                "This partial clone lacks the old versions of files, and Backstory never fetches.",
+                "`git fetch --refetch --no-filter` gets them all.",
+            )
         raise InvalidInput(f"git cannot read {folder}: {reason}", "Check it with `git fsck`.")
     return finished.stdout.decode(errors=errors)
 

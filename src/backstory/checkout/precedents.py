@@ -18,12 +18,19 @@ from backstory.checkout.git import (
     read_patches,
     revert_in,
 )
+from backstory.checkout.symbols import is_code
 
-REVERTED, FIXED, ABANDONED = "reverted", "fixed", "abandoned"
+REVERTED, FIX, ABANDONED = "reverted", "fix", "abandoned"
 MAY_REVERT = ("--no-merges", "--regexp-ignore-case", "--grep=revert")
 _FIX = re.compile(
     r"\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bugs?|regression|crash\w*|leak\w*|race|deadlock\w*"
     r"|work ?around|prevent\w*|cve-\d+)\b|исправ|修复|修正",
+    re.IGNORECASE,
+)
+# A release or a squash lists fixes that are not its own.
+_LIST_ITEM = re.compile(r"\n *[*-] .*(?:\n +\S.*)*")
+_TAKES_BACK = re.compile(
+    r"\A(?:.*: *)?(?:partial(?:ly)? )?(?:revert|undo|roll ?back|back ?out) |\breverts\b[^.]*commit",
     re.IGNORECASE,
 )
 # How far back to look: in all, among the commits of the changed files, and for reverts elsewhere.
@@ -85,6 +92,7 @@ class Precedents:
             ]
             if not (paths := self._sources_in(adding, paths)):
                 break
+            revisions = [*adding, *(one for one in revisions if one.startswith("^"))]
         return list(found.values())
 
     def _sources_in(self, commits: list[str], paths: list[str]) -> list[str]:
@@ -110,17 +118,22 @@ class Precedents:
                 others = [] if paths else [one for one in self._changes if one not in own]
                 for change in [*(own if paths or kind == ABANDONED else ()), *others]:
                     repeat = repeat_in(change, earlier, is_same_file=change in own)
-                    if repeat and not self._is_moved(repeat.edit, change):
+                    if not repeat or self._is_moved(repeat.edit, change):
+                        continue
+                    # New features and documents close issues too, and go on being revised.
+                    is_all = repeat.edit is earlier.whole and is_code(change.path)
+                    if is_all or kind != FIX or _FIX.search(commit.subject):
                         yield Precedent(commit, kind, change, repeat)
 
     def _is_moved(self, edit: Edit, change: FileChange) -> bool:
         """Whether most of what the file seems to gain or lose comes from, or goes to, another."""
         others = [one.whole for one in self._changes if one.path != change.path]
-        opposite = Edit(edit.lost, edit.gained)
-        return any(2 * opposite.shared_with(one) > len(edit.gained) + len(edit.lost) for one in others)
+        opposite = edit.inverse()
+        return any(2 * opposite.shared_with(one) > edit.distinct for one in others)
 
 
 def _kind_of(commit: Commit) -> str:
-    if revert_in(commit.message).is_revert or re.search(r"(?i)\brevert(s|ed)?\b", commit.subject):
+    own = _LIST_ITEM.sub("", commit.message)
+    if revert_in(commit.message).is_revert or _TAKES_BACK.search(own):
         return REVERTED
-    return FIXED if _FIX.search(commit.message) else ""
+    return FIX if _FIX.search(own) else ""

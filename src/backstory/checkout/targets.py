@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from backstory import limits
@@ -20,6 +21,7 @@ from backstory.checkout.symbols import (
     symbols_named,
 )
 from backstory.errors import InvalidInput, NotFound
+from backstory.text.literals import looks_literal
 
 # As people, compilers and the addresses of code hosts write them.
 _LINES = re.compile(r"(.+?)(?::|#L)(\d{1,9})(?:[-–,]L?(\d{1,9})|:\d+)?:?")
@@ -30,6 +32,9 @@ _OTHERS_NAMED = 3
 _NAMES = 3
 # Added to the doubt of a definition.
 _IN_TESTS, _NOT_DEFINED = 10, 100
+# Less doubt than this is a function, a type or a global, and not a local variable.
+_TOP_LEVEL = 4
+_FEW_FILES = 3
 
 
 @dataclass
@@ -74,6 +79,24 @@ class TargetFinder:
         if "/" in given or "\\" in given:
             return self._lines(self._former_file(given))
         return self._symbol(given.removesuffix("()"))
+
+    def submodule_of(self, given: str) -> tuple[Path, str] | None:
+        """The checkout inside this one that a path leads into, and the rest of the target."""
+        for path in self._paths(given.strip().strip("`")) if given.isprintable() else ():
+            for folder in reversed(Path(path).parents[:-1]):
+                if os.path.lexists(self._root / folder / ".git"):
+                    return self._root / folder, Path(path).relative_to(folder).as_posix()
+                if not os.path.lexists(self._root / path) and self._is_submodule(folder.as_posix()):
+                    raise NotFound(
+                        f"{folder.as_posix()} is a submodule that is not checked out.",
+                        "Run `git submodule update --init`.",
+                    )
+        return None
+
+    def _is_submodule(self, folder: str) -> bool:
+        if not (self._root / ".gitmodules").exists() or any((self._root / folder).glob("*")):
+            return False
+        return (self._ask("ls-files", "--stage", "--", folder) or "").startswith("160000")
 
     def _paths(self, given: str) -> list[str]:
         """Relative to the root: as seen from the working folder, and then from the root."""
@@ -151,9 +174,18 @@ class TargetFinder:
         )
         names = [defined.name] if defined and is_own else []
         names += [*names_around(lines, top)][:1]
-        names += symbols_named(lines[top - 1], ()) if first == last else ()
-        target.names = list(dict.fromkeys(names))[:_NAMES]
+        certain = set(names)
+        names += symbols_named(lines[top - 1], ())[: 2 * _NAMES] if first == last else ()
+        own = (name for name in dict.fromkeys(names) if name in certain or self._is_own(name))
+        target.names = list(islice(own, _NAMES))
         return target
+
+    def _is_own(self, name: str) -> bool:
+        """What notes say of a name that the language or a library gives explains no line."""
+        places = self._grep(name, None)
+        if any(doubt % _IN_TESTS < _TOP_LEVEL and doubt < _NOT_DEFINED for doubt, _, _ in places):
+            return True
+        return looks_literal(name) and len({path for _, path, _ in places}) <= _FEW_FILES
 
     def _symbol(self, symbol: str, path: str | None = None) -> Target:
         qualified = _QUALIFIED.fullmatch(symbol)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from backstory.cli import rendering
-from backstory.cli.command import command, finish, open_journal
+from backstory.cli.command import command, common, finish, open_journal
 from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.journal import Journal
@@ -88,14 +88,47 @@ def _hit(hit: Reply, full: bool) -> None:
 
 
 @command()
-@click.argument("target")
-@options_of(Journal.why, without=("target", "time_limit"))
-def why(target: str, **options: Any) -> None:
+@click.argument("target", required=False)
+@click.option(
+    "--diff",
+    is_flag=False,
+    flag_value="HEAD",
+    metavar="[RANGE]",
+    help="Say what history holds against the uncommitted changes, or those of a git range.",
+)
+@options_of(Journal.why, without=("target", "diff", "time_limit"))
+def why(target: str | None, **options: Any) -> None:
     """Say why a line, a file or a symbol is there.
 
-    TARGET is PATH, PATH:LINE, PATH:LINE-LINE or a symbol.
+    TARGET is PATH, PATH:LINE, PATH:LINE-LINE or a symbol. With --diff, it narrows the check to a
+    file or folder.
     """
-    finish(open_journal().why(target, **options), _reasons)
+    reply = open_journal().why(target, **options)
+    if "filesChecked" not in reply:
+        finish(reply, _reasons)
+    elif reply["entries"] or common("json"):
+        finish(reply, _findings)
+    else:
+        say(reply["hint"])
+
+
+def _findings(reply: Reply) -> None:
+    for entry in reply["entries"]:
+        change = entry["change"]
+        place = ":".join(str(change[part]) for part in ("path", "line") if part in change)
+        also = f" (also {', '.join(change['alsoIn'])})" if "alsoIn" in change else ""
+        click.echo(f"{styled(place + also, bold=True)}  {styled(entry['finding'], fg='red')}")
+        for sign, side in (("+", "added"), ("-", "removed")):
+            if side in change:
+                click.echo(styled(f"  {sign} {change[side]}", dim=True))
+        click.echo(f"  {rendering.heading(entry)}")
+        rendering.indented(entry["reason"])
+        if turn := entry.get("conversation"):
+            if asked := turn.get("exchange", {}).get("asked"):
+                rendering.indented(f"Asked (#{asked['id']}): {rendering.preview(asked['content'])}")
+            rendering.indented(f"Said (#{turn['id']}): {rendering.preview(turn['content'])}")
+        rendering.staleness(entry)
+        say()
 
 
 def _reasons(reply: Reply) -> None:

@@ -102,14 +102,32 @@ class SearchMethods(JournalBase):
 
     @takes()
     def why(
-        self, target: str, *, limit: int = 10, full: bool = False, time_limit: float = 10.0
+        self,
+        target: str | None = None,
+        *,
+        diff: str | bool | None = None,
+        limit: int = 10,
+        full: bool = False,
+        time_limit: float = 10.0,
     ) -> Reply:
         """The commits, conversations and notes behind `PATH`, `PATH:LINE[-LINE]` or a symbol.
+
+        With `diff`: what history holds against the changes of that range or, given True or "HEAD",
+        of the working tree. `target` then narrows it to a file or folder.
 
         After `time_limit` seconds the reply is `degraded`, and has what was found by then.
         """
         from backstory.why.explain import explain
+        from backstory.why.findings import check_diff
 
+        if diff or (diff == "" and not target):
+            given = diff if isinstance(diff, str) else ""
+            return check_diff(self._context.for_one_call(), given, target, limit, full, time_limit)
+        if target is None:
+            raise InvalidInput(
+                "target or diff is required.",
+                "Give PATH, PATH:LINE, PATH:LINE-LINE or a symbol, or a diff to check.",
+            )
         return explain(self._context, target, limit, full, time_limit)
 
     @takes(*_UNDATED_FILTERS)

@@ -33,7 +33,8 @@ TOOLS = (
         Journal.why,
         "Why is this code here? Give PATH:LINE, PATH:LINE-LINE, PATH or a symbol. Returns the "
         "commit that introduced it, seen through moves and reformatting, later changes, and the "
-        "conversations and notes behind it. Ask before changing code that looks odd.",
+        "conversations and notes behind it. Ask before changing code that looks odd. Before a "
+        "commit, pass diff for the reverts, fixes, decisions and objections that it goes against.",
     ),
     Tool(
         "search_by_date_range",

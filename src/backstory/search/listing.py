@@ -36,6 +36,25 @@ def list_entries(
     source: str | None = None,
     include_team: bool = False,
 ) -> Reply:
+    listed, hint = listed_entries(
+        context, where, limit, sort_by, source=source, include_team=include_team
+    )
+    entries = [*map(_reply, listed)]
+    add_status(entries, status_of(context, [one.entry for one in listed]))
+    reply = {"success": True, "entries": entries, "count": len(entries), "degraded": bool(hint)}
+    return reply | {"hint": hint} if hint else reply
+
+
+def listed_entries(
+    context: Context,
+    where: Filter,
+    limit: int,
+    sort_by: str | None = None,
+    *,
+    source: str | None = None,
+    include_team: bool = False,
+) -> tuple[list[Listed], str | None]:
+    """With a hint if the team journal could not be read."""
     by_importance = sort_by == "importance"
     found, hint = read_both(
         context.embedded_store(source),
@@ -47,10 +66,7 @@ def list_entries(
     listed.sort(
         key=lambda one: (one.importance or 0, one.entry.timestamp, one.entry.id), reverse=True
     )
-    entries = [_reply(one) for one in listed[:limit]]
-    add_status(entries, status_of(context, [one.entry for one in listed[:limit]]))
-    reply = {"success": True, "entries": entries, "count": len(entries), "degraded": bool(hint)}
-    return reply | {"hint": hint} if hint else reply
+    return listed[:limit], hint
 
 
 def _of_embedded_store(

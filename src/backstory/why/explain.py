@@ -4,34 +4,48 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
-from backstory import limits
-from backstory.checkout.blame import UNCOMMITTED, Step, Trace, commits_of_file, commits_of_word
+from backstory.checkout.attempts import attempts_at
+from backstory.checkout.blame import (
+    UNCOMMITTED,
+    Step,
+    Trace,
+    commits_naming,
+    commits_of_file,
+    commits_of_word,
+)
 from backstory.checkout.deadline import Deadline, Overdue
-from backstory.checkout.git import Commit, require_git
+from backstory.checkout.git import Commit, PartialClone
 from backstory.checkout.repository import Repository
 from backstory.checkout.symbols import symbols_named
 from backstory.checkout.targets import Target, TargetFinder
 from backstory.context import Context
-from backstory.entries.cleaner import Cleaner
-from backstory.errors import InvalidInput, NotFound
-from backstory.ingest.commits import is_erased
+from backstory.errors import NotFound
 from backstory.model import Entry, Filter, Reply
-from backstory.parameters import storable
-from backstory.replies import entry_reply, without_nulls
-from backstory.search import results
+from backstory.projects.lookup import Projects
+from backstory.replies import without_nulls
+from backstory.search import engine
 from backstory.search.filters import filter_of
-from backstory.search.hits import CONTENT_CHARACTERS
-from backstory.search.listing import list_entries
-from backstory.search.outcome import Request
+from backstory.search.hits import hit_reply
+from backstory.search.listing import listed_entries
+from backstory.search.outcome import Hit, Outcome, Request
 from backstory.status.drift import former_files
-from backstory.status.status import Status, landing_of, status_fields
-from backstory.text.excerpts import window
+from backstory.status.status import Status, landing_of, status_of
 from backstory.text.literals import looks_literal
 from backstory.text.query import parse_query
-from backstory.text.times import stamp
+from backstory.why.reasons import (
+    FILES_SHOWN,
+    TurnReason,
+    commit_entry,
+    reason_reply,
+    repository_of,
+    shown_line,
+    trimmed,
+    turn_of,
+    turn_reply,
+)
 from backstory.why.ties import Tie, Ties
 
 # After the deadline, the messages of the commits that were found are still read.
@@ -41,11 +55,8 @@ _TIES_PER_COMMIT = 2
 _NOTES_PER_NAME = 20
 # A note that names only the file may be about any line of it.
 _NOTES_OF_FILE = 2
-_LINE_CHARACTERS = 200
-# The reason for a commit is in its body, so it gets more room than a search's hit.
-_COMMIT_CHARACTERS = 1_500
-_FILES_SHOWN = 8
-_NOT_SHOWN = ("uuid", "version", "score", "match", "confidence")
+# So many reverts and reverted commits come before the commits that changed what remains.
+_FIRST_ATTEMPTS = 4
 
 
 class _CommitReason(NamedTuple):
@@ -53,44 +64,47 @@ class _CommitReason(NamedTuple):
 
     entry: Entry
     step: Step
-    # "introduced", "changed" or "removed".
     relation: str
     status: Status
 
 
-class _TurnReason(NamedTuple):
-    """The turn that stands for the exchange in which a change was made."""
+class _EditReason(NamedTuple):
+    """The exchange in which a change was made."""
 
-    entry: Entry
-    # "closing" or "prompt". None if only the tool call is known.
-    kind: str | None
-    asked: Entry | None
+    turn: TurnReason
     # None for a change that is not committed.
     commit: str | None
     evidence: str
-    status: Status
 
 
 class _NoteReason(NamedTuple):
-    """A note or document that names the target, as search gives it."""
+    """A note or document that names the target."""
 
-    hit: Reply
+    entry: Entry
+    source: str
     name: str
+    # Set if a search found it, which knows the passage to show.
+    found: tuple[Hit, Outcome] | None = None
+    status: Status = Status()
 
 
-_Reason = _CommitReason | _TurnReason | _NoteReason
+_Reason = _CommitReason | _EditReason | _NoteReason
 
 
 def explain(context: Context, given: str, limit: int, full: bool, seconds: float) -> Reply:
-    repository = _repository_of(context)
+    repository = repository_of(context)
     deadline = Deadline(seconds)
     target, steps, remarks = Target(label=given), [], []
     trace, is_late = Trace(repository.root, deadline), False
     try:
-        target = TargetFinder(repository, context.projects.folder, deadline).find(given)
+        targets = TargetFinder(repository, context.projects.folder, deadline)
+        if inner := targets.submodule_of(given):
+            return _in_submodule(context, *inner, limit, full, seconds)
+        target = targets.find(given)
         steps = _steps_of(repository, target, trace, deadline)
+        steps = _with_attempts(repository, target, steps, deadline)
     except Overdue:
-        steps, is_late = trace.steps(target.key_line), True
+        steps, is_late = steps or trace.steps(target.key_line), True
         remarks.append(f"git was stopped after {seconds:g} s, so older commits may be missing.")
     is_uncommitted = any(step.commit == UNCOMMITTED for step in steps)
     if is_uncommitted:
@@ -100,8 +114,8 @@ def explain(context: Context, given: str, limit: int, full: bool, seconds: float
     finder = _ReasonFinder(context, repository, target)
     commits = finder.commits([step for step in steps if step.commit != UNCOMMITTED][:limit])
     turns = finder.turns(commits[:_COMMITS_TIED], is_uncommitted or not target.is_tracked)
-    notes = finder.notes([step.path for step in steps], commits, full)
-    if not (target.path or commits or notes or is_late):
+    notes = finder.notes([step.path for step in steps], commits)
+    if not (target.path or commits or notes or is_late or target.remarks):
         raise NotFound(
             f"{given} is no file of this checkout, and no commit or note has it as a symbol.",
             "Give PATH, PATH:LINE, PATH:LINE-LINE or a symbol as the code spells it.",
@@ -114,42 +128,68 @@ def explain(context: Context, given: str, limit: int, full: bool, seconds: float
     return reply | without_nulls({"degraded": is_late or None, "hint": hint or None})
 
 
-def _repository_of(context: Context) -> Repository:
-    if repository := context.projects.repository:
-        return repository
-    folder = context.projects.folder
-    require_git()
-    raise InvalidInput(
-        f"{folder} is not in a git repository, or git cannot read it.",
-        "Ask from inside a checkout. Outside one, search with --file.",
-    )
+def _in_submodule(
+    context: Context, folder: Path, given: str, limit: int, full: bool, seconds: float
+) -> Reply:
+    """It is a project of its own. The notes of the one around it name the file by a longer path."""
+    inner = replace(context, projects=Projects(context.personal.store, folder))
+    outer = repository_of(context)
+    if repository_of(inner).root == outer.root:
+        raise NotFound(f"git cannot read {folder}.", "Run `git submodule update --init`.")
+    reply = explain(inner, given, limit, full, seconds)
+    label = f"{folder.relative_to(outer.root).as_posix()}/{reply['target']}"
+    target = Target(re.sub(r":[\d-]+$", "", label), label=label)
+    shown = {(entry.get("source"), entry.get("id")) for entry in reply["entries"]}
+    notes = _ReasonFinder(context, outer, target).notes([], [])
+    more = [_render(context, target, n, full) for n in notes if (n.source, n.entry.id) not in shown]
+    entries = [*reply["entries"], *more][:limit]
+    return reply | {"target": label, "entries": entries, "count": len(entries)}
 
 
 def _steps_of(
     repository: Repository, target: Target, trace: Trace, deadline: Deadline
 ) -> list[Step]:
-    root = repository.root
+    root, path = repository.root, target.path
     if not target.is_tracked:
         return []
     if not repository.head(deadline):
-        return [Step(UNCOMMITTED, target.path)] if target.path else []
-    if target.numbers:
-        try:
-            trace.follow(target.path, target.numbers, target.revision)
-        except InvalidInput as error:
-            if "promisor" not in error.message:
-                raise
-            target.remarks.append(
-                "This partial clone lacks the file's old versions, so these are the whole file's "
-                "commits. Running `git blame` on it once fetches them."
-            )
-            return commits_of_file(root, target.path, deadline, follow=False)
-        removal = [Step(target.removal, target.path, is_removal=True)] if target.removal else []
-        steps = trace.steps(target.key_line)
-        return [*steps[:1], *removal, *steps[1:]]
-    if target.path:
-        return commits_of_file(root, target.path, deadline)
-    return commits_of_word(root, target.symbol or "", deadline)
+        return [Step(UNCOMMITTED, path)] if path else []
+    try:
+        if not path:
+            return commits_of_word(root, target.symbol or "", deadline)
+        if not target.numbers:
+            return commits_of_file(root, path, deadline)
+        trace.follow(path, target.numbers, target.revision)
+    except PartialClone as error:
+        with suppress(PartialClone):
+            if path and (steps := commits_of_file(root, path, deadline, follow=False)):
+                target.remarks.append(f"These are the whole file's commits. {error}")
+                return steps
+        target.remarks.append(f"Only the commits' messages were searched. {error}")
+        return commits_naming(root, filter(None, [*target.names, Path(path).name]), deadline)
+    removal = [Step(target.removal, path, relation="removed")] if target.removal else []
+    steps = trace.steps(target.key_line)
+    return [*steps[:1], *removal, *steps[1:]]
+
+
+def _with_attempts(
+    repository: Repository, target: Target, steps: list[Step], deadline: Deadline
+) -> list[Step]:
+    committed = [step for step in steps if step.commit != UNCOMMITTED]
+    if not (target.path and committed):
+        return steps
+    known = {step.commit: step for step in steps}
+    attempts = []
+    with suppress(PartialClone):
+        attempts = [
+            known.get(one.commit, one)._replace(relation=one.relation)
+            for one in attempts_at(repository.root, target, committed, deadline)
+            if one.commit not in (committed[0].commit, target.removal)
+        ]
+    others = [step for step in steps if step.commit not in (one.commit for one in attempts)]
+    place = others.index(committed[0]) + 1
+    first, rest = attempts[:_FIRST_ATTEMPTS], attempts[_FIRST_ATTEMPTS:]
+    return [*others[:place], *first, *others[place:], *rest]
 
 
 def _is_meant(name: str, text: str) -> bool:
@@ -160,7 +200,7 @@ def _is_meant(name: str, text: str) -> bool:
 
 
 def _fitted(
-    commits: list[_CommitReason], turns: list[_TurnReason], notes: list[_NoteReason], limit: int
+    commits: list[_CommitReason], turns: list[_EditReason], notes: list[_NoteReason], limit: int
 ) -> list[_Reason]:
     """Share the limit between the kinds, so that a long history crowds nothing out."""
     sizes, counts = (len(commits), len(turns), len(notes)), [0, 0, 0]
@@ -186,14 +226,16 @@ class _ReasonFinder:
             hashes, soon = [step.commit for step in steps], Deadline(_SECONDS_TO_READ)
             read = {commit.hash: commit for commit in self._repository.commits(hashes, soon)}
         steps = [step for step in steps if step.commit in read]
-        entries = [self._entry_of(read[step.commit], step.path) for step in steps]
+        entries = [
+            commit_entry(self._context, self._where, read[step.commit], step.path) for step in steps
+        ]
         relations = [
-            "removed" if step.is_removal else "changed" if place else "introduced"
+            step.relation or ("changed" if place else "introduced")
             for place, step in enumerate(steps)
         ]
         return [*map(_CommitReason, entries, steps, relations, landing_of(self._context, entries))]
 
-    def turns(self, commits: list[_CommitReason], is_unsaved: bool) -> list[_TurnReason]:
+    def turns(self, commits: list[_CommitReason], is_unsaved: bool) -> list[_EditReason]:
         ties = Ties(self._context, self._where.projects)
         found: list[tuple[Tie, str | None]] = [
             (tie, entry.source_id)
@@ -202,55 +244,48 @@ class _ReasonFinder:
         ]
         if is_unsaved:
             found += [(tie, None) for tie in ties.of_unsaved(self._target.path)[:_TIES_PER_COMMIT]]
-        if not found:
-            return []
-        exchanges = self._store.conversations.exchanges([tie.call.id for tie, _ in found])
-        turns = self._store.entries.get_many([i for ids in exchanges.values() for i in ids if i])
-        reasons: dict[int, _TurnReason] = {}
+        reasons: dict[int, _EditReason] = {}
         for tie, commit in found:
-            asked, ended = (turns.get(i or 0) for i in exchanges.get(tie.call.id, (None, None)))
-            turn = ended or asked or tie.call
-            if turn.id not in reasons:
-                kind = "closing" if ended else "prompt" if asked else None
-                (status,) = landing_of(self._context, [turn])
-                question = asked if ended else None
-                reasons[turn.id] = _TurnReason(turn, kind, question, commit, tie.evidence, status)
+            turn = turn_of(self._context, tie)
+            reasons.setdefault(turn.entry.id, _EditReason(turn, commit, tie.evidence))
         return list(reasons.values())
 
-    def notes(
-        self, paths: list[str], commits: list[_CommitReason], full: bool
-    ) -> list[_NoteReason]:
-        target = self._target
+    def notes(self, paths: list[str], commits: list[_CommitReason]) -> list[_NoteReason]:
+        context, target = self._context, self._target
         where = replace(self._where, content_types=("note", "doc"))
-        of_file = []
+        of_file = {}
         if target.path:
             # Lines may have come from other files, besides those that this one was renamed from.
-            sources = [(path, None) for path in dict.fromkeys(paths) if path != target.path]
-            renames = former_files(self._context, target.path, self._context.marking_seconds)
-            former = tuple(dict.fromkeys([*sources[:_FILES_SHOWN], *renames]))
+            sources = [
+                (path, None) for path in dict.fromkeys(paths) if path not in ("", target.path)
+            ]
+            renames = former_files(context, target.path, context.marking_seconds)
+            former = tuple(dict.fromkeys([*sources[:FILES_SHOWN], *renames]))
             about = replace(where, file=target.path, former_files=former)
-            listed = list_entries(self._context, about, _NOTES_PER_NAME, None, include_team=True)
-            of_file = results.as_hits(listed, full)["entries"]
-        on_file = {(hit["source"], hit["id"]) for hit in of_file}
+            listed, _ = listed_entries(context, about, _NOTES_PER_NAME, include_team=True)
+            of_file = {
+                (one.source, one.entry.id): _NoteReason(one.entry, one.source, target.path)
+                for one in listed
+            }
         found: dict[tuple[str, int], _NoteReason] = {}
-        for note in self._naming(where, commits, full):
-            key = (note.hit["source"], note.hit["id"])
-            if _is_meant(note.name, note.hit["content"]) or key in on_file:
+        for note in self._naming(where, commits):
+            key = (note.source, note.entry.id)
+            if _is_meant(note.name, note.entry.text) or key in of_file:
                 found.setdefault(key, note)
-        rest = [hit for hit in of_file if (hit["source"], hit["id"]) not in found]
-        rest.sort(key=lambda hit: target.label not in hit["content"])
+        rest = [note for key, note in of_file.items() if key not in found]
+        rest.sort(key=lambda note: target.label not in note.entry.content)
         rest = rest if target.label == target.path else rest[:_NOTES_OF_FILE]
-        notes = [*found.values(), *(_NoteReason(hit, target.path) for hit in rest)]
-        return [
+        notes = [
             note
-            for note in sorted(notes, key=lambda note: "landing" in note.hit)
+            for note in (*found.values(), *rest)
             # A document does not explain itself.
-            if note.hit["contentType"] != "doc" or note.hit.get("files", [""])[0] != target.path
+            if note.entry.content_type != "doc" or note.entry.files[:1] != (target.path,)
         ]
+        statuses = status_of(context, [note.entry for note in notes])
+        notes = [note._replace(status=its) for note, its in zip(notes, statuses, strict=True)]
+        return sorted(notes, key=lambda note: not note.status.has_landed)
 
-    def _naming(
-        self, where: Filter, commits: list[_CommitReason], full: bool
-    ) -> Iterator[_NoteReason]:
+    def _naming(self, where: Filter, commits: list[_CommitReason]) -> Iterator[_NoteReason]:
         shorts = [(commit.entry.source_id or "")[:7] for commit in commits[:_COMMITS_TIED]]
         queries = {name: f"“{name}”" for name in self._target.names}
         queries |= {
@@ -260,70 +295,27 @@ class _ReasonFinder:
             request = Request(
                 query=parse_query(text), mode="fts", strict=True, limit=_NOTES_PER_NAME
             )
-            found = results.search(self._context, request, where, results.Display(full), True)
-            yield from (_NoteReason(hit, name) for hit in found["entries"])
-
-    def _entry_of(self, commit: Commit, path: str) -> Entry:
-        """A commit that was never read into the journal is taken from git, with an id of 0."""
-        entries = self._store.entries
-        where = replace(self._where, include_superseded=True)
-        stored = entries.get_many(entries.commits_starting(commit.hash, where)).values()
-        if own := [entry for entry in stored if entry.source_id == commit.hash]:
-            return own[0]
-        is_withheld = is_erased(self._context, commit.hash)
-        return Entry(
-            id=0,
-            content="" if is_withheld else _cleaned(self._context, commit.message),
-            content_type="commit",
-            entry_type="development_note",
-            is_personal=False,
-            timestamp=stamp(datetime.fromtimestamp(min(commit.seconds, 2**33), UTC)),
-            author=None if is_withheld else commit.author,
-            source_id=commit.hash,
-            files=(path,),
-        )
+            outcome = engine.find(self._context, request, where)
+            for hit in outcome.hits:
+                yield _NoteReason(hit.entry, hit.source, name, (hit, outcome))
 
 
 def _render(context: Context, target: Target, reason: _Reason, full: bool) -> Reply:
-    def excerpt(entry: Entry, characters: int) -> Reply:
-        if full or len(entry.content) <= characters:
-            return {"content": entry.content}
-        end = window(entry.content, 0, characters)[1]
-        return {"content": entry.content[:end], "truncated": True}
-
-    def shown(entry: Entry, characters: int) -> Reply:
-        reply = entry_reply(entry) | {"id": entry.id or None}
-        reply |= {"source": context.personal.source if entry.id else None}
-        reply |= excerpt(entry, characters)
-        if not full and len(entry.files) > _FILES_SHOWN:
-            reply |= {"files": list(entry.files[:_FILES_SHOWN]), "fileCount": len(entry.files)}
-        return reply
-
     match reason:
         case _CommitReason(entry, step, relation, status):
             has_line = target.key_line or not target.path
-            line = _cleaned(context, step.text).strip() if has_line else ""
-            reply = shown(entry, _COMMIT_CHARACTERS) | {
+            reply = reason_reply(entry, context.personal.source, status, full) | {
                 "relation": relation,
-                "line": line[:_LINE_CHARACTERS] or None,
-                "path": step.path if step.path != target.path else None,
-                **status_fields(status),
+                "line": shown_line(context, step.text) if has_line else None,
+                "path": step.path if step.path not in ("", target.path) else None,
             }
-        case _TurnReason(entry, kind, asked, commit, evidence, status):
-            question = asked and {"id": asked.id, **excerpt(asked, CONTENT_CHARACTERS)}
-            reply = shown(entry, CONTENT_CHARACTERS) | {
-                "turn": kind,
-                "exchange": question and {"asked": question},
-                "relation": "produced",
-                "commit": commit,
-                "evidence": evidence,
-                **status_fields(status),
-            }
-        case _NoteReason(hit, name):
-            reply = hit | {"relation": "names", "named": name}
-    return {name: value for name, value in without_nulls(reply).items() if name not in _NOT_SHOWN}
-
-
-def _cleaned(context: Context, text: str) -> str:
-    """Text from git is redacted as if it were stored, but it is never refused."""
-    return str(Cleaner(context.redact).scrub(storable(text[: limits.CONTENT_CHARACTERS])))
+        case _EditReason(turn, commit, evidence):
+            reply = turn_reply(context, turn, full)
+            reply |= {"relation": "produced", "commit": commit, "evidence": evidence}
+        case _NoteReason(entry, source, name, found, status):
+            if found:
+                reply = hit_reply(replace(found[0], status=status), found[1], full=full)
+            else:
+                reply = reason_reply(entry, source, status, full)
+            reply |= {"relation": "names", "named": name}
+    return trimmed(reply)

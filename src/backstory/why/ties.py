@@ -100,7 +100,7 @@ class Ties:
         calls = entries.newest(replace(self._calls, thread=thread), 25 * _MOST)
         if not calls:
             return []
-        edited = {path for call in calls if _is_edit(call) for path in call.files}
+        edited = {path for call in calls if is_edit(call) for path in call.files}
         made = [one for call in calls for one in _commits_made(call)]
         hashes = {short for short, _ in made}
         starts = tuple(hashes)
@@ -184,7 +184,7 @@ class Ties:
         """Newest first."""
         newest = self._store.entries.newest
         calls = (call for path in paths for call in newest(replace(where, file=path), _MOST))
-        return sorted(filter(_is_edit, calls), key=lambda call: call.timestamp, reverse=True)
+        return sorted(filter(is_edit, calls), key=lambda call: call.timestamp, reverse=True)
 
 
 def commits_of(context: Context, thread: str) -> list[Reply]:
@@ -209,7 +209,7 @@ def _commits_made(call: Entry) -> list[tuple[str, str]]:
     return _HASH.findall(output)[:1] if _COMMITS.search(command) and not _has_failed(call) else []
 
 
-def _is_edit(call: Entry) -> bool:
+def is_edit(call: Entry) -> bool:
     return bool(call.files and _EDITS.match(call.content)) and not _has_failed(call)
 
 

@@ -130,9 +130,10 @@ def _timeline(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str
 
 def why(visit: Visit) -> Response:
     target = visit.text("target").strip()
-    values = {"target": target, "choices": Host(visit.journal).overview.choices()}
+    diff = visit.text("diff").strip() or ("HEAD" if visit.text("check") else None)
+    values = {"target": target, "diff": diff, "choices": Host(visit.journal).overview.choices()}
     try:
-        found = target and visit.journal.why(target, limit=_ENTRIES, full=True)
+        found = (target or diff) and visit.journal.why(target, diff=diff, limit=_ENTRIES, full=True)
     except BackstoryError as error:
         return visit.page("why.html", http_status(error), error=error, **values)
     return visit.page("why.html", 200, found=found, **values)
