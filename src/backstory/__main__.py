@@ -24,7 +24,8 @@ def main() -> None:
     from backstory.cli import cli
 
     try:
-        cli(prog_name="backstory")
+        # On Windows, Click would expand `*`, `~` and `%NAME%` in the text of a note or query.
+        cli(prog_name="backstory", windows_expand_args=False)
     finally:
         # Otherwise the interpreter looks through everything for garbage as it exits.
         gc.freeze()

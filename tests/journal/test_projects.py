@@ -8,7 +8,7 @@ from support.journals import add, ids
 from support.projects import KIT, clone, git, make_repository, point, visitor
 
 from backstory import BackstoryError, Journal
-from backstory.checkout.repository import normalise_remote
+from backstory.checkout.refs import normalise_remote
 from backstory.journal.host import Host
 
 

@@ -139,7 +139,10 @@ def _hooks(launch: Launch) -> dict[str, Record]:
 
 
 def _desktop_settings() -> Settings:
-    home = app_folder("Claude")
+    # Windows gives the packaged app a private copy of %APPDATA%, which hides the usual one.
+    local = folder_in("LOCALAPPDATA")
+    packaged = local.glob("Packages/Claude_*/LocalCache/Roaming/Claude") if local else ()
+    home = min(packaged, default=None) or app_folder("Claude")
     return Settings(home, home / "claude_desktop_config.json")
 
 

@@ -3,7 +3,6 @@
 The search code is imported on use, since a session's start needs none of it.
 """
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +13,7 @@ from backstory.briefing.brief import brief
 from backstory.briefing.code import TouchedFile
 from backstory.briefing.ending import Ending, last_conversation
 from backstory.briefing.memories import Known, Memory, text_of
+from backstory.checkout.paths import path_inside, real_path
 from backstory.context import Context
 from backstory.entries.exclusions import is_excluded
 from backstory.model import Filter, Reply
@@ -60,9 +60,10 @@ class Briefer:
         """A file's path as entries have it. None if it is outside the project."""
         projects = self._context.projects
         repository = projects.repository
-        root = Path(os.path.realpath(repository.root if repository else projects.folder))
+        root = real_path(repository.root if repository else projects.folder)
         with suppress(ValueError):
-            return storable(Path(os.path.realpath(file)).relative_to(root).as_posix())
+            inside = path_inside(str(real_path(file)), str(root))
+            return None if inside is None else storable(inside or ".")
         return None
 
     @property

@@ -9,23 +9,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory import limits
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import LOG, Commit, TreeEntry, ask_git, read_commits, read_git
+from backstory.checkout.paths import as_on_disk, local_path, path_inside, path_name, real_path
 from backstory.checkout.refs import Refs, normalise_remote, read_refs
+from backstory.checkout.stamps import birth_of
 from backstory.errors import InvalidInput
 
-__all__ = ["Repository", "checkout_root", "normalise_remote", "path_name", "why_unreadable"]
+__all__ = ["Repository", "checkout_root", "path_name", "why_unreadable"]
 
 _LOCAL_CLONE_DEPTH = 4
 _WORKTREE = re.compile(r"^worktree (.+)\nHEAD (\w+)\n(?:branch refs/heads/(.+)|detached)", re.M)
 _RENAME = re.compile(r"(?:(\d+)\0\n?)?R\d+\0([^\0]+)\0([^\0]+)\0")
+_REFLOG_STEP = re.compile(r"(\w+) \S+@\{(\d+)\} ([^\0]*)\0")
+_CLONED = "clone: from "
 _ADDRESSES = r"^(remote\..*\.url|url\..*\.insteadof)$"
-
-
-def path_name(path: Path) -> str:
-    """A path as a database can hold it. Bytes that are not UTF-8 are spelled out."""
-    return os.fsencode(path).decode(errors="backslashreplace")[-limits.NAME_CHARACTERS :]
 
 
 def checkout_root(folder: Path) -> Path | None:
@@ -39,22 +37,14 @@ def why_unreadable(root: Path) -> str | None:
     try:
         read_git(root, "rev-parse", "--git-dir")
     except InvalidInput as error:
-        return " ".join(error.message.split())
+        is_refusal = "safe.directory" in error.message
+        return " ".join([*error.message.split(), *([] if is_refusal else [error.suggestion or ""])])
     return None
 
 
 def _path_from_git(folder: Path, option: str) -> Path | None:
     answer = ask_git(folder, "rev-parse", option, errors="surrogateescape")
-    return (folder / answer).resolve() if answer else None
-
-
-def file_stamp(path: Path | str) -> str:
-    """Changes when the file is written or copied, but not when its folder moves. Empty if none."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return ""
-    return f"{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return real_path(answer, folder) if answer else None
 
 
 class Rename(NamedTuple):
@@ -78,7 +68,7 @@ class Repository:
             return None
         # A folder's name may have a line end of its own.
         root, git_folder = (
-            [(folder / line).resolve() for line in answer.split("\n")]
+            [real_path(line, folder) for line in answer.split("\n")]
             if answer.count("\n") == 1
             else [_path_from_git(folder, option) for option in options]
         )
@@ -118,8 +108,7 @@ class Repository:
         if remote := normalise_remote(full) or normalise_remote(url):
             return os.fsencode(remote).decode(errors="backslashreplace")
         top = self.git_folder.parent if self.git_folder.name == ".git" else self.root
-        path = os.path.expanduser(full.removeprefix("file://"))  # noqa: PTH111 (never raises)
-        return os.path.realpath(top / path)
+        return str(real_path(os.path.expanduser(full), top))  # noqa: PTH111 (never raises)
 
     @cached_property
     def remote(self) -> str | None:
@@ -140,8 +129,7 @@ class Repository:
 
     @property
     def birth(self) -> str:
-        """Tells this clone from a later one in the same place: git writes that file only once."""
-        return file_stamp(self.git_folder / "description")
+        return birth_of(self.git_folder)
 
     @property
     def is_shallow(self) -> bool:
@@ -275,28 +263,31 @@ class Repository:
 
     def made(self, commit: str) -> bool:
         """Whether it was committed here, and not fetched."""
-        return bool(re.search(rf"^\w+ {commit} [^\t]*\tcommit", self._reflog(), re.M))
+        return any(head == commit and why.startswith("commit") for head, _, why in self._reflog())
 
     def was_at(self, commit: str, seconds: float) -> bool:
         """Whether its log allows that this commit was checked out at that time."""
-        steps = re.findall(r"^\w+ (\w+) [^\t]* (\d+) [-+]\d+(?:\t|$)", self._reflog(), re.M)
+        steps = self._reflog_at_first_use
         if not steps or (self.git_folder / "worktrees").exists():
             return True
-        earlier = [head for head, at in steps if int(at) < int(seconds)]
-        if not earlier and not self.cloned_from:
+        earlier = [head for head, at, _ in steps if at < int(seconds)]
+        if not earlier and not steps[0][2].startswith(_CLONED):
             return True
-        return commit in (*earlier[-1:], *(head for head, at in steps if int(at) == int(seconds)))
+        return commit in (*earlier[-1:], *(head for head, at, _ in steps if at == int(seconds)))
 
-    @property
+    @cached_property
     def cloned_from(self) -> str | None:
         """Known for as long as git keeps its log."""
-        found = re.match(r"[^\t]*\tclone: from (.*)", self._reflog())
-        return self._address(found[1], {}) if found else None
+        first = next((why for _, _, why in self._reflog()), "")
+        return self._address(first.removeprefix(_CLONED), {}) if first.startswith(_CLONED) else None
 
-    def _reflog(self) -> str:
-        with suppress(OSError):
-            return (self.git_folder / "logs" / "HEAD").read_text("utf-8", "surrogateescape")
-        return ""
+    def _reflog(self) -> list[tuple[str, int, str]]:
+        """Each commit that the main worktree has been at, since when, and why. Oldest first."""
+        asked = (*LOG, "--walk-reflogs", "--date=unix", "--format=%H %gd %gs", "main-worktree/HEAD")
+        log = ask_git(self.root, *asked, "--", errors="surrogateescape") or ""
+        return [(head, int(at), why) for head, at, why in reversed(_REFLOG_STEP.findall(log))]
+
+    _reflog_at_first_use = cached_property(_reflog)
 
     def position(self) -> dict[str, str]:
         """The repository, branch and commit that are checked out now."""
@@ -312,22 +303,25 @@ class Repository:
 
         A relative path may start at `folder`, as in a shell, or at the root, as replies give it.
         """
+        path = local_path(path)
         if folder and (meant := self._seen_from(folder, path.replace("\\", "/"))):
             return meant
-        given, root = Path(path), self.root
         # Checking an argument has replaced any byte of the root's name that is not UTF-8.
-        for top in (root, Path(re.sub("[\ud800-\udfff]", "\ufffd", str(root)))):
-            if given.is_absolute() and given.resolve().is_relative_to(top):
-                return given.resolve().relative_to(top).as_posix()
+        for top in (str(self.root), re.sub("[\ud800-\udfff]", "\ufffd", str(self.root))):
+            if (
+                Path(path).is_absolute()
+                and (inside := path_inside(str(real_path(path)), top)) is not None
+            ):
+                return inside or "."
         return path.replace("\\", "/").removeprefix("./")
 
     def _seen_from(self, folder: Path, path: str) -> str | None:
         """The path from the root, if it fits the folder at least as well as it fits the root."""
-        inside = Path(os.path.normpath(os.path.realpath(folder) / Path(path)))
-        if not path or Path(path).is_absolute() or not inside.is_relative_to(self.root):
+        full = real_path(folder) / path
+        if not path or Path(path).is_absolute() or path_inside(str(full), str(self.root)) is None:
             return None
         # A file may be deleted or not written yet, so the folders that lead to it count too.
         steps = [Path(path), *Path(path).parents[:-1]]
         here, there = ([os.path.lexists(top / one) for one in steps] for top in (folder, self.root))
         is_meant = path.startswith(("./", "../")) or (any(here) and here >= there)
-        return inside.relative_to(self.root).as_posix() if is_meant else None
+        return (path_inside(str(as_on_disk(full)), str(self.root)) or ".") if is_meant else None

@@ -14,9 +14,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from backstory.checkout.paths import folders_along, path_inside, slug_of
+from backstory.checkout.paths import (
+    folders_along,
+    is_absolute,
+    local_path,
+    path_inside,
+    path_name,
+    real_path,
+    same_path,
+    slug_of,
+)
 from backstory.checkout.refs import normalise_remote
-from backstory.checkout.repository import Repository, checkout_root, path_name
+from backstory.checkout.repository import Repository, checkout_root
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Checkpoint, origin_of
 from backstory.projects.lookup import ALL, Project, Projects
@@ -75,7 +84,7 @@ class Exclusions:
         self._folders: dict[str, str] = {
             one: os.path.dirname(one) for one in reasons if one.endswith(MARKER)
         }
-        self._folders |= {rule: rule for rule in self.rules if os.path.isabs(rule)}
+        self._folders |= {rule: rule for rule in self.rules if is_absolute(rule)}
         # Then only a marker that is on disk now can exclude anything.
         self.is_empty = not self.rules and not self._folders
         self._registry = cache(lambda: Registry(self._store))
@@ -89,16 +98,16 @@ class Exclusions:
 
     def of_folder(self, folder: Path, project: Project | None = None) -> str | None:
         by_name = project and self.of_project(project.name, project.checkout)
-        return by_name or (self.of_path(os.path.normpath(folder)) if folder.is_absolute() else None)
+        return by_name or (self.of_path(str(folder)) if is_absolute(str(folder)) else None)
 
     def of_file(
         self, file: str, roots: Iterable[str], project: str | None, checkout: str | None
     ) -> str | None:
         """Of a file as an entry names it: absolute, or from the top of any of these folders."""
-        if os.path.isabs(file := os.path.expanduser(file)):
-            return self.of_path(os.path.normpath(file))
+        if is_absolute(file := os.path.expanduser(file)):
+            return self.of_path(file)
         for root in roots:
-            if reason := self.of_path(os.path.normpath(os.path.join(root, file))):
+            if reason := self.of_path(os.path.join(root, file)):
                 return reason
         return self.of_project(project, checkout, file) if project else None
 
@@ -118,7 +127,7 @@ class Exclusions:
         called = (*names, *self.clones_of(name, checkout))
         endings = [f"/{one}".replace("\\", "/").lower() for one in called]
         for rule, value in self.rules.items():
-            is_name = not os.path.isabs(rule)
+            is_name = not is_absolute(rule)
             if rule in names or (is_name and any(e.endswith(f"/{rule.lower()}") for e in endings)):
                 return rule
             for line in (value or "").split("\n"):
@@ -137,7 +146,7 @@ class Exclusions:
 
     def _of_path(self, path: str) -> str | None:
         """Of a file or folder, which may be gone. A relative path is taken for a mangled one."""
-        if not os.path.isabs(path):
+        if not os.path.isabs(path := os.path.normpath(local_path(path))):
             return self._of_slug(slug_of(path))
         if self.is_empty:
             return self._folder(self._nearest(_shallow(path))).marker
@@ -178,7 +187,7 @@ class Exclusions:
         return path if os.path.isdir(path) or os.path.islink(path) else parent
 
     def _look_at(self, path: str) -> _Folder:
-        real = os.path.realpath(path)
+        real = str(real_path(path))
         found = checkout_root(Path(real))
         root, spellings = str(found) if found else None, [path, real]
         is_linked = found and os.path.isfile(found / ".git")
@@ -285,6 +294,8 @@ def include(store: Store, projects: Projects, given: str) -> None:
     with store.writing():
         rules = exclusions_of(store.db)
         rule = given if given in rules else _rule_for(projects, given)
+        if rule not in rules and is_absolute(rule):
+            rule = next((one for one in rules if same_path(one, rule)), rule)
         if rule not in rules:
             raise NotFound(
                 f"{given!r} is not excluded.", "`backstory ingest exclude` lists what is."
@@ -297,9 +308,9 @@ def _rule_for(projects: Projects, given: str) -> str:
     given = given.strip()
     if given.lower() in ("", ALL):
         raise InvalidInput("project must name one project.", "Give its folder, URL or name.")
-    path = projects.folder / os.path.expanduser(given)
-    if os.path.isabs(given) or given.startswith((".", "~")) or path.is_dir():
-        return str(path.resolve())
+    path = real_path(os.path.expanduser(given), projects.folder)
+    if is_absolute(given) or given.startswith((".", "~")) or path.is_dir():
+        return str(path)
     return normalise_remote(given) or given.rstrip("/")
 
 

@@ -1,6 +1,7 @@
 """An event's details, as an agent writes them to a command."""
 
 import json
+import re
 from contextlib import suppress
 from io import BufferedIOBase
 from typing import Any, TextIO, cast
@@ -9,6 +10,7 @@ from backstory import limits
 from backstory.errors import InvalidInput
 
 _LARGEST = 20 * limits.MB
+_MARKS = re.compile(rb"\A(?:\xef\xbb\xbf)+")
 
 
 def read_payload(stdin: TextIO) -> dict[str, Any]:
@@ -19,7 +21,8 @@ def read_payload(stdin: TextIO) -> dict[str, Any]:
         data += chunk
         if chunk.rstrip().endswith(b"}"):
             with suppress(ValueError, RecursionError):
-                return dict(json.loads(data))
+                # PowerShell may add a byte order mark to the one that the agent wrote.
+                return dict(json.loads(_MARKS.sub(b"", data)))
     if data.strip():
         raise InvalidInput(
             f"The hook's input is not a JSON object of at most {_LARGEST // limits.MB} MB.",

@@ -63,7 +63,8 @@ def supervise(arguments: Sequence[str]) -> None:
 
 def end_own_processes() -> None:
     """How a worker exits. Its supervisor would end its children, but may have been killed."""
-    _end_processes(os.getpid())
+    if sys.platform != "win32":
+        _end_processes(os.getpid())
     os._exit(0)
 
 
@@ -154,17 +155,17 @@ def _run(arguments: Sequence[str], payload: bytes, end: float) -> tuple[bytes, b
         _end_processes(worker.pid)
         return worker.communicate(timeout=0.1)[0], True
     finally:
-        # Windows finds children through their parent, so only while that is running.
+        # Windows may give the number of a process that has ended to another.
         if sys.platform != "win32" or worker.returncode is None:
             _end_processes(worker.pid)
 
 
 def _end_processes(leader: int) -> None:
     import signal
-    import subprocess
 
     with suppress(OSError):
         if sys.platform == "win32":
-            subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True)
+            # Its only children are git, which end when their pipes close.
+            os.kill(leader, signal.SIGTERM)
         else:
             os.killpg(leader, signal.SIGKILL)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from backstory import settings
+from backstory.checkout.paths import local_path
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.opening import open_store
@@ -40,7 +41,7 @@ class JournalBase:
         self._context = Context(
             personal=personal,
             team=_team_of(personal, os.fspath(team_db), read_only) if team_db else None,
-            projects=Projects(store, Path(folder or ".").absolute()),
+            projects=Projects(store, Path(local_path(os.fspath(folder or "."))).absolute()),
             author=author or settings.default_author(),
             redact=settings.redaction_enabled() if redact is None else redact,
             default_project_number=default_project_number,

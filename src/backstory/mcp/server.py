@@ -2,11 +2,10 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import anyio
 import anyio.to_thread
@@ -17,6 +16,7 @@ from mcp.server.lowlevel import Server
 from mcp_types.version import is_version_at_least
 
 from backstory import __version__
+from backstory.checkout.paths import local_path
 from backstory.errors import BackstoryError, InvalidInput, NotFound
 from backstory.mcp import budget, prompts, resources, stdio
 from backstory.mcp.resources import INSTRUCTIONS
@@ -69,8 +69,8 @@ class _ClientFolder:
 
 def _first_folder(answer: object) -> Path | None:
     roots = answer.roots if isinstance(answer, types.ListRootsResult) else []
-    paths = (Path(url2pathname(urlsplit(str(root.uri)).path)) for root in roots)
-    return next((path for path in paths if path.is_dir()), None)
+    paths = (Path(local_path(str(root.uri))) for root in roots)
+    return next((path for path in paths if os.path.isdir(path)), None)  # noqa: PTH112
 
 
 class _CallerLookup:

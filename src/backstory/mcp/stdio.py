@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import sys
 import threading
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import anyio
@@ -36,10 +36,25 @@ def serve(server: Server[Any]) -> None:
         leave.cancel()
 
 
+def _take_input() -> BinaryIO:
+    """Standard input under another descriptor, with nothing left to read under its own.
+
+    Windows makes all use of a pipe wait for a read that is under way, and a library such as numpy
+    looks at descriptor 0 as it loads.
+    """
+    # Never closed: a thread may still be reading it when the server ends.
+    taken = os.fdopen(os.dup(0), "rb", closefd=False)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return taken
+
+
 async def _run(server: Server[Any], leave: threading.Timer) -> None:
+    stdin = _take_input()
+
     async def lines() -> AsyncIterator[str]:
         """The SDK's own reader would hold a line of any length in memory."""
-        while line := await anyio.to_thread.run_sync(_next_line, sys.stdin.buffer):
+        while line := await anyio.to_thread.run_sync(_next_line, stdin):
             if isinstance(line, str):
                 yield line
             else:

@@ -5,12 +5,13 @@ Nothing on this machine tells a renamed remote from a starter kit's clone that g
 two names are joined only for as long as no other checkout has a claim to the old one.
 """
 
-import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from backstory.checkout.repository import Repository, file_stamp, path_name
+from backstory.checkout.paths import path_name
+from backstory.checkout.repository import Repository
+from backstory.checkout.stamps import birth_of, settings_stamp
 from backstory.model import origin_of
 from backstory.projects.registry import Move, Registry
 from backstory.store.projects import CheckoutRecord
@@ -19,15 +20,10 @@ _REMEMBERED_WORKTREES = 200
 _LOCAL_CLONE_DEPTH = 4
 
 
-def settings_stamp(git_folder: Path | str) -> str:
-    # Not with pathlib, which would take most of the time of a look at twenty checkouts.
-    return file_stamp(f"{git_folder}{os.sep}config")
-
-
 def living(git_folder: str, record: CheckoutRecord) -> bool:
     """Whether the recorded clone is still in its place."""
-    birth = file_stamp(Path(git_folder, "description"))
-    return bool(settings_stamp(git_folder)) and (not record.id or _same_time(birth, record.birth))
+    is_there = bool(settings_stamp(git_folder))
+    return is_there and (not record.birth or _same_time(birth_of(git_folder), record.birth))
 
 
 @lru_cache(maxsize=1_024)
@@ -105,7 +101,8 @@ class CheckoutTracker:
         self, repository: Repository, origin: str
     ) -> tuple[CheckoutRecord | None, CheckoutRecord | None]:
         """This clone's record; or else that of one with the same history, which it replaced."""
-        key, birth = path_name(repository.git_folder), repository.birth
+        key = path_name(repository.git_folder)
+        birth, settings = repository.birth, settings_stamp(repository.git_folder)
         here = self._records.get(key)
         if here and _is_same_clone(repository, here, origin):
             return here, None
@@ -113,7 +110,9 @@ class CheckoutTracker:
             # Its claim to its project's name stays.
             self._records[f"{key}\n{here.id or here.project}"] = self._records.pop(key)
         for git_folder, other in self._records.items():
-            if birth and other.birth == birth != file_stamp(Path(git_folder, "description")):
+            # With no birth on record, the stamp of its settings tells a clone that has moved.
+            stamp, now = (birth_of, birth) if other.birth else (settings_stamp, settings)
+            if now and (other.birth or other.settings) == now != stamp(git_folder):
                 return self._records.pop(git_folder), None
         return None, here if here and here.root_commit == repository.root_commit else None
 

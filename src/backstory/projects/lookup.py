@@ -9,15 +9,16 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
+from backstory.checkout.paths import is_absolute, local_path, path_name, real_path, same_path
 from backstory.checkout.refs import normalise_remote
 from backstory.checkout.repository import (
     Repository,
     checkout_root,
-    path_name,
     why_unreadable,
 )
+from backstory.checkout.stamps import settings_stamp
 from backstory.errors import InvalidInput, StorageError
-from backstory.projects.identity import CheckoutTracker, settings_stamp
+from backstory.projects.identity import CheckoutTracker
 from backstory.projects.registry import Registry
 from backstory.store import Store
 
@@ -28,6 +29,7 @@ ALL = "all"
 _WRITE_TIMEOUT = 0.5
 # No .gitignore names this, so only a rule for everything fits it.
 _UNLISTED = "unlisted0folder/unlisted0file"
+_RELATIVE = re.compile(r"\.\.?(?:[/\\]|$)")
 _ROOT_COMMIT = re.compile(r"[0-9a-f]{40,64}(\+[0-9a-f]+)?")
 
 
@@ -58,6 +60,7 @@ class Projects:
         self._folder_is_project = folder_is_project
         self._opened: dict[Path, tuple[str, Repository]] = {}
         self._ignores_all = cache(_ignores_all)
+        self._spellings: dict[str, None] = {}
         self._seen: dict[tuple[str, Path], Any] | None = None
 
     @property
@@ -98,9 +101,20 @@ class Projects:
         return None
 
     def called(self, name: str) -> Project:
-        """The project with exactly this name, such as a folder's path."""
+        """The project with exactly this name or, for a folder's path, with any spelling of it."""
         registry = Registry(self._store)
-        return Project(registry.filed_as(name), _with_short_names(registry.family(name)))
+        names = self._spellings_of(name, registry) if is_absolute(name) else [name]
+        return Project(registry.filed_as(names[0]), _with_short_names(registry.family(*names)))
+
+    def _spellings_of(self, folder: str, registry: Registry) -> list[str]:
+        """The first is for new entries. A folder that is not on disk keeps the one first seen."""
+        local = local_path(folder)
+        known = (*registry.aliases, *self._store.projects.names(), *self._spellings)
+        alike = [name for name in known if is_absolute(name) and same_path(name, local)]
+        usual = (name for name in alike if name == local_path(name))
+        first = local if local in alike or os.path.lexists(local) else next(usual, local)
+        self._spellings[first] = None
+        return [first, *alike]
 
     def label(self, name: str) -> str:
         """A short name to show to people: for a root commit, its folder's."""
@@ -127,11 +141,11 @@ class Projects:
     def _without_git(self) -> Project | None:
         if not self._has_checkout:
             return None
-        folder = Path(os.path.realpath(self.folder))
+        folder = real_path(self.folder)
         if self.warning():
             return self.called(path_name(checkout_root(folder) or folder))
         # Editors start servers in these, whatever is being worked on.
-        is_anywhere = folder in (Path(folder.anchor), Path(os.path.realpath(Path.home())))
+        is_anywhere = folder in (Path(folder.anchor), real_path(Path.home()))
         if self._folder_is_project and not is_anywhere:
             return self.called(path_name(folder))
         return None
@@ -140,8 +154,8 @@ class Projects:
         """The repository whose work is done in the folder, which must exist."""
 
         def look() -> Repository | None:
-            is_there = os.path.isdir(folder)  # noqa: PTH112 (never raises)
-            root = self.root_of(Path(os.path.realpath(folder))) if is_there else None
+            is_there = os.path.isdir(local_path(str(folder)))  # noqa: PTH112 (never raises)
+            root = self.root_of(real_path(folder)) if is_there else None
             return self._repository_at(root) if root else None
 
         return self._once("repository", folder, look)
@@ -155,7 +169,7 @@ class Projects:
         root = checkout_root(folder)
         if not root or root == folder:
             return root
-        if Path(os.path.realpath(Path.home())).is_relative_to(root):
+        if real_path(Path.home()).is_relative_to(root):
             listed = ["--cached"]
         elif self._ignores_all(root):
             listed = ["--cached", "--others", "--exclude-standard"]
@@ -183,19 +197,17 @@ class Projects:
         return repository
 
     def _named(self, given: str) -> Project:
-        is_path = (
-            Path(given).is_absolute() or given in (".", "..") or given.startswith(("./", "../"))
-        )
+        is_path = is_absolute(given) or bool(_RELATIVE.match(given))
         known = self._store.projects.names()
         if self._has_checkout and is_path:
-            if project := self.of_folder(self.folder / given):
+            real = real_path(given, self.folder)
+            if real.is_absolute() and (project := self.of_folder(real)):
                 return project
-            folder = path_name(Path(os.path.realpath(self.folder / given)))
-            if given not in known and (folder in known or not Path(given).is_absolute()):
-                given = folder
-        name = normalise_remote(given) if "://" in given or "@" in given else None
-        name, here = name or given, self.chosen(None)
-        if name not in known:
+            if given not in known and (path_name(real) in known or not is_absolute(given)):
+                given = path_name(real)
+        is_url = not is_path and ("://" in given or "@" in given)
+        name, here = (is_url and normalise_remote(given)) or given, self.chosen(None)
+        if name not in known and not is_path:
             name = self._completed(name, [*known, *([here.name] if here else [])])
         return here if here and name in here.names else self.called(name)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.paths import folders_along, slug_of
-from backstory.checkout.repository import Repository, checkout_root, path_name
+from backstory.checkout.paths import folders_along, path_name, real_path, same_path, slug_of
+from backstory.checkout.repository import Repository, checkout_root
 from backstory.model import Draft
 from backstory.parameters import storable
 from backstory.projects.identity import living
@@ -94,7 +94,7 @@ class LostFolders:
 
     def on_record(self, folder: Path, around: Path | None) -> FormerCheckout | None:
         """As the journal or git has noted it. `around` is a checkout that the folder was inside."""
-        real = Path(os.path.realpath(folder))
+        real = real_path(folder)
         records = self._store.projects.checkouts()
         noted = {top: one for one in self._near(real, around) for top in self._worktrees(one)}
         for depth, top in enumerate((real, *real.parents)):
@@ -102,7 +102,8 @@ class LostFolders:
                 break
             root = (folder, *folder.parents)[min(depth, len(folder.parents))]
             for git_folder, record in records.items():
-                if path_name(top) in record.worktrees or git_folder == path_name(top / ".git"):
+                is_its = any(same_path(path_name(top), one) for one in record.worktrees)
+                if is_its or same_path(path_name(top / ".git"), git_folder):
                     if living(git_folder, record) and (found := self._in(Path(git_folder), root)):
                         return found
                     project = self._projects.called(record.project)
@@ -178,10 +179,9 @@ def _checkouts_in(folder: Path) -> list[Path]:
 
 def _worktrees(checkout: Path) -> Iterator[Path]:
     """Git remembers one whose folder was deleted, until it is pruned."""
-    with suppress(OSError):
-        for note in (checkout / ".git" / "worktrees").glob("*/gitdir"):
-            noted = note.parent / os.fsdecode(note.read_bytes()).strip()
-            yield Path(os.path.realpath(noted)).parent
+    git_folder = checkout / ".git"
+    if os.path.isfile(git_folder) or os.path.isdir(git_folder / "worktrees"):  # noqa: PTH112, PTH113
+        yield from (real_path(top) for top, _, _ in Repository.assumed(checkout).worktrees()[1:])
 
 
 class _Signs:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.repository import Repository, checkout_root, path_name
+from backstory.checkout.paths import path_inside, path_name
+from backstory.checkout.repository import Repository, checkout_root
 from backstory.model import origin_of
 from backstory.projects.identity import living
 from backstory.projects.registry import Move, Registry
@@ -101,7 +102,7 @@ class Evidence:
                 one
                 for one in self._claimants
                 if one.git_folder == git_folder
-                or (not root and Path(folder).is_relative_to(Path(one.git_folder).parent))
+                or (not root and path_inside(folder, str(Path(one.git_folder).parent)) is not None)
             )
             self._of_folder[folder] = next(fitting, None)
         return self._of_folder[folder]

@@ -19,6 +19,7 @@ from backstory.entries.cleaner import Cleaner
 from backstory.entries.sharing import FOLDER
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import GITHUB_FIELDS, Problem
+from backstory.replacing import once_closed
 from backstory.sources.files import check_utf8, not_utf8, unreadable
 from backstory.sources.front_matter import split_front_matter
 from backstory.sources.markdown import OWN_SOURCE, SUFFIXES, note_text
@@ -315,7 +316,7 @@ class NoteFiles:
 
     def remove(self, name: str) -> None:
         try:
-            self._path_of(name).unlink(missing_ok=True)
+            once_closed(lambda: self._path_of(name).unlink(missing_ok=True))
         except OSError as error:
             raise unwritable(self.path / name, error) from None
 

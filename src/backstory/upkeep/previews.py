@@ -7,7 +7,8 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.checkout.repository import Repository, path_name
+from backstory.checkout.paths import is_absolute, path_name, real_path, same_path
+from backstory.checkout.repository import Repository
 from backstory.context import Context
 from backstory.errors import EditConflict, InvalidInput
 from backstory.model import Reply
@@ -66,11 +67,12 @@ def _exact_name(context: Context, given: str, store: Store, registry: Registry) 
         return known.get(given, given)
     if len(alike := {name for key, name in known.items() if key.lower() == given.lower()}) == 1:
         return alike.pop()
-    folder = Path(os.path.realpath(context.projects.folder / given))
-    is_path = Path(given).is_absolute() or given.startswith(("./", "../"))
+    folder = real_path(given, context.projects.folder)
+    is_path = is_absolute(given) or given.startswith(("./", "../", ".\\", "..\\"))
     if (is_path or given == ".") and not os.path.lexists(folder / ".git"):
         # A folder inside a repository does not stand for all of it, unless one is working there.
         name = path_name(folder)
+        name = next((one for one in known if name not in known and same_path(one, name)), name)
         return name if name in known or (is_path and given != "./") else None
     return None
 

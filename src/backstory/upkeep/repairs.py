@@ -10,7 +10,7 @@ from typing import NamedTuple
 from backstory.context import Context
 from backstory.entries.erasure import clean_automatic_backups
 from backstory.entries.records import count_mended
-from backstory.errors import BackstoryError
+from backstory.errors import BackstoryError, StorageError
 from backstory.store import Store
 
 _DONE = "repair:"
@@ -29,6 +29,18 @@ def _place_turns(context: Context) -> str | None:
     from backstory.ingest.unplaced import place_stored_turns
 
     return place_stored_turns(context.personal.store, context.projects)
+
+
+def _join_spellings(context: Context) -> None:
+    from backstory.projects.spellings import plan_joins
+
+    store = context.personal.store
+    if (registry := plan_joins(store, context.projects)).has_changes:
+        with store.writing():
+            if not registry.is_current():
+                raise StorageError("The projects have just changed.", "Try again.")
+            count_mended(store, "spellings", sum(map(len, registry.preview().values())))
+            registry.save()
 
 
 def _mend_turns(context: Context) -> str | None:
@@ -54,6 +66,7 @@ def _clean_backups(context: Context) -> str | None:
 
 REPAIRS = (
     Repair("placed turns", _place_turns, "Turns moved to their project"),
+    Repair("spellings", _join_spellings, "Entries moved from another spelling of their folder"),
     # Done by the next `ingest git` in each checkout.
     Repair("tool commits", lambda context: None, "Commits of a tool's own branches set aside"),
     Repair("cut turns", _mend_turns, "Turns that were cut short, read again"),
