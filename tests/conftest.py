@@ -33,7 +33,10 @@ _HOME_VARIABLES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
 _INHERITED_PREFIXES = (
     "BACKSTORY_",
     "CLAUDE_",
+    "CLINE_",
     "CODEX_",
+    "FACTORY_",
+    "PI_",
     "GEMINI_",
     "XDG_",
     "GIT_",

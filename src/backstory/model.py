@@ -322,6 +322,8 @@ VERSIONED_FIELDS = (*EDITABLE_FIELDS, "role", "deleted_at")
 TRANSCRIPT_ORIGINS = "transcripts:"
 # The agent whose transcripts are copies of other agents'.
 COPYING_AGENT = "specstory"
+# A memory tool whose entries are made from agents' conversations, under the same threads.
+CLAUDE_MEM = "claude-mem"
 
 
 def origin_of(kind: str, identity: str) -> str:

@@ -150,3 +150,28 @@ def test_a_plugin_of_the_same_name_is_left_alone(home):
     assert "not Backstory's" in run_cli("install").stderr
     run_cli("uninstall")
     assert plugin.read_text() == "// My own"
+
+
+@pytest.mark.parametrize("agent", ["pi", "cline", "droid"])
+def test_an_agent_is_set_up_seen_by_doctor_and_left_as_it_was(agent, home):
+    assert run_cli("install", agent).exit_code == 0
+    rows = describe_wiring()
+    assert [(row["agent"], row["state"]) for row in rows] == [(agent, "installed")] * 2
+    assert run_cli("uninstall").exit_code == 0
+    assert not any(os.path.exists(row["path"]) for row in rows)  # noqa: PTH110
+
+
+def test_droids_hooks_join_the_list_in_force_and_hide_none_of_the_users(home):
+    theirs = [{"hooks": [{"type": "command", "command": "say done"}]}]
+    files = {
+        home / ".factory/settings.json": {"hooks": {"Stop": theirs}},
+        home / ".factory/hooks.json": {"SessionStart": theirs},
+    }
+    general, own = (saved(*file) for file in files.items())
+    for _ in range(2):
+        assert run_cli("install", "droid").exit_code == 0
+        assert {event: len(one) for event, one in loaded(general)["hooks"].items()} == {"Stop": 2}
+        counts = {event: len(one) for event, one in loaded(own).items()}
+        assert counts == {"SessionStart": 2, "UserPromptSubmit": 1, "PostToolUse": 1}
+    run_cli("uninstall", "droid")
+    assert {file: loaded(file) for file in files} == files

@@ -22,6 +22,7 @@ from backstory.install.wiring import launcher
 PROJECT = "example.com/acme/shop"
 # Only a hang takes this long.
 TIMEOUT = 300
+PROGRAMS = Path(__file__).with_name("node_modules") / ".bin"
 
 DECISION = "Store money as integer cents, since floats lost pennies."
 ANSWER = "Webhooks are processed twice because the provider retries after five seconds."
@@ -91,12 +92,15 @@ class Trial:
             journal.add(LESSON, entry_type="mistake", files=["src/cart.py"])
 
     def _converse(self, agent, model):
+        self.delegation = [step for step in [agent.delegate(TASK)] if step]
+        self.preparation = agent.preparation()
         model.script[PROMPT] = [
             agent.touch("src/cart.py")._replace(text=NARRATION),
             agent.run("./refund"),
+            *self.preparation,
             agent.own_tool("search_entries", {"query": '"flat rate"'}),
             agent.own_tool("create_entry", {"content": NOTE}),
-            agent.delegate(TASK),
+            *self.delegation,
             *agent.wait(),
             Step(CLOSING),
         ]
@@ -107,7 +111,9 @@ class Trial:
             path.write_text(text)
         self.changes = self._backstory("install", "--allow-reading", "--no-ingest")["changes"]
         self._run(agent.command(PROMPT, resume=False), agent.environment())
-        self._run(agent.command(RESUMED, resume=True), agent.environment())
+        self.is_resumed = agent.can_resume
+        if self.is_resumed:
+            self._run(agent.command(RESUMED, resume=True), agent.environment())
 
     def _backstory(self, *arguments):
         # The agent is given neither, so they reach the server and the hooks only through `install`.
@@ -117,7 +123,7 @@ class Trial:
     def _run(self, command, variables):
         temporary = self.home.with_name("tmp")
         temporary.mkdir(exist_ok=True)
-        path = f"{Path(__file__).with_name('node_modules') / '.bin'}:{os.environ['PATH']}"
+        path = f"{PROGRAMS}:{os.environ['PATH']}"
         bare = {"HOME": self.home, "TMPDIR": temporary, "PATH": path, "SHELL": "/bin/bash"}
         # To files, which a process that lingers cannot hold us up on.
         output = self.log.with_name("latest.log")
@@ -145,6 +151,9 @@ class Trial:
     params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in REAL_AGENTS],
 )
 def trial(request, tmp_path_factory):
+    optional = REAL_AGENTS[request.param].optional_program
+    if optional and not (PROGRAMS / optional).exists():
+        pytest.skip(f"{optional} is not installed in {PROGRAMS}")
     return Trial(request.param, tmp_path_factory.mktemp(request.param).resolve())
 
 
@@ -157,7 +166,7 @@ def test_install_is_enough_for_a_search_to_be_answered(trial):
     assert {(change["agent"], change["state"]) for change in trial.changes} == {
         (trial.name, "added")
     }
-    assert step_of(trial, FOUND) == 3
+    assert step_of(trial, FOUND) == 3 + len(trial.preparation)
 
 
 @pytest.mark.parametrize(
@@ -166,11 +175,15 @@ def test_install_is_enough_for_a_search_to_be_answered(trial):
     ids=["at the start", "for the prompt", "for the file", "for the failure"],
 )
 def test_a_memory_reaches_the_model_unasked_and_once(trial, memory, step):
-    assert step_of(trial, memory) == step
-    assert trial.heard[RESUMED][0].count(memory) <= 1
+    # `droid exec` has no event for a prompt, and Droid none for a failure.
+    is_heard = trial.name != "droid" or memory in (DECISION, LESSON)
+    assert step_of(trial, memory) == (step if is_heard else None)
+    assert trial.heard[RESUMED if trial.is_resumed else PROMPT][-1].count(memory) <= 1
 
 
 def test_a_subagent_is_told_the_standing_decisions(trial):
+    if not trial.delegation:
+        pytest.skip("It starts no subagent")
     # Gemini CLI has no event for a subagent's start.
     assert (DECISION in trial.heard[TASK][0]) is (trial.name != "gemini")
 
@@ -187,14 +200,17 @@ def test_the_transcript_is_read_once_whole_and_without_echo(trial):
     [thread] = {entry["thread"] for entry in own}
     spoken = [(entry["role"], entry["content"]) for entry in own if entry["role"] != "tool"]
     roles = ["user", "assistant", "assistant", "user", "assistant"]
-    assert spoken == [*zip(roles, [PROMPT, NARRATION, CLOSING, RESUMED, LAST], strict=True)]
-    touched, failed, delegated, *waited = (entry for entry in own if entry["role"] == "tool")
+    said = [*zip(roles, [PROMPT, NARRATION, CLOSING, RESUMED, LAST], strict=True)]
+    assert spoken == (said if trial.is_resumed else said[:3])
+    touched, failed, *others = (entry for entry in own if entry["role"] == "tool")
     assert (touched["files"], failed["metadata"]["failed"]) == (["src/cart.py"], True)
     assert ERROR in failed["content"]
-    assert TASK in delegated["content"]
-    assert len(waited) == (trial.name == "codex")
-    [report] = (entry for entry in turns if entry["metadata"].get("turn") == "report")
-    assert (report["content"], report["metadata"]["parent_thread"]) == (REPORT, thread)
+    delegations = len(trial.delegation)
+    assert len(others) == delegations + (trial.name == "codex")
+    assert all(TASK in call["content"] for call in others[:delegations])
+    reports = (entry for entry in turns if entry["metadata"].get("turn") == "report")
+    reported = [(entry["content"], entry["metadata"]["parent_thread"]) for entry in reports]
+    assert reported == [(REPORT, thread)] * delegations
     for echo in (DECISION, ANSWER, FIX, LESSON, FOUND, NOTE, "ackstory"):
         assert [
             e["content"] for e in turns if echo in e["content"].replace(str(trial.shop), "")

@@ -9,6 +9,10 @@ from support.scripted_model import Step
 
 
 class RealAgent:
+    # Set for a program that is too large for CI, whose tests run only once it has been installed.
+    optional_program = ""
+    can_resume = True
+
     def __init__(self, shop, url):
         self.shop, self.url = shop, url
 
@@ -17,6 +21,13 @@ class RealAgent:
 
     def report(self, text):
         return Step(text)
+
+    def delegate(self, task):
+        """None if it cannot start a subagent here."""
+
+    def preparation(self):
+        """The steps that it needs before it can call a server's tools."""
+        return []
 
     def wait(self):
         """The steps by which it waits for a subagent."""
@@ -206,10 +217,88 @@ class Copilot(RealAgent):
         return Step(tool="task", arguments=given | {"mode": "sync"})
 
 
+class Pi(RealAgent):
+    def environment(self):
+        return {"ANTHROPIC_API_KEY": "dummy", "PI_OFFLINE": "1"}
+
+    def settings(self):
+        models = {"providers": {"anthropic": {"baseUrl": self.url}}}
+        return {".pi/agent/models.json": json.dumps(models), ".pi/agent/mcp.json": "{}\n"}
+
+    def command(self, prompt, resume):
+        model = ["--model", "anthropic/claude-sonnet-4-5"]
+        return ["pi", *model, *["--continue"] * resume, "-p", prompt]
+
+    def touch(self, path):
+        return Step(tool="read", arguments={"path": path})
+
+    def run(self, command):
+        return Step(tool="bash", arguments={"command": command})
+
+
+class Cline(RealAgent):
+    optional_program = "cline"
+    # That takes a terminal.
+    can_resume = False
+
+    def environment(self):
+        return {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_SESSION_BACKEND_MODE": "local"}
+
+    def settings(self):
+        chosen = {"provider": "anthropic", "apiKey": "dummy", "baseUrl": f"{self.url}/v1"}
+        chosen["model"] = "claude-sonnet-4-5"
+        entry = {"settings": chosen, "updatedAt": "2026-01-01T00:00:00Z", "tokenSource": "manual"}
+        saved = {"version": 1, "lastUsedProvider": "anthropic", "providers": {"anthropic": entry}}
+        return {".cline/data/settings/providers.json": json.dumps(saved)}
+
+    def command(self, prompt, resume):
+        return ["cline", "--act", prompt]
+
+    def touch(self, path):
+        return Step(tool="read_files", arguments={"files": [{"path": str(self.shop / path)}]})
+
+    def run(self, command):
+        return Step(tool="run_commands", arguments={"commands": [command]})
+
+    def delegate(self, task):
+        return Step(tool="spawn_agent", arguments={"systemPrompt": "Audit", "task": task})
+
+
+class Droid(RealAgent):
+    optional_program = "droid"
+    # That fails without Factory's servers.
+    can_resume = False
+
+    def environment(self):
+        return {"FACTORY_API_KEY": "dummy", "FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"}
+
+    def settings(self):
+        model = {"model": "scripted", "displayName": "scripted", "provider": "anthropic"}
+        models = {"customModels": [model | {"baseUrl": self.url, "apiKey": "dummy"}]}
+        return {".factory/settings.json": json.dumps(models, indent=2)}
+
+    def command(self, prompt, resume):
+        return ["droid", "exec", "-m", "custom:scripted-0", "--auto", "high", prompt]
+
+    def touch(self, path):
+        return Step(tool="Read", arguments={"file_path": str(self.shop / path)})
+
+    def run(self, command):
+        risk = {"summary": "Refund", "riskLevel": "low", "riskLevelReason": "A test"}
+        return Step(tool="Execute", arguments={"command": command} | risk)
+
+    def preparation(self):
+        wanted = "select:backstory___search_entries,backstory___create_entry"
+        return [Step(tool="ToolSearch", arguments={"query": wanted})]
+
+
 REAL_AGENTS = {
     "claude-code": ClaudeCode,
     "codex": Codex,
     "gemini": Gemini,
     "opencode": OpenCode,
     "copilot": Copilot,
+    "pi": Pi,
+    "cline": Cline,
+    "droid": Droid,
 }

@@ -1,5 +1,6 @@
 """What is known of a coding agent: where it keeps things, and how to talk to it."""
 
+import json
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -70,12 +71,13 @@ def hook_group(hook: Record, matcher: str = "") -> Record:
 
 
 class HookList(NamedTuple):
-    """Lists under `hooks`, by event, in a file that may hold other hooks too."""
+    """Lists of hooks by event, in a file that may hold other hooks too."""
 
     path: Path
     items: Callable[[Launch], dict[str, Record]]
     syntax: Syntax = "json"
     is_versioned: bool = False
+    place: tuple[str, ...] = ("hooks",)
 
 
 class AllowList(NamedTuple):
@@ -92,6 +94,18 @@ class OwnFile(NamedTuple):
     text: Callable[[Launch], str]
 
 
+def plugin_file(folder: Path, agent: str) -> OwnFile:
+    """For an agent whose hooks are JavaScript: `plugin.js`, followed by the agent's own script."""
+
+    def text(launch: Launch) -> str:
+        how = {"program": launch.program, "options": launch.options, "env": launch.environment}
+        given = json.dumps(how | {"seconds": launch.hook_seconds, "agent": agent})
+        shared, own = (Path(__file__).with_name(f"{name}.js") for name in ("plugin", agent))
+        return f"{shared.read_text('utf-8').replace('LAUNCH', given)}\n{own.read_text('utf-8')}"
+
+    return OwnFile(folder / f"{SERVER_NAME}.js", text)
+
+
 class Settings(NamedTuple):
     """The user-wide ones."""
 
@@ -106,6 +120,8 @@ class Settings(NamedTuple):
     permissions: AllowList | OwnFile | None = None
     # What only the user can do.
     step: str = ""
+    # For an agent whose hooks are spread over several files.
+    more_hooks: Sequence[HookList] = ()
 
 
 class InstructionFiles(NamedTuple):

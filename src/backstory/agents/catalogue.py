@@ -8,15 +8,19 @@ from pathlib import Path
 from backstory.agents.agent import Agent
 from backstory.agents.aider import AIDER
 from backstory.agents.claude import CLAUDE_CODE, CLAUDE_DESKTOP
+from backstory.agents.cline import CLINE
 from backstory.agents.codex import CODEX
-from backstory.agents.copilot import COPILOT, VSCODE
+from backstory.agents.copilot import COPILOT
 from backstory.agents.cursor import CURSOR
-from backstory.agents.events import Record, string
+from backstory.agents.droid import DROID
+from backstory.agents.events import Record, is_plain_name, string
 from backstory.agents.gemini import GEMINI
 from backstory.agents.hook_events import HookDialect, HookInput, Moment
 from backstory.agents.opencode import OPENCODE
+from backstory.agents.pi import PI
 from backstory.agents.qwen import QWEN
 from backstory.agents.specstory import SPECSTORY
+from backstory.agents.vscode import VSCODE
 from backstory.errors import InvalidInput
 
 # Claude Code is last, since others' payloads and transcripts resemble its own.
@@ -24,6 +28,9 @@ AGENTS = (
     AIDER,
     SPECSTORY,
     OPENCODE,
+    PI,
+    CLINE,
+    DROID,
     QWEN,
     CURSOR,
     GEMINI,
@@ -35,8 +42,6 @@ AGENTS = (
 )
 
 _DIALECTS = {agent.name: agent.dialect for agent in AGENTS if agent.dialect}
-# Safe in any shell, and never taken for an option.
-_SESSION_ID = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
 def known_agents() -> list[Agent]:
@@ -48,7 +53,7 @@ def resume_command(thread: str, metadata: Record) -> str | None:
     """Takes up a turn's conversation, or a subagent's parent, when run in the project's folder."""
     thread = string(metadata.get("parent_thread")) or thread
     resume = next((agent.resume for agent in AGENTS if agent.name == metadata.get("agent")), "")
-    return resume.format(thread) if resume and _SESSION_ID.fullmatch(thread) else None
+    return resume.format(thread) if resume and is_plain_name(thread) else None
 
 
 def hook_input(event: str, payload: Record) -> HookInput:

@@ -1,4 +1,4 @@
-"""GitHub Copilot, in VS Code and on the command line. Both run the hooks in `~/.copilot`."""
+"""GitHub Copilot on the command line. VS Code runs its hooks too."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,6 @@ from backstory.agents.agent import (
     InstructionFiles,
     Launch,
     Settings,
-    app_folder,
     typed_server,
 )
 from backstory.agents.events import (
@@ -23,7 +22,6 @@ from backstory.agents.events import (
     Returned,
     Said,
     Unknown,
-    contents,
     decoded,
     key_of,
     mapping,
@@ -66,21 +64,14 @@ _FROM_HOOKS = re.compile(r'\n\nTool "[^"\n]+" \w+\. Additional guidance from ')
 
 
 def _settings() -> Settings:
-    return Settings(_home(), _home() / "mcp-config.json", server=_server, hooks=_hook_list())
-
-
-def _vscode_settings() -> Settings:
-    home = app_folder("Code")
-    step = "trust the server when asked, the first time that it starts."
-    config = home / "User" / "mcp.json"
-    return Settings(home, config, "jsonc", "servers", typed_server, _hook_list(), step=step)
+    return Settings(_home(), _home() / "mcp-config.json", server=_server, hooks=hook_list())
 
 
 def _server(launch: Launch) -> Record:
     return typed_server(launch) | {"tools": ["*"]}
 
 
-def _hook_list() -> HookList:
+def hook_list() -> HookList:
     return HookList(_home() / "hooks" / f"{SERVER_NAME}.json", _hooks, is_versioned=True)
 
 
@@ -104,26 +95,6 @@ def _hooks(launch: Launch) -> dict[str, Record]:
 
 def _home() -> Path:
     return folder_in("COPILOT_HOME") or Path.home() / ".copilot"
-
-
-def vscode_transcripts() -> list[Path]:
-    """The folders in which VS Code keeps the transcripts that its hooks name."""
-    users = app_folder("Code").parent.glob("Code*/User")
-    return [
-        one for user in users for one in user.glob("workspaceStorage/*/*opilot-chat/transcripts")
-    ]
-
-
-def vscode_workspace(transcript: Path) -> str:
-    """VS Code's transcripts name no folder. It is noted at the top of the workspace's storage."""
-    top = next((up for up in transcript.parents if up.parent.name == "workspaceStorage"), None)
-    if not top:
-        return ""
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
-    uri = string(mapping(decoded(contents(top / "workspace.json"))).get("folder"))
-    return url2pathname(urlsplit(uri).path) if uri.startswith("file:///") else ""
 
 
 class CopilotHooks(HookDialect):
@@ -151,18 +122,12 @@ class CopilotHooks(HookDialect):
         return {"additionalContext": text} | super().answer(event, text)
 
 
-class VSCodeHooks(CopilotHooks):
-    def recognises(self, payload: Record) -> bool:
-        transcript = string(payload.get("transcript_path"))
-        return super().recognises(payload) and "copilot-chat" in transcript.lower()
-
-
 class Copilot(Reader):
     """A log of events, in which those of subagents are mixed with their parent's."""
 
     agent = "copilot"
     deletes_undone_turns = True
-    question_tools = ("ask_user",)
+    question_tools: ClassVar[tuple[str, ...]] = ("ask_user",)
 
     @staticmethod
     def places() -> list[Path]:
@@ -218,12 +183,4 @@ COPILOT = Agent(
     InstructionFiles(("AGENTS.md", ".github/copilot-instructions.md")),
     home_variables=("COPILOT_HOME",),
     aliases=("github-copilot",),
-)
-VSCODE = Agent(
-    "vscode",
-    "VS Code",
-    _vscode_settings,
-    VSCodeHooks(),
-    instructions=COPILOT.instructions,
-    home_variables=COPILOT.home_variables,
 )

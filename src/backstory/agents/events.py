@@ -18,7 +18,10 @@ Record = dict[str, Any]
 
 # A plan that was approved, a subagent's report, and the person's reply to a question or a call.
 PLAN, REPORT, ANSWER = "plan", "report", "answer"
+# A file that is one JSON array is read as a record with the array under this key.
+LISTED = "[]"
 
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,200}", re.ASCII)
 _DECODER = json.JSONDecoder(strict=False)
 _NOT_BLANK = re.compile(r"\S")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -86,6 +89,14 @@ class Undone(NamedTuple):
     keeps_later: bool = False
 
 
+class Restarted(NamedTuple):
+    """A rewind began this conversation, as a copy of the start of the one in another file."""
+
+    source: Path
+    # If given, it was a rewind only if the first prompt that was left out begins so.
+    prompt: str = ""
+
+
 class Dropped(NamedTuple):
     """This turn is a copy or a program's own text, though an earlier reading may have kept it."""
 
@@ -98,7 +109,7 @@ class Unknown(NamedTuple):
     kind: str
 
 
-Event = Said | Called | Returned | Linked | Undone | Dropped | Unknown
+Event = Said | Called | Returned | Linked | Undone | Restarted | Dropped | Unknown
 
 
 @dataclass
@@ -137,10 +148,10 @@ class Reader(ABC):
     agent: ClassVar[str]
     # Where it keeps transcripts in a project's own folder.
     in_project: ClassVar[tuple[str, ...]] = ()
-    # Whether its transcripts are copies of other agents', under the same threads.
-    saves_copies: ClassVar[bool] = False
+    # Of several readers' transcripts of one thread, that of the lowest rank is stored.
+    copy_rank: ClassVar[int] = 0
     # Whether an undo takes turns out of the transcript, and leaves no record of it.
-    deletes_undone_turns: ClassVar[bool] = False
+    deletes_undone_turns: bool = False
     # The tools with which the agent asks the person something. See `answers`.
     question_tools: ClassVar[tuple[str, ...]] = ()
 
@@ -162,6 +173,15 @@ class Reader(ABC):
     def events(self, record: Record) -> Iterator[Event]:
         """Also brings the session up to date, before each event that depends on it."""
 
+    def last_events(self) -> Iterator[Event]:
+        """Those that only the end of the file settles."""
+        return iter(())
+
+    @staticmethod
+    def companions(path: Path) -> list[Path]:
+        """Files to be read along with this one, if it is this agent's."""
+        return []
+
     @staticmethod
     def earlier_files(path: Path) -> list[Path]:
         """Those that hold the same conversation up to this one, oldest first."""
@@ -179,6 +199,11 @@ class Reader(ABC):
     def is_settled(self) -> bool:
         """False while the reader holds something that the session does not."""
         return True
+
+    @property
+    def complete_until(self) -> str:
+        """The time after which a turn may be missing without having been undone, if any."""
+        return ""
 
     def stand_in_for_header(self, first: object) -> str:
         """Tells a conversation that has no id from others, whatever its file is called."""
@@ -253,6 +278,15 @@ def contents(path: Path) -> str:
         return ""
 
 
+def object_in(path: Path) -> Record:
+    return mapping(decoded(contents(path)))
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether an id is safe as a file's name and in any shell, and never taken for an option."""
+    return bool(_PLAIN_NAME.fullmatch(name))
+
+
 def digest(*parts: object) -> str:
     return blake2b(repr(parts).encode(), digest_size=12).hexdigest()
 
@@ -306,7 +340,7 @@ def files_named(arguments: object) -> list[str]:
     given = mapping(arguments)
     paths = [given.get(name) for name in _FILE_ARGUMENTS]
     if isinstance(several := given.get("files"), list):
-        paths += several
+        paths += [mapping(one).get("path", one) for one in several]
     if isinstance(path := given.get("path"), str) and _FILE_LIKE.search(path[-12:]):
         paths.append(path)
     for text in map(_plain, given.values()) if given else [string(arguments)]:

@@ -154,6 +154,12 @@ class HookDialect:
         return json.dumps(self.answer(given.event, text) if is_heard else {})
 
 
+class PluginHooks(HookDialect):
+    def recognises(self, payload: Record) -> bool:
+        """Our plugins speak as Claude Code does, and name their agent."""
+        return False
+
+
 def outcome_in(output: str, status: re.Pattern[str]) -> ToolResult:
     """For an agent that notes a command's exit status in its output."""
     codes = status.findall(output)

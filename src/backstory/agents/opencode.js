@@ -1,7 +1,3 @@
-// Written by `backstory install`, which replaces it. OpenCode has no hooks, so this calls Backstory's.
-import { execFile } from "node:child_process"
-
-const launch = LAUNCH
 const WATCHED_TOOLS = ["bash", "read", "edit", "write", "apply_patch"]
 
 export const Backstory = async ({ directory }) => {
@@ -9,24 +5,11 @@ export const Backstory = async ({ directory }) => {
   // Why each session needs a brief. Null once it has had one.
   const starts = new Map()
 
-  // Never rejects: a hook must not fail the agent.
-  const hook = (event, session, fields) =>
-    new Promise((resolve) => {
-      const parent = parents.get(session)
-      const payload = { agent: "opencode", hook_event_name: event, cwd: directory, ...fields }
-      Object.assign(payload, { session_id: parent ?? session, agent_id: parent && session })
-      const [program, ...before] = launch.program
-      const options = { env: { ...process.env, ...launch.env }, timeout: launch.seconds * 1000 }
-      execFile(program, [...before, "hook", event, ...launch.options], options, (_, output) => {
-        try {
-          resolve(JSON.parse(output).hookSpecificOutput.additionalContext)
-        } catch {
-          resolve("")
-        }
-      })
-        .stdin.on("error", () => {})
-        .end(JSON.stringify(payload))
-    }).catch(() => "")
+  const hook = async (event, session, fields) => {
+    const parent = parents.get(session)
+    const ids = { session_id: parent ?? session, agent_id: parent && session }
+    return (await runHook(event, { cwd: directory, ...ids, ...fields })).text
+  }
 
   return {
     "chat.message": async ({ sessionID }, { message, parts }) => {

@@ -1,17 +1,15 @@
 """OpenCode: messages made of parts, in a database or as `opencode export` gives them."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from backstory.agents.agent import (
-    SERVER_NAME,
     Agent,
     InstructionFiles,
     Launch,
-    OwnFile,
     Settings,
+    plugin_file,
 )
 from backstory.agents.events import (
     Called,
@@ -29,7 +27,7 @@ from backstory.agents.events import (
     string,
     text_of,
 )
-from backstory.agents.hook_events import HookDialect
+from backstory.agents.hook_events import PluginHooks
 from backstory.agents.profiles import folder_in
 from backstory.agents.words import Answers, quoted_answers, reason_in
 
@@ -56,25 +54,13 @@ _REFUSAL = re.compile(
 def _settings() -> Settings:
     home = (folder_in("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
     config = home / "opencode.jsonc"
-    plugin = OwnFile(home / "plugins" / f"{SERVER_NAME}.js", _plugin)
+    plugin = plugin_file(home / "plugins", OpenCode.agent)
     config = config if config.exists() else config.with_suffix(".json")
     return Settings(home, config, "jsonc", "mcp", _server, plugin)
 
 
 def _server(launch: Launch) -> Record:
     return {"type": "local", "command": launch.server, "environment": dict(launch.environment)}
-
-
-def _plugin(launch: Launch) -> str:
-    how = {"program": launch.program, "options": launch.options, "env": launch.environment}
-    source = Path(__file__).with_suffix(".js").read_text("utf-8")
-    return source.replace("LAUNCH", json.dumps(how | {"seconds": launch.hook_seconds}))
-
-
-class OpenCodeHooks(HookDialect):
-    def recognises(self, payload: Record) -> bool:
-        """The plugin speaks as Claude Code does, and names its agent."""
-        return False
 
 
 class OpenCode(Reader):
@@ -152,7 +138,7 @@ OPENCODE = Agent(
     OpenCode.agent,
     "OpenCode",
     _settings,
-    OpenCodeHooks(),
+    PluginHooks(),
     OpenCode,
     "opencode --session {}",
     InstructionFiles(("AGENTS.md",), ("CLAUDE.md",)),

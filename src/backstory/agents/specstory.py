@@ -51,7 +51,7 @@ _CALL_OPENING = 1_000
 class SpecStory(Reader):
     agent = COPYING_AGENT
     in_project = (".specstory/history",)
-    saves_copies = True
+    copy_rank = 2
     deletes_undone_turns = True
     question_tools = ("AskUserQuestion",)
 

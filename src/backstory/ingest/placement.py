@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.agents.copilot import vscode_workspace
 from backstory.agents.transcripts.formats import Transcript
 from backstory.agents.transcripts.turns import ORIGIN, Place
+from backstory.agents.vscode import vscode_workspace
 from backstory.checkout.repository import path_name
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.gate import unplaced_name

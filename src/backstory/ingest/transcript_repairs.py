@@ -60,7 +60,10 @@ class Repairs:
             with self._store.writing():
                 turns = self._turns_in(rewind.thread, rewind)
                 before = [(turn.metadata or {}).get("withdrawn") for turn in turns]
-                marks = [self._mark(one, rewind.withdraws(one.source_id or "")) for one in turns]
+                marks = [
+                    self._mark(one, rewind.withdraws(one.source_id or "", one.timestamp))
+                    for one in turns
+                ]
                 if any(before) or any(marks):
                     self._mark_subagents(rewind, [turn.timestamp for turn in turns], marks)
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Container
 from pathlib import Path
 
-from backstory.agents.copilot import vscode_transcripts
 from backstory.agents.transcripts.formats import find_transcripts
 from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.agents.transcripts.turns import ORIGIN
+from backstory.agents.vscode import hook_transcripts
 from backstory.entries.gate import UNPLACED, unplaced_name
 from backstory.ingest.placement import Placement
 from backstory.model import Draft, Entry, origin_of
@@ -57,7 +57,7 @@ def _folders_of(store: Store, placement: Placement, names: Container[str]) -> di
     """Where these conversations took place, going by the transcripts that are still there."""
     checkpoints = store.sources.checkpoints(ORIGIN)
     reading, found = TranscriptPass(checkpoints, placement.locate), {}
-    of_vscode = (file for folder in vscode_transcripts() for file in find_transcripts(folder))
+    of_vscode = (file for folder in hook_transcripts() for file in find_transcripts(folder))
     for file in (*find_transcripts(None), *of_vscode):
         session = checkpoints.get(origin_of("file", file.path), {}).get("session", {})
         name = f"{session.get('thread') or Path(file.path).stem}{UNPLACED}"

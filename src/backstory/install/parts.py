@@ -109,26 +109,26 @@ class Hooks(Component):
         config = self._open()
         if self._hooks.is_versioned and config.get(("version",)) is None:
             config.put(("version",), 1)
-        _put_hooks(config, self._hooks.items(launch))
+        _put_hooks(config, self._hooks.place, self._hooks.items(launch))
         return config
 
     def removed(self) -> SettingsFile:
         config = self._open()
-        _put_hooks(config, {})
+        _put_hooks(config, self._hooks.place, {})
         if config.is_changed and config.get(()) == {"version": 1} and config.was_made_by_us:
             config.drop(("version",))
         return config
 
     def programs(self) -> list[str] | None:
-        lists = _hook_lists(self._open()).values()
+        lists = _hook_lists(self._open(), self._hooks.place).values()
         own = [hook for items in lists for item in items for hook in _own_hooks(item)]
         return [_program_of(hook["command"]) for hook in own if "command" in hook] if own else None
 
     def snippet(self, launch: Launch) -> str:
-        hooks = {event: [item] for event, item in self._hooks.items(launch).items()}
-        return snippet(
-            "json", ({"version": 1} if self._hooks.is_versioned else {}) | {"hooks": hooks}
-        )
+        hooks: dict[str, Any] = {event: [one] for event, one in self._hooks.items(launch).items()}
+        for name in reversed(self._hooks.place):
+            hooks = {name: hooks}
+        return snippet("json", ({"version": 1} if self._hooks.is_versioned else {}) | hooks)
 
     def _open(self) -> ConfigFile:
         return ConfigFile(self.path, self._hooks.syntax)
@@ -198,6 +198,7 @@ def parts_of(settings: Settings) -> list[Component]:
     parts: list[Component] = [Server(settings)]
     if hooks := settings.hooks:
         parts.append(Hooks(hooks) if isinstance(hooks, HookList) else WholeFile("plugin", hooks))
+    parts += map(Hooks, settings.more_hooks)
     if allowed := settings.permissions:
         parts.append(
             Permissions(allowed)
@@ -207,18 +208,18 @@ def parts_of(settings: Settings) -> list[Component]:
     return parts
 
 
-def _put_hooks(config: ConfigFile, wanted: dict[str, Any]) -> None:
+def _put_hooks(config: ConfigFile, place: tuple[str, ...], wanted: dict[str, Any]) -> None:
     """Leaves these as our only hooks, whatever an earlier release wrote."""
-    for event in {**_hook_lists(config), **wanted}:
-        items = config.get_list(("hooks", event))
+    for event in {**_hook_lists(config, place), **wanted}:
+        items = config.get_list((*place, event))
         ours = [wanted[event]] if event in wanted else []
         if [item for item in items if _own_hooks(item)] != ours:
-            config.put_list(("hooks", event), [*_others(items), *ours])
+            config.put_list((*place, event), [*_others(items), *ours])
 
 
-def _hook_lists(config: ConfigFile) -> dict[str, list[Any]]:
-    config.get(("hooks", "Stop"))  # refuses a `hooks` that is not an object
-    found = config.get(("hooks",)) or {}
+def _hook_lists(config: ConfigFile, place: tuple[str, ...]) -> dict[str, list[Any]]:
+    config.get((*place, "Stop"))  # refuses a `hooks` that is not an object
+    found = config.get(place) or {}
     return {event: items for event, items in found.items() if isinstance(items, list)}
 
 

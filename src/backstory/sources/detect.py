@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.errors import InvalidInput
 from backstory.model import Draft, SourceItem, origin_of
@@ -21,25 +22,30 @@ from backstory.sources.memory_servers import (
 )
 from backstory.sources.rows import DistinctIds
 
+if TYPE_CHECKING:
+    from backstory.store.foreign import ForeignDatabase
+
 _HEAD_CHARACTERS = 8192
 _SQLITE_MAGIC = "SQLite format 3\0"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n")
 _FORMATS = (
     "Import JSON Lines, JSON, Markdown, a folder of Markdown notes, "
-    "or a database of Backstory, memory-journal-mcp or local-memory-mcp. "
+    "or a database of Backstory, claude-mem, memory-journal-mcp or local-memory-mcp. "
     "`backstory ingest` reads transcripts, and a repository's documents."
 )
 
 
-JournalReader = Callable[[Path], Iterator[SourceItem]]
+class DatabaseReaders(NamedTuple):
+    """For the databases that take more than this layer to read."""
+
+    # Given a disposable copy of a database that Backstory wrote.
+    journal: Callable[[Path], Iterator[SourceItem]]
+    claude_mem: Callable[["ForeignDatabase"], Iterator[SourceItem]]
 
 
-def read_path(path: Path, read_journal: JournalReader | None = None) -> Iterator[SourceItem]:
-    """Raises if the path cannot be read at all; lesser faults come as problems.
-
-    `read_journal` is given a disposable copy of a database that Backstory wrote.
-    """
-    return from_file(path, _recognised(path, read_journal))
+def read_path(path: Path, readers: DatabaseReaders | None = None) -> Iterator[SourceItem]:
+    """Raises if the path cannot be read at all; lesser faults come as problems."""
+    return from_file(path, _recognised(path, readers))
 
 
 def origin_of_path(path: Path) -> str:
@@ -58,7 +64,7 @@ def from_file(path: Path, items: Iterable[SourceItem]) -> Iterator[SourceItem]:
         yield item
 
 
-def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[SourceItem]:
+def _recognised(path: Path, readers: DatabaseReaders | None) -> Iterator[SourceItem]:
     if path.is_dir():
         notes = markdown.find_notes(path)
         if not notes:
@@ -69,7 +75,7 @@ def _recognised(path: Path, read_journal: JournalReader | None) -> Iterator[Sour
     head = _head(path)
     check_expansion(path)
     if head.startswith(_SQLITE_MAGIC):
-        return _read_database(path, read_journal)
+        return _read_database(path, readers)
     if "\0" in head[:8]:
         raise not_utf8()
     if is_document(head):
@@ -99,12 +105,14 @@ def _head(path: Path) -> str:
     return head
 
 
-def _read_database(path: Path, read_journal: JournalReader | None) -> Iterator[SourceItem]:
+def _read_database(path: Path, readers: DatabaseReaders | None) -> Iterator[SourceItem]:
     from backstory.store.foreign import open_foreign
 
     with open_foreign(path) as database:
-        if read_journal and "backstory_metadata" in database.tables:
-            yield from read_journal(database.copy)
+        if readers and "backstory_metadata" in database.tables:
+            yield from readers.journal(database.copy)
+        elif readers and database.tables >= {"sdk_sessions", "observations"}:
+            yield from readers.claude_mem(database)
         elif database.columns("memory_journal") >= {"id", "content"}:
             yield from read_memory_journal(database)
         elif database.columns("memories") >= {"id", "repo", "content", "created_at"}:

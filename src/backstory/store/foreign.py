@@ -104,6 +104,33 @@ class ForeignDatabase:
             needs={"memories_archive"},
         )
 
+    def claude_mem_rows(self) -> Iterator[tuple[str, Row]]:
+        """Each with its kind, its session's `thread`, and the `cwd` of that session if known."""
+        folders: dict[object, object] = {}
+        for table in ("pending_messages", "tool_uses"):
+            if self.columns(table) >= {"content_session_id", "cwd"}:
+                # With min(), SQLite takes the other columns from the same row.
+                query = f"SELECT content_session_id, cwd, min(id) FROM {table} WHERE cwd <> ''"
+                found = self._connection.execute(f"{query} GROUP BY 1")
+                folders |= {thread: folder for thread, folder, _ in found}
+        own = self.columns("sdk_sessions")
+        # Both were renamed.
+        thread = "content_session_id" if "content_session_id" in own else "claude_session_id"
+        link = "memory_session_id" if "memory_session_id" in own else "sdk_session_id"
+        for kind, table, key in (
+            ("observation", "observations", link),
+            ("summary", "session_summaries", link),
+            ("prompt", "user_prompts", thread),
+        ):
+            for row in self._rows(
+                f"SELECT s.{thread} AS thread, s.project, t.* FROM {table} t"
+                " LEFT JOIN sdk_sessions s"
+                f" ON s.id = (SELECT min(id) FROM sdk_sessions WHERE {key} = t.{key})"
+                " ORDER BY t.id",
+                needs={table},
+            ):
+                yield kind, row | {"cwd": folders.get(row["thread"])}
+
     def _rows(self, query: str, needs: set[str]) -> Iterator[Row]:
         """Older files lack some tables, which then count as empty."""
         if needs <= self.tables:

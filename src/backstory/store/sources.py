@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from backstory.model import COPYING_AGENT, Checkpoint, Draft, Entry, Fields, Filter, Version
+from backstory.model import (
+    CLAUDE_MEM,
+    COPYING_AGENT,
+    Checkpoint,
+    Draft,
+    Entry,
+    Fields,
+    Filter,
+    Version,
+    origin_of,
+)
 from backstory.store.database import Table
 from backstory.store.entries import decoded
 from backstory.store.filters import where_sql
@@ -16,6 +26,7 @@ _VERSION, _COPY = "version:", "copy:"
 # Tombstones are never deleted. `lift:T` cancels T, and `lift:lift:T` cancels that in turn. So any
 # two sets of them merge by union, in a sync, an import or a restore, and the last act wins.
 _LIFT = "lift:"
+_CLAUDE_MEM = origin_of("file", CLAUDE_MEM)
 
 
 def tombstones_of(entry: Fields) -> list[str]:
@@ -97,7 +108,10 @@ def _exact_names(entry: Fields) -> list[str]:
 
 def _of_threads(entry: Fields) -> list[str]:
     threads = (entry.thread, (entry.metadata or {}).get("parent_thread"))
-    return [thread_tombstone(entry.origin, thread) for thread in threads if thread and entry.origin]
+    origins = [entry.origin, *[origin_of("transcripts", "")] * (entry.origin == _CLAUDE_MEM)]
+    return [
+        thread_tombstone(one, thread) for one in origins for thread in threads if thread and one
+    ]
 
 
 def _digest(name: str) -> str:

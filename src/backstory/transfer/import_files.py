@@ -17,7 +17,7 @@ from backstory.ingest.sections import Pairs, settle_records
 from backstory.model import Draft, Problem, Progress, Reply, SourceItem, no_progress
 from backstory.opening import open_store
 from backstory.sources import markdown
-from backstory.sources.detect import from_file, origin_of_path, read_path
+from backstory.sources.detect import DatabaseReaders, from_file, origin_of_path, read_path
 from backstory.sources.markdown import SUFFIXES
 from backstory.status.outbound import refusal_of_write
 from backstory.store import Store
@@ -35,13 +35,18 @@ class _DryRunOver(Exception):
 def import_path(
     context: Context, path: Path, project: str | None, dry_run: bool, wait: bool, progress: Progress
 ) -> Reply:
+    from backstory.transfer.claude_mem import ClaudeMemImport
+
     _refuse_own(context, path)
+    claude_mem = ClaudeMemImport(context.personal.store, context.projects)
     if is_open(path):
         items = from_file(path, _read_open_journal(path))
     else:
         _refuse_transcript(path)
-        items = read_path(path, _read_journal)
+        items = read_path(path, DatabaseReaders(_read_journal, claude_mem.read))
     reply = _import(context, path, items, project, dry_run, wait, progress)
+    if hint := claude_mem.hint():
+        reply["hint"] = " ".join(filter(None, [reply.get("hint"), hint]))
     return reply | {"dry_run": True} if dry_run else reply
 
 

@@ -7,17 +7,32 @@ latest one stand, and all others are withdrawn.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from backstory.agents.events import Called, Linked, Reader, ReaderState, Returned, Said, Undone
+from backstory.agents.events import (
+    Called,
+    Event,
+    Linked,
+    Reader,
+    ReaderState,
+    Restarted,
+    Returned,
+    Said,
+    Undone,
+)
 from backstory.agents.transcripts.records import open_records
+from backstory.errors import BackstoryError, InvalidInput
+from backstory.text.times import parse_moment, stamp
 
 # What makes several entries of one turn: a reason given with it, and the pieces of a long text.
 _ENTRY_SUFFIX = re.compile(r"(?:#answer)?(?:\+\d+)?\Z")
 # How many records' ids go into a checkpoint, and how many are held in memory.
 _SAVED_IDS, _HELD_IDS = 3, 100_000
+_PROMPT_START = 2_000
 
 
 class Rewind(NamedTuple):
@@ -29,10 +44,15 @@ class Rewind(NamedTuple):
     turns: dict[str, bool]
     # Set if a stored turn that is not listed was taken out of the transcript.
     is_complete: bool = False
+    # If set, that holds only of turns from before this time.
+    until: str = ""
+    # Set if this is a conversation that the transcript was restarted from.
+    is_of_source: bool = False
 
-    def withdraws(self, source_id: str) -> bool | None:
+    def withdraws(self, source_id: str, time: str) -> bool | None:
         """None if the transcript does not say."""
-        return self.turns.get(_key_in(source_id), self.is_complete or None)
+        is_covered = self.is_complete and (not self.until or time < self.until)
+        return self.turns.get(_key_in(source_id), is_covered or None)
 
 
 class RewindWatch:
@@ -130,22 +150,82 @@ class _Tree:
 def rewinds_in(path: Path, kind: type[Reader], *, is_keyed_by_name: bool) -> Iterator[Rewind]:
     """Reads the whole transcript again, since a rewind can reach back to any turn."""
     trees: dict[str, _Tree] = defaultdict(_Tree)
+    is_restarted = False
     for file in (*kind.earlier_files(path), path):
         reader = kind(file, ReaderState(is_keyed_by_name=is_keyed_by_name))
-        with open_records(file) as records:
-            for record in (one for line in records.lines(0, 0) for one in line.records):
-                for event in reader.events(record):
-                    tree = trees[reader.thread]
-                    if isinstance(event, Linked):
-                        tree.link(event)
-                    elif isinstance(event, Undone):
-                        tree.undo(event)
-                    elif isinstance(event, Said | Called | Returned):
-                        tree.add(_key_in(event.key))
+        for event in _events(reader):
+            tree = trees[reader.thread]
+            if isinstance(event, Linked):
+                tree.link(event)
+            elif isinstance(event, Undone):
+                tree.undo(event)
+            elif isinstance(event, Restarted):
+                is_restarted = True
+            elif isinstance(event, Said | Called | Returned):
+                tree.add(_key_in(event.key))
     # Nothing may be left of it.
     trees.setdefault(reader.thread, _Tree())
+    is_complete, until = reader.deletes_undone_turns, _stamp(reader.complete_until)
     for thread, tree in trees.items():
-        yield Rewind(kind.agent, thread, tree.withdrawn(), kind.deletes_undone_turns)
+        yield Rewind(kind.agent, thread, tree.withdrawn(), is_complete, until)
+    if is_restarted:
+        # The source may have been deleted.
+        with suppress(BackstoryError, OSError):
+            yield from _left_behind(path, kind)
+
+
+class _Outline:
+    def __init__(self, path: Path, kind: type[Reader]) -> None:
+        reader = kind(path, ReaderState())
+        self.restart: Restarted | None = None
+        # By each turn's key.
+        self.times: dict[str, str] = {}
+        self.prompts: dict[str, str] = {}
+        for event in _events(reader):
+            if isinstance(event, Restarted):
+                self.restart = event
+            elif isinstance(event, Said | Called | Returned):
+                self.times[_key_in(event.key)] = _stamp(reader.session.time)
+            if isinstance(event, Said) and event.role == "user" and event.text:
+                self.prompts[event.key] = " ".join(event.text[:_PROMPT_START].split())
+        self.thread = reader.thread
+
+
+def _left_behind(path: Path, kind: type[Reader]) -> Iterator[Rewind]:
+    """The turns that a restarted conversation's source had by then, and that were not copied."""
+    own = _Outline(path, kind)
+    if not own.restart:
+        return
+    source = _Outline(own.restart.source, kind)
+    written = stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+    new = (time for key, time in own.times.items() if key not in source.times)
+    began = min(new, default=written)
+    left = {
+        key: True for key, time in source.times.items() if key not in own.times and time < began
+    }
+    first = next((text for key, text in source.prompts.items() if key in left), "")
+    if not first or not first.startswith(own.restart.prompt):
+        return
+    # A copied turn is stored under the conversation that first had it.
+    seen = {own.thread}
+    while source.thread not in seen:
+        seen.add(source.thread)
+        yield Rewind(kind.agent, source.thread, left, is_of_source=True)
+        source = _Outline(source.restart.source, kind) if source.restart else source
+
+
+def _events(reader: Reader) -> Iterator[Event]:
+    with open_records(reader.path) as records:
+        for line in records.lines(0, 0):
+            for record in line.records:
+                yield from reader.events(record)
+    yield from reader.last_events()
+
+
+def _stamp(time: str) -> str:
+    with suppress(InvalidInput):
+        return time and stamp(parse_moment(time))
+    return ""
 
 
 def _key_in(source_id: str) -> str:

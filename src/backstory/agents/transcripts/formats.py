@@ -28,9 +28,11 @@ _OTHER_PATHS = {
     ".qoder": "Qoder",
     ".qoder-cn": "Qoder",
     ".tabnine": "Tabnine",
-    ".cline": "Cline",
-    "api_conversation_history.json": "Cline",
-    "ui_messages.json": "Cline",
+    ".omp": "Oh My Pi",
+    ".openclaw": "OpenClaw",
+    "kilocode.kilo-code": "Kilo Code",
+    "rooveterinaryinc.roo-cline": "Roo Code",
+    "api_conversation_history.json": "Cline's requests to its model",
 }
 # The same, by a type of record that only they write.
 _OTHER_TYPES = {
@@ -98,7 +100,9 @@ def find_transcripts(
     folder, session = path.parent, path.stem
     places = [folder / session / "subagents", folder.parent / "subagents" / session]
     places += [folder / "subagents"] if folder.name == session else []
-    return [given, *_in_order(found for place in places for found in _under(place))]
+    places = [place for place in places if place.is_dir()]
+    places += [one for reader in READERS.values() for one in reader.companions(path)]
+    return [given, *_in_order(found for place in places for found in _at(place))]
 
 
 def _in_order(files: Iterable[Transcript]) -> list[Transcript]:

@@ -1,6 +1,6 @@
 """One pass over transcript files, each picked up where the last pass left it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -34,8 +34,12 @@ class TranscriptPass:
     def __init__(self, checkpoints: dict[str, State], locate: Locate) -> None:
         self._checkpoints = checkpoints
         self._locate = locate
-        # The threads that were read from an agent's own transcript.
-        self._originals = {_thread_in(one) for one in checkpoints.values() if not _is_copy(one)}
+        # For each thread, the lowest `copy_rank` that it has been read with.
+        self._ranks: dict[str, int] = {}
+        # For each thread, the files in which it went on after a rewind.
+        self._restarts: dict[str, set[str]] = defaultdict(set)
+        for state in checkpoints.values():
+            self._note(state)
         self._rewound = {_thread_in(one) for one in checkpoints.values() if "has_withdrawn" in one}
         self.files: Counter[str] = Counter()
         self.unknown: Counter[str] = Counter()
@@ -92,12 +96,18 @@ class TranscriptPass:
             "seen": [file.size, file.modified],
             "edition": _EDITION,
         }
-        if not _is_copy(state):
-            self._originals.add(_thread_in(state))
+        self._note(state)
         yield Checkpoint(_name(file), self._checkpoints[_name(file)])
 
+    def _note(self, state: State) -> None:
+        thread = _thread_in(state)
+        self._ranks[thread] = min(_rank(state), self._ranks.get(thread, _rank(state)))
+        for source, path in state.get("restarts", {}).items():
+            self._restarts[source].add(path)
+
     def _has_original(self, state: State) -> bool:
-        return _is_copy(state) and bool(thread := _thread_in(state)) and thread in self._originals
+        thread, rank = _thread_in(state), _rank(state)
+        return bool(thread) and self._ranks.get(thread, rank) < rank
 
     def _state(self, file: Transcript) -> State:
         state = self._checkpoints.get(_name(file), {})
@@ -119,6 +129,9 @@ class TranscriptPass:
             if "agent" not in state:
                 self.other_files += bool(state)
                 return state
+            if earlier.get("agent") in READERS and _rank(earlier) < _rank(state):
+                # Its turns are stored under that reader's keys.
+                state["agent"] = earlier["agent"]
             state["session"] = {"is_keyed_by_name": self._is_keyed_by_name(file)}
             if "has_withdrawn" in earlier:
                 state |= {"has_withdrawn": True, "may_be_rewound": True}
@@ -128,6 +141,8 @@ class TranscriptPass:
         state = dict(state)
         # Turns that were stored from past the checkpoint may be gone too.
         has_changed = state.pop("is_open", False) or (is_anew and "session" in earlier)
+        # Another file may have given the thread its turns.
+        has_changed |= bool(reader.copy_rank) and Path(file.path).stem in self._ranks
         turns.rewinds.is_suspected = state.get("may_be_rewound", False) or (
             has_changed and reader.deletes_undone_turns
         )
@@ -145,10 +160,17 @@ class TranscriptPass:
         if state.pop("may_be_rewound", False) and not state.get("is_replaced"):
             found = rewinds_in(reader.path, type(reader), is_keyed_by_name=session.is_keyed_by_name)
             for rewind in found:
+                if rewind.is_of_source:
+                    state.setdefault("restarts", {})[rewind.thread] = str(reader.path)
                 if rewind.is_complete or "has_withdrawn" in state or any(rewind.turns.values()):
                     self.rewinds.append(rewind._replace(thread=stored_name(rewind.thread)))
                     self._rewound.add(rewind.thread)
                     state["has_withdrawn"] = True
+        for path in self._restarts.get(reader.thread, ()):
+            # It may have been read first, or have been deleted since.
+            with suppress(BackstoryError):
+                found = rewinds_in(Path(path), type(reader), is_keyed_by_name=False)
+                self.rewinds += (one for one in found if one.is_of_source)
         if session.parent and session.parent in self._rewound:
             # It may have been started by a turn that is withdrawn already.
             self.rewinds.append(Rewind(reader.agent, stored_name(session.parent), {}))
@@ -177,10 +199,11 @@ class TranscriptPass:
                 yield from self._drain(records, turns, state)
                 start, self.bytes_read = line.end, before + min(line.end, file.size)
                 yield Checkpoint(_name(file), state | {"seen": None, "edition": _EDITION})
+        turns.finish()
         yield from self._drain(records, turns, state)
 
     def _drain(self, records: Records, turns: TurnBuffer, state: State) -> Iterator[SourceItem]:
-        if turns.reader.saves_copies:
+        if turns.reader.copy_rank:
             state["session"] = turns.reader.session.saved() | {"time": ""}
             state["is_replaced"] = self._has_original(state)
         if state.get("is_replaced"):
@@ -213,8 +236,8 @@ def _opening_state(file: Transcript, records: Records) -> State:
     return {"foreign": "Its records are of another kind."} if first else {}
 
 
-def _is_copy(state: State) -> bool:
-    return state.get("agent") in READERS and READERS[state["agent"]].saves_copies
+def _rank(state: State) -> int:
+    return READERS[state["agent"]].copy_rank if state.get("agent") in READERS else 0
 
 
 def _thread_in(state: State) -> str:

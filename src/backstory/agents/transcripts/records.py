@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from backstory import limits
-from backstory.agents.events import decode, decoded, mapping
+from backstory.agents.events import LISTED, decode, decoded, mapping
 from backstory.errors import InvalidInput, Misconfigured
 from backstory.limits import MB
 from backstory.sources.files import not_utf8, unreadable
@@ -51,7 +51,8 @@ class Records(Protocol):
 
 
 class JsonLines:
-    def __init__(self, raw: IO[bytes], data: IO[bytes]) -> None:
+    def __init__(self, raw: IO[bytes], data: IO[bytes], *, may_be_array: bool = False) -> None:
+        self._may_be_array = may_be_array
         self._raw = raw
         self._data = data
 
@@ -78,8 +79,10 @@ class JsonLines:
                 raise InvalidInput("Its lines end in CR alone.", "Save it with LF or CRLF.")
             if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
                 continue
-            if is_first and text == b"{":
+            is_array = self._may_be_array and text.startswith(b"[")
+            if is_first and (is_array or text == b"{"):
                 text += self._data.read(RECORD_BYTES)
+                text = b'{"%s":%s}' % (LISTED.encode(), text) if is_array else text
                 yield Line(number, 0, *_parsed(text), is_document=True)
                 return
             is_first = False
@@ -221,4 +224,5 @@ def open_records(path: Path) -> Iterator[Records]:
             yield Messages(database, "")
         return
     with open_file(path) as (raw, data):
-        yield Markdown(raw, data) if path.suffix.lower() == MARKDOWN else JsonLines(raw, data)
+        kind = Markdown if path.suffix.lower() == MARKDOWN else JsonLines
+        yield kind(raw, data, may_be_array=path.suffix.lower() == ".json")

@@ -14,9 +14,11 @@ from backstory.agents.events import (
     REPORT,
     Called,
     Dropped,
+    Event,
     Linked,
     Reader,
     Record,
+    Restarted,
     Returned,
     Said,
     Undone,
@@ -117,7 +119,13 @@ class TurnBuffer:
 
     def add(self, record: Record, line: int) -> None:
         self._line = line
-        for event in self.reader.events(record):
+        self._take_in(self.reader.events(record))
+
+    def finish(self) -> None:
+        self._take_in(self.reader.last_events())
+
+    def _take_in(self, events: Iterator[Event]) -> None:
+        for event in events:
             match event:
                 case Linked():
                     self.rewinds.link(event)
@@ -127,7 +135,7 @@ class TurnBuffer:
                     self._called(event)
                 case Returned():
                     self._returned(event)
-                case Undone():
+                case Undone() | Restarted():
                     self.rewinds.is_suspected = True
                 case Dropped():
                     self._drop(event)
