@@ -25,7 +25,8 @@ def import_(path: Path, project: str | None, dry_run: bool, no_wait: bool) -> No
     """Read entries from a file or folder.
 
     It may be JSON Lines, JSON, Markdown, a folder of Markdown notes, or a database of Backstory,
-    memory-journal-mcp or local-memory-mcp. It is never changed, and reading it again adds nothing.
+    claude-mem, memory-journal-mcp or local-memory-mcp. It is never changed, and reading it again
+    adds nothing.
     """
     with progress_bars() as progress:
         reply = open_journal().import_path(
