@@ -68,6 +68,7 @@ def test_all_of_it_comes_with_its_project_and_date_and_only_once(journal, shop, 
     assert (decision.entry_type, decision.tags) == ("project_decision", ("money",))
     assert decision.files == ("cart.py",)
     assert summary.content == "Request: Fix rounding\n\nNext steps: Migrate"
+    assert summary.role == "assistant"
     assert (prompt.content, prompt.role, prompt.content_type) == ("Why cents?", "user", "message")
     assert {(one.project, one.timestamp, one.thread) for one in entries} == {(SHOP, TIME, "s1")}
     for again in (file, shutil.copy(file, tmp_path / "copy.db")):

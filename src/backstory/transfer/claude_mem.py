@@ -81,6 +81,9 @@ class ClaudeMemImport:
             "timestamp": row.get("created_at") or row.get("created_at_epoch"),
             "thread": thread,
         }
+        if kind == "summary" and thread and not stored:
+            # It stands in for the reply, which claude-mem does not keep.
+            fields |= {"content_type": "message", "role": "assistant"}
         root = _folder_above([f"{folder}/"], names[-1]) or folder
         relative = dict.fromkeys(recorded_path(name, root, root) for name in files)
         for number, content in enumerate(filter(str.strip, pieces(fields["content"])), 1):
