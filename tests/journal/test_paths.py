@@ -127,7 +127,8 @@ def test_an_exclusion_covers_every_spelling(sqlite_journal, tmp_path, rule, fold
     file = Claude(folder=folder).user("A quokka").save(tmp_path / "a.jsonl")
     assert sqlite_journal.ingest_transcripts(file, wait=False)["excludedTurns"] == 1
     sqlite_journal.include_project("file:///c:/clients")
-    assert sqlite_journal.ingest_transcripts(file, wait=False)["imported"] == 1
+    sqlite_journal.ingest_transcripts(file, wait=False)
+    assert sqlite_journal.search("quokka", mode="fts", project=folder)["count"] == 1
 
 
 def test_doctor_joins_the_spellings_that_were_stored(journal, tmp_path):

@@ -15,7 +15,6 @@ from backstory.model import origin_of
 
 _PLAIN = ("--no-renames", "--no-ext-diff", "--no-color", "-z")
 # The user's own settings would change what `log` prints.
-_SETTINGS = ("-c", "log.showSignature=false", "-c", "log.follow=false")
 
 
 def branch_name(repository: Repository) -> str:
@@ -173,7 +172,7 @@ class FolderHistory:
         return set(map(self._relative, self._fields(*command)))
 
     def _fields(self, *command: str) -> list[str]:
-        output = read_git(self._root, *_SETTINGS, *command, "--", self._path)
+        output = read_git(self._root, *command, "--", self._path)
         return [field for field in output.split("\0") if field]
 
     def _relative(self, path: str) -> str:
@@ -185,7 +184,7 @@ def fate_of_file(root: Path, path: str, default_tips: list[str], deadline: Deadl
 
     def added_on(*revisions: str) -> str | None:
         first = ("log", "-1", "--full-history", "--no-renames", "--diff-filter=A", "--format=%h %S")
-        return ask_git(root, *_SETTINGS, *first, *revisions, "--", path, deadline=deadline)
+        return ask_git(root, *first, *revisions, "--", path, deadline=deadline)
 
     if not default_tips or added_on(*default_tips, "HEAD"):
         return Fate()

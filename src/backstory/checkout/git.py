@@ -12,21 +12,43 @@ from typing import NamedTuple
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.errors import InvalidInput
 
-# A git hook exports these, and they would point every command at the hook's repository.
-_REDIRECTING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-# These would turn a path into a pattern.
-_PATTERN_VARIABLES = ("GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS")
+# The oldest that the tests are run with.
+LEAST_VERSION = (2, 30)
+NEEDS_GIT = "Install git {}.{} or later.".format(*LEAST_VERSION)
+_DROPPED_VARIABLES = (
+    # A git hook exports these, and they would point every command at the hook's repository.
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
+    # These would turn a path into a pattern.
+    *("GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
+    # These would outrank a patch's options, and hide the repository's settings.
+    *("GIT_DIFF_OPTS", "GIT_CONFIG"),
+)
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
+    # For a git that is too old to know the one above.
+    "GIT_ALLOW_PROTOCOL": "none",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_LITERAL_PATHSPECS": "1",
+    # Its messages tell one failure from another.
+    "LANGUAGE": "en",
 }
-# Reading the index would start git's file watcher, which stays running.
-_NO_DAEMON = ("-c", "core.fsmonitor=")
+# Git's defaults, in place of any setting of the user's that would change an answer.
+_SETTINGS = (
+    # Reading the index would start git's file watcher, which stays running.
+    "core.fsmonitor=",
+    *("core.longpaths=true", "core.bigFileThreshold=512m", "i18n.logOutputEncoding=UTF-8"),
+    *("color.ui=false", "color.diff=false", "submodule.recurse=false"),
+    *("log.showSignature=false", "log.follow=false", "log.showRoot=true", "log.mailmap=true"),
+    *("log.date=default", "log.diffMerges=separate"),
+    *("diff.algorithm=myers", "diff.indentHeuristic=true", "diff.interHunkContext=0"),
+    *("diff.renames=true", "diff.renameLimit=1000", "diff.orderFile=/dev/null"),
+    *("diff.relative=false", "diff.submodule=short", "diff.suppressBlankEmpty=false"),
+)
+_OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
+_TOO_OLD = re.compile(r"unknown option|unrecognized arg|^usage: |repository extension", re.I | re.M)
 _QUICK_SECONDS = 10.0
-# Settings of the user's that would change what `git log` prints are overridden.
-LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
+LOG = ("log", "--no-notes", "-z")
 PATCH = ("-p", "-U0", "-M", "--no-textconv", "--no-ext-diff")
 # After `PATCH`, this puts the lines around a change on both sides of its hunk.
 CONTEXT = "-U3"
@@ -58,21 +80,22 @@ def read_git(
 
     Raises `InvalidInput` if git fails or is not installed, and `Overdue` at the deadline.
     """
-    dropped = (*_REDIRECTING_VARIABLES, *_PATTERN_VARIABLES)
-    kept = {name: value for name, value in os.environ.items() if name not in dropped}
+    kept = {name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES}
     try:
         finished = subprocess.run(
-            ["git", "-C", str(folder), *_NO_DAEMON, *arguments],
+            [_program(), "-C", str(folder), *_OPTIONS, *arguments],
             input="".join(f"{line}\n" for line in given).encode(errors="surrogateescape"),
             capture_output=True,
             env=kept | _VARIABLES,
             timeout=deadline.left() if deadline else None,
             check=False,
+            # Under a desktop program, Windows would flash a console for each command.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     except subprocess.TimeoutExpired:
         raise Overdue from None
     except (OSError, ValueError) as error:
-        raise InvalidInput(f"git cannot be run: {error}", "Check that git is installed.") from None
+        raise InvalidInput(f"git cannot be run: {error}", NEEDS_GIT) from None
     if finished.returncode:
         reason = finished.stderr.decode(errors="replace").strip()
         if "promisor" in reason or "lazy fetch" in reason:
@@ -80,8 +103,26 @@ def read_git(
                 "This partial clone lacks the old versions of files, and Backstory never fetches.",
                 "`git fetch --refetch --no-filter` gets them all.",
             )
-        raise InvalidInput(f"git cannot read {folder}: {reason}", "Check it with `git fsck`.")
+        raise InvalidInput(f"git cannot read {folder}: {reason}", _remedy(reason))
     return finished.stdout.decode(errors=errors)
+
+
+def _program() -> str:
+    """Windows would look in the working folder first, which is anyone's repository."""
+    if os.name != "nt":
+        return "git"
+    places = (Path(folder.strip('"'), "git.exe") for folder in os.get_exec_path())
+    if found := next((one for one in places if one.is_absolute() and os.path.isfile(one)), None):  # noqa: PTH113
+        return str(found)
+    raise FileNotFoundError("git.exe is not on PATH")
+
+
+def _remedy(reason: str) -> str:
+    if "safe.directory" in reason:
+        return "Run that command if you trust the folder's owner."
+    if _TOO_OLD.search(reason):
+        return f"This may need a newer git. {NEEDS_GIT}"
+    return "Check it with `git fsck`."
 
 
 def ask_git(
@@ -245,6 +286,9 @@ def user_name(folder: Path) -> str | None:
     return ask_git(folder, "config", "user.name")
 
 
-def require_git() -> None:
-    """Raises `InvalidInput` if git is not installed."""
-    read_git(Path(os.sep), "--version")
+def git_version() -> str:
+    """Raises `InvalidInput` if git is not installed, or is too old."""
+    version = read_git(Path(os.sep), "--version").removeprefix("git version").strip()
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < LEAST_VERSION:
+        raise InvalidInput(f"git {version} is older than Backstory supports.", NEEDS_GIT)
+    return version

@@ -32,13 +32,13 @@ def checkout_root(folder: Path) -> Path | None:
     return next((one for one in (folder, *folder.parents) if os.path.lexists(one / ".git")), None)
 
 
-def why_unreadable(root: Path) -> str | None:
-    """What git has against a checkout, such as that another user owns it."""
+def why_unreadable(folder: Path) -> InvalidInput | None:
+    """What git has against a checkout, such as that another user owns it. None outside one."""
     try:
-        read_git(root, "rev-parse", "--git-dir")
+        read_git(folder, "rev-parse", "--git-dir")
     except InvalidInput as error:
-        is_refusal = "safe.directory" in error.message
-        return " ".join([*error.message.split(), *([] if is_refusal else [error.suggestion or ""])])
+        if "not a git repository" not in error.message:
+            return InvalidInput(" ".join(error.message.split()), error.suggestion)
     return None
 
 

@@ -130,10 +130,15 @@ class Dates:
 
     def _walk_on(self, start: str) -> None:
         log = ("log", "--first-parent", "-m", "--root", "--raw", "--no-abbrev", "--no-renames")
-        # The user's settings must not change what is printed.
-        plain = ("--no-show-signature", "--no-follow", "--no-color", "--format=%x00%at %P")
         deadline = self._deadline if self._reached else None
-        arguments = (*log, *plain, f"-n{self._window}", start, "--", *self._pathspecs)
+        arguments = (
+            *log,
+            "--format=%x00%at %P",
+            f"-n{self._window}",
+            start,
+            "--",
+            *self._pathspecs,
+        )
         answer = ask_git(self._tree.folder, *arguments, deadline=deadline)
         self._next, self._window = None, min(4 * self._window, _LARGEST_WINDOW)
         for commit in (answer or "").split("\0")[1:]:

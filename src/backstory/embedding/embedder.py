@@ -156,7 +156,9 @@ def explaining_failure(folder: Path, but: type[Exception] = ModelUnavailable) ->
     except ImportError as error:
         raise ModelUnavailable(
             f"The model cannot run here: {error}.",
-            "Install Backstory with a Python version that onnxruntime supports.",
+            "onnxruntime needs Python 3.13 or older on an Intel Mac or macOS 13, and 3.14 or older "
+            "elsewhere. It has no build for macOS 12 or older. On Windows it needs Microsoft's "
+            "Visual C++ runtime.",
         ) from error
     except Exception as error:  # onnxruntime and tokenizers share no narrower base class
         raise ModelUnavailable(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.repository import Repository
+from backstory.checkout.repository import Repository, why_unreadable
 from backstory.context import Context
 from backstory.entries.exclusions import MARKER, Exclusions
 from backstory.errors import NotFound
@@ -83,10 +83,9 @@ class CheckoutSource(HistorySource):
         repository = Repository.around(folder)
         project = repository and projects.of_folder(repository.root)
         if not repository or not project:
-            raise NotFound(
-                f"{folder} is not in a git repository, or git cannot read it.",
-                "Give the folder of a checkout, and check that `git status` works there. "
-                "For any other folder, use `backstory import`.",
+            raise (folder.is_dir() and why_unreadable(folder)) or NotFound(
+                f"{folder} is not in a git repository.",
+                "Give the folder of a checkout. For any other folder, use `backstory import`.",
             )
         self._store, self._repository, self._project = store, repository, project
         self.origin = origin_in(store, project, kind)

@@ -49,8 +49,8 @@ class EntryMethods(JournalBase):
             reply |= entry_replies.shared(sharing.share(context, entry), entry.id)
         elif added.superseded:
             reply |= self._team_copy_warning(None, added.superseded, entry.id)
-        if not fields.get("project") and (warning := context.projects.warning()):
-            reply = {"warning": warning} | reply
+        if not fields.get("project"):
+            reply = context.projects.with_warning(reply)
         if advice := synced_folder_advice(context.personal.store.maintenance.file):
             reply["warning"] = " ".join(filter(None, [reply.get("warning"), *advice]))
         return reply | cleaner.notice()

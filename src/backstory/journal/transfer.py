@@ -299,4 +299,5 @@ def path_of(given: object, name: str) -> Path:
     text = os.fspath(given) if isinstance(given, os.PathLike) else given
     if not isinstance(text, str) or not text.strip() or "\0" in text:
         raise InvalidInput(f"{name} must be a path.", "Name a file or folder.", field=name)
-    return Path(text)
+    # Windows' shells leave `~` as it is.
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (never raises)

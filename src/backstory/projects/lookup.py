@@ -18,6 +18,7 @@ from backstory.checkout.repository import (
 )
 from backstory.checkout.stamps import settings_stamp
 from backstory.errors import InvalidInput, StorageError
+from backstory.model import Reply
 from backstory.projects.identity import CheckoutTracker
 from backstory.projects.registry import Registry
 from backstory.store import Store
@@ -124,9 +125,13 @@ class Projects:
     def warning(self) -> str | None:
         """Why the repository around the journal's folder was not recognised, if there is one."""
         root = checkout_root(self.folder) if self._has_checkout and not self.repository else None
-        if not root or not (reason := why_unreadable(root)) or "not a git repository" in reason:
+        if not root or not (reason := why_unreadable(root)):
             return None
         return f"The project is named by its folder, not by its repository. {reason}"
+
+    def with_warning(self, reply: Reply) -> Reply:
+        """For a reply about this project, which would otherwise seem to have nothing."""
+        return {"warning": warning} | reply if (warning := self.warning()) else reply
 
     def refreshed(self) -> Registry:
         """What is known of every project, after a look at each checkout."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from backstory.checkout.git import git_version
 from backstory.context import Context
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore, language_advice
@@ -52,6 +53,7 @@ def examine(
     checks += filter(
         None, (_guarded(name, check, embedded_store) for name, check in CHECKS.items())
     )
+    checks += filter(None, [_git(context)])
     report = _report(store.db.location, checks) | redacted
     return report | {"repaired": repaired, "compacted": True} if fix else report
 
@@ -141,6 +143,18 @@ def _model(embedded_store: EmbeddedStore) -> Check:
     except BackstoryError as error:
         return Check("model", "warning", f"{error.message} Search uses keywords.", error.suggestion)
     return Check("model", "ok", f"{embedded_store.model}, {embedder.dimensions} dimensions.")
+
+
+def _git(context: Context) -> Check | None:
+    """Of this machine and folder, which a server's journal has nothing to do with."""
+    if context.serves_team:
+        return None
+    try:
+        git_version()
+    except BackstoryError as error:
+        return Check("git", "warning", error.message, error.suggestion)
+    warning = context.projects.warning()
+    return Check("git", "warning", warning) if warning else None
 
 
 def _language(embedded_store: EmbeddedStore) -> Check | None:

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from backstory import limits
-from backstory.checkout.git import Commit, require_git
-from backstory.checkout.repository import Repository, checkout_root, why_unreadable
+from backstory.checkout.git import Commit
+from backstory.checkout.repository import Repository, why_unreadable
 from backstory.context import Context
 from backstory.entries.cleaner import Cleaner
 from backstory.errors import InvalidInput
@@ -41,10 +41,7 @@ def repository_of(context: Context) -> Repository:
     if repository := context.projects.repository:
         return repository
     folder = context.projects.folder
-    require_git()
-    if refusal := (root := checkout_root(folder)) and why_unreadable(root):
-        raise InvalidInput(refusal, "Ask again once `git status` works there.")
-    raise InvalidInput(
+    raise why_unreadable(folder) or InvalidInput(
         f"{folder} is not in a git repository.",
         "Ask from inside a checkout. Outside one, search with --file.",
     )
