@@ -6,6 +6,8 @@ from pathlib import Path
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 OFF_THE_RECORD = "BACKSTORY_OFF_THE_RECORD"
 _NO = ("0", "false", "no", "off")
+_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_hook_session: list[str] = []
 
 
 def data_folder() -> Path:
@@ -37,6 +39,18 @@ def redaction_enabled() -> bool:
 
 def is_off_the_record() -> bool:
     return os.environ.get(OFF_THE_RECORD, "").strip().lower() not in {"", *_NO}
+
+
+def agent_sessions() -> list[str]:
+    """The ids of the conversation that this process works for, as far as they are known."""
+    if _hook_session:
+        return [*_hook_session]
+    return [session for name in _SESSION_VARIABLES if (session := os.environ.get(name))]
+
+
+def note_agent_session(session: str) -> None:
+    """For a server, which outlives the conversation that its environment names."""
+    _hook_session[:] = [session]
 
 
 def is_postgres_url(location: str) -> bool:

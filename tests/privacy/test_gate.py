@@ -9,7 +9,7 @@ from support.checkouts import Checkout
 from support.journals import add, exported, texts
 from support.running import run_cli
 from support.serving import http_server
-from support.transcripts import Claude, Codex, VSCode, cursor_chat, specstory_copy
+from support.transcripts import Claude, Codex, VSCode, cursor_chat, specstory_copy, write
 
 from backstory import BackstoryError, Journal
 from backstory.checkout import paths
@@ -356,3 +356,45 @@ def test_a_team_journal_has_the_same_gate(postgres_location, shop, talks, monkey
 
         assert (found("cart", SHOP), found("quokka", "all")) == (["A cart."], [])
         assert (found("okapi", SHOP), found("okapi", "all")) == ([], ["The okapi is late"])
+
+
+def delegating(folder, talks, agent):
+    """A parent's transcript, and that of its subagent, which reads the secret."""
+    if agent is Claude:
+        talk = Claude("parent", folder).user("Look it up").assistant("I will ask.")
+        report = f"It says: {SECRET}.\nagentId: a1 (for resuming)"
+        talk.tool("Task", {"prompt": "Find the pay"}, report)
+        helper, file = Claude("parent", folder), talks / "parent" / "subagents" / "agent-a1.jsonl"
+    else:
+        talk = Codex("parent", folder).user("Look it up").assistant("I will ask.")
+        talk.tool("wait_agent", {"ids": ["helper"]}, f"It says: {SECRET}.")
+        helper, file = Codex("helper", folder, parent_thread_id="parent"), talks / "helper.jsonl"
+    helper.user("Find the pay").tool("Read", {"file_path": "hr/pay.md"}, SECRET)
+    helper.assistant(f"It says: {SECRET}.")
+    for number, record in enumerate(helper.records):
+        record["timestamp"] = talk.records[-1]["timestamp"]
+        if agent is Claude:
+            record |= {"agentId": "a1", "isSidechain": True, "uuid": f"helper-{number}"}
+    talk.assistant("One quokka is overpaid.").user("Thanks").assistant("Gladly.")
+    return talk.save(talks / "parent.jsonl"), helper.save(file)
+
+
+@pytest.mark.parametrize(("agent", "first"), [(Claude, 0), (Claude, 1), (Codex, 0), (Codex, 1)])
+def test_a_subagents_report_of_an_excluded_file_stays_out_of_its_parent(
+    agent, first, here, shop, talks
+):
+    (shop.root / "hr" / ".nobackstory").write_text("")
+    here.ingest_transcripts(delegating(shop.root, talks, agent)[first], wait=False)
+    here.ingest_transcripts(talks, wait=False)
+    assert here.search('"quokka"')["count"] == 0
+    # Nothing in Codex's parent leads to its subagent's file, so what was stored first is hidden.
+    assert ("quokka" in held(here)) == ((agent, first) == (Codex, 0))
+    assert all(here.search(f'"{text}"')["count"] for text in ("I will ask", "Gladly"))
+
+
+@pytest.mark.parametrize("project", [["a"], {"a": 1}, 1.5, True])
+def test_a_row_whose_project_is_not_text_does_not_stop_an_import(project, here, tmp_path):
+    here.exclude_project("elsewhere")
+    rows = [{"content": "Odd", "project": project, "files": ["a"]}, {"content": "Plain"}]
+    here.import_path(write(tmp_path / "rows.jsonl", rows), wait=False)
+    assert "plain" in held(here)

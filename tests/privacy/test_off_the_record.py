@@ -4,6 +4,7 @@ import pytest
 from support.journals import add, exported, fill
 from support.old_files import sql
 from support.projects import clone, git, make_repository
+from support.running import call, mcp_client
 from support.transcripts import Claude, Codex
 
 from backstory import BackstoryError, Journal
@@ -313,3 +314,26 @@ def test_a_file_keeps_a_repository_out_in_every_clone_and_worktree(location, tmp
                 journal.add("A quokka.")
             assert journal.projects()["projects"][0]["entries"] == 0
             assert "quokka" not in exported(journal)
+
+
+@pytest.mark.parametrize("variable", ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID"])
+def test_an_agents_shell_stores_no_note_off_the_record(cli, tmp_path, monkeypatch, variable):
+    cli("add", "Earlier")
+    talk = Claude("secret").user("This is off the record.").save(tmp_path / "talk.jsonl")
+    cli("ingest", "transcripts", talk, "--no-wait")
+    monkeypatch.setenv(variable, "secret")
+    for command in (("add", "A quokka"), ("edit", 1, "A quokka")):
+        assert "--on-the-record secret" in cli(*command).stderr
+    assert "quokka" not in cli("export").stdout
+    monkeypatch.setenv(variable, "another")
+    assert cli("add", "A quokka").exit_code == 0
+
+
+@pytest.mark.anyio
+async def test_a_server_stores_no_note_until_its_hooks_name_another_conversation(path):
+    async with mcp_client("--db", path, "--profile", "agent") as client:
+        for session, prompt in (("secret", "This is off the record."), ("next", "Hello")):
+            event = {"hook_event_name": "UserPromptSubmit", "session_id": session}
+            await client.call_tool("hook", event | {"prompt": prompt})
+            reply = await call(client, "create_entry", content=f"A note of {session}")
+            assert reply["success"] == (session == "next")

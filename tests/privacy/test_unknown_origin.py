@@ -123,6 +123,19 @@ def test_a_repository_does_not_get_the_sessions_of_one_that_it_replaced(
     assert (projects_of(journal, "okapi"), projects_of(journal, "zebra")) == ({project}, {BANK})
 
 
+def test_turns_that_0_2_filed_under_a_replacing_repository_are_moved(location, shop, home, release):
+    old = Codex("old", shop.root, git={"repository_url": f"https://{SHOP}.git"}).user("An okapi")
+    new = Claude("new", shop.root).user("A zebra")
+    shutil.rmtree(shop.root)
+    Checkout(shop.root, {"bank.py": ""}).git("remote", "set-url", "origin", f"https://{BANK}")
+    files = [talk.save(home / f"{talk.session}.jsonl") for talk in (old, new)]
+    run_release(release, _AS_0_2, location, shop.root, *files)
+    with Journal(location, folder=shop.root) as journal:
+        assert projects_of(journal, "okapi") == {BANK}
+        journal.ingest_transcripts(wait=False)
+        assert (projects_of(journal, "okapi"), projects_of(journal, "zebra")) == ({SHOP}, {BANK})
+
+
 def test_a_fresh_clone_keeps_its_projects_earlier_sessions(journal, shop, tmp_path):
     talk = Claude(folder=shop.root).user("An okapi").tool("Edit", {"file_path": "src/cart.py"}, "")
     shop.write({"src/cart.py": None}).commit()

@@ -1,7 +1,9 @@
 """What may not reach a team's folder or journal does not, and is taken out again."""
 
+from pathlib import Path
+
 import pytest
-from support.journals import add, exported, texts
+from support.journals import add, contents_of, exported, texts
 from support.running import run_cli
 from support.serving import http_server
 
@@ -97,6 +99,20 @@ def test_an_erased_word_leaves_the_files_name_and_the_journal(one, two):
     assert (one.sync()["written"], two.sync()["written"]) == ([], [])
     one.journal.close()
     assert b"osprey" not in (one.root.parent / "one.db").read_bytes().lower()
+
+
+def test_an_erased_word_does_not_return_from_a_file_name_in_another_checkout(one):
+    entry_id = one.decide(OSPREY)
+    tree = one.worktree("-b", "work")
+    tree.sync()
+    tree.commit()
+    one.journal.update(entry_id, content="It has a codename.")
+    tree.sync()
+    one.journal.forget(containing="Osprey", confirm=True)
+    one.journal.update(entry_id, share_with_team=True)
+    one.sync()
+    tree.read()
+    assert "osprey" not in exported(one.journal).lower()
 
 
 def test_a_private_successor_is_not_named_even_if_its_file_was_cleaned_away(one):
@@ -197,3 +213,56 @@ def test_a_shared_server_takes_nothing_private(journal, location, tmp_path):
     (tmp_path / "rows.jsonl").write_text(rows)
     Host(journal).opened_to_team().import_path(tmp_path / "rows.jsonl", wait=False)
     assert sorted(texts(journal.recent(project="all"))) == ["Imported.", CENTS]
+
+
+@pytest.mark.parametrize("end", ["merge", "undo"])
+@pytest.mark.parametrize("was_written", [False, True])
+def test_a_branchs_edit_of_a_note_that_was_never_committed_waits(one, was_written, end):
+    entry_id = one.decide(CENTS)
+    if was_written:
+        one.sync()
+    tree = one.worktree("-b", "work")
+    tree.write({"name.py": "NAME = 1\n"}).commit()
+    tree.journal.update(entry_id, content=OSPREY)
+    one.journal.update(entry_id, tags=["money"])
+    reasons = [note["reason"] for note in one.sync()["withheld"]]
+    assert reasons == ([] if was_written else ["An edit of it is unmerged, on work."])
+    assert ("Osprey" in repr(one.files()), CENTS in repr(one.files())) == (False, was_written)
+    if end == "merge":
+        one.git("merge", "-q", "work")
+        one.git("worktree", "remove", str(tree.root))
+        one.git("branch", "-q", "-d", "work")
+    else:
+        one.journal.undo(entry_id, version=1)
+    one.sync()
+    assert one.file_of(OSPREY if end == "merge" else CENTS)
+
+
+@pytest.mark.parametrize("is_filed", [False, True])
+def test_a_branchs_edit_is_not_shared_on_request(journal, member, one, is_filed):
+    entry_id = add(member, CENTS, share_with_team=True)
+    one.switch("-b", "work")
+    one.write({"name.py": "NAME = 1\n"}).commit()
+    member.update(entry_id, content=OSPREY)
+    if is_filed:
+        member.sync(confirm=True, wait=False)
+        one.commit()
+    one.switch("main")
+    one.git("branch", "-q", "-D", "work")
+    assert "abandoned" in member.update(entry_id, share_with_team=True)["teamError"]
+    member.sync(confirm=True, wait=False)
+    assert ("Osprey" in exported(journal), one.files()) == (False, {})
+    assert is_filed or texts(journal.recent(project="all")) == [CENTS]
+
+
+def test_a_copy_that_is_taken_back_leaves_the_teams_automatic_backups(journal, member):
+    entry_id = add(member, OSPREY, share_with_team=True)
+    kept = journal.backup("mine")
+    safety = Path(kept["path"]).with_name(journal.restore("mine", confirm=True)["safetyBackup"])
+    assert b"Osprey" in contents_of(safety)
+    member.update(entry_id, tags=["private"])
+    assert b"osprey" not in contents_of(safety).lower()
+    assert journal.restore("mine", confirm=True)["erasedLeftOut"] == 1
+    assert member.update(entry_id, tags=[], share_with_team=True)["sharedWithTeam"]
+    journal.forget(containing="Osprey", confirm=True)
+    assert "for good" in member.update(entry_id, share_with_team=True)["teamError"]

@@ -153,7 +153,9 @@ def test_someone_elses_export_erases_nothing_even_at_a_later_restore(journal, tm
 def test_only_a_persons_request_reaches_the_code_that_erases():
     """Whatever is inferred, or read from a teammate's file, must hide an entry instead."""
     package = ROOT / "src" / "backstory"
-    erasing = re.compile(r"(?:records|erasure)\.erase\(|erasure\.remove(?:_version)?\(")
+    erasing = re.compile(
+        r"(?:records|erasure)\.erase\(|erasure\.remove(?:_version)?\(|erase_version\("
+    )
     callers = {
         file.relative_to(package).as_posix()
         for file in package.rglob("*.py")
@@ -252,3 +254,28 @@ def test_a_journal_in_a_synced_folder_is_pointed_out(home, folder, is_synced):
     for command in (("add", "A note"), ("doctor",)):
         result = run_cli("--db", home / folder / "journal.db", *command)
         assert ("synced folder" in result.output) == is_synced
+
+
+@pytest.mark.parametrize("how", ["forget", "delete", "version"])
+def test_an_erasure_reaches_a_damaged_file_that_was_set_aside_and_spares_the_rest(path, cli, how):
+    long = " ".join(f"The Quokka's «wage» number {number} is\nninety." for number in range(300))
+    lost = "A wage that only the damaged file holds is ninety too."
+    with Journal(path) as journal:
+        entry_id = add(journal, long)
+        journal.update(entry_id, content="Quokka" if how != "version" else "Nothing")
+        journal.backup("mine")
+        add(journal, lost)
+    with path.open("r+b") as file:
+        file.write(b"not a database at all")
+    assert cli("restore", "mine", "--yes").exit_code == 0
+    (damaged,) = path.parent.glob("backups/*.damaged")
+    assert b"quokka" in damaged.read_bytes()
+    with Journal(path) as journal:
+        if how == "delete":
+            journal.delete(entry_id, permanent=True)
+        else:
+            forget(journal, entry_id=entry_id, **{"version": 1} if how == "version" else {})
+        held = damaged.read_bytes()
+        assert (b"quokka" in held.lower(), lost.encode() in held) == (False, True)
+        forget(journal, containing="only the damaged")
+    assert b"only the damaged" not in damaged.read_bytes()

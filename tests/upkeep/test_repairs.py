@@ -84,3 +84,28 @@ def test_a_journal_of_this_release_has_nothing_to_mend(journal):
     add(journal, TEXT.format("note"))
     assert repairs(journal) is None
     assert TEXT.format("note") in exported(journal)
+
+
+def test_what_0_2_stored_of_an_excluded_file_is_hidden_and_not_erased(location, home, release):
+    shop = Checkout(home / "shop", {"hr/.nobackstory": "", "hr/pay.md": "", "a.py": ""})
+    secret = "The okapi earns ninety thousand a year"
+    talk = Claude(folder=shop.root).user("Look it up")
+    talk.tool("Read", {"file_path": "hr/pay.md"}, secret).assistant(f"{secret}, it says.")
+    talk.user("Again").tool("Bash", {"command": "cat hr/pay.md"}, secret)
+    talk.tool("Bash", {"command": "cat a.py"}, "walrus = 1")
+    run_release(release, _OLD_USE, location, shop.root, talk.save(home / "a.jsonl"))
+    with Journal(location, folder=shop.root) as journal:
+
+        def found(word):
+            return [
+                hit["id"]
+                for kind in ("tool", "message")
+                for hit in journal.search(f'"{word}"', content_type=kind)["entries"]
+            ]
+
+        stored = found("okapi")
+        assert "excluded file, set aside: 3." in repairs(journal)
+        assert (len(stored), found("okapi"), len(found("walrus"))) == (3, [], 1)
+        journal.undelete(stored[0])
+        repairs(journal)
+        assert found("okapi") == stored[:1]

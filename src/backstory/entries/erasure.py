@@ -16,6 +16,7 @@ from typing import Any
 
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
+from backstory.entries.damaged_files import blank_texts, texts_of
 from backstory.entries.sharing import drop_erased_words
 from backstory.entries.sync_folders import erasure_advice
 from backstory.errors import BackstoryError, StorageError
@@ -95,9 +96,14 @@ def erase(
         for entry_id, number in versions:
             for version in store.versions.of([entry_id]).get(entry_id, ()):
                 if version.version == number and (entry := store.entries.get(entry_id)):
-                    store.erasure.remove_version(entry, version)
+                    erase_version(store, entry, version)
                     drop_erased_words(store, entry)
     return erased
+
+
+def erase_version(store: Store, entry: Entry, version: Version) -> None:
+    blank_texts(store, texts_of(version))
+    store.erasure.remove_version(entry, version)
 
 
 def finish(store: Store, ids: Sequence[int], threads: set[str], *, thorough: bool) -> bool:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from backstory import limits, settings
 from backstory.entries.exclusions import MARKER, Exclusions
 from backstory.errors import PermissionDenied
-from backstory.model import Checkpoint, Draft, Fields
+from backstory.model import Checkpoint, Draft, Fields, origin_of
 from backstory.projects.lookup import Project, Projects
 from backstory.projects.registry import Registry
 from backstory.store import Store
-from backstory.store.sources import tombstones_blocking, turn_likeness
+from backstory.store.sources import thread_tombstone, tombstones_blocking, turn_likeness
 
 UNPLACED = " (unplaced)"
 
@@ -140,13 +140,32 @@ class InboundGate:
                 draft.project = registry.filed_as(unplaced_name(draft))
 
 
-def require_on_the_record(store: Store, projects: Projects, project: Project | None) -> None:
-    """For a new note. An agent would otherwise write down what its transcript may not hold."""
+def off_the_record_mark(thread: str) -> str:
+    return thread_tombstone(origin_of("transcripts", ""), thread)
+
+
+def is_kept_out(store: Store, thread: str | None) -> bool:
+    return bool(thread and store.sources.buried([off_the_record_mark(thread)]))
+
+
+def require_on_the_record(store: Store) -> None:
+    """For a note's text. An agent would otherwise write down what its transcript may not hold."""
+    for session in settings.agent_sessions():
+        if is_kept_out(store, session):
+            raise PermissionDenied(
+                "Nothing was stored: this conversation is off the record.",
+                "Carry on without it. The person can lift that with "
+                f"`backstory ingest transcripts --on-the-record {session}`.",
+            )
     if settings.is_off_the_record():
         raise PermissionDenied(
             f"Nothing was stored: {settings.OFF_THE_RECORD} keeps this session off the record.",
             "Carry on without it. To store notes, start a session without that variable.",
         )
+
+
+def require_unmarked(store: Store, projects: Projects, project: Project | None) -> None:
+    """For a new note: a marker keeps those out too."""
     exclusions = Exclusions(store)
     if project == projects.chosen(None):
         folders = [projects.folder]

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 from backstory import __version__
+from backstory.entries.damaged_files import blank_entries
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import VERSIONED_FIELDS, Draft, Entry, Fields, Version
 from backstory.store import Store
@@ -109,6 +110,7 @@ def erase(store: Store, *entries: Entry, tombstones: bool = True) -> None:
         successor = store.entries.get(heir) if heir and heir not in going else None
         set_successor(store, older, successor, older.superseded_at, now())
     if entries:
+        blank_entries(store, [*going.values()])
         store.erasure.remove([*going.values()], tombstones=tombstones)
 
 

@@ -97,6 +97,11 @@ def original_of(copy: Fields) -> str | None:
     return source.removeprefix(COPY) if source.startswith(COPY) else None
 
 
+def without_words(file: str) -> str:
+    """The name that a note's file gets once the words in its name have been erased."""
+    return f"{parts[1]}-note{parts[3]}" if (parts := _NAME.fullmatch(file)) else file
+
+
 def drop_erased_words(store: Store, entry: Entry) -> None:
     """After a version is erased, rename a note's file if only that version had its words."""
     folders = folders_of(entry.sharing)
@@ -107,7 +112,7 @@ def drop_erased_words(store: Store, entry: Entry) -> None:
         parts = _NAME.fullmatch(last.file) if last.id != last.file else None
         if not parts or all(word in kept for word in parts[2].split("-")):
             continue
-        name = f"{parts[1]}-note{parts[3]}"
+        name = without_words(last.file)
         folders[folder] = last._replace(file=name, is_renamed=name != last.file or last.is_renamed)
         store.entries.update(entry.id, {"sharing": sharing_of(folders)})
         store.sync.replace_in_sharing(last.file, name)

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from backstory import settings
 from backstory.agents.catalogue import hook_input
 from backstory.agents.hook_events import Moment
 from backstory.hooks import supervisor
@@ -31,6 +32,8 @@ class ServedHooks:
         said = ["{}"]
         try:
             given = hook_input("", dict(payload))
+            if given.session:
+                settings.note_agent_session(given.session)
 
             def opener(*, read_only: bool) -> AbstractContextManager[Journal]:
                 return nullcontext(self._journal_in(given.folder))

@@ -15,10 +15,11 @@ from backstory.agents.transcripts.formats import Transcript, find_transcripts
 from backstory.agents.transcripts.reading import TranscriptPass
 from backstory.agents.transcripts.turns import ORIGIN, Place
 from backstory.entries import erasure, records
+from backstory.entries.gate import is_kept_out, off_the_record_mark
 from backstory.errors import BackstoryError, NotFound
 from backstory.model import Draft, Fields, origin_of
 from backstory.store import Store
-from backstory.store.sources import thread_tombstone, tombstones_of
+from backstory.store.sources import tombstones_of
 from backstory.text.off_the_record import (
     asks_off_the_record,
     may_ask_off_the_record,
@@ -42,12 +43,8 @@ _log = logging.getLogger(__name__)
 
 def mark_threads(store: Store, threads: Iterable[str]) -> None:
     """No later turn of these conversations is stored."""
-    marks = [_mark(thread) for thread in threads]
+    marks = [off_the_record_mark(thread) for thread in threads]
     store.sources.renew_tombstones([*marks, *_labels(marks)])
-
-
-def is_kept_out(store: Store, thread: str | None) -> bool:
-    return bool(thread and store.sources.buried([_mark(thread)]))
 
 
 def keep_out(store: Store, thread: str) -> None:
@@ -57,8 +54,8 @@ def keep_out(store: Store, thread: str) -> None:
         return
     with store.writing():
         threads = store.erasure.with_subthreads(thread)
-        marked = store.sources.buried([*map(_mark, threads)])
-        mark_threads(store, [one for one in threads if _mark(one) not in marked])
+        marked = store.sources.buried([*map(off_the_record_mark, threads)])
+        mark_threads(store, [one for one in threads if off_the_record_mark(one) not in marked])
         filings = store.projects.in_threads(sorted(threads))
         ids = [number for number, filing in filings.items() if filing.origin == ORIGIN]
         _label(store, _tombstones(store.entries.get_many(ids).values()))
@@ -109,7 +106,7 @@ class OffTheRecord:
         return True
 
     def _is_marked(self, thread: str, turns: list[Draft]) -> bool:
-        marks = [_mark(one) for one in (thread, _parent(turns[0])) if one]
+        marks = [off_the_record_mark(one) for one in (thread, _parent(turns[0])) if one]
         if not self._store.sources.buried(marks):
             return False
         _lift_if_mentioned(self._store, _parent(turns[0]) or thread, turns[0])
@@ -120,7 +117,7 @@ class OffTheRecord:
         sources = self._store.sources
         for turn in filter(_is_request, turns):
             thread, name = turn.thread or "", tombstones_of(turn)[0]
-            was_heard = sources.buried([name]) and sources.lifted([_mark(thread)])
+            was_heard = sources.buried([name]) and sources.lifted([off_the_record_mark(thread)])
             if not was_heard and not sources.lifted([name]):
                 _log.warning("%s", off_the_record_notice(thread))
                 return True
@@ -129,7 +126,9 @@ class OffTheRecord:
 
 def _lift_if_mentioned(store: Store, thread: str, sample: Draft) -> None:
     """Mend a conversation that release 0.2 erased for a prompt that only used the phrase."""
-    if not is_kept_out(store, thread) or store.sources.buried(_labels([_mark(thread)])):
+    if not is_kept_out(store, thread) or store.sources.buried(
+        _labels([off_the_record_mark(thread)])
+    ):
         return
     path, nearby = Path(sample.place.rpartition(", line ")[0]), find_transcripts(None)
     files = []
@@ -153,12 +152,12 @@ def _lift(store: Store, thread: str, turns: list[Draft]) -> None:
     threads = {thread, *(turn.thread or "" for turn in turns)}
     with store.writing():
         names = _tombstones(turns)
-        if sources.buried(_labels([_mark(thread)])):
+        if sources.buried(_labels([off_the_record_mark(thread)])):
             names = [label.removeprefix(_LABEL) for label in sources.buried(_labels(names))]
         requests = [tombstones_of(turn)[0] for turn in turns if _is_request(turn)]
         unheard = [*{*requests} - sources.buried(requests)]
         sources.add_tombstones(unheard)
-        names += [*unheard, *map(_mark, threads)]
+        names += [*unheard, *map(off_the_record_mark, threads)]
         sources.lift_tombstones([*names, *_labels(names)])
         store.erasure.drop_checkpoints_naming(threads)
 
@@ -197,10 +196,6 @@ def _is_request(turn: Draft) -> bool:
 
 def _parent(turn: Draft) -> str | None:
     return (turn.metadata or {}).get("parent_thread")
-
-
-def _mark(thread: str) -> str:
-    return thread_tombstone(ORIGIN, thread)
 
 
 def _tombstones(turns: Iterable[Fields]) -> list[str]:

@@ -20,7 +20,7 @@ from backstory.entries.exclusions import Exclusions
 from backstory.entries.gate import unplaced_name
 from backstory.entries.records import count_mended
 from backstory.ingest.off_the_record import OffTheRecord
-from backstory.ingest.tool_reads import ToolReads
+from backstory.ingest.tool_reads import ToolReads, exchanges
 from backstory.model import Checkpoint, Draft, Entry, Fields, SourceItem, origin_of
 from backstory.parameters import storable
 from backstory.projects.lookup import Project, Projects
@@ -49,7 +49,7 @@ class Placement:
         self._lost = LostFolders(projects, store)
         self._home = cache(self._find_home)
         self._exclusions = Exclusions(store)
-        self._reads = ToolReads(self._exclusions)
+        self.reads = ToolReads(store, self._exclusions)
         self.off_the_record = OffTheRecord(store, always=off_the_record)
         # The repositories that each conversation has worked in so far, by project.
         self._repositories: dict[str | None, dict[str, Home]] = {}
@@ -151,6 +151,9 @@ class Placement:
                 barred.add(thread)
             else:
                 self._place(turns)
+        # Last, since some agents keep a subagent's turns in its parent's file.
+        for turns in threads.values():
+            self.reads.trace_reports(turns)
         return [draft for draft in drafts if (draft.thread or "") not in barred]
 
     def _place(self, turns: list[Draft]) -> None:
@@ -165,8 +168,7 @@ class Placement:
                 used[home.project.name] = home
             elif home.root.is_absolute() or not folder:
                 homeless[home] += own
-        for exchange in _exchanges(turns):
-            self._reads.trace(exchange)
+        self.reads.trace(turns)
         if homeless:
             self._place_by_evidence(turns, homeless, used)
         # What was stored before anything placed it goes where the conversation proves to be.
@@ -241,13 +243,13 @@ class Placement:
     def _by_evidence(self, folder: Home, turns: list[Draft], used: dict[str, Home]) -> None:
         """An exchange goes to the one repository that it, or else its whole thread, worked in."""
         if os.path.lexists(folder.root):
-            exchanges = [(one, self._worked_in(folder, one)) for one in _exchanges(turns)]
+            worked = [(one, self._worked_in(folder, one)) for one in exchanges(turns)]
         elif found := self._lost.by_evidence(folder.root, turns):
-            exchanges = [(turns, {found.project.name: _former_home(found, folder.root)})]
+            worked = [(turns, {found.project.name: _former_home(found, folder.root)})]
         else:
             return
-        used |= {name: home for _, homes in exchanges for name, home in homes.items()}
-        for exchange, homes in exchanges:
+        used |= {name: home for _, homes in worked for name, home in homes.items()}
+        for exchange, homes in worked:
             fitting = [used[name] for name in homes or used]
             # One that is excluded claims the exchange, and so keeps it out.
             claims = [*filter(self._is_excluded, fitting)][:1] or fitting
@@ -297,12 +299,3 @@ def _renamed(file: str, folder: Home, home: Home) -> str:
 
 def _is_same(folder: Path, real: Path) -> bool:
     return folder == real or os.path.realpath(folder) == str(real)
-
-
-def _exchanges(turns: list[Draft]) -> list[list[Draft]]:
-    exchanges: list[list[Draft]] = []
-    for turn in turns:
-        if turn.role == "user" or not exchanges:
-            exchanges.append([])
-        exchanges[-1].append(turn)
-    return exchanges

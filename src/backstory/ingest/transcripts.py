@@ -1,5 +1,6 @@
 """Reading agents' transcripts into the journal, each conversation under its own project."""
 
+import os
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from math import ceil
@@ -49,7 +50,8 @@ class TranscriptSource(HistorySource):
         self._files = files = find_transcripts(
             path, checkout_root(here) or here, journal=store.db.location
         )
-        self._unread = [*filter(self._reading.has_news, reversed(files) if newest_first else files)]
+        unread = filter(self._reading.has_news, reversed(files) if newest_first else files)
+        self._unread = _subagents_first([*unread])
         # None where all is read in a moment.
         self._urgent: list[Transcript] | None = None
         self._rest = self._unread
@@ -96,6 +98,9 @@ class TranscriptSource(HistorySource):
         reading, path = self._reading, self._path
         if path and not path.is_dir():
             _check_is_transcript(reading, self._files[0])
+        # A subagent's transcript may have been read after its parent's.
+        for parent in self._placement.reads.parents:
+            self._placement.reads.hide_stored(parent, own_reads=False)
         more = reading.finished < len(self._unread)
         is_empty = not more and not any(map(reading.is_transcript, self._files))
         counts = TranscriptCounts(
@@ -110,6 +115,22 @@ class TranscriptSource(HistorySource):
         )
         hint = f"No transcripts are in {path or 'the usual folders'}. {_READ}" if is_empty else None
         return PassResult(more, hint, transcripts=counts)
+
+
+def _subagents_first(files: list[Transcript]) -> list[Transcript]:
+    """Each just before its parent, where its place tells which that is: the parent may quote it."""
+
+    def session(file: Transcript) -> tuple[str, bool]:
+        parent, is_subagent, _ = file.path.rpartition(f"{os.sep}subagents{os.sep}")
+        return (parent, False) if is_subagent else (file.path.removesuffix(".jsonl"), True)
+
+    places = {session(file): place for place, file in enumerate(files)}
+
+    def order(file: Transcript) -> tuple[int, bool]:
+        name, is_parent = session(file)
+        return places.get((name, True), places[name, is_parent]), is_parent
+
+    return sorted(files, key=order)
 
 
 def _size_of(files: list[Transcript]) -> int:

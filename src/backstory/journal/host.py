@@ -11,6 +11,7 @@ from backstory.context import Context
 from backstory.conversations.conversation import Conversation
 from backstory.embedding.embedded_store import language_advice
 from backstory.entries import records
+from backstory.entries.gate import is_kept_out
 from backstory.entries.sync_folders import journal_folder
 from backstory.errors import Misconfigured
 from backstory.ingest.source import ingest
@@ -107,8 +108,6 @@ class Host:
         ingest(self._context, source, wait=wait, progress=no_progress, time_limit=time_limit)
 
     def is_off_the_record(self, session: str | None) -> bool:
-        from backstory.ingest.off_the_record import is_kept_out
-
         return is_kept_out(self.store, session)
 
     def keep_off_the_record(self, session: str | None, transcript: Path | None) -> None:

@@ -8,6 +8,7 @@ from backstory.embedding.backfill import embed
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import clashes, erasure, records
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.gate import require_on_the_record
 from backstory.entries.sharing import original_of
 from backstory.errors import BackstoryError, EditConflict, InvalidInput, NotFound
 from backstory.model import Entry, Fields, Version
@@ -15,7 +16,7 @@ from backstory.notes.new_entry import signed
 from backstory.replies import entry_reply
 from backstory.search.filters import recorded_path
 from backstory.status.drift import note_written
-from backstory.status.outbound import require_shareable
+from backstory.status.outbound import note_edit, require_shareable
 from backstory.store import Store
 from backstory.text.times import now
 
@@ -49,10 +50,16 @@ def update_entry(
         fields = {**fields, "files": paths}
     changes, by = _changes(context, cleaner, fields), context.writer(source)
     require_shareable(context, changes.get("tags", ()), source)
+    if not context.serves_team and (changes.get("content") or changes.get("title")):
+        require_on_the_record(context.personal.store)
+    repository = None if context.is_team(source) else context.projects.repository
+    position = repository and repository.position()
     with embedded_store.store.writing():
         before = records.require(embedded_store.store, entry_id)
         _check_version(before, expected_version)
         entry = records.revise(embedded_store.store, before, changes, by=by)
+        if position and entry.version != before.version:
+            note_edit(embedded_store.store, entry, position)
     note_written(context, entry, before)
     return _changed(embedded_store, entry, before)
 

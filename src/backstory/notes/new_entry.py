@@ -9,7 +9,7 @@ from backstory.context import Context
 from backstory.embedding.models import ENGLISH, ModelRecord
 from backstory.entries import records
 from backstory.entries.cleaner import Cleaner
-from backstory.entries.gate import require_on_the_record
+from backstory.entries.gate import require_on_the_record, require_unmarked
 from backstory.errors import BackstoryError, InvalidInput, MemoryConflict, PermissionDenied
 from backstory.model import (
     LISTED_TYPES,
@@ -136,7 +136,8 @@ def add_entry(
 ) -> Added:
     project = context.projects.chosen(fields.get("project"))
     if not context.serves_team:
-        require_on_the_record(context.personal.store, context.projects, project)
+        require_on_the_record(context.personal.store)
+        require_unmarked(context.personal.store, context.projects, project)
     draft = _draft_of(context, {**fields, "project": project and project.name}, auto_context)
     draft.checkout = project and project.checkout
     cleaner.draft(draft)

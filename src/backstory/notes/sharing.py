@@ -21,7 +21,7 @@ from backstory.entries.sharing import (
     private_entries,
 )
 from backstory.errors import BackstoryError, NotFound
-from backstory.model import EDITABLE_FIELDS, Draft, Entry, Filter
+from backstory.model import EDITABLE_FIELDS, Draft, Entry, Fields, Filter
 from backstory.status.outbound import ShareRefusal, refusals, without_lost_file
 from backstory.store import Store
 from backstory.store.sources import tombstones_of
@@ -129,11 +129,15 @@ def take_back(context: Context, uuids: Sequence[str] | None = None) -> Withdrawa
             if (refusal and refusal.is_chosen) or _was_moved(context, entry, copy.project):
                 team.attempt(partial(_remove_copy, store, entry, copy.id), WRITE_SECONDS)
                 count += 1
-            elif refusal and refusal.landing in ("abandoned", "reverted") and not copy.deleted_at:
+            elif refusal and _is_dropped(refusal) and not copy.deleted_at:
                 count += team.attempt(partial(_hide_copy, context, copy.id), WRITE_SECONDS)
     except BackstoryError as error:
         return Withdrawal(count, error)
     return Withdrawal(count)
+
+
+def _is_dropped(refusal: ShareRefusal) -> bool:
+    return refusal.landing in ("abandoned", "reverted") and not refusal.is_of_edit
 
 
 def _was_moved(context: Context, entry: Entry, shared_in: str | None) -> bool:
@@ -160,9 +164,15 @@ def _remove_copy(own: Store, entry: Entry, copy_id: int, team: EmbeddedStore) ->
             held = contents(own, entry)
             if edits := [Edit({"content": t}) for t in contents(store, copy)[1:] if t not in held]:
                 clashes.show(own, entry, Edit({"content": entry.content}, "edit"), [], edits)
-        # No tombstone, so that its owner can share it again.
-        records.erase(store, copy, tombstones=False)
+        # The tombstones take it out of the backups, wherever those are kept.
+        store.sources.renew_tombstones([_withdrawal_mark(copy)])
+        records.erase(store, copy)
     erasure.finish(store, [copy_id], set(), thorough=False)
+
+
+def _withdrawal_mark(entry: Fields) -> str:
+    """Tells a copy that its owner took back, and may share again, from one that was erased."""
+    return f"withdrawn:{tombstones_of(entry)[0]}"
 
 
 def _hide_copy(context: Context, copy_id: int, team: EmbeddedStore) -> bool:
@@ -192,6 +202,8 @@ def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[s
     draft = replace(Draft(**records.fields_of(entry) | _PERSONAL_ONLY), is_personal=False)
     draft.author = author
     with store.writing():
+        if store.sources.buried([mark := _withdrawal_mark(draft)]):
+            store.sources.lift_tombstones([mark, *tombstones_of(draft)])
         if known := store.entries.with_uuids([entry.uuid]):
             changes = {name: getattr(draft, name) for name in (*EDITABLE_FIELDS, "deleted_at")}
             copy = records.require(store, known[0].id, deleted_too=True)

@@ -1,21 +1,25 @@
 """The one gate out: whether text may reach a team's folder or journal."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from backstory.context import Context
 from backstory.entries import clashes, records
-from backstory.entries.sharing import is_private
+from backstory.entries.sharing import FOLDER, is_private, last_synced, original_of
 from backstory.errors import PermissionDenied
 from backstory.model import Draft, Entry, Fields, Version
 from backstory.projects.lookup import Project
 from backstory.projects.split import is_in_doubt
 from backstory.status.landing import branch_of
 from backstory.status.status import landing_of
+from backstory.store import Store
+from backstory.store.erasure import EDITS
 
 # Work that could not be checked in time counts as landed, so the gate does not hurry.
 _LANDING_SECONDS = 600.0
+_TEXT_FIELDS = ("content", "title", "tags", "files", "metadata")
 
 
 class ShareRefusal(NamedTuple):
@@ -24,6 +28,8 @@ class ShareRefusal(NamedTuple):
     is_chosen: bool = False
     # For work that has not landed: "unmerged", "abandoned" or "reverted".
     landing: str | None = None
+    # Whether that work is only an edit, so that what the team has already may stay.
+    is_of_edit: bool = False
 
 
 PRIVATE = ShareRefusal("It is tagged private.", is_chosen=True)
@@ -41,8 +47,14 @@ def refusals(
     # A write straight into a team's journal has no checkout to be judged by.
     stored = [entry for entry in entries if isinstance(entry, Entry)]
     doubtful = {name for name in {e.project for e in stored} if name and is_in_doubt(store, name)}
-    statuses = landing_of(replace(context, marking_seconds=_LANDING_SECONDS), stored)
-    landings = {entry.id: status.landing for entry, status in zip(stored, statuses, strict=True)}
+    # Edits come first, so that an entry's own work has the last word.
+    edits = _edits_in_effect(context, stored)
+    statuses = landing_of(replace(context, marking_seconds=_LANDING_SECONDS), [*edits, *stored])
+    landings = {
+        work.id: (status.landing, place < len(edits))
+        for place, (work, status) in enumerate(zip([*edits, *stored], statuses, strict=True))
+        if status.landing
+    }
 
     def refusal(entry: Fields) -> ShareRefusal | None:
         if is_private(entry.tags):
@@ -51,12 +63,55 @@ def refusals(
             return MOVED
         if entry.project in doubtful:
             return IN_DOUBT
-        if isinstance(entry, Entry) and (landing := landings[entry.id]):
+        if isinstance(entry, Entry) and entry.id in landings:
+            landing, is_of_edit = landings[entry.id]
             branch = f", on {landing.branch}" if landing.branch else ""
-            return ShareRefusal(f"Its work is {landing.state}{branch}.", landing=landing.state)
+            reason = f"{'An edit of it' if is_of_edit else 'Its work'} is {landing.state}{branch}."
+            return ShareRefusal(reason, landing=landing.state, is_of_edit=is_of_edit)
         return None
 
     return [*map(refusal, entries)]
+
+
+def note_edit(store: Store, entry: Entry, position: Mapping[str, str]) -> None:
+    """Record the branch and commit at which the edit was made that has just been stored."""
+    if entry.content_type == "note" and "branch" in position and not original_of(entry):
+        name = EDITS + entry.uuid
+        edits = json.loads(store.metadata.get(name) or "{}")
+        store.metadata.set(name, json.dumps(edits | {entry.updated_at: position}))
+
+
+def note_filed(store: Store, entry: Entry) -> None:
+    """Once a note's file is written, its edits have landed wherever that file is."""
+    if edits := json.loads(store.metadata.get(name := EDITS + entry.uuid) or "{}"):
+        store.metadata.set(
+            name, json.dumps({at: one | {"filed": True} for at, one in edits.items()})
+        )
+
+
+def _edits_in_effect(context: Context, entries: Sequence[Entry]) -> list[Entry]:
+    """Each recorded edit that gave a field its present value, as if it had made the entry."""
+    store, repository = context.personal.store, context.projects.repository
+    edited = {EDITS + entry.uuid: entry for entry in entries if entry.version > 1}
+    found = []
+    for name, stored in store.metadata.get_many([*edited]).items() if edited else ():
+        entry, positions = edited[name], json.loads(stored)
+        # As stored, since a caller may have left out its metadata and its file.
+        current = records.snapshot(whole := records.require(store, entry.id, deleted_too=True))
+        last = last_synced(whole, FOLDER)
+        if repository and last and (repository.root / FOLDER / last.file).exists():
+            positions = {at: one for at, one in positions.items() if "filed" not in one}
+        unchanged = {key: current[key] for key in _TEXT_FIELDS if current.get(key)}
+        for old in reversed(clashes.history_of(store, entry)):
+            same = {key: value for key, value in unchanged.items() if old.fields.get(key) == value}
+            if same != unchanged and (position := positions.get(old.replaced_at)):
+                where: dict[str, Any] = {
+                    "auto_context": json.dumps(position),
+                    "timestamp": old.replaced_at,
+                }
+                found.append(replace(entry, sharing=None, metadata=None, **where))
+            unchanged = same
+    return found
 
 
 def without_lost_file(context: Context, entry: Entry) -> Entry:

@@ -14,6 +14,8 @@ from backstory.store.sources import Sources, copy_tombstones, tombstones_of, ver
 
 # Set by every removal, and cleared once the database's files have been rewritten.
 _UNSCRUBBED = "unscrubbed"
+# Begins the name of the record of where an entry's edits were made.
+EDITS = "edits:"
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -26,8 +28,8 @@ class Erasure(Table):
             Sources(self.db).renew_tombstones([*names])
         self._untag(ids)
         self.db.run("DELETE FROM memory_journal WHERE id IN ?", (ids,))
-        sightings = [f"sighting:{entry.uuid or entry.id}" for entry in entries]
-        self.db.run("DELETE FROM backstory_metadata WHERE name IN ?", (sightings,))
+        noted = [f"{kind}{one.uuid or one.id}" for one in entries for kind in ("sighting:", EDITS)]
+        self.db.run("DELETE FROM backstory_metadata WHERE name IN ?", (noted,))
         sql = "SELECT 1 FROM memory_journal WHERE thread = ? LIMIT 1"
         threads = {entry.thread for entry in entries if entry.thread}
         self.drop_checkpoints_naming([one for one in threads if not self.db.rows(sql, (one,))])

@@ -22,6 +22,10 @@ class Metadata(Table):
         value = self.db.value("SELECT value FROM backstory_metadata WHERE name = ?", (name,))
         return None if value is None else str(value)
 
+    def get_many(self, names: Sequence[str]) -> dict[str, str]:
+        sql = "SELECT name, value FROM backstory_metadata WHERE name IN ?"
+        return {name: str(value) for name, value in self.db.rows(sql, (names,))}
+
     def set(self, name: str, value: str) -> None:
         self.db.run(
             """INSERT INTO backstory_metadata (name, value) VALUES (?, ?)

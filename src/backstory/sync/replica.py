@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from backstory.entries import clashes, records
 from backstory.entries.clashes import Edit
 from backstory.entries.cleaner import Cleaner
+from backstory.entries.erasure import erase_version
 from backstory.model import Draft, Entry
 from backstory.store import Store
 from backstory.store.sync import Synced
@@ -228,7 +229,7 @@ class Replica:
             (now,) = self.read([entry.id])
             for old, digest in zip(now.draft.history, now.digests, strict=False):
                 if digest in erased:
-                    store.erasure.remove_version(entry, old)
+                    erase_version(store, entry, old)
         return entry
 
     def _take_parts(self, item: Outgoing, theirs: Draft, graph: RevisionGraph) -> Entry:

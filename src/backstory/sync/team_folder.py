@@ -22,7 +22,7 @@ from backstory.entries import records
 from backstory.entries.clashes import history_of
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
-from backstory.entries.sharing import is_private, is_written_here
+from backstory.entries.sharing import is_private, is_written_here, without_words
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Entry, Fields, origin_of
 from backstory.projects.lookup import Project, Projects
@@ -309,7 +309,9 @@ class TeamFolder:
             records.revise(self.store, before, {"deleted_at": None}, "undelete")
         elif last.is_removed and heading.id not in self.notes:
             return  # this branch removed it while it was private, and is to write it again
-        is_renamed = last.is_renamed and heading.file != last.file
+        # Another checkout may have renamed the file already.
+        is_renamed = last.is_renamed or last.file == without_words(heading.file)
+        is_renamed &= heading.file != last.file
         file = last.file if is_renamed else heading.file
         shared.change(entry_id, file=file, is_renamed=is_renamed, is_removed=False, is_wanted=False)
         if heading.digest != last.file_text:

@@ -9,7 +9,7 @@ from backstory import limits
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.sharing import LastSynced, drop_erased_words, original_of
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Problem
-from backstory.status.outbound import ShareRefusal, refusals, without_lost_file
+from backstory.status.outbound import ShareRefusal, note_filed, refusals, without_lost_file
 from backstory.sync import note_files
 from backstory.sync.branch_edits import move_successor, move_to_branch
 from backstory.sync.note_files import ERASED, NOTHING, UNSHARED, Heading, Note, erasure_mark
@@ -116,7 +116,10 @@ class TeamWriter:
         last = shared.last[entry.id]
         here = self._folder.notes.get(last.id)
         is_unsent = here and entry.auto_context and here.file not in self._history.committed
-        if here and (refusal.is_chosen or (is_unsent and here.digest == last.file_text)):
+        is_in_doubt = (
+            here and is_unsent and here.digest == last.file_text and not refusal.is_of_edit
+        )
+        if here and (refusal.is_chosen or is_in_doubt):
             plan.removed[here.file], plan.withheld[entry.id] = entry.id, refusal
             shared.last[entry.id] = last._replace(is_removed=True)
         elif not refusal.is_chosen and shared.is_ahead(entry, last):
@@ -295,6 +298,7 @@ class TeamWriter:
         branch = shared.last[entry_id].branch if entry_id in shared.last else None
         last = LastSynced(note.id, note.file, filed.digest, successor=successor, branch=branch)
         shared.record(entry_id, shared.in_step(shared.entry(entry_id), last))
+        note_filed(self._store, shared.entry(entry_id))
         folder.see(note.id, Heading(note.file, note.uuid, filed.digest, successor).stamp)
         if branch:
             self._store.entries.update(entry_id, {"source_digest": filed.digest})

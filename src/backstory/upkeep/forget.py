@@ -7,6 +7,7 @@ from typing import Any
 
 from backstory.context import Context
 from backstory.entries import erasure
+from backstory.entries.damaged_files import blank_texts
 from backstory.entries.erasure import Remnants
 from backstory.entries.exclusions import Exclusions, exclude_project
 from backstory.entries.sharing import drop_erased_words
@@ -110,6 +111,8 @@ class Forgetting:
         erased = erasure.erase(store, found.ids, found.versions, self._progress, found.is_unchanged)
         reply["count"] = len(erased)
         self._forget_traces(store)
+        # A damaged file may hold it in entries that were lost.
+        blank_texts(store, [self._filter.text or ""])
         self._erase_from_backups()
         self._progress("Rewriting the files", 0, None)
         reply["scrubbed"] = erasure.finish(store, found.ids, found.threads, thorough=True)

@@ -55,6 +55,12 @@ def _mend_files(context: Context) -> None:
     mend_commits_and_documents(context)
 
 
+def _hide_reads(context: Context) -> None:
+    from backstory.ingest.tool_reads import hide_excluded_reads
+
+    hide_excluded_reads(context.personal.store)
+
+
 def _clean_backups(context: Context) -> str | None:
     store = context.personal.store
     cleaned, failed = clean_automatic_backups(store)
@@ -77,6 +83,7 @@ REPAIRS = (
         lambda context: None,
         'Conversations that only mentioned "off the record", brought back',
     ),
+    Repair("excluded reads", _hide_reads, "Turns that showed an excluded file, set aside"),
     # Last, so that what the others bring back is not taken for erased.
     Repair("backups", _clean_backups, "Automatic backups cleaned of erased text"),
 )

@@ -1,0 +1,95 @@
+"""Long random runs of two people on two projects, checked after each step for a loss or a leak.
+
+With `--without-rules`, each rule is taken out in turn, and the runs must then find a fault.
+tests/support/two_people.py has the steps and the checks.
+"""
+
+import argparse
+import logging
+import os
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+
+from backstory.entries import erasure
+from backstory.model import Draft
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.two_people import TwoPeople
+
+# What stands in for the owner of each rule.
+WITHOUT = {
+    "1, a missing file erases": (
+        "sync.team_folder.TeamFolder._hide",
+        lambda folder, entry_id: erasure.erase(folder.store, [entry_id]),
+    ),
+    "1, a mention erases": (
+        "ingest.off_the_record.asks_off_the_record",
+        lambda text: "off the record" in text,
+    ),
+    "2, the preview binds nothing": ("upkeep.forget.bind_to_preview", lambda plan, seen: "id"),
+    "3, automatic backups stay": ("entries.erasure.clean_automatic_backups", lambda store: None),
+    "3, a restore undoes erasures": (
+        "upkeep.backups._Restore._apply_erasures",
+        lambda restore, store, tombstones: None,
+    ),
+    "4, no gate in": (
+        "entries.gate.InboundGate.admit",
+        lambda gate, items: [item for item in items if isinstance(item, Draft)],
+    ),
+    "5, a turn of no project is in all": (
+        "entries.gate.InboundGate._name_unplaced",
+        lambda gate, drafts: None,
+    ),
+    "6, no gate out": (
+        "sync.team_writes.refusals",
+        lambda context, entries, project: [None] * len(entries),
+    ),
+    "7, a file never committed is a delete": (
+        "checkout.folder_history.FolderHistory.deleted",
+        lambda history, names: set(names),
+    ),
+}
+
+
+def fault_of(seed: int, steps: int) -> Exception | None:
+    with tempfile.TemporaryDirectory() as name, TwoPeople(Path(name).resolve(), seed) as people:
+        try:
+            people.run(steps)
+        except Exception as error:
+            return error
+    return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--steps", type=int, default=60, help="in each run")
+    parser.add_argument("--seed", type=int, default=0, help="of the first run")
+    parser.add_argument("--without-rules", nargs="*", metavar="NUMBER", help="default: each")
+    options = parser.parse_args()
+    logging.getLogger("backstory").setLevel(logging.ERROR)
+    seeds, failures = range(options.seed, options.seed + options.runs), 0
+    if options.without_rules is None:
+        for seed in seeds:
+            if fault := fault_of(seed, options.steps):
+                print(f"Seed {seed}: {fault!r}", *getattr(fault, "__notes__", ()), sep="\n")
+                failures += 1
+        print(f"{len(seeds):,} runs of {options.steps} steps: {failures} faults")
+    for name, (target, stand_in) in WITHOUT.items() if options.without_rules is not None else ():
+        if name[0] in (options.without_rules or name[0]):
+            with patch(f"backstory.{target}", stand_in):
+                faults = ((seed, fault_of(seed, options.steps)) for seed in seeds)
+                # Only the model's own checks count, and not a crash of the stand-in.
+                found = next((one for one in faults if isinstance(one[1], AssertionError)), None)
+            print(f"Rule {name}:", "seed {}, {}".format(*found) if found else "MISSED", flush=True)
+            failures += not found
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
