@@ -72,6 +72,9 @@ class Person:
     kept: set = field(default_factory=set)
     # What they erased, and what may never be stored.
     erased: set = field(default_factory=set)
+    # Of those, what was only in earlier versions.
+    edited_out: set = field(default_factory=set)
+    # The projects that they keep out.
     excluded: set = field(default_factory=set)
     # What each of their own backups holds.
     backups: dict = field(default_factory=dict)
@@ -147,8 +150,7 @@ class TwoPeople(ExitStack):
         self._none(person.erased & person.in_backups(_AUTOMATIC), "erased, but in a backup")
         shared = place.shared()
         self._none(self._foreign(shared, place), "of another project, but in the team's folder")
-        in_team = words_in(b" ".join(f.read_bytes() for f in self.team.parent.glob("*.db*")))
-        self._none((shared | in_team) & self.private.keys(), "private, but with the team")
+        self._none((shared | self._in_team()) & self.private.keys(), "private, but with the team")
         if not place.branch:
             self._none(shared & self.unlanded, "not landed, but in the default branch's folder")
         self._check_reply(person, place, json.dumps(place.journal.brief()))
@@ -157,7 +159,11 @@ class TwoPeople(ExitStack):
         said = words_in(reply)
         self._none(self._foreign(said, place), "of another project or none, but in a reply")
         self._none({w for w in said if self.private.get(w, person) is not person}, "another's")
-        self._none(said & person.erased, "erased, but in a reply")
+        # An erasure does not reach the team's journal unless it is asked to.
+        self._none(said & person.erased - self._in_team(), "erased, but in a reply")
+
+    def _in_team(self):
+        return words_in(b" ".join(file.read_bytes() for file in self.team.parent.glob("*.db*")))
 
     def _foreign(self, words, place):
         return {word for word in words if self.project_of[word] != place.project}
@@ -232,10 +238,11 @@ class TwoPeople(ExitStack):
         if candidates := sorted(person.held()):
             word = candidates[int(self.chance.random() * len(candidates))]
             self.log[-1] += f" {word}"
-            self._erase(person, word, containing=word)
+            if self._erase(person, word)["versionsAlone"]:
+                person.edited_out.add(word)
             person.erased.add(word)
 
-    def _erase(self, person, word, **filters):
+    def _erase(self, person, word):
         """An entry goes with all its versions, and with its branches' copies."""
         rows = [row for row in map(words_in, exported(person.journal).splitlines()) if word in row]
         for file in person.home.glob("backups/*.db"):
@@ -245,8 +252,8 @@ class TwoPeople(ExitStack):
         kin = kin.union(
             *(r for r in map(words_in, exported(person.journal).splitlines()) if r & kin)
         )
-        person.journal.forget(confirm=True, **filters)
         person.kept -= kin
+        return person.journal.forget(containing=word, confirm=True)
 
     def forget_project(self, person, place):
         """With a note added, perhaps, between the preview and the consent."""
@@ -269,6 +276,10 @@ class TwoPeople(ExitStack):
             include_erased = self.chance.random() < 0.3
             self.log[-1] += f" {name} {include_erased=}"
             place.journal.restore(name, confirm=True, include_erased=include_erased)
+            # If it undid the note or its edit, a team's file is the truth again.
+            person.erased -= person.edited_out & set().union(
+                *(one.shared() for one in person.places.values())
+            )
             if include_erased:
                 self._none(person.backups[name] - person.held(), "in a backup, but not restored")
                 person.erased -= person.backups[name]
