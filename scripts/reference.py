@@ -9,7 +9,7 @@ import click
 from backstory.arguments import signature_of
 from backstory.cli import cli
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
-from backstory.mcp.prompts import PROMPTS
+from backstory.mcp.prompts import FOR_AGENTS, PROMPTS
 from backstory.mcp.resources import RESOURCES
 from backstory.mcp.tool import Tool, named_sets
 from backstory.mcp.tools import TOOLS
@@ -72,6 +72,7 @@ def _tools_page() -> Iterator[str]:
     yield "## Resources"
     yield _table(["Address", "Holds"], ([f"`{one.uri}`", one.description] for one in RESOURCES))
     yield "## Prompts"
+    yield f"The agent profile offers only {_codes(FOR_AGENTS)}."
     yield _table(
         ["Prompt", "Does", "Required", "Optional"],
         (

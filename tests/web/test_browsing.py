@@ -12,6 +12,7 @@ from support.journals import add, fill
 from support.pages import Page, client_of, follow, headings, notice, press
 
 from backstory import Journal
+from backstory.journal.host import Host
 from backstory.web.rendering.drawings import chart_of
 
 ROWS = [
@@ -22,7 +23,8 @@ ROWS = [
 UPLOADS, TIMEOUT, JITTER = (row["content"] for row in ROWS)
 
 
-def test_an_empty_journal_explains_how_to_fill_it(web):
+def test_an_empty_journal_explains_how_to_fill_it(web, journal, monkeypatch):
+    monkeypatch.setenv("BACKSTORY_DB", Host(journal).store.db.location)
     for path in ("/", "/status"):
         assert "backstory install" in Page(web.get(path)).texts("code")
     assert "No two notes" in web.get("/review").text
@@ -230,3 +232,37 @@ def test_reading_the_teams_journal_leaves_no_local_branch_in_it(path, home, tmp_
     for file, holds_it in ((path, True), (tmp_path / "team.db", False)):
         with closing(sqlite3.connect(file)) as db:
             assert any("private-plan" in line for line in db.iterdump()) == holds_it
+
+
+def test_the_tag_filter_takes_several_tags_or_one_with_a_comma(web, journal):
+    for tag in ("perf", "ops", "a,b", "other"):
+        add(journal, tag, tags=[tag])
+    assert headings(web.get("/?tag=perf, ops")) == ["ops", "perf"]
+    assert headings(web.get("/?tag=a,b")) == ["a,b"]
+
+
+def test_links_lead_only_to_what_is_of_the_same_project(path, home):
+    files = {
+        "docs/guide.md": "# Guide\n\n[the `why`](../NOTES.md#the-reason) and [code](../pay.py).",
+        "NOTES.md": "# Notes\n\n"
+        + "Words. " * 90
+        + "\n\n## The reason\n\n"
+        + "Cents add up. " * 60,
+        "pay.py": "TRIES = 1\n",
+    }
+    with Journal(path, folder=Checkout(home / "shop", files).root) as journal:
+        web = client_of(journal)
+        theirs = add(journal, "Theirs", files=["pay.py"], project="elsewhere")
+        assert "pay.py" not in Page(web.get(f"/entries/{theirs}")).texts("a")
+        empty = Page(web.get("/"))
+        assert "Nothing of this project is remembered yet" in empty.texts("h2")
+        assert f"backstory --db {path} ingest git" in [
+            t.replace("'", "") for t in empty.texts("code")
+        ]
+        journal.ingest_docs(wait=False)
+        assert not Page(web.get("/")).all(".ways")
+        (guide,) = journal.recent(content_type="doc", file="docs/guide.md")["entries"][-1:]
+        page = web.get(f"/entries/{guide['id']}")
+        assert "Cents add up." in Page(follow(web, page, "the `why`")).texts(".prose")[0]
+        assert follow(web, page, "code").url.params["target"] == "pay.py"
+        assert "](" not in web.get("/").text

@@ -124,8 +124,50 @@ def test_the_command_prints_a_conversation(sqlite_journal, cli, tmp_path):
         *("#1 Asked", "  Why does", "    cart/__init__.py fail?"),
         *("  #2 Looking.", "  #3 Bash: make test …", ""),
         *("#4 Answered", "  A typo.", "", "  Fixed.", ""),
-        "To resume it, in its project's folder: claude --resume session-1",
+        "To resume it, in /code/shop: claude --resume session-1",
     ]
     assert len(cli("show", 3, "--conversation", "--json").reply["turns"]) == 4
     refused = cli("show", add(sqlite_journal, "A note"), "--conversation")
     assert (refused.exit_code, "not part of a conversation" in refused.stderr) == (1, True)
+
+
+def test_a_long_conversation_links_to_both_its_ends(web, journal, monkeypatch):
+    monkeypatch.setattr(entry, "TURNS_A_PAGE", 4)
+    fill(journal, turns("pa" * 20), wait=False)
+    page = web.get("/entries/20/conversation")
+    assert Page(follow(web, page, "To the start")).texts(".prose")[0] == "t0"
+    assert Page(follow(web, page, "To the end")).texts(".prose")[-1] == "t39"
+
+
+def test_a_subagents_report_follows_its_work(journal):
+    rows = turns("p") + turns("a", start=1, metadata={"turn": "report"})
+    rows += turns("pt", "sub", 2, metadata={"parent_thread": "t"}) + turns("a", start=4)
+    fill(journal, rows, wait=False)
+    assert outline(read(journal, 1)) == ["t0", ["sub2", "sub3"], "t1", "t4"]
+
+
+def test_a_prompt_that_is_stored_in_parts_is_one_card(web, journal, tmp_path):
+    text = "\n".join(f"log line {n}" for n in range(5_000))
+    talk = Claude().user(text).assistant("The log is clean.")
+    assert journal.ingest_transcripts(talk.save(tmp_path / "t.jsonl"), wait=False)["created"] > 3
+    whole = read(journal, 2)
+    assert (outline(whole), whole["prompts"]) == ([text, "The log is clean."], 1)
+    page = Page(web.get("/entries/2/conversation"))
+    assert len(page.all(".prompt")) == len(page.all(".current")) == 1
+
+
+def test_it_is_resumed_where_it_began(sqlite_journal, tmp_path):
+    talk = Claude("t", "/code/shop/api").user("Go")
+    talk.folder = "/code/shop/docs"
+    sqlite_journal.ingest_transcripts(talk.assistant("Gone").save(tmp_path / "t.jsonl"), wait=False)
+    assert read(sqlite_journal, 2)["folder"] == "/code/shop/api"
+
+
+def test_the_list_of_conversations_is_paged_and_says_how_to_fill_it(web, journal):
+    assert "ingest transcripts" in Page(web.get("/conversations")).texts(".none")[0]
+    fill(journal, [row for n in range(20) for row in turns("pa", f"c{n}-", 2 * n)], wait=False)
+    first = web.get("/conversations")
+    listed = headings(first) + headings(follow(web, first, "Older"))
+    assert listed == [f"c{n}-{2 * n}" for n in reversed(range(20))]
+    assert web.get("/conversations?from=never").status_code == 400
+    assert len(headings(web.get("/?role=user"))) == 20

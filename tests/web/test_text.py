@@ -138,3 +138,24 @@ def test_tags_survive_the_form(tags):
 def test_a_title_is_marked_where_it_has_another_form_of_a_matched_word(web, journal):
     add(journal, "Embedding is slow", title="What is embedded")
     assert Page(web.get("/?q=embedding")).texts("mark") == ["embedded", "Embedding"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```markdown\n# Use\n```python\nx = 1\n```\nThen **run** it.\n```",
+        "```md\nRun **this**:\n```\nmake **all**\n```\nDone.\n```",
+        "```\nRun:\n```\nmake **all**\n```\n```",
+        'note = "see **this** and [the docs](https://example.com/d)"',
+        'import os\nHELP = """\n\nUse **force** or [ask](https://example.com)\n\n"""',
+        'print("a **b** c", [d](https://example.com))',
+    ],
+)
+def test_a_fence_in_a_fence_and_unfenced_code_stay_as_typed(text):
+    assert lines_of(shown(body_html(text))) == lines_of(text)
+
+
+def test_fences_in_a_row_and_the_prose_around_code_are_still_formatted():
+    page = Page(body_html("**a**\n\nx = 1\n\n**b**\n```md\nc\n```\n**d**"))
+    assert (page.texts("strong"), page.texts("pre")) == (["a", "b", "d"], ["c"])
+    assert Page(body_html("```\na\n```\n```sh\nb\n```")).texts("pre") == ["a", "b"]

@@ -15,6 +15,7 @@ _SECTIONS = {
         ("add", "entries", "Remember TEXT, or standard input if TEXT is -."),
         ("show", "entries", "Show an entry in full."),
         ("recent", "search", "List the latest notes."),
+        ("conversations", "reports", "List conversations, with their goals and outcomes."),
         ("why", "search", "Say why a line, a file or a symbol is there."),
         ("brief", "reports", "Sum up decisions, blockers and latest work."),
         ("ui", "search", "Search, read and correct the journal in a browser."),

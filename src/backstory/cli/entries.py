@@ -218,7 +218,7 @@ def _conversation(reply: Reply) -> None:
         say("\nCommits it produced:")
         rendering.entry_list({"entries": commits})
     if resume := reply.get("resume"):
-        say(f"\nTo resume it, in its project's folder: {resume}")
+        say(f"\nTo resume it, in {reply.get('folder', 'the folder where it began')}: {resume}")
 
 
 def _conversation_turns(turns: list[Reply], margin: str) -> None:

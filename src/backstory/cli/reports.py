@@ -1,6 +1,7 @@
-"""Commands that sum up a journal: the brief, stale notes, statistics and the graph."""
+"""Commands that sum up: the brief, conversations, stale notes, statistics and the graph."""
 
 import math
+from itertools import groupby
 from typing import Any
 
 import click
@@ -8,12 +9,14 @@ import click
 from backstory.cli import rendering
 from backstory.cli.command import command, finish, open_journal
 from backstory.cli.options import options_of
-from backstory.cli.terminal import say, table, warn
+from backstory.cli.terminal import plain, say, styled, table, warn
 from backstory.journal import Journal
 from backstory.journal.host import Host
-from backstory.model import CONTENT_TYPES, Reply
+from backstory.model import CONTENT_TYPES, SURE, Reply
+from backstory.text.times import day_of
 
 _PERIODS_SHOWN = 12
+_FILES_SHOWN = 4
 
 
 @command()
@@ -99,6 +102,69 @@ def _section(heading: list[object], rows: list[list[object]]) -> None:
 def brief(files: tuple[str, ...], **options: Any) -> None:
     """Sum up the project, or say what bears on a task."""
     finish(open_journal().brief(files=files, **options), lambda reply: say(reply["text"]))
+
+
+@command()
+@click.argument("query", nargs=-1)
+@options_of(Journal.conversations, without=("query",))
+def conversations(query: tuple[str, ...], **options: Any) -> None:
+    """List conversations, with their goals and outcomes.
+
+    For a stand-up report: backstory conversations --since monday
+    """
+    reply = open_journal().conversations(" ".join(query), **options)
+    is_narrowed = bool(query) or any(options.values())
+    finish(reply, lambda reply: _conversations(reply, bool(query), is_narrowed))
+
+
+def _conversations(reply: Reply, is_ranked: bool, is_narrowed: bool) -> None:
+    rows = reply["conversations"]
+    has_many_projects = len({row.get("project") for row in rows}) > 1
+    for day, of_day in groupby(rows, lambda row: day_of(row["endedAt"])):
+        if not is_ranked:
+            click.echo(styled(f"{day}\n", bold=True))
+        for row in of_day:
+            began = day_of(row["startedAt"])
+            details = [
+                day if is_ranked and began == day else began != day and f"{began} to {day}",
+                has_many_projects and row.get("project"),
+                *(row.get(name) for name in ("agent", "branch")),
+                row.get("scripted") and "scripted",
+            ]
+            _conversation(row, "  ".join(str(one) for one in details if one))
+    if "nextOffset" in reply:
+        of_all = f" of {reply['total']:,}" if "total" in reply else ""
+        warn(f"These are {len(rows)}{of_all}. Add --offset {reply['nextOffset']} for the next.")
+    if rows:
+        warn("To read one: backstory show ID --conversation")
+    elif is_narrowed:
+        say("No conversation fits.")
+    else:
+        say("No conversations. `backstory ingest transcripts` reads them.")
+
+
+def _conversation(row: Reply, details: str) -> None:
+    click.echo(styled(f"#{row['id']} ", fg="cyan", bold=True) + styled(row["goal"], bold=True))
+    if details or "landing" in row:
+        landing = styled(f"  {row['landing']}", fg="red") if "landing" in row else ""
+        click.echo(styled(f"  {details}".rstrip(), dim=True) + landing)
+    lines = [("Outcome", row.get("outcome"))]
+    if match := row.get("match"):
+        guess = ", a guess" * (match.get("confidence", 1) < SURE)
+        lines.append((f"Found #{match['id']}{guess}", match["content"]))
+    lines += [("Left to do", task) for task in row["leftToDo"]]
+    for commit in row["commits"]:
+        landing = f" ({commit['landing']})" if "landing" in commit else ""
+        lines.append(("Commit", f"{(commit['sourceId'] or '')[:10]} {commit['subject']}{landing}"))
+    if earlier := row.get("commitCount", 0):
+        lines.append(("Commits", f"{earlier} in all"))
+    shown = row["files"][:_FILES_SHOWN]
+    others = row.get("fileCount", len(row["files"])) - len(shown)
+    lines.append(("Files", ", ".join(shown) + f" and {others} more" * bool(others)))
+    for label, text in lines:
+        if text:
+            click.echo(f"  {styled(f'{label}:', dim=True)} {plain(text)}")
+    say()
 
 
 @command()

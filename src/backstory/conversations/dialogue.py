@@ -1,5 +1,6 @@
 """A conversation laid out for a person: each turn's part in it, with its subagents in place."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from heapq import merge
@@ -36,7 +37,8 @@ def read_dialogue(store: Store, entry_id: int, size: int | None) -> Reply:
         reader = _Reader(store, path)
         reply = reader.read(path[0], size or LARGEST_INTEGER - 1)
         resume = resume_command(path[0].thread or "", path[0].metadata or {})
-    return {"success": True, **reply, **without_nulls({"resume": resume})}
+        folder = resume and store.conversations.first_folder(path[0].thread or "")
+    return {"success": True, **reply, **without_nulls({"resume": resume, "folder": folder})}
 
 
 def _path_to(store: Store, turn: Entry) -> list[Entry]:
@@ -74,15 +76,16 @@ class _Reader:
         opening = extent.opening or ids[0]
         entries = store.entries.get_many([*ids, *filter(None, (opening, asked, ended, later))])
         is_closed = not later or exchanges[ids[-1]].closing in (None, ids[-1])
-        turns = [*map(_turn, turns_of([entries[one] for one in ids], is_closed=is_closed))]
+        turns = _joined(turns_of([entries[one] for one in ids], is_closed=is_closed))
         until = entries[later].timestamp if later else _soon_after(turns[-1]["timestamp"])
         subagents = self._subagents(centre, turns[0]["timestamp"], until, size)
         reply = {
             "thread": centre.thread,
             "opening": entry_reply(entries[opening]),
             "prompts": extent.prompts,
-            "turns": list(merge(turns, subagents, key=lambda turn: turn["timestamp"])),
+            "turns": _reports_last(merge(turns, subagents, key=lambda turn: turn["timestamp"])),
             "earlier": earlier,
+            "last": later and extent.last_reply,
             "later": later,
             "asked": _turn(Turn(entries[asked], TurnKind.PROMPT)) if asked and earlier else None,
             "ended": _turn(Turn(entries[ended], TurnKind.CLOSING)) if ended and later else None,
@@ -113,6 +116,38 @@ class _Reader:
             one | {"turn": "subagent", "timestamp": one["opening"]["timestamp"]} for one in read
         ]
         return sorted(placed, key=lambda one: one["timestamp"])
+
+
+def _joined(turns: list[Turn]) -> list[Reply]:
+    """A long turn is stored in parts. It is shown as one, whose `parts` are the later ids."""
+    joined: list[Reply] = []
+    key = None
+    for turn in turns:
+        own, mark, _ = (turn.entry.source_id or "").rpartition("+")
+        if not (turn.entry.is_turn and mark and own == key):
+            joined.append(_turn(turn))
+            key = own if turn.entry.is_turn and mark else turn.entry.source_id
+            continue
+        whole = joined[-1]
+        whole["content"] += "\n" * (not whole["content"][-1].isspace()) + turn.text
+        whole |= {"turn": turn.kind.value, "parts": [*whole.get("parts", ()), turn.id]}
+    return joined
+
+
+def _reports_last(turns: Iterable[Reply]) -> list[Reply]:
+    """A report has the time of the call that asked for it, but belongs after the work."""
+    ordered: list[Reply] = []
+    # Where the calls began that have had no reply or prompt since.
+    start = 0
+    for turn in turns:
+        ordered.append(turn)
+        if turn["turn"] == "subagent":
+            ordered[start:] = sorted(
+                ordered[start:], key=lambda one: one["turn"] == TurnKind.REPORT
+            )
+        elif turn["turn"] not in (TurnKind.REPORT, TurnKind.TOOL):
+            start = len(ordered)
+    return ordered
 
 
 def _turn(turn: Turn) -> Reply:

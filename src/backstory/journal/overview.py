@@ -86,6 +86,7 @@ class Overview:
             "folders": self.folders(),
             "hasTeam": context.team is not None,
             "isEmpty": not self._store.browsing.newest(Filter(include_superseded=True), 1),
+            "isUnread": bool(here and set(here.names).isdisjoint(offered["projects"])),
             "teamHasEntries": bool(of_team.get("entryTypes")),
         }
 
@@ -138,6 +139,12 @@ class Overview:
     def significant(self, limit: int) -> Reply:
         where = replace(filter_of(self._context, {}), significant=True)
         return list_entries(self._context, where, limit, "importance")
+
+    def pull_request(self, number: int, limit: int) -> Reply:
+        from backstory.reports.conversations import of_pull_request
+
+        context = self._context.for_one_call()
+        return of_pull_request(context, filter_of(context, {"pr_number": number}), limit)
 
     def workflow_runs(self, limit: int) -> Reply:
         ids = self._store.tallies.newest_with_workflow_run(filter_of(self._context, {}), limit)

@@ -1,4 +1,4 @@
-"""The brief, stale notes, statistics and the graph."""
+"""The brief, conversations, stale notes, statistics and the graph."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -86,6 +86,28 @@ class ReportMethods(JournalBase):
         if not (task.strip() or files):
             return brief(self._context, project, budget, not_thread)
         return task_brief(self._context.for_one_call(), task, files, project, budget, not_thread)
+
+    @takes("start_date", "end_date", "file", "project", unchecked=("branch",))
+    def conversations(
+        self,
+        query: str = "",
+        *,
+        branch: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        **filters: Any,
+    ) -> Reply:
+        """One row for each conversation, newest first or by relevance to `query`.
+
+        `limit` is 10, or 100 for a report from a `start_date` with no query.
+        """
+        from backstory.reports.conversations import list_conversations
+
+        context = self._context.for_one_call()
+        limit = limit or (100 if filters.get("start_date") and not query.strip() else 10)
+        return list_conversations(
+            context, query, filter_of(context, filters), branch, limit, offset
+        )
 
     @takes()
     def stale(

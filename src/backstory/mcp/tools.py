@@ -37,6 +37,14 @@ TOOLS = (
         "commit, pass diff for the reverts, fixes, decisions and objections that it goes against.",
     ),
     Tool(
+        "list_conversations",
+        "history",
+        Journal.conversations,
+        "What was worked on? Lists past conversations, newest first or by query, each with its "
+        "goal, outcome, what was left, files, commits and landing. Dates may be phrases: "
+        "start_date='monday'.",
+    ),
+    Tool(
         "search_by_date_range",
         "search",
         Journal.between,

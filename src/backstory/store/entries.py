@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -74,6 +74,24 @@ class EntryTable(Table):
     def with_content(self, content: str, where: Filter) -> list[Entry]:
         sql, parameters = where_sql(where)
         return self._select(f"e.content = ? AND {sql} ORDER BY e.id", (content, *parameters))
+
+    def holding_any(self, texts: Sequence[str], where: Filter) -> list[int]:
+        """Letter for letter. It reads all that passes the filter, which should be narrow."""
+        sql, parameters = where_sql(where)
+        held = " OR ".join(["replace(e.content, ?, '') <> e.content"] * len(texts)) or "1 = 0"
+        return self.db.column(
+            f"SELECT e.id FROM memory_journal e WHERE {sql} AND ({held})", (*parameters, *texts)
+        )
+
+    def changing(self, paths: Collection[str], where: Filter) -> list[Row]:
+        """The id, time and path of each entry that lists one of these files, oldest first."""
+        sql, parameters = where_sql(where)
+        return self.db.rows(
+            f"""SELECT e.id, e.timestamp, f.path FROM memory_journal e CROSS JOIN backstory_files f
+                WHERE f.entry_id = e.id AND f.path || '' IN ? AND f.mentioned = 0 AND {sql}
+                ORDER BY e.timestamp, e.id""",
+            (tuple(paths), *parameters),
+        )
 
     def commits_starting(self, hash_start: str, where: Filter) -> list[int]:
         sql, parameters = where_sql(where)

@@ -28,6 +28,18 @@ _COURTESY = re.compile(
            |(?:good|great)\ (?:question|catch|point))""",
     re.IGNORECASE | re.VERBOSE,
 )
+# An introduction, a remark to itself, or word that the usual checks pass.
+_ASIDE = re.compile(
+    r"""\bhere(?:['’]s|\ is|\ are)\b.*:$ | ^(?:to\ summari[sz]e|summary\ of)\b.*:$
+      | ^(?:good|interesting|hmm+)(?:,|\ [-—]) | ^nothing\ (?:else|more)\b
+      | ^(?:[\w,]+\ ){0,4}(?:all|both|everything)\b(?:\ [\w,]+){0,4}
+        \ (?:pass(?:es|ing|ed)?|green|clean)(?:$|[.!,:]|\ [-—(])(?!.{70})""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LINK = re.compile(r"\[([^\[\]]+)\]\(https?://[^\s()]+\)")
+# An item of a list has no full stop to part it from the next.
+_RUNS_ON = re.compile(r"[\w`)\"]\Z")
+_HEADING_WORDS = 5
 _SHORTEST_CUT = 80
 
 
@@ -92,14 +104,42 @@ def gist(
 
 def gist_line(text: str, most: int, weights: Mapping[str, float] | None = None) -> str:
     """On one line and without markup. Without `weights`, the first things that the text says."""
-    if title := not weights and _TITLE.match(text):
+    if (title := not weights and _TITLE.match(text)) and not _is_label(title[0].strip()):
         return shorten(title[1], most)
     if weights:
         lines = gist(text, most, weights).splitlines()
-    else:
-        prose = [one for one in _sentences(text[: 20 * most]) if not one.is_code]
-        lines = [one.text for one in prose if one.says_something]
-    return shorten(" ".join(_MARKUP.sub("", line) for line in lines) or text, most)
+        return shorten(" ".join(_MARKUP.sub("", line) for line in lines) or text, most)
+    line = ""
+    for statement in statements_in(text):
+        line += statement if not line else f"{'; ' if _RUNS_ON.search(line) else ' '}{statement}"
+        if len(line) > most:
+            break
+    return shorten(line.removesuffix(":") or _MARKUP.sub("", text) or text, most)
+
+
+def statements_in(text: str) -> Iterator[str]:
+    """The sentences that tell something, in order and without markup."""
+    is_introduced = False
+    for sentence in _sentences(text[:_READ_CHARACTERS]):
+        if sentence.is_code:
+            # "It now prints:" says nothing without what follows.
+            yield from [" ".join(sentence.text.splitlines()[1:-1]).strip()] * is_introduced
+            is_introduced = False
+            continue
+        plain = _LINK.sub(r"\1", _MARKUP.sub("", _MARKUP.sub("", sentence.text)))
+        is_filler = _COURTESY.match(plain) or _ASIDE.search(plain) or is_routine(plain)
+        is_told = not (is_filler or sentence.text.startswith("|") or _is_label(sentence.text))
+        is_introduced = is_told and plain.endswith(":")
+        yield from [plain] * is_told
+
+
+def _is_label(line: str) -> bool:
+    """A heading such as "Root cause", which names a part of the text and tells nothing."""
+    marks, *words = line.split()
+    if marks == "#":
+        return is_routine(line)
+    is_heading = not marks.strip("#")
+    return is_heading and (len(words) < _HEADING_WORDS or words[0].startswith(("What", "How")))
 
 
 def _sentences(text: str) -> Iterator[_Sentence]:

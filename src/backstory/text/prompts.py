@@ -40,6 +40,7 @@ _OBJECTION = re.compile(
 # An objection comes before whatever is pasted.
 _OBJECTION_CHARACTERS = 400
 _LEAST_SUBJECT_WORDS = 2
+_OPENING = 50
 # The model reads about this much of a query.
 _QUERY_CHARACTERS = min(1_000, limits.QUERY_CHARACTERS)
 READ_CHARACTERS = 20_000
@@ -70,6 +71,9 @@ def subject_of(query: str) -> list[Unit]:
 
 def is_routine(text: str) -> bool:
     """Whether it only steers, or asks for what is done in any project: "commit and push"."""
+    # The first few words usually settle it.
+    if len(text) > _OPENING and not is_routine(text[:_OPENING].rpartition(" ")[0]):
+        return False
     subject = subject_of(both_ends(text, _QUERY_CHARACTERS))
     own = [unit for unit in subject if stem(unit.text.lower()) not in _HOUSEKEEPING]
     has_name = any(

@@ -21,7 +21,7 @@ from backstory.journal.host import Host
 from backstory.listener import listen, origin_of, server_of
 from backstory.team import WRITE_SECONDS
 from backstory.web.guard import LARGEST_BODY, Guard, Keys
-from backstory.web.views import actions, browse, entry, projects, review, writing
+from backstory.web.views import actions, browse, entry, projects, reports, review, writing
 from backstory.web.views.visit import Site, Visit, http_status
 
 View = Callable[[Visit], Response]
@@ -32,6 +32,8 @@ PAGES: dict[str, View] = {
     "GET /new": writing.new_form,
     "POST /new": writing.create,
     "POST /preview": writing.preview,
+    "GET /conversations": reports.conversations,
+    "GET /task": reports.task,
     "GET /why": browse.why,
     "GET /projects": projects.projects,
     "POST /projects": projects.move,
@@ -44,6 +46,7 @@ PAGES: dict[str, View] = {
 ENTRY_PAGES: dict[str, View] = {
     "GET ": entry.entry_page,
     "GET /conversation": entry.conversation,
+    "GET /follow": entry.follow,
     "GET /attachment": entry.download,
     "GET /edit": writing.edit_form,
     "POST /edit": writing.save,
@@ -53,6 +56,7 @@ ENTRY_PAGES: dict[str, View] = {
 READ_SECONDS = 5.0
 _TIMEOUTS: dict[View, float] = {
     browse.why: 20.0,
+    reports.task: 20.0,
     projects.move: 60.0,
     projects.forget: 300.0,
     review.back_up: 300.0,

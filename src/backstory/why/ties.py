@@ -1,6 +1,7 @@
 """Which conversation produced a commit, and what shows that it did."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,11 +12,12 @@ from typing import NamedTuple
 from backstory.checkout.copies import sources_named, subjects_listed
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.context import Context
+from backstory.conversations.conversation import families_in
 from backstory.errors import BackstoryError
 from backstory.model import OUTPUT_TYPES, Entry, Filter, Reply
 from backstory.replies import entry_reply, without_nulls
 from backstory.status.landing import branches_of, commit_of
-from backstory.status.status import landing_of, status_fields
+from backstory.status.status import Status, landing_of, status_fields
 from backstory.store.database import WordGroup
 from backstory.text.literals import plainest_substring
 from backstory.text.times import now, seconds_of, stamp
@@ -41,6 +43,13 @@ class Tie(NamedTuple):
     # The call that changed the file, or else the one that made the commit.
     call: Entry
     evidence: str
+
+
+class Work(NamedTuple):
+    # The most often changed first.
+    files: list[str]
+    # Oldest first, each with the evidence.
+    commits: list[tuple[Entry, str]]
 
 
 class Ties:
@@ -94,48 +103,74 @@ class Ties:
         """The conversations behind the changes to a file that are not committed."""
         return self.of_commit(Entry(id=0, content="", timestamp=now()), [path])
 
-    def of_thread(self, thread: str) -> list[tuple[Entry, str]]:
-        """The stored commits that a conversation produced, oldest first, each with the evidence."""
-        entries = self._store.entries
-        calls = entries.newest(replace(self._calls, thread=thread), 25 * _MOST)
-        if not calls:
-            return []
-        edited = {path for call in calls if is_edit(call) for path in call.files}
-        made = [one for call in calls for one in _commits_made(call)]
-        hashes = {short for short, _ in made}
-        starts = tuple(hashes)
-        hashes.update(c for old, new in self._copies.items() if old.startswith(starts) for c in new)
-        ids = [i for short in hashes for i in entries.commits_starting(short, self._commits)]
-        ids += [i for _, subject in made for i in self._holding(subject, self._commits)]
-        start, end = seconds_of(calls[-1].timestamp), seconds_of(calls[0].timestamp)
-        near = entries.newest(_during(self._commits, start - 1, end + _TO_COMMIT), 10 * _MOST)
-        candidates = {one.id: one for one in near[::-1] if not edited.isdisjoint(one.files)}
+    def of_threads(self, threads: Sequence[str]) -> Work:
+        """What a conversation and its subagents produced, as far as the journal has read it."""
+        entries, projects = self._store.entries, self._calls.projects
+        ids = self._store.conversations.changing_calls(threads, projects, 25 * _MOST)
+        calls = sorted(entries.get_many(ids).values(), key=lambda call: call.timestamp)
+        edits = [call for call in calls if is_edit(call) and not Status.stored(call).is_withdrawn]
+        edited = Counter(path for call in edits for path in call.files)
+        committing = [call for call in calls if _commits_made(call)]
+        following = self._next_commits(edits)
+        candidates = entries.get_many([*following, *self._commits_shown(committing)])
         found = []
-        for commit in [*(entries.get_many(ids) | candidates).values()][:_MOST]:
-            ties = self.of_commit(commit, [path for path in commit.files if path in edited][:3])
-            found += [(commit, tie.evidence) for tie in ties if tie.call.thread == thread]
-        return sorted(found, key=lambda one: (one[0].timestamp, one[0].id))
+        for commit in [*candidates.values()][-_MOST:]:
+            ties = [Tie(*one) for one in self._committing_calls(commit, committing)]
+            if not ties and commit.id in following:
+                ties = self.of_commit(commit, [path for path in commit.files if path in edited][:3])
+            found += [(commit, tie.evidence) for tie in ties if tie.call.thread in threads][:1]
+        found.sort(key=lambda one: (one[0].timestamp, one[0].id))
+        return Work([path for path, _ in edited.most_common()], found)
 
-    def _committing_calls(self, commit: Entry) -> Iterator[tuple[Entry, str]]:
-        """The calls whose output shows this commit being made, under any hash that it has had."""
+    def _next_commits(self, edits: list[Entry]) -> set[int]:
+        """Each file's first commit after each of its edits. A later one holds other work."""
+        times = [(seconds_of(edit.timestamp), path) for edit in edits for path in edit.files]
+        if not times:
+            return set()
+        near = _during(self._commits, times[0][0] - 1, times[-1][0] + _TO_COMMIT)
+        firsts = set()
+        for number, moment, path in self._store.entries.changing({p for _, p in times}, near):
+            # A commit's time has no fraction of a second.
+            end = seconds_of(moment) + 1
+            if committed := [one for one in times if one[1] == path and one[0] < end]:
+                firsts.add(number)
+                times = [one for one in times if one not in committed]
+        return firsts
+
+    def _commits_shown(self, calls: list[Entry]) -> list[int]:
+        """Those with the hash or the subject of a commit that the calls made."""
+        if not (made := dict(one for call in calls for one in _commits_made(call))):
+            return []
+        entries, starts = self._store.entries, tuple(made)
+        copies = (c for old, new in self._copies.items() if old.startswith(starts) for c in new)
+        ids = [i for one in {*made, *copies} for i in entries.commits_starting(one, self._commits)]
+        start, end = seconds_of(calls[0].timestamp), seconds_of(calls[-1].timestamp)
+        later = _during(self._commits, start - 1, end + _TO_SQUASH)
+        subjects = [*filter(None, made.values())][-_MOST:]
+        return ids + entries.holding_any(subjects, later)
+
+    def _committing_calls(
+        self, commit: Entry, among: list[Entry] | None = None
+    ) -> Iterator[tuple[Entry, str]]:
+        """The calls whose output shows this commit being made, under any hash that it has had.
+
+        All the journal's calls are searched, unless `among` gives some.
+        """
+        if among == []:
+            return
         own = commit_of(commit) or ""
         earlier = [*sources_named(commit.content), *self._replaced(commit)]
         earlier += (old for old, copies in self._copies.items() if own in copies)
         for name in dict.fromkeys(filter(None, [own, *earlier[:_MOST]])):
-            for word, count in self._store.vocabulary.starting(name[:_SHORT]).items():
-                if name.startswith(word):
-                    ids = self._store.finder.by_words(
-                        [WordGroup((word,), 1, count)], [], self._calls, _MOST
-                    )
-                    for call in self._store.entries.get_many(ids).values():
-                        if any(name.startswith(short) for short, _ in _commits_made(call)):
-                            yield call, BY_HASH if name == own else BY_EARLIER_HASH
+            for call in among or self._printing(name):
+                if any(name.startswith(short) for short, _ in _commits_made(call)):
+                    yield call, BY_HASH if name == own else BY_EARLIER_HASH
         # git may have forgotten the old hash. A rebase keeps the subject, and a squash lists it.
         at, subject = seconds_of(commit.timestamp), commit.content.partition("\n")[0].strip()
         listed = [(one, _TO_SQUASH) for one in subjects_listed(commit.content)[:20]]
         for said, reach in [(subject, _TO_RUN), *listed]:
-            ids = self._holding(said, _during(self._calls, at - reach, at + 1))
-            calls = sorted(self._store.entries.get_many(ids).values(), key=lambda c: c.timestamp)
+            calls = among or self._holding(said, at, reach)
+            calls = [call for call in calls if at - reach <= seconds_of(call.timestamp) < at + 1]
             shown = [(c, short) for c in calls for short, its in _commits_made(c) if its == said]
             for call, short in shown[-1:]:
                 if not own.startswith(short) and not self._is_another(short, commit, reach):
@@ -155,7 +190,24 @@ class Ties:
             chain += self._store.entries.superseded_by(later.id) if len(chain) < _MOST else ()
         return [name for name in map(commit_of, chain[1:]) if name]
 
-    def _holding(self, text: str, where: Filter) -> list[int]:
+    def _printing(self, commit: str) -> Iterator[Entry]:
+        """The calls that hold the start of a hash."""
+        for word, count in self._store.vocabulary.starting(commit[:_SHORT]).items():
+            if commit.startswith(word):
+                group = WordGroup((word,), 1, count)
+                ids = self._store.finder.by_words([group], [], self._calls, _MOST)
+                yield from self._store.entries.get_many(ids).values()
+
+    def _holding(self, text: str, at: float, reach: int) -> list[Entry]:
+        """The calls that hold a text, in the time up to a moment, oldest first."""
+        entries, where = self._store.entries, _during(self._calls, at - reach, at + 1)
+        # Reading an hour's calls is quicker than the index of words.
+        ids = (
+            entries.holding_any([text], where) if reach == _TO_RUN else self._by_words(text, where)
+        )
+        return sorted(entries.get_many(ids).values(), key=lambda call: call.timestamp)
+
+    def _by_words(self, text: str, where: Filter) -> list[int]:
         words = list({word: None for run in runs_in(text) for word in required_forms(run[0])})[:8]
         counts = self._store.vocabulary.counts(words) if words else {}
         if not words or len(counts) < len(words):
@@ -190,7 +242,10 @@ class Ties:
 def commits_of(context: Context, thread: str) -> list[Reply]:
     turns = context.personal.store.entries.newest(Filter(thread=thread), 1)
     project = turns and turns[0].project and context.projects.chosen(turns[0].project)
-    found = Ties(context, project.names if project else ()).of_thread(thread)
+    names = project.names if project else ()
+    families = families_in(context.personal.store, Filter(projects=names))
+    threads = next((one.threads for one in families if one.end.thread == thread), [thread])
+    found = Ties(context, names).of_threads(threads).commits
     statuses = landing_of(context, [commit for commit, _ in found])
     return [
         without_nulls(entry_reply(commit)) | {"evidence": evidence} | status_fields(status)

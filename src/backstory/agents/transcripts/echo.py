@@ -41,7 +41,14 @@ TOOLS = (
     "visualize_relationships",
 )
 # Any server that keeps entries of some kind has these, so only a result can tell.
-ENTRY_TOOLS = ("create_entry", "delete_entry", "read_conversation", "update_entry", "why")
+ENTRY_TOOLS = (
+    "create_entry",
+    "delete_entry",
+    "list_conversations",
+    "read_conversation",
+    "update_entry",
+    "why",
+)
 # Other servers have tools of these names too, so the server's name must suggest ours.
 COMMON_TOOLS = (
     "attach_file",
@@ -65,7 +72,7 @@ _OWN_TOOL = re.compile(
     re.IGNORECASE,
 )
 _ENTRY_TOOL = re.compile(rf"(?:^|[_./:-])(?:{'|'.join(ENTRY_TOOLS)})$")
-_OWN_FIELD = re.compile(r'"(?:entryType|entryId|contentType|suggestion)"')
+_OWN_FIELD = re.compile(r'"(?:entryType|entryId|contentType|leftToDo|suggestion)"')
 # Gemini CLI adds one to every tool.
 _ARGUMENTS = {*PARAMETERS, "wait_for_previous"}
 _CALL_IN_SCRIPT = re.compile(r"\btools\.(\w{1,200})\(")
@@ -106,6 +113,8 @@ def may_be_own_call(tool: str, arguments: object) -> bool:
 def is_own_output(output: str, *, is_likely: bool = False) -> bool:
     """Catches results that come by a way the call does not show, such as a script or a file."""
     if is_likely and '"success"' in output and _OWN_FIELD.search(output):
+        return True
+    if '"leftToDo"' in output and '"conversations"' in output:
         return True
     return '"searchMode"' in output and '"entries"' in output and '"count"' in output
 

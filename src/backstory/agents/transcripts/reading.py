@@ -183,6 +183,9 @@ class TranscriptPass:
         for line in records.lines(state["offset"], state["line"]):
             for record in line.records:
                 turns.add(record, line.number)
+                if folder := turns.reader.session.folder:
+                    # Agents resume a conversation only from there.
+                    state.setdefault("began_in", folder)
             if line.fault:
                 yield Problem(f"{file.path}, line {line.number}", str(line.fault))
             is_overdue = line.end - start > _LONGEST_STRETCH_BYTES

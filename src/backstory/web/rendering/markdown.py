@@ -6,10 +6,10 @@ typed. Only the markup of a closed fence, a regular table, a web link and plain 
 """
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from html import unescape
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 import pygments  # type: ignore[import-untyped]
@@ -22,22 +22,32 @@ from backstory.text.words import runs_in, stem
 
 # Some lexers take far longer than their input's length would suggest.
 _LONGEST_HIGHLIGHTED = 4_000
+_LONGEST_STATEMENT = 500
 
 _LINE_END = re.compile(r"\r\n?|\n")
 # Compilers and reStructuredText underline with tildes, so only the usual three make a fence.
 _FENCE = re.compile(r"\s*(`{3,})([^`]*)|(~~~)(\w*)")
+_MARKDOWN = ("markdown", "md", "mdx")
 _HEADING = re.compile(r"(#{1,6} )(.*)")
 _ITEM = re.compile(r"(\s*(?:[-*+]|\d{1,9}[.)]) |\s*)(.*)")
 _TABLE_RULE = re.compile(r"\|(?: *:?-+:? *\|)+")
 _LOOKS_LIKE_CODE = re.compile(r"^(?:\s\s|\t|\$ |>>> |@@ |#!|\+\+\+ |Traceback )|(?:[{}]|\);)\s*$")
 _ADDRESS = r"(?:https?://|mailto:)(?:[^\s()<>\"`]|\([^\s()<>\"`]*\))+"
-_INLINE = re.compile(
-    rf"""(?<!`)(?P<ticks>``?)(?P<code>[^`]+)(?P=ticks)(?!`)
-    | (?<!\S)\*\*(?P<bold>(?=[\w`"“])[^*]+(?<![\s/]))\*\*(?![^\s.,:;!?])
-    | (?<![^\s(])(?P<image>!)?\[(?P<label>[^\[\]]+)\]\((?P<address>{_ADDRESS})\)
-    | (?<![^\s(<])(?P<bare>{_ADDRESS}(?<![.,:;!?'*]))""",
+# A line of a program. Between two of them, asterisks and brackets are the program's too.
+_STATEMENT = re.compile(
+    r"""^\s*(?: [A-Za-z_][\w.]*(?:\[[^\]]*\])?(?:,\ \w+)*(?::\ [\w.\[\]]+)?\ (?:[-+*/|:]|\*\*)?=\ \S
+              | (?:async\ )?def\ \w+\( | class\ \w+[(:] | (?:from\ [\w.]+\ )?import\ [\w., ]+$
+              | [A-Za-z_][\w.]*\(.*[,()]$ | (?:if|elif|for|while|with)\ .*:$ | return\b
+              | [rfb]*(?:\"\"\"|\'\'\'))""",
     re.VERBOSE,
 )
+_INLINE_FORMS = rf"""(?<!`)(?P<ticks>``?)(?P<code>[^`]+)(?P=ticks)(?!`)
+    | (?<!\S)\*\*(?P<bold>(?=[\w`"“])[^*]+(?<![\s/]))\*\*(?![^\s.,:;!?])
+    | (?<![^\s(])(?P<image>!)?\[(?P<label>[^\[\]]+)\]\((?:(?P<address>{_ADDRESS})|(?P<path>%s))\)
+    | (?<![^\s(<])(?P<bare>{_ADDRESS}(?<![.,:;!?'*]))"""
+_INLINE = re.compile(_INLINE_FORMS % "(?!)", re.VERBOSE)
+# Only a document has a place from which a relative link can start.
+_IN_DOCUMENT = re.compile(_INLINE_FORMS % r"[^\s():]+", re.VERBOSE)
 _MARKER = Markup('<span class="sign">{}</span>')
 _LINK = Markup('<a href="{}" rel="noreferrer">{}</a>')
 _HEADING_CHARACTERS = 110
@@ -49,83 +59,103 @@ _BLOCK_MARKER = re.compile(r"^ *(?:```\w*$|#{2,6} )", re.MULTILINE)
 _TAG = re.compile(r"(<[^>]*>)")
 
 
-def body_html(text: str, content_type: str = "note", is_plain: bool = False) -> Markup:
+Resolver = Callable[[str], str]
+"""Gives the address on this site for a document's relative link."""
+_Inline = Callable[[str], Markup]
+
+
+def body_html(
+    text: str, content_type: str = "note", is_plain: bool = False, link_to: Resolver | None = None
+) -> Markup:
     """Commit messages and tool output are not Markdown at all."""
     if is_plain or content_type in OUTPUT_TYPES:
         return _preformatted(text)
     if content_type in VERBATIM_TYPES:
         return Markup('<p class="verbatim">{}</p>').format(text)
-    return Markup("\n").join(_blocks(_LINE_END.split(text)))
+    return Markup("\n").join(_blocks(_LINE_END.split(text), partial(line_html, link_to=link_to)))
 
 
-def line_html(text: str, *, with_links: bool = True) -> Markup:
+def line_html(text: str, *, with_links: bool = True, link_to: Resolver | None = None) -> Markup:
     """One line's code, bold and links. Inside another link, a link is only its label."""
     pieces, position = [], 0
-    for found in _INLINE.finditer(text):
-        pieces += [text[position : found.start()], _span(found, with_links)]
+    for found in (_IN_DOCUMENT if link_to else _INLINE).finditer(text):
+        pieces += [text[position : found.start()], _span(found, with_links, link_to)]
         position = found.end()
     return Markup().join([*pieces, text[position:]])
 
 
-def _span(found: re.Match[str], with_links: bool) -> Markup:
+def _span(found: re.Match[str], with_links: bool, link_to: Resolver | None) -> Markup:
     if ticks := found["ticks"]:
         # They stay, since a shell, Go and JavaScript all have backticks of their own.
         return Markup("{0}<code>{1}</code>{0}").format(_MARKER.format(ticks), found["code"])
     if found["bold"]:
-        return Markup("<strong>{}</strong>").format(line_html(found["bold"], with_links=with_links))
+        inner = line_html(found["bold"], with_links=with_links, link_to=link_to)
+        return Markup("<strong>{}</strong>").format(inner)
     label = escape(found["bare"]) if found["bare"] else line_html(found["label"], with_links=False)
     label = "Image: " + label if found["image"] else label
-    return _LINK.format(found["bare"] or found["address"], label) if with_links else label
+    address = link_to(found["path"]) if link_to and found["path"] else found["address"]
+    return _LINK.format(found["bare"] or address, label) if with_links else label
 
 
-def _blocks(lines: list[str]) -> Iterator[Markup]:
-    remaining, prose = iter(lines), list[str]()
-    for line in remaining:
-        if fence := _FENCE.fullmatch(line):
-            yield from _paragraphs(prose)
-            yield _fenced(fence, remaining)
-            prose = []
-        else:
-            prose.append(line)
-    yield from _paragraphs(prose)
-
-
-def _fenced(fence: re.Match[str], remaining: Iterator[str]) -> Markup:
-    marker, about, code = fence[1] or fence[3], (fence[2] or fence[4] or "").strip(), list[str]()
-    for line in remaining:
-        if line.strip() == marker:
+def _blocks(lines: list[str], inline: _Inline) -> Iterator[Markup]:
+    fences = [(n, fence) for n, line in enumerate(lines) if (fence := _FENCE.fullmatch(line))]
+    bare = {n for n, fence in fences if not (fence[2] or fence[4] or "").strip()}
+    # Two that close together, as an inner and an outer one do.
+    doubled = max((n for n in bare if n - 1 in bare), default=0)
+    position = 0
+    for place, (start, fence) in enumerate(fences):
+        if start < position:
+            continue
+        yield from _paragraphs(lines[position:start], inline)
+        marker, about = fence[1] or fence[3], (fence[2] or fence[4] or "").strip()
+        alike = (n for n, other in islice(fences, place + 1, None) if marker in other.groups())
+        end = next(alike, None)
+        following = next(alike, None)
+        # Which fence closes which cannot be told once one is inside another, so all stay as typed.
+        may_nest = following and (about.lower() in _MARKDOWN or following < doubled)
+        if end and (lines[end].strip() != marker or may_nest):
+            end = max(n for n in (end, following, *alike) if n)
+            yield _preformatted("\n".join(lines[start : end + 1]))
+        elif end:
             caption = Markup('<span class="language">{}</span>').format(about) if about else ""
-            return caption + _preformatted(_highlighted("\n".join(code), about.lower()))
-        code.append(line)
-    return _preformatted("\n".join([fence[0], *code]))
+            code = "\n".join(lines[start + 1 : end])
+            yield caption + _preformatted(_highlighted(code, about.lower()))
+        else:
+            yield _preformatted("\n".join(lines[start:]))
+        position = end + 1 if end else len(lines)
+    yield from _paragraphs(lines[position:], inline)
 
 
-def _paragraphs(lines: list[str]) -> Iterator[Markup]:
-    for is_blank, run in groupby(lines, lambda line: not line.strip()):
-        if not is_blank:
-            yield from _paragraph(list(run))
-        elif extra := len(list(run)) - 1:
-            yield Markup("<br>") * extra
+def _paragraphs(lines: list[str], inline: _Inline) -> Iterator[Markup]:
+    statements = [n for n, line in enumerate(lines) if _STATEMENT.match(line[:_LONGEST_STATEMENT])]
+    for is_blank, run in groupby(range(len(lines)), lambda n: not lines[n].strip()):
+        first, *rest = run
+        own = lines[first : first + len(rest) + 1]
+        if is_blank:
+            yield from [Markup("<br>") * len(rest)] * bool(rest)
+        elif _is_code(own) or (statements and statements[0] - len(rest) <= first <= statements[-1]):
+            yield Markup('<p class="typed">{}</p>').format("\n".join(own))
+        else:
+            yield from _paragraph(own, inline)
 
 
-def _paragraph(lines: list[str]) -> Iterator[Markup]:
+def _paragraph(lines: list[str], inline: _Inline) -> Iterator[Markup]:
     """Its heading, lead, list and table, which often follow one another with no blank line."""
-    if _is_code(lines):
-        yield Markup('<p class="typed">{}</p>').format("\n".join(lines))
-        return
     for is_table, run in groupby(lines, lambda line: line.startswith("|")):
         rows = list(run)
         if is_table:
-            yield _table(rows)
+            yield _table(rows, inline)
             continue
         if heading := _HEADING.fullmatch(rows[0]):
             level, marker = min(6, len(heading[1])), _MARKER.format(heading[1])
-            yield Markup("<h{0}>{1}{2}</h{0}>").format(level, marker, line_html(heading[2]))
+            yield Markup("<h{0}>{1}{2}</h{0}>").format(level, marker, inline(heading[2]))
             del rows[0]
         if lead := _before_list(rows):
-            yield Markup("<p>{}</p>").format(Markup("\n").join(map(line_html, lead)))
+            yield Markup("<p>{}</p>").format(Markup("\n").join(map(inline, lead)))
         if items := rows[len(lead) :]:
-            yield Markup("<ul>{}</ul>").format(Markup("\n").join(map(_item, items)))
+            yield Markup("<ul>{}</ul>").format(
+                Markup("\n").join(_item(line, inline) for line in items)
+            )
 
 
 def _is_code(lines: list[str]) -> bool:
@@ -143,12 +173,12 @@ def _marker_and_text(line: str) -> tuple[str, ...]:
     return found.groups() if found else ("", line)
 
 
-def _item(line: str) -> Markup:
+def _item(line: str, inline: _Inline) -> Markup:
     marker, text = _marker_and_text(line)
-    return Markup("<li>{}<span>{}</span></li>").format(_MARKER.format(marker), line_html(text))
+    return Markup("<li>{}<span>{}</span></li>").format(_MARKER.format(marker), inline(text))
 
 
-def _table(lines: list[str]) -> Markup:
+def _table(lines: list[str], inline: _Inline) -> Markup:
     """Shown as typed unless every row has the same number of cells."""
     rows = [line.rstrip().split("|") for line in lines]
     is_even = all(len(row) == len(rows[0]) and not row[-1] for row in rows)
@@ -157,7 +187,7 @@ def _table(lines: list[str]) -> Markup:
 
     def row_html(tag: str, row: list[str]) -> Markup:
         cell = Markup("<{0}>{1}</{0}>")
-        cells = (cell.format(tag, line_html(text.strip())) for text in row[1:-1])
+        cells = (cell.format(tag, inline(text.strip())) for text in row[1:-1])
         return Markup("<tr>{}</tr>").format(Markup(" ").join(cells))
 
     body = Markup("\n").join(row_html("td", row) for row in rows[2:])
@@ -219,8 +249,7 @@ def summary_of(entry: Reply) -> Summary:
     stems = {stem(term.lower()) for term in terms}
     words = (run.group() for run in runs_in(f"{heading} {passage}")) if terms else ()
     terms |= {word for word in words if stem(word.lower()) in stems}
-    is_markdown = entry.get("contentType") not in VERBATIM_TYPES
-    return Summary(*(_marked(text, terms, is_markdown) for text in (heading, passage)))
+    return Summary(*(_marked(text, terms, entry.get("contentType")) for text in (heading, passage)))
 
 
 def _opening(entry: Reply) -> tuple[str, str]:
@@ -263,12 +292,13 @@ def _read_snippet(hit: Reply) -> tuple[str, set[str]]:
     return text, {part.strip("*") for part in parts[1::2]} - {""}
 
 
-def _marked(text: str, terms: set[str], is_markdown: bool) -> Markup:
-    if not is_markdown:
+def _marked(text: str, terms: set[str], content_type: str | None) -> Markup:
+    if content_type in VERBATIM_TYPES:
         return _with_marks(text, terms)
+    html = line_html(text, with_links=False, link_to=str if content_type == "doc" else None)
     return Markup().join(
         Markup(piece) if index % 2 else _with_marks(unescape(piece), terms)
-        for index, piece in enumerate(_TAG.split(line_html(text, with_links=False)))
+        for index, piece in enumerate(_TAG.split(html))
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, pass_context
+from jinja2.runtime import Context
 
 from backstory import limits, model
 from backstory.agents.catalogue import AGENTS
@@ -131,7 +132,14 @@ def seen(*entries: Reply) -> str:
     return " ".join(":".join(quote(str(entry.get(name))) for name in names) for entry in entries)
 
 
+@pass_context
+def for_this_journal(context: Context, text: str) -> str:
+    """Makes the commands that a message names open the journal that the page shows."""
+    return text.replace("`backstory ", f"`{context['program']} ") if text else ""
+
+
 _environment.filters |= {
+    "commands": for_this_journal,
     "day": day,
     "percent": percent,
     "label": label,

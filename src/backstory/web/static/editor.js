@@ -2,13 +2,14 @@ const form = document.querySelector("#editor");
 if (form) {
   guardUnsavedText();
   offerPreview();
-  form.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      form.requestSubmit(document.querySelector("#save"));
-    }
-  });
 }
+
+document.querySelector("#editor, #task")?.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    event.currentTarget.requestSubmit(document.querySelector("#save"));
+  }
+});
 
 function guardUnsavedText() {
   let isUnsaved = "unsaved" in form.dataset;

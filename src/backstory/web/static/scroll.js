@@ -29,4 +29,7 @@ if (arrival?.type === "back_forward" && history.state) {
 } else {
   const turn = document.getElementById(document.querySelector("[data-scroll-to]")?.dataset.scrollTo);
   turn?.scrollIntoView({ block: turn.offsetHeight < innerHeight / 2 ? "center" : "start" });
+  // So that Tab goes on from here, and a screen reader starts here.
+  turn?.setAttribute("tabindex", "-1");
+  turn?.focus({ preventScroll: true });
 }

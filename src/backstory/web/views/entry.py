@@ -2,17 +2,20 @@
 
 import base64
 from itertools import groupby
-from urllib.parse import quote
+from posixpath import dirname, join, normpath
+from urllib.parse import quote, unquote
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
+from backstory import limits
 from backstory.conversations.dialogue import STEPS
+from backstory.errors import NotFound
 from backstory.journal.host import Host
 from backstory.model import Reply
 from backstory.web.rendering import differences
 from backstory.web.rendering.drawings import picture_of, relations_of, supersessions_of
-from backstory.web.rendering.markdown import titled_body
-from backstory.web.views.visit import Visit
+from backstory.web.rendering.markdown import Resolver, titled_body
+from backstory.web.views.visit import Visit, path_of
 
 _CONTEXT_TURNS = 3
 _VERSIONS = 10
@@ -43,6 +46,7 @@ def entry_page(visit: Visit) -> Response:
         **reply,
         title=title,
         text=text,
+        link_to=_document_links(visit, reply["entry"]),
         history=history,
         versions=_with_differences(history["versions"], shown),
         relations=relations,
@@ -51,6 +55,36 @@ def entry_page(visit: Visit) -> Response:
         redacted=Host(journal).overview.redacted_attachments(entry_id, source=source),
         choices=Host(journal).overview.choices(with_team=bool(source)),
     )
+
+
+def _document_links(visit: Visit, entry: Reply) -> Resolver | None:
+    if entry["contentType"] != "doc":
+        return None
+    return lambda target: visit.address(f"{visit.entry_path}/follow", to=target)
+
+
+def follow(visit: Visit) -> Response:
+    """Where a relative link in a document leads: to another document, or to a file's history."""
+    host = Host(visit.journal)
+    journal = host.team_alone() if visit.source else visit.journal
+    entry = host.overview.state_of(visit.entry_id, source=visit.source)["entry"]
+    target, _, anchor = map(unquote, visit.text("to").partition("#"))
+    own = next(iter(entry.get("files") or ()), "")
+    path = normpath(join(dirname(own), target.partition("?")[0])).lstrip("/") if target else own
+    project = entry.get("project") or "all"
+    found = journal.recent(limits.RESULTS, content_type="doc", file=path, project=project)
+    sections = [one for one in found["entries"] if (one.get("files") or [""])[0] == path]
+    sections.sort(key=lambda one: (one.get("metadata") or {}).get("line", 0))
+    named = (one for one in sections if anchor and _slug(one.get("title")).endswith(_slug(anchor)))
+    if section := next(named, None) or next(iter(sections), None):
+        return RedirectResponse(visit.address(path_of(section["id"], visit.source)), 303)
+    if host.projects.current and entry.get("project") in host.projects.current.names:
+        return RedirectResponse(visit.address("/why", target=path), 303)
+    raise NotFound(f"The journal holds no document {path}.", "Open it in its own repository.")
+
+
+def _slug(heading: str | None) -> str:
+    return "".join(filter(str.isalnum, (heading or "").lower()))
 
 
 def download(visit: Visit) -> Response:
@@ -84,14 +118,23 @@ def conversation(visit: Visit) -> Response:
     return visit.page(
         "conversation.html",
         conversation=read,
-        hit=visit.entry_id,
-        at=at,
+        hit=_shown_as(read["turns"], visit.entry_id),
+        at=at and _shown_as(read["turns"], at),
         is_deferred=is_deferred,
         commits=[] if is_deferred or visit.source else host.commits_of(read["thread"]),
         fold_steps=_fold_steps,
         contains_turn=_contains_turn,
         choices=host.overview.choices(),
     )
+
+
+def _shown_as(turns: list[Reply], entry_id: int) -> int:
+    """The id of the turn that an entry is a part of."""
+    for turn in turns:
+        if entry_id in turn.get("parts", ()):
+            return int(turn["id"])
+        entry_id = _shown_as(turn.get("turns", []), entry_id)
+    return entry_id
 
 
 def _fold_steps(turns: list[Reply], wanted: list[int | None]) -> list[tuple[bool, list[Reply]]]:

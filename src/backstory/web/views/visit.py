@@ -1,12 +1,15 @@
 """One request: what it asks for, and the ways to answer it."""
 
+import os
 import re
 import secrets
+import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from hashlib import sha256
+from subprocess import list2cmdline
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
@@ -14,9 +17,11 @@ from starlette.datastructures import URL, FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from backstory import settings
 from backstory.background import in_background
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.journal import Journal
+from backstory.journal.host import Host
 from backstory.web.rendering.templating import render
 
 T = TypeVar("T")
@@ -103,6 +108,7 @@ class Visit:
             entry_url=lambda entry_id, source=self.source: self.address(path_of(entry_id, source)),
             notice=self._site.notices.get(self.text("notice")),
             once=secrets.token_hex(8),
+            program=_program_for(self.journal),
             is_plain=bool(self.text("plain")),
             **values,
         )
@@ -118,6 +124,15 @@ class Visit:
             _remember(self._site.notices, key, notice)
         target = URL(f"{self._site.base}/{path.lstrip('/')}").include_query_params(notice=key)
         return RedirectResponse(target, 303)
+
+
+def _program_for(journal: Journal) -> str:
+    """How a command starts, so that it opens the journal that this page shows."""
+    location, usual = Host(journal).store.db.location, settings.default_journal()
+    if location == usual or os.path.realpath(location) == os.path.realpath(usual):
+        return "backstory"
+    quoted = list2cmdline([location]) if os.name == "nt" else shlex.quote(location)
+    return f"backstory --db {quoted}"
 
 
 def _remember(latest: dict[str, T], key: str, value: T) -> None:
