@@ -7,7 +7,15 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from backstory.agents.agent import Agent, InstructionFiles, Settings, app_folder, plugin_file
+from backstory.agents.agent import (
+    Agent,
+    InstructionFiles,
+    Launch,
+    Settings,
+    app_folder,
+    plain_server,
+    plugin_file,
+)
 from backstory.agents.events import (
     ANSWER,
     LISTED,
@@ -64,7 +72,13 @@ def _sessions() -> Path:
 
 def _settings() -> Settings:
     config = _data() / "settings" / "cline_mcp_settings.json"
-    return Settings(_home(), config, hooks=plugin_file(_home() / "plugins", Cline.agent))
+    plugin = plugin_file(_home() / "plugins", Cline.agent)
+    return Settings(_home(), config, server=_server, hooks=plugin)
+
+
+def _server(launch: Launch) -> Record:
+    # Its default for a request. Unless it is given, Cline waits only ten seconds for a start.
+    return plain_server(launch) | {"timeout": 60}
 
 
 class ClineHooks(PluginHooks):
