@@ -22,7 +22,7 @@ from backstory.text.query import parse_query
 NAMES = list(ENGLISH.score)
 OWN = NAMES[: NAMES.index("author")]
 TALK = NAMES[NAMES.index("author") : NAMES.index("recency")]
-TURN = [name for name in ENGLISH.turn if name not in ("length", "agent_turn")]
+TURN = [name for name, weight in ENGLISH.turn.items() if weight]
 _SHRINKAGE = 0.003
 # There are fewer labelled questions about agents' conversations, and more signals.
 _TURN_SHRINKAGE = 0.01
@@ -116,16 +116,13 @@ def fit_turns(sets: dict[str, list[Example]], without: str = "") -> dict[str, fl
     names, examples = [name for name in TURN if name != without], family(sets, "chat")
     pools = [(columns(e, names), e.is_right) for e in examples]
     weights = dict(zip(names, softmax_fit(pools, _TURN_SHRINKAGE), strict=True))
-    if "overtaken" in weights:
-        weights["overtaken"] *= 2
-    # Turns share a list with notes and commits, so their best scores are put on that scale.
+    # Turns share a list with notes and commits, so their best scores are given that spread.
     alone = {name: ENGLISH.score[name] for name in OWN}
     ours, theirs = (
         np.array([np.sort(scores(e, one))[-5:] for e in examples]) for one in (weights, alone)
     )
     scale = theirs.std() / ours.std()
-    scaled = {name: scale * weight for name, weight in weights.items()}
-    return scaled | {"agent_turn": theirs.mean() - scale * ours.mean()}
+    return {name: scale * weight for name, weight in weights.items()}
 
 
 def fit_for(name: str, sets: dict[str, list[Example]], without: str = "") -> dict[str, float]:

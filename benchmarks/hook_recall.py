@@ -98,11 +98,10 @@ class Agent:
                 said += (self._read(session, file) for file in turn.files)
         return "".join(said)
 
-    def search(self, query: str) -> tuple[int, dict[int, str]]:
-        """The size of an agent's default search, and the text that it shows of each entry."""
+    def search(self, query: str) -> Row:
+        """An agent's default search."""
         tool = next(tool for tool in AGENT_TOOLS if tool.name == "search_entries")
-        reply = tool.method(self.journal, query=query)
-        return len(json.dumps(reply, ensure_ascii=False)), dict(texts_in(reply))
+        return tool.method(self.journal, query=query)
 
     def quoted(self, said: str) -> list[int]:
         return [int(number) for number in _QUOTED.findall(said)]

@@ -20,7 +20,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from hook_recall import Agent, Row, agent_at, agent_on, rows_of, run_sql
+from hook_recall import Agent, Row, agent_at, agent_on, rows_of, run_sql, texts_in
 from hooks import use_scratch_home
 
 from backstory import Journal
@@ -163,7 +163,8 @@ def decision_trials(data: Path, work: Path) -> Iterator[Trial]:
                 if len(sources) > 1:
                     ours = [n for n in quoted if n in sources[0] | sources[1]]
                     yield Trial(AMENDED, bool(ours) and ours[0] in sources[1], task["id"], said)
-                size, texts = agent.search(task["prompt"])
+                reply = agent.search(task["prompt"])
+                size, texts = len(json.dumps(reply, ensure_ascii=False)), dict(texts_in(reply))
                 shown = "\n".join(texts.values())
                 is_shown = size <= 4000 and is_whole(task, shown, [*texts], sources[-1])
                 yield Trial(SEARCH, is_shown, task["id"], shown)

@@ -264,6 +264,9 @@ _TABLE = (
         "What you are about to do, to be told only what bears on it.",
         most=limits.CONTENT_CHARACTERS,
     ),
+    Parameter(
+        "grouped", "boolean", "One hit a conversation, with the turns that tell its outcome."
+    ),
     Parameter("budget", "integer", "The most tokens of text.", least=50, most=20_000),
     Parameter("group_by", "string", "The length of a period.", ("day", "week", "month")),
     Parameter("project_breakdown", "boolean", "Also count by GitHub project number."),

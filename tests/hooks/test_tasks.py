@@ -2,8 +2,10 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
+from support import journals
 from support.journals import add, fill
 from support.running import call, mcp_client
 
@@ -30,19 +32,7 @@ OTHERS = {
 }
 
 
-def talk(journal, thread, turns, day="2026-03-02", **metadata):
-    rows = [
-        {
-            "content": text,
-            "content_type": "message",
-            "thread": thread,
-            "role": ("user", "assistant")[number % 2],
-            "timestamp": f"{day}T09:{number:02}:00Z",
-            "metadata": metadata,
-        }
-        for number, text in enumerate(turns)
-    ]
-    fill(journal, rows, project="example.com/acme/shop")
+talk = partial(journals.talk, project="example.com/acme/shop")
 
 
 def fill_history(journal):

@@ -69,6 +69,7 @@ def test_in_a_large_scope_an_entry_that_is_best_by_neither_measure_is_still_rank
     fill(sqlite_journal, [*by_keyword, *by_meaning, answer])
     monkeypatch.setattr(pool, "FROM_KEYWORDS", 5)
     monkeypatch.setattr(pool, "FROM_VECTORS", 2)
+    monkeypatch.setattr("backstory.search.stages.FEWEST_COMPARED", 1)
     pools, gather = [], pool.gather
     monkeypatch.setattr(pool, "gather", lambda *given: pools.append(gather(*given)) or pools[-1])
     for size in (10_000, 10):

@@ -20,6 +20,22 @@ def fill(journal, rows, **options):
     assert reply["success"], reply["errors"]
 
 
+def talk(journal, thread, turns, day="2026-03-02", project=None, **metadata):
+    """A conversation in which the person and the agent take turns."""
+    rows = [
+        {
+            "content": text,
+            "content_type": "message",
+            "thread": thread,
+            "role": ("user", "assistant")[number % 2],
+            "timestamp": f"{day}T09:{number:02}:00Z",
+            "metadata": metadata,
+        }
+        for number, text in enumerate(turns)
+    ]
+    fill(journal, rows, project=project)
+
+
 def exported(journal, **options):
     pieces = []
     journal.export(pieces.append, **options)

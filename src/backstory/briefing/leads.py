@@ -1,7 +1,7 @@
 """The conversations, commits, notes and records that may bear on a task, with the evidence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,12 +11,13 @@ from backstory.conversations.turns import Exchange
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.hook_files import digest_of
 from backstory.model import UNINJECTED_TYPES, Entry, Filter
-from backstory.search.corpus import Candidate, Corpus, Scope, noted, read_entries
+from backstory.search.corpus import Corpus, Scope, read_entries, unit_of
 from backstory.search.keywords import strict_matches
+from backstory.search.later import taking_up
 from backstory.search.outcome import Hit, Outcome, Ranked
-from backstory.search.terms import Matches, look_up
+from backstory.search.terms import look_up
 from backstory.status.status import Status
-from backstory.text.query import Unit, parse_query
+from backstory.text.query import Unit
 
 # A name is rare if no more conversations, commits and notes than this hold it.
 RARE = 3
@@ -32,10 +33,6 @@ _MOST_LEADS = 12
 # its best few entries hold together. Chosen from a coarse grid; see docs/benchmarks.md.
 _FOR_SCORE, _FOR_COSINE, _FOR_WORDS = 0.5, 0.25, 0.25
 _TURNS_COMBINED = 5
-# The mean of the cosine and the share of words, from which a later entry takes up an outcome.
-_TAKEN_UP = 0.58
-_NEAREST_LATER = 20
-_ENDING_CHARACTERS = 600
 _SPELLED_AS_CODE = re.compile(r"[_\d./-]|[A-Za-z][A-Z]")
 
 
@@ -50,6 +47,8 @@ class Lead:
     # The share, by rarity, that it holds of the task's names.
     name_share: float = 0.0
     hit: Hit | None = None
+    # Of the stems of the task's words.
+    weights: Mapping[str, float] = field(default_factory=dict)
     # Those of a conversation that are on the subject, once they have been read.
     exchanges: list[Exchange] | None = None
 
@@ -82,9 +81,7 @@ def leads_in(outcome: Outcome) -> dict[str, Lead]:
     """The best first. A conversation is judged whole, since each turn holds part of a task."""
     groups: dict[object, list[Ranked]] = {}
     for ranked in outcome.pool:
-        one = ranked.candidate
-        thread = noted(one, "parent_thread") or one.profile.thread
-        groups.setdefault(str(thread) if thread else one.profile.uuid or one, []).append(ranked)
+        groups.setdefault(unit_of(ranked.candidate), []).append(ranked)
     terms = outcome.question.scored_terms if outcome.question else []
     rarities = np.array([term.weight for term in terms])
 
@@ -100,55 +97,38 @@ def leads_in(outcome: Outcome) -> dict[str, Lead]:
     read_entries(one for candidates in near for one in candidates[: 2 * _MOST_MATCHES])
     hits = {hit.candidate: hit for hit in outcome.hits if hit.match != "weak"}
     leads: dict[str, Lead] = {}
+    weights = outcome.stem_weights
     for (value, group), candidates in zip(merits, near, strict=True):
         found = [(one, one.entry) for one in candidates if one.entry and may_be_given(one.entry)]
         # What a subagent found is summed up by the conversation that asked for it.
         found.sort(key=lambda pair: bool(parent_of(pair[1])))
+        # Where the conversation corrected itself, the correction stands for it.
+        revised = hits[found[0][0]].revisited_by if found and found[0][0] in hits else None
+        if revised and revised.entry and unit_of(revised) == unit_of(found[0][0]):
+            found.insert(0, (revised, revised.entry))
         if found:
             own = [hits[r.candidate].confidence or 0 for r in group if r.candidate in hits]
             best, matches = found[0][0], [entry for _, entry in found[:_MOST_MATCHES]]
             evidence = Evidence(max(own, default=0.0))
             lead = Lead(best.scope.embedded_store, matches, merits[0][0] - value, evidence)
-            lead.hit = hits.get(best)
+            lead.hit, lead.weights = hits.get(best), weights
             leads[lead.key] = lead
     return leads
 
 
 def later_lead(lead: Lead, ending: Entry, where: Filter) -> Lead | None:
-    """The conversation, commit or note that later took up how this one ended, if any did.
-
-    The task may not lead to it at all: an amendment speaks of the rule, and not of the symptom.
-    """
-    journal = lead.journal
-    (vector,) = journal.mean_vectors([[ending.id]])
-    if vector is None:
-        return None
-    later = replace(where, since=max(ending.timestamp, where.since or ""))
-    corpus = Corpus([Scope(journal, later, None)])
-    ids = journal.store.finder.by_vector(vector, later, _NEAREST_LATER)
-    found = corpus.load(corpus.scopes[0], ids)
+    """The conversation, commit or note that came back to this one's subject, if any did."""
+    later = lead.hit.revisited_by if lead.hit else None
+    found = [later] if later and unit_of(later) != lead.entry.thread else []
+    if not found and lead.entry.thread:
+        found = taking_up(lead.journal, ending, where)
     read_entries(found)
-    groups: dict[str, list[tuple[float, Candidate]]] = {}
-    vectors = journal.mean_vectors([[one.profile.id] for one in found])
-    for one, other in zip(found, vectors, strict=True):
-        entry = one.entry
-        if entry and other is not None and may_be_given(entry) and entry.content_type != "doc":
-            cosine = float(other @ vector)
-            groups.setdefault(unit_key(journal.source, entry), []).append((cosine, one))
-    groups.pop(lead.key, None)
-    if not groups:
-        return None
-    words = parse_query(ending.text[:_ENDING_CHARACTERS]).units
-    terms = [term for term in look_up(corpus, words) if term.entries > 1]
-
-    def likeness(group: list[tuple[float, Candidate]]) -> float:
-        matches = Matches(corpus, terms, [one for _, one in group[:_TURNS_COMBINED]])
-        shared = float(matches.share(np.asarray(matches.held.any(axis=0))))
-        return (max(cosine for cosine, _ in group) + shared) / 2
-
-    best = max(groups.values(), key=likeness)
-    entries = [one.entry for _, one in sorted(best, key=lambda pair: -pair[0]) if one.entry]
-    return Lead(journal, entries[:_MOST_MATCHES]) if likeness(best) >= _TAKEN_UP else None
+    entries = [one.entry for one in found if one.entry and may_be_given(one.entry)]
+    return (
+        Lead(found[0].scope.embedded_store, entries[:_MOST_MATCHES], weights=lead.weights)
+        if entries
+        else None
+    )
 
 
 def add_holders(

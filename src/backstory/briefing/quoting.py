@@ -1,7 +1,5 @@
 """What to quote of a lead: its digest, or the goal and outcome that make up its line."""
 
-from collections.abc import Mapping
-
 from backstory.briefing.leads import Lead, parent_of
 from backstory.conversations.conversation import Conversation, has_subject
 from backstory.conversations.digest import Quote, Subject, answers, digest, exchanges_on, outcome_of
@@ -18,21 +16,20 @@ _COMMIT_CHARACTERS, _NOTE_CHARACTERS = 2_000, 900
 _REASON_WORDS = 12
 
 
-def digest_of_lead(lead: Lead, weights: Mapping[str, float], room: int) -> list[Quote]:
+def digest_of_lead(lead: Lead, room: int) -> list[Quote]:
     entry, focus = lead.entry, lead.hit.passage if lead.hit else None
     if entry.thread and entry.role:
-        matches = _own_turns(lead)
-        return digest(_exchanges(lead), Subject(matches, weights, focus), room)
+        return digest(_exchanges(lead), _subject(lead), room)
     most = _COMMIT_CHARACTERS if entry.content_type == "commit" else _NOTE_CHARACTERS
     if entry.content_type == "commit" and room < min(most, len(entry.content)):
         return []
     # Notes that were imported from Markdown often open with their title.
     title = shorten(entry.title or "", _GOAL_CHARACTERS)
     title = "" if title in entry.content[: len(title) + 10] else f"{title}\n"
-    return [Quote(entry, "", title + gist(entry.content, min(most, room), weights, focus))]
+    return [Quote(entry, "", title + gist(entry.content, min(most, room), lead.weights, focus))]
 
 
-def line_of_lead(lead: Lead, weights: Mapping[str, float]) -> list[Quote]:
+def line_of_lead(lead: Lead) -> list[Quote]:
     entry = lead.entry
     if not (entry.thread and entry.role):
         text = after_title(entry.title, entry.content)
@@ -59,14 +56,14 @@ def line_of_lead(lead: Lead, weights: Mapping[str, float]) -> list[Quote]:
     if goal:
         quotes.append(Quote(goal.entry, "", gist_line(own_words(goal.text), _GOAL_CHARACTERS)))
     if outcome and not (goal and outcome.id == goal.id):
-        text = gist_line(outcome.text, _OUTCOME_CHARACTERS, weights)
+        text = gist_line(outcome.text, _OUTCOME_CHARACTERS, lead.weights)
         quotes.append(Quote(outcome.entry, label, text))
     return quotes if outcome else []
 
 
 def ending_of(lead: Lead) -> Entry:
     """The turn that ends what a conversation said on the subject."""
-    outcome = outcome_of(_exchanges(lead))
+    outcome = outcome_of(_exchanges(lead)) if lead.entry.thread else None
     return outcome.entry if outcome else lead.entry
 
 
@@ -85,8 +82,12 @@ def _is_settled(exchange: Exchange, following: Exchange) -> bool:
 
 def _exchanges(lead: Lead) -> list[Exchange]:
     if lead.exchanges is None:
-        lead.exchanges = exchanges_on(lead.journal, _own_turns(lead))
+        lead.exchanges = exchanges_on(lead.journal, _subject(lead))
     return lead.exchanges
+
+
+def _subject(lead: Lead) -> Subject:
+    return Subject(_own_turns(lead), lead.weights, lead.hit.passage if lead.hit else None)
 
 
 def _turn_ids(exchange: Exchange) -> set[int]:

@@ -31,7 +31,7 @@ from backstory.status.status import status_of
 from backstory.team import read_both
 from backstory.text.prompts import is_routine, query_of, subject_of
 from backstory.text.query import parse_query
-from backstory.text.words import STOP_WORDS, stem, words_of
+from backstory.text.words import STOP_WORDS, words_of
 
 # For all that is said about one task. A prompt leaves some of it for the files that follow.
 TASK_CHARACTERS = 4_000
@@ -98,7 +98,6 @@ class _Recall:
         repository = context.projects.repository
         self._root = Path(repository.root if repository else context.projects.folder)
         self._leads: dict[str, Lead] = {}
-        self._weights: dict[str, float] = {}
         self._memories: dict[str, Memory] = {}
         self._settled: list[str] = []
         self._room = task.room
@@ -139,7 +138,6 @@ class _Recall:
         self._shortfalls = outcome.shortfalls
         if not outcome.question:
             return "The prompt could not be searched for by its meaning."
-        self._weights = {stem(term.unit.text.lower()): term.weight for term in outcome.terms}
         leads = leads_in(outcome)
         if is_routine(text):
             for lead in leads.values():
@@ -210,7 +208,7 @@ class _Recall:
         """Of two on one subject the later leads, since it may have changed the decision."""
         if as_line and lead.key in self._memories:
             return
-        if lead.entry.thread and not (partner and partner.entry.timestamp > lead.entry.timestamp):
+        if not (partner and partner.entry.timestamp > lead.entry.timestamp):
             found = later_lead(lead, ending_of(lead), self._where)
             partner = (found and self._leads.get(found.key, found)) or partner
         if partner is None or not self._may_give(partner) or self._is_copy(partner):
@@ -284,10 +282,10 @@ class _Recall:
         if not self._may_give(lead) or (as_line and mention in self._known.given):
             return None
         if as_line:
-            quotes = line_of_lead(lead, self._weights)
+            quotes = line_of_lead(lead)
         else:
             room = min(int(share * self._room), self._room - 200, _DIGEST_CHARACTERS)
-            quotes = digest_of_lead(lead, self._weights, room)
+            quotes = digest_of_lead(lead, room)
         source, known = lead.journal.source, self._known
         # The others lead up to the last quotation, and must not stand without it.
         if not quotes or known.has(source, quotes[-1].entry, or_has_read=True):

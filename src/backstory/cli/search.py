@@ -1,5 +1,6 @@
 """Commands that find entries: search, recent, why, and the web page."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from backstory.cli.options import options_of
 from backstory.cli.terminal import plain, say, styled, warn
 from backstory.journal import Journal
 from backstory.model import CHANGE_TYPES, SURE, Reply
+from backstory.text.excerpts import one_line
 
 _MATCH_COLOURS = {"strict": "green", "weak": "red"}
 
@@ -22,6 +24,8 @@ def search(query: tuple[str, ...], **options: Any) -> None:
 
     Put -- before a QUERY that starts with a dash: backstory search -- --dry-run
     """
+    if options["grouped"] is None and not common("json"):
+        options["grouped"] = not options["full"]
     reply = open_journal().search(" ".join(query), **options)
     finish(reply, lambda reply: _hits(reply, bool(options["full"])))
 
@@ -59,13 +63,24 @@ def _confidence(hit: Reply) -> str:
     return styled(f"{word} {hit['confidence']:.0%}", fg=colour)
 
 
+def _turns(turns: Iterable[Reply]) -> None:
+    for turn in turns:
+        label = styled(f"{turn['part']} #{turn['id']}:", dim=True)
+        click.echo(f"  {label} {plain(one_line(turn['content']))}")
+        if later := turn.get("revisitedBy"):
+            click.echo(styled(f"    Revisited later, in #{later['id']}.", fg="yellow"))
+
+
 def _hit(hit: Reply, full: bool) -> None:
     how = styled(hit["match"], fg=_MATCH_COLOURS.get(hit["match"], "blue"))
     # With no query there is nothing to score.
     click.echo(rendering.heading(hit) + (f"  {how} {_confidence(hit)}" if "score" in hit else ""))
     text = "\n".join(filter(None, [hit.get("title"), hit["content"]]))
     snippet = hit.get("snippet", "")
-    if full:
+    _turns(hit.get("before", ()))
+    if "before" in hit or "after" in hit:
+        _turns([hit | {"part": "match", "revisitedBy": None}])
+    elif full:
         rendering.indented(text)
     elif not snippet:
         rendering.indented(rendering.preview(text))
@@ -74,6 +89,9 @@ def _hit(hit: Reply, full: bool) -> None:
         if snippet.startswith("…") or hit.get("title"):
             rendering.indented(rendering.preview(text.partition("\n")[0]))
         click.echo(f"  {rendering.marked(snippet)}")
+    _turns(hit.get("after", ()))
+    if later := hit.get("revisitedBy"):
+        click.echo(styled(f"  Revisited later, in #{later['id']}.", fg="yellow"))
     if newer := hit.get("newer"):
         click.echo(styled(f"  A newer note says nearly the same: #{newer['id']}", fg="yellow"))
     replaced = {"replaced": hit["replaced"]} if "replaced" in hit else {}

@@ -1,6 +1,6 @@
 """The part of a conversation that bears on a subject: who said what, and how it ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import Entry
 from backstory.text.gist import gist
 from backstory.text.prompts import own_words, query_of
+from backstory.text.words import stem, words_of
 
 # Spoken turns that are read on each side of the best one.
 _REACH = 60
@@ -17,8 +18,12 @@ _REACH = 60
 # an answer such as "Seven. Eight trips it." shares no words with its question.
 _SAME_SUBJECT, _FOLLOW_UP, _IN_SHORT, _ANSWER = 0.65, 0.4, 0.3, 0.15
 _FEW_EXCHANGES = 6
+# In a long conversation everything is near in meaning, so an exchange must also hold this share of
+# the subject's words that the best one holds.
+_OF_THE_WORDS = 0.7
+_READ_CHARACTERS = 3_000
 # The most characters of each part. What is left over lengthens the outcome.
-_OUTCOME, _PROMPT, _MATCH, _PROPOSAL = 700, 600, 500, 220
+_OUTCOME, _PROMPT, _MATCH, _PROPOSAL = 700, 600, 700, 220
 # A quotation's label and margin, and the least text that is worth them.
 _OVERHEAD, _LEAST = 24, 90
 
@@ -39,29 +44,52 @@ class Subject(NamedTuple):
     weights: Mapping[str, float]
     # The passage of the best turn that matched.
     focus: tuple[int, int] | None = None
+    # The ids of matches that are quoted in any case: a correction, and what it corrects.
+    pinned: Container[int] = ()
 
 
-def exchanges_on(journal: EmbeddedStore, matches: Sequence[Entry]) -> list[Exchange]:
+def exchanges_on(journal: EmbeddedStore, subject: Subject) -> list[Exchange]:
     """Those that hold a match or go on with its subject. A long conversation has many others."""
-    exchanges = Conversation(journal.store, matches[0]).exchanges(_REACH)
-    ids = {entry.id for entry in matches}
-    matched = [any(turn.id in ids for turn in one.turns) for one in exchanges]
+    best = subject.matches[0]
+    exchanges = Conversation(journal.store, best).exchanges(_REACH)
+    # A short conversation seldom has room for a second subject.
+    is_short = len(exchanges) <= _FEW_EXCHANGES
+    held = [_words_held(one, subject.weights) for one in exchanges]
+    holds_best = [any(turn.id == best.id for turn in one.turns) for one in exchanges]
+    fewest = _OF_THE_WORDS * max(
+        (h for h, own in zip(held, holds_best, strict=True) if own), default=0
+    )
+    ids = {entry.id for entry in subject.matches}
+    matched = [
+        (any(turn.id in ids for turn in one.turns) and (words >= fewest or is_short))
+        or any(turn.id in subject.pinned for turn in one.turns)
+        for one, words in zip(exchanges, held, strict=True)
+    ]
     chosen: list[Exchange] = []
     before: Exchange | None = None
-    for exchange, is_match, cosine in zip(
-        exchanges, matched, _cosines(journal, exchanges, matched), strict=True
-    ):
+    follows_match = False
+    cosines = _cosines(journal, exchanges, matched)
+    for exchange, is_match, cosine, words in zip(exchanges, matched, cosines, held, strict=True):
         prompt = exchange.prompt
         is_answer = bool(before and prompt and answers(before, prompt))
-        least = _ANSWER if is_answer else _FOLLOW_UP if before else _SAME_SUBJECT
-        # A short conversation seldom has room for a second subject.
-        is_near = cosine >= (min(least, _IN_SHORT) if len(exchanges) <= _FEW_EXCHANGES else least)
+        if is_short:
+            is_near = cosine >= (_ANSWER if is_answer else _IN_SHORT)
+        else:
+            least = _FOLLOW_UP if before else _SAME_SUBJECT
+            is_near = cosine >= least and (words >= fewest or (is_answer and words >= fewest / 2))
         # "Yes, do that" carries a subject on, but "commit and push" adds nothing to it.
         is_chore = bool(prompt and query_of(prompt.text) and not has_subject(prompt))
+        # Whatever its words, since a proposal must never stand without the objection to it.
+        is_near |= follows_match and cosine >= _ANSWER and bool(prompt and prompt.is_choice)
         if is_match or (is_near and (is_answer or not is_chore)):
             chosen.append(exchange)
-        before = exchange if is_match or is_near else None
+        before, follows_match = exchange if is_match or is_near else None, is_match
     return chosen
+
+
+def _words_held(exchange: Exchange, weights: Mapping[str, float]) -> float:
+    text = " ".join(turn.text[:_READ_CHARACTERS] for turn in exchange.turns) if weights else ""
+    return sum(weights[word] for word in weights.keys() & map(stem, set(words_of(text))))
 
 
 def answers(exchange: Exchange, prompt: Turn) -> bool:
@@ -116,7 +144,8 @@ def digest(exchanges: Sequence[Exchange], subject: Subject, room: int) -> list[Q
         if turn is None or turn.is_narration:
             return
         # A proposal that was turned down never stands without the objection.
-        if turn.id in rejected and replies[turn.id].id not in texts:
+        is_pinned = turn.id in subject.pinned
+        if turn.id in rejected and not is_pinned and replies[turn.id].id not in texts:
             return
         spent = len(texts[turn.id]) + _OVERHEAD if turn.id in texts else 0
         most = min(most, room + spent - _OVERHEAD)
@@ -126,15 +155,20 @@ def digest(exchanges: Sequence[Exchange], subject: Subject, room: int) -> list[Q
             texts[turn.id] = gist(text, most, subject.weights, focus)
             room -= len(texts[turn.id]) + _OVERHEAD - spent
 
-    quote(outcome, min(_OUTCOME, room // 2))
+    quote(outcome, min(_OUTCOME, room // 2 if outcome is best else room // 3))
+    for turn in turns:
+        quote(turn if turn.id in subject.pinned and turn.id not in texts else None, _PROPOSAL)
     # Held back for the turn that matched, which a long conversation's prompts would crowd out.
-    reserved = min(_MATCH, room // 3) if best and best.id not in texts else 0
+    reserved = min(_MATCH, 2 * room // 5) if best and best.id not in texts else 0
     room -= reserved
     for prompt in prompts:
         quote(prompt if query_of(prompt.text) or prompt.is_choice else None, _PROMPT)
     room += reserved
     if best and best.id not in texts:
         quote(best, _PROPOSAL if best.id in rejected else _MATCH)
+    for turn in (turn for entry in subject.matches[1:] for turn in turns if turn.id == entry.id):
+        if turn.id not in texts:
+            quote(turn, _PROPOSAL)
     for exchange in reversed(exchanges):
         if (closing := exchange.closing) and closing.id in rejected and closing.id not in texts:
             quote(closing, _PROPOSAL)

@@ -31,6 +31,7 @@ class SearchMethods(JournalBase):
         include_team: bool = True,
         full: bool = False,
         explain: bool = False,
+        grouped: bool = False,
         **filters: Any,
     ) -> Reply:
         """The entries that best answer a query. With filters alone, the newest that pass them."""
@@ -46,12 +47,14 @@ class SearchMethods(JournalBase):
         strict_by_default = (
             mode == "fts" or parsed.only_literals or where.content_types == OUTPUT_TYPES
         )
+        is_grouped = grouped and sort_by == "relevance"
         here = context.projects.current
         request = Request(
             query=parsed,
             mode=mode,
             strict=match == "strict" if match else strict_by_default,
-            limit=limit,
+            # Several hits may fall into one group.
+            limit=min(limit * (1 + is_grouped), limits.RESULTS),
             sort_by=sort_by,
             similarity_threshold=similarity_threshold,
             own_project=where.projects or (here.names if here else ()),
@@ -61,7 +64,7 @@ class SearchMethods(JournalBase):
         with context.personal.preloading(where) if request.needs_model else nullcontext():
             from backstory.search import results
 
-            display = results.Display(full, explain)
+            display = results.Display(full, explain, limit if is_grouped else None)
             return results.search(context, request, where, display, include_team)
 
     @takes(*FILTER_ARGUMENTS)

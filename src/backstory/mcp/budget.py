@@ -42,12 +42,19 @@ def plain(value: Any) -> Any:
     }
 
 
-def few_hits(reply: Reply, one_project: bool) -> Reply:
-    """A search's reply within `SEARCH_CHARACTERS`. The first hit keeps the most text."""
+def few_hits(reply: Reply, one_project: bool, is_grouped: bool = False) -> Reply:
+    """A search's reply within `SEARCH_CHARACTERS`. The first hit keeps the most text.
+
+    Grouped hits come cut to size already, but for the notes and commits after the first.
+    """
     room = SEARCH_CHARACTERS - HINT_CHARACTERS - size_of(reply | {"entries": []})
     hits = _each_turn_once(reply["entries"])
     for most in _PASSAGE_CHARACTERS:
-        short = [_short(hit, most * (1 if n else 2), one_project) for n, hit in enumerate(hits)]
+        sizes = [
+            room if is_grouped and (not n or "turn" in hit) else most * (1 if n else 2)
+            for n, hit in enumerate(hits)
+        ]
+        short = [_short(hit, size, one_project) for hit, size in zip(hits, sizes, strict=True)]
         if (count := fitting(short, room)) >= min(_LEAST_HITS, len(hits)):
             break
     return reply | {"entries": short[: count or 1]}
@@ -137,7 +144,11 @@ def _short(hit: Reply, most: int, one_project: bool) -> Reply:
         short.pop("project", None)
     if hit["contentType"] not in WITH_ENTRY_TYPE:
         short.pop("entryType", None)
-    if len(files := hit.get("files", [])) > _FILES_SHOWN:
+    if "turn" in hit:
+        # They are whatever its exchange happened to touch.
+        short.pop("files", None)
+        short.pop("fileCount", None)
+    elif len(files := hit.get("files", [])) > _FILES_SHOWN:
         short |= {"files": files[:_FILES_SHOWN], "fileCount": hit.get("fileCount", len(files))}
     if exchange := hit.get("exchange"):
         # Give the ending more room than the prompt: it is often the answer.

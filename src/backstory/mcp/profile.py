@@ -33,9 +33,10 @@ def _search(journal: Journal, *, offset: int = 0, **arguments: Any) -> Reply:
             "Narrow it with start_date and end_date.",
         )
     limit = min(offset + arguments.get("limit", _DEFAULT_HITS), limits.RESULTS)
-    asked: dict[str, Any] = arguments | {"limit": limit}
+    asked: dict[str, Any] = {"grouped": not arguments.get("full")} | arguments | {"limit": limit}
     found = journal.search(**asked)
-    reply = _hits(found | {"entries": found["entries"][offset:]}, arguments)
+    reply = _hits(found | {"entries": found["entries"][offset:]}, arguments, asked["grouped"])
+    reply.pop("more", None)
     shown = offset + reply["count"]
     if shown == found["count"] == limits.RESULTS:
         return budget.with_hint(reply, "For more, narrow the search with start_date and end_date.")
@@ -45,13 +46,17 @@ def _search(journal: Journal, *, offset: int = 0, **arguments: Any) -> Reply:
     return reply
 
 
-def _hits(found: Reply, arguments: dict[str, Any]) -> Reply:
+def _hits(found: Reply, arguments: dict[str, Any], is_grouped: bool = False) -> Reply:
     reply = budget.plain(found)
+    for hit in reply["entries"] if is_grouped else ():
+        if "turn" in hit:
+            hit.pop("snippet", None)
     if arguments.get("limit") or arguments.get("full") or arguments.get("explain"):
         reply = budget.many_hits(reply)
     else:
         projects = {hit.get("project") for hit in reply["entries"]} - {None}
-        reply = budget.few_hits(reply, len(projects) < 2 and not arguments.get("project"))
+        is_one_project = len(projects) < 2 and not arguments.get("project")
+        reply = budget.few_hits(reply, is_one_project, is_grouped)
         reply = budget.within(reply, budget.SEARCH_CHARACTERS - budget.HINT_CHARACTERS)
     return dict(reply, count=len(reply["entries"]))
 
@@ -153,7 +158,8 @@ AGENT_TOOLS = (
         method=_search,
         description="Search this project's memory: decisions, fixes, commits, documents and past "
         "conversations. Ask in plain words, or paste an error, path or identifier. A confidence "
-        "under 0.75 is a guess; unknownTerms occur nowhere. With filters and no query, lists the "
+        "under 0.75 is a guess; unknownTerms occur nowhere; revisitedBy names a later word. "
+        "With filters and no query, lists the "
         "newest. role='user' finds what the person said. project='all' searches every project.",
         always_loaded=True,
     ),

@@ -15,6 +15,7 @@ from backstory.search.pool import Weighed, weigh
 from backstory.search.question import Question
 from backstory.search.signals import Signals, tie_breakers
 from backstory.search.terms import Matches
+from backstory.text.prompts import is_routine
 
 _STRICT_MATCHES = 10
 _LEAST_SHARE_OF_BEST = 0.005
@@ -60,7 +61,13 @@ def _rank(
     confidences = fits = least = _least_confidence(question, signals, held)
     anything_fits = bool(least.any())
     if not question.is_only_a_date:
-        confidences = np.maximum(ranking.confidence_of(evidence, weights), least)
+        confidences = ranking.confidence_of(evidence, weights)
+        if is_routine(question.query.text) and not question.is_topic:
+            # That a chore was done before answers nothing.
+            confidences = np.minimum(
+                confidences, np.where(evidence["agent_turn"], ranking.GUESS, 1)
+            )
+        confidences = np.maximum(confidences, least)
         fits = np.maximum(ranking.chance_of(evidence, weights.fit), least)
         anything_fits |= ranking.anything_fits(evidence, weights)
     parts = {name: values.tolist() for name, values in ranking.parts_of(signals, weights).items()}

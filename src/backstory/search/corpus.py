@@ -212,6 +212,12 @@ def exchange_key(candidate: Candidate) -> Hashable:
     return candidate.scope.embedded_store, name or candidate.profile.id
 
 
+def unit_of(candidate: Candidate) -> Hashable:
+    """The same for all turns of a conversation, its subagents' too, and else for one entry."""
+    thread = noted(candidate, "parent_thread") or candidate.profile.thread
+    return str(thread) if thread else candidate.profile.uuid or candidate
+
+
 def kind_of_turn(candidate: Candidate) -> TurnKind | None:
     """None outside an agent's conversation."""
     profile, ends = candidate.profile, candidate.exchange

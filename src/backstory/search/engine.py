@@ -52,7 +52,7 @@ def find(
                 )
             ]
             outcome = _run(context, Corpus(scopes), request, rank or _rank)
-        outcome.shortfalls = shortfalls
+        outcome.shortfalls, outcome.where = shortfalls, where
         return outcome
 
     hint = None

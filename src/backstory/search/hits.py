@@ -13,7 +13,14 @@ _FILES_SHOWN = 8
 _BOOKKEEPING = ("uuid", "version")
 
 
-def hit_reply(hit: Hit, outcome: Outcome, *, full: bool = False, explain: bool = False) -> Reply:
+def hit_reply(
+    hit: Hit,
+    outcome: Outcome,
+    *,
+    full: bool = False,
+    explain: bool = False,
+    most: int = CONTENT_CHARACTERS,
+) -> Reply:
     entry = hit.entry
     reply = without_nulls(entry_reply(entry, hit.supersedes)) | _ranking_of(hit, explain)
     for name in _BOOKKEEPING:
@@ -25,7 +32,7 @@ def hit_reply(hit: Hit, outcome: Outcome, *, full: bool = False, explain: bool =
     elif entry.title and (in_title := marks_in(entry.title, hit, outcome)):
         reply["snippet"] = snippet(entry.title, in_title)
     if not full:
-        reply |= excerpt(entry.content, CONTENT_CHARACTERS, _best_start(hit, marks))
+        reply |= excerpt(entry.content, most, _best_start(hit, marks, most))
         if len(entry.files) > _FILES_SHOWN:
             reply |= {"files": list(entry.files[:_FILES_SHOWN]), "fileCount": len(entry.files)}
     if old := hit.replaced:
@@ -69,6 +76,8 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
         reply["confidence"] = round(hit.confidence, 2)
     if hit.newer:
         reply["newer"] = {"id": hit.newer.profile.id, "timestamp": hit.newer.profile.timestamp}
+    if later := hit.revisited_by:
+        reply["revisitedBy"] = {"id": later.profile.id, "timestamp": later.profile.timestamp}
     if hit.importance is not None:
         reply["importanceScore"] = round(hit.importance, 2)
     if explain:
@@ -76,7 +85,7 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
     return reply
 
 
-def _best_start(hit: Hit, marks: list[Mark]) -> int:
+def _best_start(hit: Hit, marks: list[Mark], most: int) -> int:
     """At the matches if they are why the entry was found, else in its nearest passage."""
     entry = hit.entry
     if hit.start is not None:
@@ -84,6 +93,6 @@ def _best_start(hit: Hit, marks: list[Mark]) -> int:
     first, last = hit.passage or (0, len(entry.content))
     inside = [mark for mark in marks if first <= mark.start < last]
     # An entry's opening usually says what it is about, so keep it if the matches fit too.
-    if not inside or inside[-1].end <= first + CONTENT_CHARACTERS:
+    if not inside or inside[-1].end <= first + most:
         return first
-    return densest_start(inside, CONTENT_CHARACTERS)
+    return densest_start(inside, most)

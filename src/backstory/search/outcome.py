@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from backstory.model import SURE, Entry
+from backstory.model import SURE, Entry, Filter
 from backstory.text.periods import Period
 from backstory.text.query import Query
+from backstory.text.words import stem
 
 if TYPE_CHECKING:
     import numpy as np
@@ -62,6 +63,8 @@ class Hit:
     is_verbatim: bool = False
     # A later note that says nearly the same.
     newer: "Candidate | None" = None
+    # A later entry that came back to its subject, and may have corrected it.
+    revisited_by: "Candidate | None" = None
     # The superseded entry that matched, and that this one stands in for.
     replaced: Entry | None = None
     status: "Status | None" = None
@@ -102,8 +105,15 @@ class Outcome:
     pool: "list[Ranked]" = field(default_factory=list)
     # The terms that no entry in scope holds.
     unknown: "list[Term]" = field(default_factory=list)
+    # The filter of the personal journal.
+    where: Filter = field(default_factory=Filter)
     # Why the search was degraded.
     shortfalls: list[str] = field(default_factory=list)
+
+    @property
+    def stem_weights(self) -> dict[str, float]:
+        """For choosing which sentences of a hit to quote."""
+        return {stem(term.correction or term.unit.text.lower()): term.weight for term in self.terms}
 
     @property
     def period(self) -> Period | None:

@@ -86,14 +86,14 @@ def _in_conversation(
 
     def with_context() -> Signals:
         signals, cosines, _ = measured
-        about_text = {k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT}
         if any(one.exchange for one in pool):
+            about_text = {k: v for k, v in signals.items() if k not in _NOT_ABOUT_THE_TEXT}
             parts = turn_signals(pool)
             own = ranking.score_of(about_text | {"agent_turn": parts["agent_turn"]}, weights)
-            signals = signals | parts | exchange_signals(pool, own, signals["token_match"])
+            signals = signals | parts | exchange_signals(pool, own, cosines, tokens.weights)
+            signals["agent_turn_offset"] = ranking.offset_of_turns(signals, weights)
         if neighbours:
-            own = ranking.score_of(about_text, weights)
-            signals = signals | talk_signals(pool, neighbours, cosines, tokens.weights, own)
+            signals = signals | talk_signals(pool, neighbours, cosines, tokens.weights)
         return signals
 
     followed: set[Candidate] = set()
@@ -167,10 +167,10 @@ def neighbours_of(candidates: Iterable[Candidate]) -> Neighbours:
 def turns_around(
     corpus: Corpus, turns: Iterable[Candidate], neighbours: Neighbours
 ) -> list[Candidate]:
-    """The neighbours of people's turns, and the replies that close an agent's."""
+    """The neighbours of people's turns, and both ends of an agent's exchanges."""
 
     def around(turn: Candidate) -> tuple[int | None, ...]:
-        return (turn.exchange.closing,) if turn.exchange else neighbours.get(turn, ())
+        return turn.exchange or neighbours.get(turn, ())
 
     return [
         other

@@ -34,6 +34,7 @@ _DAYS_OF_SLACK = 7
 _ANY_WORK = frozenset(map(stem, "work happen done change up go get last left off".split()))  # noqa: SIM905
 # As in "what do we know about payments?", these address the memory, so an answer can lack them.
 _ASKING = frozenset(map(stem, "know remember recall remind tell mention discuss".split()))  # noqa: SIM905
+_TOPIC_WORDS = 2
 _CAPITALISED = re.compile(r"(?<=[\w,] )\w{2,}")
 
 
@@ -74,6 +75,12 @@ class Question:
     @property
     def vector(self) -> Floats:
         return self._reading.result().vector
+
+    @property
+    def is_topic(self) -> bool:
+        """Whether it only names a subject, in keywords, and asks nothing about it."""
+        words = self.query.text.lower().split()
+        return len(words) <= _TOPIC_WORDS or STOP_WORDS.isdisjoint(words)
 
     @cached_property
     def whole(self) -> Term:

@@ -8,6 +8,7 @@ from backstory.entries import records
 from backstory.model import Filter, Reply
 from backstory.replies import without_nulls
 from backstory.search import engine
+from backstory.search.answers import answer_replies
 from backstory.search.hits import CONTENT_CHARACTERS, hit_reply
 from backstory.search.outcome import Hit, Outcome, Request
 from backstory.search.pointer import pointer_to_why
@@ -22,6 +23,8 @@ _TERMS_NAMED = 5
 class Display(NamedTuple):
     full: bool = False
     explain: bool = False
+    # If set, hits of one conversation come together, in at most this many groups.
+    groups: int | None = None
 
 
 def search(
@@ -81,8 +84,15 @@ def as_hits(listed: Reply, full: bool) -> Reply:
 
 def _reply(context: Context, outcome: Outcome, display: Display, hint: str | None) -> Reply:
     engine.check_against_code(context, outcome.hits)
-    entries = [hit_reply(hit, outcome, **display._asdict()) for hit in outcome.hits]
+    full, explain, groups = display
+    if groups:
+        entries = answer_replies(context, outcome, groups, full=full, explain=explain)
+    else:
+        entries = [hit_reply(hit, outcome, full=full, explain=explain) for hit in outcome.hits]
     reply: Reply = {"success": True, "entries": entries, "count": len(entries)}
+    # The hits that were asked for were used up, so there may be more than these groups hold.
+    if groups and (len(entries) == groups or len(outcome.hits) == 2 * groups):
+        reply["more"] = True
     if outcome.shortfalls:
         reply["degraded"] = True
     # On a line of their own, since the web page shows them and words the rest itself.

@@ -13,7 +13,7 @@ from backstory.conversations.turns import Turn, exchanges_of
 from backstory.embedding.space import passage_starts
 from backstory.entries import records
 from backstory.model import SURE, Entry
-from backstory.search import ranking
+from backstory.search import later, ranking
 from backstory.search.auto import WORD_FOR_WORD, exact_matches, is_pasted, match_of
 from backstory.search.corpus import Candidate, Corpus, Scope, by_scope, exchange_key, read_entries
 from backstory.search.errors import find_occurrences, find_quotations
@@ -25,6 +25,7 @@ from backstory.search.weights import PASTED
 from backstory.status.status import landing_of
 from backstory.team import each_once
 from backstory.text.literals import holds
+from backstory.text.premises import premise_of
 from backstory.text.times import seconds_of
 from backstory.text.words import STOP_WORDS
 
@@ -140,6 +141,21 @@ def _are_twins(old: Candidate, new: Candidate, words: dict[Candidate, set[str]])
 
 def _telling_words(candidate: Candidate) -> set[str]:
     return set(candidate.words) - STOP_WORDS
+
+
+def later_word_first(hits: list[Hit], search: Searching) -> list[Hit]:
+    """A hit that was revisited is marked, and follows the entry that revisited it."""
+    return later.mark_revisited(hits, search.outcome) if search.is_by_relevance else hits
+
+
+def doubt_premise(hits: list[Hit], search: Searching) -> list[Hit]:
+    """No hit is sure of why a thing was undone, unless it says that something was."""
+    if search.outcome.question and (premise := premise_of(search.request.query.text)):
+        for hit in hits:
+            profile = hit.candidate.profile
+            if hit.is_sure and not premise.search(f"{profile.title or ''} {profile.content}"):
+                hit.confidence = ranking.GUESS
+    return hits
 
 
 def with_tool_output(hits: list[Hit], search: Searching) -> list[Hit]:
@@ -320,6 +336,8 @@ FINDING: tuple[Stage, ...] = (with_tool_output, same_error_first)
 STAGES: tuple[Stage, ...] = (
     repeats_last,
     newer_twins_first,
+    doubt_premise,
+    later_word_first,
     *FINDING,
     each_entry_once,
     in_order_asked,

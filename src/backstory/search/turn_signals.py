@@ -17,7 +17,6 @@ Neighbours = dict[Candidate, tuple[int | None, ...]]
 _SUBSTANTIAL_WORDS = 40
 # A turn that scores this much under another is on a different subject.
 _NEARLY_AS_GOOD = 0.18
-_SITTING_SECONDS = 3_600
 # In token match.
 _UNRELATED_TO_RELATED = (0.15, 0.3)
 
@@ -27,7 +26,6 @@ def talk_signals(
     neighbours: Neighbours,
     token_cosines: Floats,
     token_weights: Floats,
-    own_scores: Floats,
 ) -> Signals:
     """Among people, an answer often lacks the words of the question just before it."""
     row_of = {(one.scope.embedded_store, one.profile.id): row for row, one in enumerate(pool)}
@@ -47,14 +45,10 @@ def talk_signals(
     asks = np.array(["?" in one.profile.content[-200:] for one in pool], np.bool_)
     words = np.array([one.profile.length for one in pool], np.float32)
     previous = around[:, 1]
-    threads = _numbered(
-        (one.scope.embedded_store, one.profile.thread or one.profile.id) for one in pool
-    )
     signals = {
         "in_thread": is_turn,
         "nearby_turns": gains.max(axis=1) @ token_weights,
         "answers_question": asks[previous] * (gains[:, 1] @ token_weights),
-        "best_of_thread": is_turn * _lead(threads, own_scores),
         "small_talk": is_turn * np.log(np.maximum(_SUBSTANTIAL_WORDS / (words + 3), 1)),
     }
     return {name: values.astype(np.float32) for name, values in signals.items()}
@@ -74,26 +68,25 @@ def turn_signals(pool: Sequence[Candidate]) -> Signals:
     return {name: (is_turn * values).astype(np.float32) for name, values in signals.items()}
 
 
-def exchange_signals(pool: Sequence[Candidate], own_scores: Floats, matches: Floats) -> Signals:
-    """With an agent, the answer is usually the reply that closes an exchange."""
+def exchange_signals(
+    pool: Sequence[Candidate], own_scores: Floats, token_cosines: Floats, token_weights: Floats
+) -> Signals:
+    """With an agent, the words of a question are spread over a prompt and its replies."""
     is_turn = np.array([*map(is_agents_turn, pool)], np.bool_)
     kinds, exchanges = _kinds(pool), _numbered(map(exchange_key, pool))
     threads = _numbered((one.scope.embedded_store, one.profile.thread) for one in pool)
     times = np.array([seconds_of(one.profile.timestamp) for one in pool])
     # One row a candidate, one column another.
-    after = times - times[:, None]
-    apart = np.minimum(np.abs(after) / _SITTING_SECONDS, 1) * _NEARLY_AS_GOOD
-    revisits = (after > 0) & (threads == threads[:, None]) & (exchanges != exchanges[:, None])
-    fits = np.clip(1 - (own_scores.max() - own_scores) / _NEARLY_AS_GOOD, 0, 1)
-    lead = (kinds == "closing") * _substance(pool) * _lead(exchanges, own_scores)
+    is_later = times > times[:, None]
+    revisits = is_later & (threads == threads[:, None]) & (exchanges != exchanges[:, None])
+    fits = np.clip(1 - (own_scores[is_turn].max() - own_scores) / _NEARLY_AS_GOOD, 0, 1)
+    together = np.full_like(token_cosines, -1)
+    np.maximum.at(together, exchanges, token_cosines)
     # A turn that matches no better than any text would is not lifted by its company.
-    related = np.interp(matches, _UNRELATED_TO_RELATED, (0, 1))
+    related = np.interp(token_cosines @ token_weights, _UNRELATED_TO_RELATED, (0, 1))
     signals = {
-        # An interrupted exchange ends in narration, which says nothing of the rest.
-        "closes_exchange": related * lead,
+        "exchange_match": related * ((together[exchanges] - token_cosines) @ token_weights),
         "best_of_session": related * _lead(threads, own_scores),
-        # Work on one subject spans sessions that follow each other: a plan, then its execution.
-        "best_of_sitting": related * ((own_scores - apart - ~is_turn).max(axis=1) - own_scores),
         # A later reply on the same subject may have reversed this one.
         "overtaken": (revisits * fits * (kinds != "prompt")).max(axis=1),
     }

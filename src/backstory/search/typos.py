@@ -10,6 +10,9 @@ from backstory.text.words import STOP_WORDS, is_unspaced, stem
 _SHORTEST = 4
 # Shorter words have near neighbours by chance, so other terms must bear the repair out.
 _SHORTEST_UNSUPPORTED = 7
+# The share of the other terms, by rarity, that one entry must hold with it. In a long query, some
+# of them stand beside any word.
+_LEAST_SUPPORT = 0.2
 _SHORTEST_WITH_TWO_SLIPS = 9
 # More unknown words than this is another subject or language, not bad typing.
 _MOST_REPAIRS = 6
@@ -99,4 +102,4 @@ def _choose(corpus: Corpus, loose: Term, options: list[Term], others: list[Term]
     found = corpus.by_words(loose.groups, helpful, _ENTRIES_CONSULTED)
     company = Matches(corpus, others, found).coverage()
     support = (Matches(corpus, options, found).held * company[:, None]).max(axis=0, initial=0)
-    return options[int(support.argmax())] if is_long or support.any() else None
+    return options[int(support.argmax())] if is_long or support.max() >= _LEAST_SUPPORT else None

@@ -1,6 +1,7 @@
 """The fitted numbers of ranking and confidence, for each supported model.
 
-`benchmarks/fit_ranking.py`, `fit_subject.py` and `fit_confidence.py` refit them.
+`benchmarks/fit_ranking.py`, `fit_subject.py`, `fit_confidence.py` and `corrections.py`
+refit them.
 """
 
 from typing import NamedTuple
@@ -25,6 +26,8 @@ class Weights(NamedTuple):
     answer: dict[str, float]
     # How quickly a hit's part in the answer falls with its score, and with its own evidence.
     share: dict[str, float]
+    # Above 0, a later turn is marked as having revisited a hit.
+    revision: dict[str, float]
 
 
 ENGLISH = Weights(
@@ -37,12 +40,11 @@ ENGLISH = Weights(
         "literal": 0.029,
         "length": -0.061,
         # Who, when and what was said around it, fitted on conversations.
-        "author": 0.134,
-        "date": 0.298,
-        "nearby_turns": 0.399,
-        "answers_question": 0.437,
-        "best_of_thread": 0.267,
-        "small_talk": -0.082,
+        "author": 0.145,
+        "date": 0.326,
+        "nearby_turns": 0.629,
+        "answers_question": 0.503,
+        "small_talk": -0.096,
         # Tie-breakers, set by hand: together they move a score less than a fair answer leads by.
         "recency": 0.02,
         "importance": 0.02,
@@ -54,21 +56,18 @@ ENGLISH = Weights(
         "verbatim": PASTED,
     },
     turn={
-        "token_match": 0.731,
-        "opening": 0.061,
-        "cosine": 0.286,
-        "keyword": 0.428,
-        "narration": -0.218,
-        "prompt": -0.021,
-        "delegated": -0.175,
-        "closes_exchange": 0.248,
-        "best_of_session": 0.423,
-        "best_of_sitting": 0.243,
-        # Twice what the labels ask for, since an answer that was reversed is worse than none.
-        "overtaken": -0.083,
+        "token_match": 0.754,
+        "cosine": 0.271,
+        "keyword": 0.407,
+        "narration": -0.284,
+        "prompt": -0.038,
+        "delegated": -0.199,
+        "exchange_match": 0.285,
+        "best_of_session": 0.541,
+        "overtaken": -0.042,
+        # These two do not apply to turns.
+        "opening": 0.0,
         "length": 0.0,
-        # With the scale of the rest, makes turns score as notes and commits that match as well do.
-        "agent_turn": -0.116,
     },
     fit={
         "constant": -7.02,
@@ -109,6 +108,7 @@ ENGLISH = Weights(
         "behind": -10.0,
     },
     share={"behind": -20.0, "doubt": -0.2},
+    revision={"constant": -1.4, "behind": -6.57, "asked_again": 2.73, "change": 3.1},
 )
 # Fitted on commits and notes. Turns keep their weights, for want of labels in other languages.
 MULTILINGUAL = ENGLISH._replace(

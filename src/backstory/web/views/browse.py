@@ -85,14 +85,19 @@ def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, An
     while size < limit:
         size = min(limit, 2 * size or _HITS)
         found = journal.search(
-            state["q"], limit=size, full=True, explain=bool(state["why"]), **_filters(state)
+            state["q"],
+            limit=size,
+            full=True,
+            grouped=True,
+            explain=bool(state["why"]),
+            **_filters(state),
         )
-        shown = {(hit["source"], hit["id"]) for hit in sure + guesses}
+        shown = set(map(_group_of, sure + guesses))
         upper = guesses or sure
         for hit in found["entries"]:
-            if (hit["source"], hit["id"]) not in shown:
+            if _group_of(hit) not in shown:
                 (upper if _confidence(hit) >= SURE else guesses).append(hit)
-    may_be_more = limit == found["count"] < limits.RESULTS
+    may_be_more = limit < limits.RESULTS and found.get("more")
     return {
         "found": found,
         "sure": sure,
@@ -102,6 +107,10 @@ def _hits(visit: Visit, journal: Journal, state: dict[str, str]) -> dict[str, An
         "more": may_be_more and min(2 * limit, limits.RESULTS),
         "is_first_page": limit <= _HITS,
     }
+
+
+def _group_of(hit: Reply) -> tuple[str, object]:
+    return hit["source"], hit["thread"] if "turn" in hit else hit["id"]
 
 
 def _confidence(hit: Reply) -> float:
