@@ -10,6 +10,7 @@ import pytest
 from support.running import run_cli
 from support.transcripts import Claude
 
+from backstory.agents.agent import Launch, program_of
 from backstory.agents.catalogue import known_agents
 from backstory.install.wiring import describe_wiring, launcher
 
@@ -175,3 +176,13 @@ def test_droids_hooks_join_the_list_in_force_and_hide_none_of_the_users(home):
         assert counts == {"SessionStart": 2, "UserPromptSubmit": 1, "PostToolUse": 1}
     run_cli("uninstall", "droid")
     assert {file: loaded(file) for file in files} == files
+
+
+@pytest.mark.parametrize("shell", ["bash", "powershell", "cmd"])
+def test_a_hooks_program_survives_windows_quoting(shell, monkeypatch):
+    program = "C:/Users/Ann O'Neil’s $x/backstory.EXE"
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        command = Launch([program], [], {}, [], 10, []).hook_command("Stop", windows_shell=shell)
+    assert ("O''Neil’’s" in command) == (shell == "powershell")
+    assert program_of(command) == program

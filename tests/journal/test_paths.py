@@ -112,6 +112,28 @@ def test_a_checkout_is_reached_by_any_spelling(tmp_path, path):
             assert ids(journal.recent(project=project)) == [note["entry"]["id"]]
 
 
+def test_transcripts_and_hooks_find_a_checkout_by_any_spelling(tmp_path, sqlite_journal, cli):
+    shop = make_repository(tmp_path / "shop", "https://example.com/acme/shop")
+    folders = [in_wsl(shop), shop.as_uri(), r"C:\Code", r"c:\code", r"\\nas\work"]
+    files = [
+        shop / "a.py",
+        in_wsl(shop / "a.py", "wsl$"),
+        "c:/code/a.py",
+        "a.py",
+        r"\\NAS\Work\a.py",
+    ]
+    for number, (folder, file) in enumerate(zip(folders, files, strict=True)):
+        talk = Claude(str(number), folder).user("Go").tool("Edit", {"file_path": str(file)}, "Done")
+        sqlite_journal.ingest_transcripts(talk.save(tmp_path / f"{number}.jsonl"), wait=False)
+    calls = sqlite_journal.recent(content_type="tool")["entries"]
+    assert [one["files"] for one in calls] == [["a.py"]] * 5
+    projects = {one["project"] for one in calls}
+    assert projects == {"example.com/acme/shop", r"C:\Code", r"\\nas\work"}
+    add(sqlite_journal, "Use cents.", entry_type="project_decision", project=str(shop))
+    payload = json.dumps({"hook_event_name": "sessionStart", "workspace_roots": [in_wsl(shop)]})
+    assert "Use cents." in cli("hook", "sessionStart", stdin="\ufeff" * 2 + payload).stdout
+
+
 def test_notes_under_two_spellings_are_one_project(journal):
     first, second = (add(journal, "A note.", project=name) for name in (r"C:\Code", "c:/code/"))
     add(journal, "Another.", project=r"C:\code2")

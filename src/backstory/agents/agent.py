@@ -1,9 +1,11 @@
 """What is known of a coding agent: where it keeps things, and how to talk to it."""
 
 import json
+import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,6 +15,10 @@ from backstory.agents.hook_events import HookDialect
 Syntax = Literal["json", "jsonc", "toml"]
 
 SERVER_NAME = "backstory"
+# PowerShell ends a quoted word at any of these, unless it is doubled.
+_QUOTE = re.compile("['‘’‚‛]")
+_POWERSHELL_PROGRAM = re.compile(r"& '((?:[^']|'')*)'")
+_BEFORE_PROGRAM = re.compile(r"env$|call$|&$|\w+=")
 
 
 class Launch(NamedTuple):
@@ -40,7 +46,11 @@ class Launch(NamedTuple):
             words = ["env", *variables, *words] if variables else words
         elif windows_shell == "powershell":
             # Variables are set for the whole account there, so every agent has them.
-            return " ".join(["&", *("'" + word.replace("'", "''") + "'" for word in words)])
+            return " ".join(["&", *("'" + _QUOTE.sub(r"\g<0>\g<0>", word) + "'" for word in words)])
+        elif windows_shell == "cmd":
+            # `cmd /c` would strip a quote that opened the line.
+            quoted = (word if word.isalnum() else f'"{word}"' for word in words)
+            return " ".join(["call", *quoted])
         return shlex.join(words)
 
     def hook_tool(self, agent: str, event: str, *fields: str) -> Record:
@@ -55,6 +65,15 @@ class Launch(NamedTuple):
             "input": {"agent": agent, "hook_event_name": event, **filled},
             "timeout": self.hook_seconds,
         }
+
+
+def program_of(hook_command: str) -> str:
+    """The program that a hook's command starts, in any of those shells."""
+    if quoted := _POWERSHELL_PROGRAM.match(hook_command):
+        return re.sub(f"({_QUOTE.pattern})\\1", r"\1", quoted[1])
+    with suppress(ValueError, StopIteration):
+        return next(word for word in shlex.split(hook_command) if not _BEFORE_PROGRAM.match(word))
+    return hook_command
 
 
 def plain_server(launch: Launch) -> Record:

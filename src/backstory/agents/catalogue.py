@@ -21,6 +21,7 @@ from backstory.agents.pi import PI
 from backstory.agents.qwen import QWEN
 from backstory.agents.specstory import SPECSTORY
 from backstory.agents.vscode import VSCODE
+from backstory.checkout.paths import local_path
 from backstory.errors import InvalidInput
 
 # Claude Code is last, since others' payloads and transcripts resemble its own.
@@ -83,7 +84,8 @@ def _in_files_project(given: HookInput, payload: Record) -> HookInput:
     if given.moment is not Moment.TOOL_SUCCEEDED or not (given.files and given.folder):
         return given
     listed = payload.get("workspace_roots")
-    others = [Path(root) for root in listed if string(root)] if isinstance(listed, list) else []
+    named = filter(string, listed if isinstance(listed, list) else [])
+    others = [Path(local_path(root)) for root in named]
     files = [Path(os.path.normpath(given.folder / name)) for name in given.files]
     roots = [root for root in (given.folder, *others) if files[0].is_relative_to(root)]
     if not roots:

@@ -91,7 +91,7 @@ def _hooks(launch: Launch, events: list[str]) -> dict[str, Record]:
     hook = {"type": "command", "timeout": launch.hook_seconds}
     return {
         event: hook_group(
-            hook | {"command": launch.hook_command(event, windows_shell="bash")}, _EVENTS[event]
+            hook | {"command": launch.hook_command(event, windows_shell="cmd")}, _EVENTS[event]
         )
         for event in events
     }

@@ -17,6 +17,7 @@ from backstory.agents.events import (
     string,
     text_of,
 )
+from backstory.checkout.paths import local_path
 from backstory.parameters import storable
 
 _WRITTEN = ("new_string", "newString", "new_str")
@@ -122,8 +123,8 @@ class HookDialect:
         given = given._replace(
             session=texts.get("session_id", "")[: limits.NAME_CHARACTERS] or None,
             subagent=texts.get("agent_id", "")[: limits.NAME_CHARACTERS] or None,
-            transcript=Path(transcript).expanduser() if transcript else None,
-            folder=Path(folder) if folder else None,
+            transcript=Path(local_path(transcript)).expanduser() if transcript else None,
+            folder=Path(local_path(folder)) if folder else None,
             source=texts.get("source", ""),
             prompt=texts.get("prompt", ""),
         )
@@ -141,7 +142,7 @@ class HookDialect:
         return given._replace(
             moment=Moment.TOOL_FAILED if outcome.failed else Moment.TOOL_SUCCEEDED,
             tool=texts.get("tool_name", ""),
-            files=tuple(map(storable, files)),
+            files=tuple(storable(local_path(name)) for name in files),
             lines=_lines_read(mapping(arguments)),
             written=next((t for n in _WRITTEN if (t := string(mapping(arguments).get(n)))), ""),
             command=storable(command),

@@ -34,6 +34,7 @@ from backstory.agents.events import (
     without,
 )
 from backstory.agents.words import Answers, answers_text, explained, questions_in
+from backstory.checkout.paths import is_absolute, local_path
 
 # The kinds of line in the log.
 _INITIAL, _SET, _PUSH, _DELETE = range(4)
@@ -66,11 +67,8 @@ def vscode_workspace(transcript: Path) -> str:
     top = next((up for up in transcript.parents if up.parent.name == "workspaceStorage"), None)
     if not top:
         return ""
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
     uri = string(object_in(top / "workspace.json").get("folder"))
-    return url2pathname(urlsplit(uri).path) if uri.startswith("file:///") else ""
+    return local_path(uri) if is_absolute(uri) else ""
 
 
 class VSCodeHooks(CopilotHooks):

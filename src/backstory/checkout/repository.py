@@ -16,8 +16,6 @@ from backstory.checkout.refs import Refs, normalise_remote, read_refs
 from backstory.checkout.stamps import birth_of
 from backstory.errors import InvalidInput
 
-__all__ = ["Repository", "checkout_root", "path_name", "why_unreadable"]
-
 _LOCAL_CLONE_DEPTH = 4
 _WORKTREE = re.compile(r"^worktree (.+)\nHEAD (\w+)\n(?:branch refs/heads/(.+)|detached)", re.M)
 _RENAME = re.compile(r"(?:(\d+)\0\n?)?R\d+\0([^\0]+)\0([^\0]+)\0")

@@ -12,6 +12,7 @@ from backstory.checkout.deadline import Deadline
 from backstory.checkout.git import ask_git, read_git
 from backstory.checkout.history import GREP
 from backstory.checkout.lineage import tokens_of
+from backstory.checkout.paths import as_on_disk, local_path, path_inside, real_path
 from backstory.checkout.repository import Repository
 from backstory.checkout.symbols import (
     definition_in,
@@ -59,7 +60,7 @@ class Target:
 class TargetFinder:
     def __init__(self, repository: Repository, folder: Path, deadline: Deadline) -> None:
         self._repository, self._root = repository, repository.root
-        self._folder = folder.resolve()
+        self._folder = real_path(folder)
         self._deadline = deadline
 
     def find(self, given: str) -> Target:
@@ -100,12 +101,12 @@ class TargetFinder:
 
     def _paths(self, given: str) -> list[str]:
         """Relative to the root: as seen from the working folder, and then from the root."""
-        name = given.replace("\\", "/")
+        name = local_path(given).replace("\\", "/")
         paths = (Path(os.path.normpath(base / name)) for base in (self._folder, self._root))
         # The file itself may be a link, which git tracks as one.
-        real = (path.parent.resolve() / path.name for path in paths)
-        inside = (path for path in real if path.is_relative_to(self._root))
-        return list(dict.fromkeys(path.relative_to(self._root).as_posix() for path in inside))
+        real = (as_on_disk(real_path(path.parent) / path.name) for path in paths)
+        inside = (path_inside(str(path), str(self._root)) for path in real)
+        return list(dict.fromkeys(path or "." for path in inside if path is not None))
 
     def _file(self, given: str) -> Target | None:
         paths = self._paths(given)

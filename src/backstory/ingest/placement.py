@@ -15,7 +15,7 @@ from backstory import limits
 from backstory.agents.transcripts.formats import Transcript
 from backstory.agents.transcripts.turns import ORIGIN, Place
 from backstory.agents.vscode import vscode_workspace
-from backstory.checkout.repository import path_name
+from backstory.checkout.paths import local_path, path_inside, path_name, real_path
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.gate import unplaced_name
 from backstory.entries.records import count_mended
@@ -107,7 +107,7 @@ class Placement:
 
     def _folder_for(self, named: str) -> str:
         """Some agents name no folder, and some a mangled one."""
-        if os.path.isabs(named):  # noqa: PTH117
+        if os.path.isabs(named := local_path(named)):  # noqa: PTH117
             return named
         noted = vscode_workspace(Path(self._file.path)) or self._hook_folder
         return noted or self._lost.spelled_out(named, self._file.path) or named
@@ -120,12 +120,12 @@ class Placement:
             is_a_path = b"\0" not in os.fsencode(named)
         except UnicodeError:
             is_a_path = False
-        folder = Path(os.path.normpath(named if is_a_path else storable(named)))
+        folder = Path(os.path.normpath(local_path(named if is_a_path else storable(named))))
         if not folder.is_absolute():
             name = storable(named)[-limits.NAME_CHARACTERS :]
             return Home(self._projects.called(name), folder, (str(folder),), is_repository=False)
         # Git follows links, so a link into a checkout is in that checkout.
-        real = Path(os.path.realpath(folder))
+        real = real_path(folder)
         root = self._projects.root_of(real)
         if not os.path.lexists(folder) and (known := self._lost.on_record(folder, root)):
             return _former_home(known, folder)
@@ -134,7 +134,7 @@ class Placement:
         if root and (project := self._projects.of_folder(root)):
             top = folder if folder.parent.name == "worktrees" else root
             return Home(project, top, (str(folder),), is_repository=True, checkout=root)
-        project = self._projects.called(path_name(Path(os.path.realpath(root or folder))))
+        project = self._projects.called(path_name(real_path(root or folder)))
         return Home(project, root or folder, (str(folder),), is_repository=False)
 
     def _is_excluded(self, home: Home) -> bool:
@@ -184,7 +184,7 @@ class Placement:
         named: dict[str, list[Draft]] = defaultdict(list)
         for turn in turns:
             named[turn.folder or first].append(turn)
-        if self._hook_folder and not all(map(os.path.isabs, named)):
+        if self._hook_folder and not all(map(os.path.isabs, map(local_path, named))):
             self._note_hook_folder(turns[0].thread)
         found: dict[str, list[Draft]] = defaultdict(list)
         for folder, own in named.items():
@@ -292,10 +292,9 @@ def _move(turns: list[Draft], home: Home) -> None:
 
 
 def _renamed(file: str, folder: Home, home: Home) -> str:
-    path = folder.root / file
-    is_inside = home.root.is_absolute() and path.is_relative_to(home.root)
-    return path.relative_to(home.root).as_posix() if is_inside else file
+    is_placed = home.root.is_absolute()
+    return (is_placed and path_inside(str(folder.root / file), str(home.root))) or file
 
 
 def _is_same(folder: Path, real: Path) -> bool:
-    return folder == real or os.path.realpath(folder) == str(real)
+    return folder == real or real_path(folder) == real

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
@@ -15,11 +14,12 @@ from backstory.agents.agent import (
     Launch,
     OwnFile,
     Settings,
+    program_of,
 )
 from backstory.install.config_file import ConfigFile, SettingsFile, UnusableConfig, snippet
 
-_OWN_HOOK = re.compile(r"""(?:^|[\s/\\'"])backstory(?:\.exe)?['"]?\s(?:.*\s)?'?hook\b""")
-_BEFORE_PROGRAM = re.compile(r"env$|&$|\w+=")
+# Windows may spell the program's name in any case.
+_OWN_HOOK = re.compile(r"""(?:^|[\s/\\'"])(?i:backstory(?:\.exe)?)['"]?\s(?:.*\s)?'?hook\b""")
 _OWN_FILE = "Written by `backstory install`"
 _PLUGIN_PROGRAM = re.compile(r'"program": \[(".*?")[,\]]')
 
@@ -122,7 +122,7 @@ class Hooks(Component):
     def programs(self) -> list[str] | None:
         lists = _hook_lists(self._open(), self._hooks.place).values()
         own = [hook for items in lists for item in items for hook in _own_hooks(item)]
-        return [_program_of(hook["command"]) for hook in own if "command" in hook] if own else None
+        return [program_of(hook["command"]) for hook in own if "command" in hook] if own else None
 
     def snippet(self, launch: Launch) -> str:
         hooks: dict[str, Any] = {event: [one] for event, one in self._hooks.items(launch).items()}
@@ -249,9 +249,3 @@ def _others(items: list[Any]) -> list[Any]:
         elif theirs := [hook for hook in _hooks_in(item) if hook not in own]:
             kept.append(item | {"hooks": theirs})
     return kept
-
-
-def _program_of(command: str) -> str:
-    with suppress(ValueError, StopIteration):
-        return next(word for word in shlex.split(command) if not _BEFORE_PROGRAM.match(word))
-    return command

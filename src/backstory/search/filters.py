@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from backstory.checkout.paths import local_path
 from backstory.context import Context
 from backstory.errors import InvalidInput
 from backstory.model import CONTENT_GROUPS, LISTED_TYPES, Filter
@@ -75,4 +76,4 @@ def recorded_path(context: Context, path: str) -> str:
     """A path as entries record it."""
     if repository := context.projects.repository:
         return str(PurePosixPath(repository.relative(path, context.projects.folder)))
-    return str(PurePosixPath(path.replace("\\", "/")))
+    return str(PurePosixPath(local_path(path).replace("\\", "/")))

@@ -14,7 +14,7 @@ from backstory.agents.events import without
 from backstory.agents.transcripts.echo import MEMORY_TAG
 from backstory.agents.transcripts.turns import ORIGIN, recorded_path
 from backstory.agents.words import typed_part
-from backstory.checkout.repository import path_name
+from backstory.checkout.paths import path_name
 from backstory.errors import InvalidInput
 from backstory.model import CLAUDE_MEM, Draft, Problem, SourceItem, origin_of
 from backstory.projects.lookup import Project, Projects

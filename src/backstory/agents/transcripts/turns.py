@@ -36,6 +36,7 @@ from backstory.agents.transcripts.echo import (
     may_be_own_call,
 )
 from backstory.agents.words import answers_text, refusal_text, spoken_part, typed_part
+from backstory.checkout.paths import is_absolute, local_path, path_inside
 from backstory.errors import InvalidInput
 from backstory.model import Draft, origin_of
 from backstory.sources.cutting import pieces, shorten
@@ -56,7 +57,6 @@ _UNKNOWN_KINDS = 50
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 
 # The transcript may come from another system than the one reading it.
-_ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:/")
 
 
 class Place(NamedTuple):
@@ -334,6 +334,8 @@ def _clean(text: str) -> str:
 
 def recorded_path(path: str, folder: str, root: str) -> str:
     """Relative to the root if it is inside it, with forward slashes."""
-    path, folder, root = (text.replace("\\", "/") for text in (path, folder, root))
-    full = posixpath.normpath(path if _ABSOLUTE.match(path) else posixpath.join(folder, path))
-    return full.removeprefix(root.rstrip("/") + "/") if root else full
+    if is_absolute(path) or path.startswith(("~/", "~\\")):
+        full = local_path(path)
+    else:
+        full = posixpath.join(local_path(folder), path.replace("\\", "/"))
+    return (root and path_inside(full, root)) or posixpath.normpath(full.replace("\\", "/"))
