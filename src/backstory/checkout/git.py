@@ -14,7 +14,7 @@ from backstory.errors import InvalidInput
 
 # The oldest that the tests are run with.
 LEAST_VERSION = (2, 30)
-NEEDS_GIT = "Install git {}.{} or later.".format(*LEAST_VERSION)
+NEEDS_GIT = "Check that git {}.{} or later is installed.".format(*LEAST_VERSION)
 _DROPPED_VARIABLES = (
     # A git hook exports these, and they would point every command at the hook's repository.
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
@@ -46,6 +46,7 @@ _SETTINGS = (
     *("diff.relative=false", "diff.submodule=short", "diff.suppressBlankEmpty=false"),
 )
 _OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
+_MISSING_OBJECT = re.compile(r"promisor|lazy fetch|(not|unable to) read|bad (object|tree)", re.I)
 _TOO_OLD = re.compile(r"unknown option|unrecognized arg|^usage: |repository extension", re.I | re.M)
 _QUICK_SECONDS = 10.0
 LOG = ("log", "--no-notes", "-z")
@@ -95,10 +96,10 @@ def read_git(
     except subprocess.TimeoutExpired:
         raise Overdue from None
     except (OSError, ValueError) as error:
-        raise InvalidInput(f"git cannot be run: {error}", NEEDS_GIT) from None
+        raise InvalidInput(f"git cannot be run: {error}.", NEEDS_GIT) from None
     if finished.returncode:
         reason = finished.stderr.decode(errors="replace").strip()
-        if "promisor" in reason or "lazy fetch" in reason:
+        if _MISSING_OBJECT.search(reason) and _is_partial_clone(folder, arguments):
             raise PartialClone(
                 "This partial clone lacks the old versions of files, and Backstory never fetches.",
                 "`git fetch --refetch --no-filter` gets them all.",
@@ -115,6 +116,12 @@ def _program() -> str:
     if found := next((one for one in places if one.is_absolute() and os.path.isfile(one)), None):  # noqa: PTH113
         return str(found)
     raise FileNotFoundError("git.exe is not on PATH")
+
+
+def _is_partial_clone(folder: Path, failed: Sequence[str]) -> bool:
+    """Only some versions of git say so when they miss an object."""
+    settings = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    return "config" not in failed[:1] and bool(ask_git(folder, "config", "--get-regexp", settings))
 
 
 def _remedy(reason: str) -> str:
