@@ -153,6 +153,13 @@ def test_a_shared_file_or_moved_code_is_no_finding(notes, shop, revert):
         assert reply["hint"].startswith("History holds nothing against the changes to ")
 
 
+def test_a_revert_inside_a_merged_branch_counts(notes, shop, pay, revert):
+    shop.git("checkout", "-qB", "main", pay)
+    shop.git("merge", "-q", "--no-ff", "--no-edit", revert)
+    shop.write({"src/pay.py": CACHED})
+    assert found(notes) == [("reverted", revert)]
+
+
 def test_a_fix_or_revert_that_was_reverted_no_longer_stands(notes, shop, revert):
     shop.git("revert", "--no-edit", revert)
     shop.write({"src/pay.py": PAY}).commit("Tidy up")

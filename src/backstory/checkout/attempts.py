@@ -27,7 +27,7 @@ def attempts_at(root: Path, target: Target, steps: list[Step], deadline: Deadlin
     """Each revert followed by what it took back, the newest first. `steps` are what blame found."""
     path, start = target.path, target.revision or "HEAD"
     paths = [*dict.fromkeys([path, *(step.path for step in steps if step.path)])]
-    found = read_commits(root, [start], *MAY_REVERT, "--no-follow", paths=paths, deadline=deadline)
+    found = read_commits(root, [start], *MAY_REVERT, paths=paths, deadline=deadline)
     reverts = [commit for commit in found if revert_in(commit.message).is_revert]
     if reverts and target.label != path:
         touching = {step.commit for step in steps} | _touching(root, target, deadline)

@@ -21,7 +21,9 @@ from backstory.checkout.git import (
 from backstory.checkout.symbols import is_code
 
 REVERTED, FIX, ABANDONED = "reverted", "fix", "abandoned"
-MAY_REVERT = ("--no-merges", "--regexp-ignore-case", "--grep=revert")
+# By default git skips a merged branch that left a file as it was, as one that holds a revert may.
+EVERY_COMMIT = ("--no-merges", "--no-follow", "--full-history")
+MAY_REVERT = (*EVERY_COMMIT, "--regexp-ignore-case", "--grep=revert")
 _FIX = re.compile(
     r"\b(?:(?:bug|hot)?fix(?:e[sd]|ing)?|bugs?|regression|crash\w*|leak\w*|race|deadlock\w*"
     r"|work ?around|prevent\w*|cve-\d+)\b|исправ|修复|修正",
@@ -79,7 +81,7 @@ class Precedents:
         root, deadline, paths = self._root, self._deadline, list(self._of_path)
         found: dict[str, Commit] = {}
         for _ in range(_RENAMES):
-            options = ("--no-merges", "--no-follow", "--no-renames", f"-{_OF_FILES}", "--stdin")
+            options = (*EVERY_COMMIT, "--no-renames", f"-{_OF_FILES}", "--stdin")
             log = (*LOG, *options, "--format=%x01%H", "--name-status", "--", *if_few(paths))
             records = read_git(root, *log, given=revisions, deadline=deadline).split("\1")[1:]
             hashes = [record.partition("\0")[0] for record in records]

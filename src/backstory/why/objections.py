@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
 from backstory.checkout.edits import code_tokens, held_in, runs_of
-from backstory.checkout.symbols import paths_named
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.model import OUTPUT_TYPES, STANDING_FACT_TYPES, Entry, Filter
@@ -23,7 +22,7 @@ from backstory.text.prompts import is_objection, own_words
 from backstory.text.times import seconds_of
 from backstory.text.words import stem
 from backstory.why.ties import is_edit
-from backstory.why.wording import ChangeWords, Mention, changed_lines
+from backstory.why.wording import ChangeWords, Mention, Statement, changed_lines
 
 OBJECTION, DECISION, WITHDRAWN = "objection", "decision", "withdrawn"
 # Entries are found by a change's rarest words, and then read.
@@ -69,19 +68,22 @@ class Objections:
 
         found = read_both(context.personal, context.team, where, holding).results
         anywhere = each_once(chain(*found), lambda pair: (pair[1].uuid, pair[0].source))
+        statements: dict[tuple[str, int], Statement] = {}
         for words in self._changes:
             self._deadline.left()
             path = words.change.old_path or words.change.path
             of_file = standing_about(context, where, path)
             for place, (journal, entry) in enumerate([*of_file, *anywhere]):
                 is_bound = place < len(of_file)
-                is_of_file = is_bound or _names(entry, path)
+                key = (journal.source, entry.id)
+                said = statements.setdefault(key, Statement(entry.text, entry.files))
+                is_of_file = is_bound or said.names(path)
                 # One that is filed under other files is about those.
                 if entry.content_type == "note" and entry.files and not is_of_file:
                     continue
-                mention = words.banned_by(entry.text, is_of_file=is_of_file)
+                mention = words.banned_by(said, is_of_file=is_of_file)
                 if is_bound or entry.entry_type in STANDING_FACT_TYPES:
-                    mention = mention or words.named_by(entry.text, is_of_file=is_of_file)
+                    mention = mention or words.named_by(said, is_of_file=is_of_file)
                 if (
                     mention
                     and (status := status_of(context, [entry], check_code=False)[0]).is_current
@@ -93,13 +95,13 @@ class Objections:
     def in_conversations(self) -> Iterator[Objection]:
         source = self._context.personal.source
         turns = self._holding(self._store, replace(self._where, content_types=("message",)))
-        said = [(turn, text) for turn in turns if (text := _objection_in(turn))]
+        objections = [(turn, said) for turn in turns if (said := _objection_in(turn))]
         for words in self._changes:
             self._deadline.left()
             path = words.change.path
             found = [*self._after_edits(words)]
-            for turn, text in said:
-                if mention := words.banned_by(text, is_of_file=_names(turn, path)):
+            for turn, said in objections:
+                if mention := words.banned_by(said, is_of_file=said.names(path)):
                     found.append((OBJECTION, turn, mention))
             for kind, turn, mention in found:
                 yield Objection(kind, turn, source, Status.stored(turn), path, mention)
@@ -127,9 +129,9 @@ class Objections:
             like = Mention(lines[0], set(), is_ban=True) if lines else None
             if Status.stored(edit).is_withdrawn:
                 yield from [(WITHDRAWN, edit, like)] if like else ()
-            elif (answer := self._answer_to(edit)) and (text := _objection_in(answer)):
-                mention = words.banned_by(text, is_of_file=bool(like))
-                if like and _REFUSAL.search(text) and not self._is_amended(edits[0], answer):
+            elif (answer := self._answer_to(edit)) and (said := _objection_in(answer)):
+                mention = words.banned_by(said, is_of_file=bool(like))
+                if like and _REFUSAL.search(said.text) and not self._is_amended(edits[0], answer):
                     mention = mention or like
                 yield from [(OBJECTION, answer, mention)] if mention else ()
 
@@ -147,17 +149,13 @@ class Objections:
         return abs(written - seconds_of(latest.timestamp)) < _SECONDS_TO_WRITE
 
 
-def _objection_in(turn: Entry) -> str:
+def _objection_in(turn: Entry) -> Statement | None:
     """The person's own words, if they object. A subagent's prompt is an agent's."""
     metadata = turn.metadata or {}
     if turn.role != "user" or metadata.get("parent_thread") or metadata.get("withdrawn"):
-        return ""
+        return None
     text = own_words(turn.content)
-    return text if is_objection(text) or _REFUSAL.search(text) else ""
-
-
-def _names(entry: Entry, path: str) -> bool:
-    return any(f"/{path}".endswith(f"/{one}") for one in paths_named(entry.text, entry.files, ""))
+    return Statement(text, turn.files) if is_objection(text) or _REFUSAL.search(text) else None
 
 
 def _hunk_like(words: ChangeWords, edit: Entry) -> int | None:

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import chain, takewhile
 from typing import NamedTuple
 
 from backstory.checkout.edits import FileChange, code_tokens
-from backstory.checkout.symbols import definition_in, names_around, symbols_named
+from backstory.checkout.symbols import definition_in, names_around, paths_named, symbols_named
 from backstory.text.literals import looks_literal
 from backstory.text.words import STOP_WORDS, fold, runs_in, stem, words_of
 
@@ -75,6 +75,28 @@ class Mention(NamedTuple):
     is_ban: bool
 
 
+class Statement:
+    """What someone wrote, read once for all the files of a diff."""
+
+    def __init__(self, text: str, files: Iterable[str]) -> None:
+        self.text, self._files = text[:_READ_CHARACTERS], files
+
+    @cached_property
+    def bans(self) -> "list[_Ban]":
+        return list(_bans(self.text))
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        return symbols_named(self.text, self._paths)
+
+    @cached_property
+    def _paths(self) -> tuple[str, ...]:
+        return paths_named(self.text, self._files, "")
+
+    def names(self, path: str) -> bool:
+        return any(f"/{path}".endswith(f"/{one}") for one in self._paths)
+
+
 class ChangeWords:
     """The words of the code that a change to one file writes and takes away."""
 
@@ -137,9 +159,9 @@ class ChangeWords:
         new = (token for token, count in self._gained.items() if self._in_file[token] <= count)
         return _stems(map(fold, new)) - _SYNTAX
 
-    def banned_by(self, text: str, *, is_of_file: bool) -> Mention | None:
+    def banned_by(self, statement: Statement, *, is_of_file: bool) -> Mention | None:
         """If the text is not known to be about this file, one line must have all that it bans."""
-        for ban in _bans(text[:_READ_CHARACTERS]):
+        for ban in statement.bans:
             is_added = not ban.keeps
             wanted = ban.stems & self._changed_stems[is_added]
             if ban.keeps:
@@ -159,21 +181,21 @@ class ChangeWords:
                     return Mention(line, wanted, is_ban=True)
         return None
 
-    def named_by(self, text: str, *, is_of_file: bool) -> Mention | None:
+    def named_by(self, statement: Statement, *, is_of_file: bool) -> Mention | None:
         """It names what the change alters, or is about the file and has the change's words."""
-        text = text[:_READ_CHARACTERS]
-        for name in symbols_named(text, [self.change.path]):
+        for name in statement.symbols:
             if not (is_of_file or _is_name(name)):
                 continue
             line = self._owners.get(name)
-            is_gone = name in self._lost and not self._in_file[name]
+            # A name without an underscore may be a product's, which any text can hold.
+            is_gone = "_" in name and name in self._lost and not self._in_file[name]
             if not line and (is_gone or (is_of_file and name in self._lost)):
                 line = next((one for one, its in self._lines.items() if name in its), None)
             if line:
                 return Mention(line, _stems([fold(name)]), is_ban=False)
         if not is_of_file:
             return None
-        said = _stems(words_of(text)) - _stems(words_of(self.change.path))
+        said = _stems(words_of(statement.text)) - _stems(words_of(self.change.path))
         for name, line in self._owners.items():
             if (parts := _stems(words_of(name.replace("_", " "))) - _SYNTAX) and parts <= said:
                 return Mention(line, parts, is_ban=False)
@@ -198,9 +220,7 @@ class _Ban(NamedTuple):
     keeps: bool
 
 
-@lru_cache(maxsize=1024)
-def _bans(text: str) -> list[_Ban]:
-    bans = []
+def _bans(text: str) -> Iterator[_Ban]:
     for found in _BAN.finditer(text):
         runs = [run[0] for run in runs_in(found["clause"])]
         verb = stem(fold(runs[0])) if runs else ""
@@ -210,7 +230,7 @@ def _bans(text: str) -> list[_Ban]:
         rest = runs[has_verb:]
         first = next((n for n, run in enumerate(rest) if fold(run) not in STOP_WORDS), 0)
         head = [*takewhile(lambda run: fold(run) not in STOP_WORDS, rest[first:])]
-        ban = _Ban(
+        yield _Ban(
             _stems(map(fold, rest)),
             _stems(map(fold, head)),
             bool(found["firm"]),
@@ -218,5 +238,3 @@ def _bans(text: str) -> list[_Ban]:
             any(map(_is_name, head)),
             verb in _ALTERING,
         )
-        bans.append(ban)
-    return bans
