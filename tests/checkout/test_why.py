@@ -279,7 +279,7 @@ def test_a_shallow_clone_no_commit_and_no_git_are_explained(path, shop, retry, h
     monkeypatch.setenv("PATH", "")
     with (
         Journal(path, folder=shop.root) as no_git,
-        pytest.raises(BackstoryError, match="installed"),
+        pytest.raises(BackstoryError, match="Install git"),
     ):
         no_git.why("x.py")
 
