@@ -279,3 +279,28 @@ def test_an_erasure_reaches_a_damaged_file_that_was_set_aside_and_spares_the_res
         assert (b"quokka" in held.lower(), lost.encode() in held) == (False, True)
         forget(journal, containing="only the damaged")
     assert b"only the damaged" not in damaged.read_bytes()
+
+
+def test_the_command_erases_from_a_team_journal_only_what_was_asked_and_shown(
+    postgres_location, tmp_path
+):
+    def team(*arguments):
+        return run_cli("--team-db", postgres_location, *arguments, "--source", "team", "--json")
+
+    with Journal(postgres_location) as journal:
+        talk = Claude().user("A quokka").user("Add a badge to quotes that are off the record.")
+        file = talk.save(tmp_path / "talk.jsonl")
+        assert (
+            run_cli("--db", postgres_location, "ingest", "transcripts", file, "--no-wait").exit_code
+            == 0
+        )
+        forgetting = ("forget", "--containing", "quokka")
+        shown = team(*forgetting, "--dry-run").reply
+        add(journal, "A teammate's quokka")
+        refused = team(*forgetting, "--yes", "--previewed", shown["previewId"]).reply
+        assert (shown["count"], refused["success"]) == (1, False)
+        team("backup", "--name", "mine")
+        team("restore", "mine", "--yes")
+        erased = team(*forgetting, "--yes").reply
+        assert (erased["count"], len(erased["cleanedBackups"]), len(erased["backups"])) == (2, 1, 1)
+        assert team("restore", "mine", "--yes").reply["erasedLeftOut"] == 2

@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import expect
 from support.checkouts import Checkout
 from support.documents import record
-from support.journals import add, fill, texts
+from support.journals import add, contents_of, fill, texts
 from support.pages import button
 from support.proxy import Proxy
 from support.running import run_cli
-from support.transcripts import Claude
+from support.transcripts import Claude, write
 
 from backstory import Journal
 
@@ -262,6 +262,26 @@ def test_a_note_tagged_private_on_the_page_leaves_the_team_journal(journals, ope
     button(page, "Save").click()
     expect(page.get_by_role("status")).to_contain_text("taken out of the team journal")
     assert texts(team.recent()) == []
+
+
+@pytest.mark.parametrize("journals", ["team"], indirect=True)
+def test_what_the_page_erases_from_the_team_leaves_its_automatic_backups_and_stays_out(
+    journals, open_page
+):
+    team, own = journals
+    rows = [{"id": "a", "content": "The client is Zanzibar"}]
+    team.import_path(file := write(Path.home() / "rows.jsonl", rows), wait=False)
+    team.restore(team.backup("mine")["filename"], confirm=True)
+    page = open_page(own)
+    page.goto(f"{page.base}/forget")
+    page.get_by_label("Containing").fill("zanzibar")
+    page.get_by_label("Journal").select_option("team")
+    button(page, "Preview").click()
+    button(page, "Erase for good").click()
+    expect(page.get_by_role("status")).to_contain_text("Erased 1 entry")
+    held = {one["automatic"]: contents_of(one["path"]) for one in team.backups()["backups"]}
+    assert (b"Zanzibar" in held[True], b"Zanzibar" in held[False]) == (False, True)
+    assert team.import_path(file, wait=False)["created"] == 0
 
 
 def test_status_shows_what_a_hook_told_an_agent(in_shop, location, shop, open_page):

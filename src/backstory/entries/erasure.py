@@ -17,8 +17,7 @@ from typing import Any
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries import records, snapshot
 from backstory.entries.damaged_files import blank_texts, texts_of
-from backstory.entries.sharing import drop_erased_words
-from backstory.entries.sync_folders import erasure_advice
+from backstory.entries.sharing import drop_erased_words, erasure_advice
 from backstory.errors import BackstoryError, StorageError
 from backstory.hook_files import HookFiles
 from backstory.model import Entry, Filter, Progress, Reply, Version, no_progress
@@ -176,7 +175,9 @@ def tombstones_against(store: Store) -> set[str]:
 
 def remnants_in(backup: Store, journal: Store) -> Remnants:
     every = [name for page in journal.sources.tombstone_pages() for name in page]
-    found = erased_since(backup, journal.sources.buried(every) - backup.sources.buried(every))
+    found = erased_since(
+        backup, journal.sources.known_tombstones(every) - backup.sources.known_tombstones(every)
+    )
     uuids = {entry.uuid: entry.id for entry in backup.entries.get_many([*found.entries]).values()}
     # An earlier release imported tombstones even for entries that the journal holds.
     found.entries -= {uuids[one.uuid] for one in journal.entries.with_uuids([*uuids])}

@@ -89,6 +89,7 @@ class Exclusions:
         self.is_empty = not self.rules and not self._folders
         self._registry = cache(lambda: Registry(self._store))
         self.of_path = cache(self._of_path)
+        self.of_file = cache(self._of_file)
         self.of_project = cache(self._of_project)
         self.clones_of = cache(self._clones_of)
         self._nearest = cache(self._find_nearest)
@@ -100,8 +101,8 @@ class Exclusions:
         by_name = project and self.of_project(project.name, project.checkout)
         return by_name or (self.of_path(str(folder)) if is_absolute(str(folder)) else None)
 
-    def of_file(
-        self, file: str, roots: Iterable[str], project: str | None, checkout: str | None
+    def _of_file(
+        self, file: str, roots: tuple[str, ...], project: str | None, checkout: str | None
     ) -> str | None:
         """Of a file as an entry names it: absolute, or from the top of any of these folders."""
         if is_absolute(file := os.path.expanduser(file)):

@@ -95,10 +95,7 @@ class InboundGate:
         exclusions, project = self._exclusions, draft.project
         if project and (reason := exclusions.of_project(project, draft.checkout)):
             return reason
-        for path in (*paths, *self._roots(draft)):
-            if reason := exclusions.of_path(path):
-                return reason
-        return None
+        return next(filter(None, map(exclusions.of_path, (*paths, *self._roots(draft)))), None)
 
     def _by_files(self, draft: Draft) -> str | None:
         """A document or a tool's output is its files' text. Other history loses their names."""
@@ -128,7 +125,7 @@ class InboundGate:
         if copies := sources.erased_copies():
             drafts = [one for one in drafts if not one.is_turn or turn_likeness(one) not in copies]
         names = [tombstones_blocking(draft) for draft in drafts]
-        erased = sources.buried([name for some in names for name in some])
+        erased = sources.known_tombstones([name for some in names for name in some])
         return [draft for draft, some in zip(drafts, names, strict=True) if erased.isdisjoint(some)]
 
     def _name_unplaced(self, drafts: list[Draft]) -> None:
@@ -145,7 +142,7 @@ def off_the_record_mark(thread: str) -> str:
 
 
 def is_kept_out(store: Store, thread: str | None) -> bool:
-    return bool(thread and store.sources.buried([off_the_record_mark(thread)]))
+    return bool(thread and store.sources.known_tombstones([off_the_record_mark(thread)]))
 
 
 def require_on_the_record(store: Store) -> None:

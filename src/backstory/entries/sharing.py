@@ -1,4 +1,4 @@
-"""What a note remembers of a team's folder, and the copies that hold a branch's edits of it.
+"""What a journal and its notes remember of the folders that they are synced with.
 
 A shared note is as the default branch has it. A branch that edits, supersedes or deletes it gets a
 copy, which is seen in its place on that branch and nowhere else.
@@ -7,9 +7,11 @@ copy, which is seen in its place on that branch and nowhere else.
 import json
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from backstory.model import Entry, Fields, Filter, origin_of, titled
+from backstory.entries.clashes import open_clashes
+from backstory.model import Entry, Fields, Filter, Problem, origin_of, titled
 from backstory.store import Store
 from backstory.store.entries import decoded
 from backstory.store.sync import COPY
@@ -18,6 +20,11 @@ FOLDER = ".backstory"
 _PRIVATE_TAGS = ("private", "#private")
 # A file's name as sync makes it: the day, the note's first words, and the end of its UUID.
 _NAME = re.compile(r"((?:.*/)?(?:\d{4}-\d\d-\d\d|undated))-(.+)(-[0-9a-f]{8}\.md)")
+# The metadata that names the folder which carries the whole journal.
+KEY = "sync_folder"
+# The origin of the checkpoints that say what each of its files was like when last read.
+FILES = "sync:files"
+_STILL_IN_FOLDER = "If it was synced, `backstory sync` takes it out of the folder."
 
 
 class LastSynced(NamedTuple):
@@ -116,3 +123,53 @@ def drop_erased_words(store: Store, entry: Entry) -> None:
         folders[folder] = last._replace(file=name, is_renamed=name != last.file or last.is_renamed)
         store.entries.update(entry.id, {"sharing": sharing_of(folders)})
         store.sync.replace_in_sharing(last.file, name)
+
+
+def journal_folder(store: Store) -> dict[str, Any]:
+    """The `folder` that carries the whole journal, and the time `at` which it was last in step."""
+    return dict(decoded(store.metadata.get(KEY), dict) or {})
+
+
+def skipped_files(store: Store) -> list[Problem]:
+    files = store.sources.checkpoints(FILES)
+    return sorted(
+        Problem(name, one["problem"]) for name, one in files.items() if one.get("problem")
+    )
+
+
+def sync_health(store: Store) -> tuple[str, str | None]:
+    """For `doctor`: how things are, and what to do if that is not well. Empty with no folder."""
+    found = [_of_own_folder(store)]
+    for one in store.sync.team_folders():
+        if Path(one["folder"]).is_dir():
+            detail = f"{one['folder']} was last read at {one['at']}."
+            skipped = f"{detail} Files skipped: {one['skipped']:,}.", "Run `backstory sync` there."
+            found.append(skipped if one["skipped"] else (detail, None))
+    if clashes := len(open_clashes(store, Filter())):
+        found.append((f"Notes edited in two places: {clashes:,}.", "Run `backstory clashes`."))
+    details, suggestions = (" ".join(filter(None, part)) for part in zip(*found, strict=True))
+    return details, suggestions or None
+
+
+def _of_own_folder(store: Store) -> tuple[str, str | None]:
+    known, again = journal_folder(store), "Run `backstory sync --everything`."
+    if not known:
+        return "", None
+    folder = known["folder"]
+    detail = f"Last in step with {folder} at {known['at']}." if "at" in known else ""
+    if not Path(folder).is_dir():
+        return (
+            f"{folder} is missing. {detail}".strip(),
+            "Attach its disk, or run `backstory sync --stop`.",
+        )
+    if not detail:
+        return f"The first sync with {folder} did not finish.", again
+    if skipped := skipped_files(store):
+        return f"{detail} Files that could not be read whole: {len(skipped):,}.", again
+    unsent = len({*store.sync.new(), *store.sync.changed(), *store.sync.unwritten()})
+    return f"{detail} Entries changed since: {unsent:,}." if unsent else detail, None
+
+
+def erasure_advice(store: Store) -> list[str]:
+    """What an erasure should say, in a journal that syncs."""
+    return [_STILL_IN_FOLDER] if journal_folder(store) or store.sync.team_folders() else []

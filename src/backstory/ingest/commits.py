@@ -65,7 +65,7 @@ def _keep_deleted(store: Store, origin: str, rewrites: list[Rewrite]) -> None:
     stored = _stored(store, origin, rewrites)
     for old, new, is_reworded in rewrites:
         names = tombstones_of(Fields(content="", origin=origin, source_id=old))
-        is_gone = stored[old].deleted_at if old in stored else store.sources.buried(names)
+        is_gone = stored[old].deleted_at if old in stored else store.sources.known_tombstones(names)
         if is_gone and not is_reworded:
             with store.writing():
                 store.sources.add_tombstones(
@@ -104,4 +104,4 @@ def is_erased(context: Context, commit: str) -> bool:
     origin = origin_in(store, project, _KIND)
     names = tombstones_of(Fields(content="", origin=origin, source_id=commit))
     stored = store.entries.with_source_ids([commit])
-    return bool(store.sources.buried(names)) or any(one.deleted_at for one in stored)
+    return bool(store.sources.known_tombstones(names)) or any(one.deleted_at for one in stored)

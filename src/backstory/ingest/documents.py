@@ -99,7 +99,7 @@ class DocumentSource(CheckoutSource):
             path: blob
             for path, blob in tree.blobs.items()
             if not path.startswith(marked)
-            if not self._exclusions.of_file(path, [str(root)], project.name, project.checkout)
+            if not self._exclusions.of_file(path, (str(root),), project.name, project.checkout)
         }
         return tree._replace(blobs=blobs)
 

@@ -54,7 +54,7 @@ def keep_out(store: Store, thread: str) -> None:
         return
     with store.writing():
         threads = store.erasure.with_subthreads(thread)
-        marked = store.sources.buried([*map(off_the_record_mark, threads)])
+        marked = store.sources.known_tombstones([*map(off_the_record_mark, threads)])
         mark_threads(store, [one for one in threads if off_the_record_mark(one) not in marked])
         filings = store.projects.in_threads(sorted(threads))
         ids = [number for number, filing in filings.items() if filing.origin == ORIGIN]
@@ -107,17 +107,19 @@ class OffTheRecord:
 
     def _is_marked(self, thread: str, turns: list[Draft]) -> bool:
         marks = [off_the_record_mark(one) for one in (thread, _parent(turns[0])) if one]
-        if not self._store.sources.buried(marks):
+        if not self._store.sources.known_tombstones(marks):
             return False
         _lift_if_mentioned(self._store, _parent(turns[0]) or thread, turns[0])
-        return bool(self._store.sources.buried(marks))
+        return bool(self._store.sources.known_tombstones(marks))
 
     def _is_asked(self, turns: list[Draft]) -> bool:
         """A request acts once, or a conversation could never be put back or restored."""
         sources = self._store.sources
         for turn in filter(_is_request, turns):
             thread, name = turn.thread or "", tombstones_of(turn)[0]
-            was_heard = sources.buried([name]) and sources.lifted([off_the_record_mark(thread)])
+            was_heard = sources.known_tombstones([name]) and sources.lifted(
+                [off_the_record_mark(thread)]
+            )
             if not was_heard and not sources.lifted([name]):
                 _log.warning("%s", off_the_record_notice(thread))
                 return True
@@ -126,7 +128,7 @@ class OffTheRecord:
 
 def _lift_if_mentioned(store: Store, thread: str, sample: Draft) -> None:
     """Mend a conversation that release 0.2 erased for a prompt that only used the phrase."""
-    if not is_kept_out(store, thread) or store.sources.buried(
+    if not is_kept_out(store, thread) or store.sources.known_tombstones(
         _labels([off_the_record_mark(thread)])
     ):
         return
@@ -152,10 +154,12 @@ def _lift(store: Store, thread: str, turns: list[Draft]) -> None:
     threads = {thread, *(turn.thread or "" for turn in turns)}
     with store.writing():
         names = _tombstones(turns)
-        if sources.buried(_labels([off_the_record_mark(thread)])):
-            names = [label.removeprefix(_LABEL) for label in sources.buried(_labels(names))]
+        if sources.known_tombstones(_labels([off_the_record_mark(thread)])):
+            names = [
+                label.removeprefix(_LABEL) for label in sources.known_tombstones(_labels(names))
+            ]
         requests = [tombstones_of(turn)[0] for turn in turns if _is_request(turn)]
-        unheard = [*{*requests} - sources.buried(requests)]
+        unheard = [*{*requests} - sources.known_tombstones(requests)]
         sources.add_tombstones(unheard)
         names += [*unheard, *map(off_the_record_mark, threads)]
         sources.lift_tombstones([*names, *_labels(names)])
@@ -204,7 +208,7 @@ def _tombstones(turns: Iterable[Fields]) -> list[str]:
 
 def _label(store: Store, names: list[str]) -> None:
     """Call it before adding the tombstones: one that is in force already has another cause."""
-    store.sources.renew_tombstones(_labels({*names} - store.sources.buried(names)))
+    store.sources.renew_tombstones(_labels({*names} - store.sources.known_tombstones(names)))
 
 
 def _labels(names: Iterable[str]) -> list[str]:

@@ -187,7 +187,7 @@ class Sections:
                 Fields(content="", origin=self._origin, source_id=_id(key, copy))
             )
         }
-        erased = {names[name] for name in self._store.sources.buried(list(names))}
+        erased = {names[name] for name in self._store.sources.known_tombstones(list(names))}
         return [part for part in parts if key_of(part) not in erased]
 
     def _draft(

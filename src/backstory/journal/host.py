@@ -12,7 +12,7 @@ from backstory.conversations.conversation import Conversation
 from backstory.embedding.embedded_store import language_advice
 from backstory.entries import records
 from backstory.entries.gate import is_kept_out
-from backstory.entries.sync_folders import journal_folder
+from backstory.entries.sharing import journal_folder
 from backstory.errors import Misconfigured
 from backstory.ingest.source import ingest
 from backstory.journal import Journal

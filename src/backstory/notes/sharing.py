@@ -202,13 +202,13 @@ def _store_copy(team: EmbeddedStore, entry: Entry, author: str, replaced: list[s
     draft = replace(Draft(**records.fields_of(entry) | _PERSONAL_ONLY), is_personal=False)
     draft.author = author
     with store.writing():
-        if store.sources.buried([mark := _withdrawal_mark(draft)]):
+        if store.sources.known_tombstones([mark := _withdrawal_mark(draft)]):
             store.sources.lift_tombstones([mark, *tombstones_of(draft)])
         if known := store.entries.with_uuids([entry.uuid]):
             changes = {name: getattr(draft, name) for name in (*EDITABLE_FIELDS, "deleted_at")}
             copy = records.require(store, known[0].id, deleted_too=True)
             copy = records.revise(store, copy, changes, by=author)
-        elif store.sources.buried(tombstones_of(draft)):
+        elif store.sources.known_tombstones(tombstones_of(draft)):
             raise NotFound("The team deleted this entry for good.", "Write a new entry instead.")
         else:
             (copy,) = records.insert(store, [draft])

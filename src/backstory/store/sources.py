@@ -189,10 +189,10 @@ class Sources(Table):
 
     def lift_tombstones(self, tombstones: Sequence[str]) -> None:
         """Let what they name be stored again, here and wherever the journal is synced."""
-        if in_force := self.buried(tombstones):
+        if in_force := self.known_tombstones(tombstones):
             self.renew_tombstones([_LIFT + one for one in in_force])
 
-    def buried(self, tombstones: Sequence[str]) -> set[str]:
+    def known_tombstones(self, tombstones: Sequence[str]) -> set[str]:
         """Those that are in force."""
         found = self._stored(tombstones)
         return found - self._cancelled(found)
@@ -205,19 +205,21 @@ class Sources(Table):
         return set(self.db.column(sql, (tombstones,))) if tombstones else set()
 
     def _cancelled(self, stored: set[str]) -> set[str]:
-        lifts = self.buried([_LIFT + one for one in stored]) if stored else ()
+        lifts = self.known_tombstones([_LIFT + one for one in stored]) if stored else ()
         return {lift.removeprefix(_LIFT) for lift in lifts}
 
     def erased_copies(self) -> set[str]:
         """The `turn_likeness` of each turn that was erased from a copy of its conversation."""
         sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
         pairs = [one.split(":")[1:] for one in self.db.column(sql, (_COPY, f"{_COPY}~"))]
-        in_force = self.buried([pair[-1] for pair in pairs])
+        in_force = self.known_tombstones([pair[-1] for pair in pairs])
         return {pair[0] for pair in pairs if pair[-1] in in_force}
 
     def erased_versions(self) -> ErasedVersions:
         sql = "SELECT digest FROM backstory_tombstones WHERE digest > ? AND digest < ?"
-        return ErasedVersions(self.buried(self.db.column(sql, (_VERSION, f"{_VERSION}~"))))
+        return ErasedVersions(
+            self.known_tombstones(self.db.column(sql, (_VERSION, f"{_VERSION}~")))
+        )
 
     def without_erased_versions(self, drafts: list[Draft]) -> list[Draft]:
         erased = self.erased_versions()

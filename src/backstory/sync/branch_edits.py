@@ -1,14 +1,20 @@
 """Making and ending the copy that holds a branch's edits of a shared note."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
+from backstory.checkout.folder_history import FolderHistory
+from backstory.context import Context
 from backstory.entries import clashes, records
 from backstory.entries.clashes import Edit, history_of
 from backstory.entries.sharing import LastSynced, origin_of_copies, sharing_of
-from backstory.model import Draft, Entry
+from backstory.model import Draft, Entry, Fields
+from backstory.status.outbound import refusals
+from backstory.store import Store
+from backstory.store.sources import tombstones_of
 from backstory.store.sync import COPY, FORMER_COPY
-from backstory.sync.note_files import FIELDS
+from backstory.sync.note_files import FIELDS, Heading
 from backstory.sync.shared_notes import SharedNotes, text_in
 from backstory.text.times import now
 
@@ -75,6 +81,27 @@ def end_copy(shared: SharedNotes, copy: Entry, *, keep_changes: bool = False) ->
     ended = {"sharing": None, "origin": copy.uuid, "source_id": source_id}
     store.entries.update(copy.id, ended | {"deleted_at": copy.deleted_at or now()})
     shared.has_changed = True
+
+
+def end_copies(context: Context, shared: SharedNotes, history: FolderHistory) -> None:
+    """Those of branches that are gone or merged. An edit that was never synced lands too."""
+    ended = history.ended({str(last.branch) for last in shared.other_copies.values()})
+    for entry_id, last in [*shared.other_copies.items()]:
+        if last.branch not in ended:
+            continue
+        copy = shared.entry(entry_id)
+        if not shared.is_ahead(copy, last):
+            end_copy(shared, copy)
+            continue
+        work = replace(copy, sharing=None, timestamp=copy.updated_at or copy.timestamp)
+        (refusal,) = refusals(context, [work])
+        if not refusal or refusal.landing not in (None, "unmerged"):
+            end_copy(shared, copy, keep_changes=not refusal)
+
+
+def is_erased_copy(store: Store, entry: Entry, here: Heading) -> bool:
+    copy = Fields(content="", source_id=COPY + entry.uuid, source_digest=here.digest)
+    return bool(store.sources.known_tombstones(tombstones_of(copy)[1:]))
 
 
 def _apply(shared: SharedNotes, copy: Entry, last: LastSynced, entry: Entry) -> None:

@@ -12,7 +12,7 @@ from backstory.entries import erasure
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.gate import InboundGate
-from backstory.entries.sync_folders import FILES
+from backstory.entries.sharing import FILES
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.model import Checkpoint, Draft, Fields, JournalRecord, Progress
 from backstory.sources import own_export
@@ -137,7 +137,9 @@ class JournalSync:
                 self._merge_settings(line, name)
             else:
                 tombstones = line.values["items"]
-                self.replica.has_erased |= self._store.sources.buried(tombstones) != {*tombstones}
+                self.replica.has_erased |= self._store.sources.known_tombstones(tombstones) != {
+                    *tombstones
+                }
                 self._store.sources.add_tombstones(tombstones)
                 self._store.sync.file_tombstones(name, tombstones)
         self._take(batch, name)
@@ -170,8 +172,10 @@ class JournalSync:
         if not self._store.sources.has_tombstones():
             return [False] * len(entries)
         signs = [_signs_of_erasure(entry) for entry in entries]
-        buried = self._store.sources.buried([t for its in signs for sign in its for t in sign])
-        return [any(map(buried.issuperset, its)) for its in signs]
+        erased_names = self._store.sources.known_tombstones(
+            [t for its in signs for sign in its for t in sign]
+        )
+        return [any(map(erased_names.issuperset, its)) for its in signs]
 
     def _names_erased(self, damaged: str) -> bool:
         named = [Fields(content="", uuid=uuid) for uuid in _UUID.findall(damaged[:200])]

@@ -14,7 +14,7 @@ from backstory.store import Store
 from backstory.sync.revisions import RevisionGraph, digest_of
 
 # A project's entries are moved all at once, which must not clash with edits to them.
-TEXT_FIELDS = tuple(name for name in (*EDITABLE_FIELDS, "role") if name != "project")
+DIGESTED_FIELDS = tuple(name for name in (*EDITABLE_FIELDS, "role") if name != "project")
 # Parts that are one column each.
 COLUMNS = ("project", "sharing")
 DELETED, SUCCESSOR = "deleted", "successor"
@@ -59,14 +59,14 @@ def is_pointer(part: str) -> bool:
 
 
 def text_digest(fields: Mapping[str, Any]) -> str:
-    values = ((name, fields.get(name)) for name in TEXT_FIELDS)
+    values = ((name, fields.get(name)) for name in DIGESTED_FIELDS)
     return digest_of({name: value for name, value in values if value or value is False})
 
 
 def texts_of(draft: Draft) -> list[dict[str, Any]]:
     """Of each version, the current one last."""
     states = [*map(records.restored, draft.history), records.fields_of(draft)]
-    return [{name: state[name] for name in TEXT_FIELDS} for state in states]
+    return [{name: state[name] for name in DIGESTED_FIELDS} for state in states]
 
 
 def attachment_part(attachment: Attachment) -> str:

@@ -20,9 +20,9 @@ from backstory.sync.outgoing import (
     COLLECTION,
     COLUMNS,
     DELETED,
+    DIGESTED_FIELDS,
     LINK,
     SUCCESSOR,
-    TEXT_FIELDS,
     UNNAMED,
     Outgoing,
     attachment_part,
@@ -209,7 +209,7 @@ class Replica:
         states.append(records.fields_of(entry))
         texts = {text_digest(text): text for text in texts_of(theirs)}
         for digest, state in zip(item.digests, states, strict=True):
-            texts[digest] = {name: state[name] for name in TEXT_FIELDS}
+            texts[digest] = {name: state[name] for name in DIGESTED_FIELDS}
 
         def edit(name: str) -> Edit:
             revision = joined.revisions[name]

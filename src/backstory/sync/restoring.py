@@ -10,8 +10,7 @@ from typing import NamedTuple
 from backstory.entries import clashes, records, snapshot
 from backstory.entries.clashes import Edit
 from backstory.entries.cleaner import Cleaner
-from backstory.entries.sharing import folders_of, sharing_of
-from backstory.entries.sync_folders import FILES
+from backstory.entries.sharing import FILES, folders_of, sharing_of
 from backstory.model import VERSIONED_FIELDS, Entry, Version
 from backstory.store import Store
 from backstory.store.sync import Synced

@@ -193,9 +193,11 @@ class SharedNotes:
             one.id: [uuid for uuid in (one.uuid, derived[one.id]) if uuid and uuid not in taken]
             for one in headings
         }
-        buried = store.sources.buried([uuid_tombstone(u) for some in free.values() for u in some])
+        erased_names = store.sources.known_tombstones(
+            [uuid_tombstone(u) for some in free.values() for u in some]
+        )
         return {
-            note_id: None if any(uuid_tombstone(uuid) in buried for uuid in some) else some[0]
+            note_id: None if any(uuid_tombstone(uuid) in erased_names for uuid in some) else some[0]
             for note_id, some in free.items()
             if some
         }

@@ -13,8 +13,14 @@ from backstory.entries import erasure, records
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.importer import Importer
-from backstory.entries.sharing import FOLDER, is_private, last_synced
-from backstory.entries.sync_folders import KEY, journal_folder, skipped_files
+from backstory.entries.sharing import (
+    FOLDER,
+    KEY,
+    is_private,
+    journal_folder,
+    last_synced,
+    skipped_files,
+)
 from backstory.errors import InvalidInput, NotFound
 from backstory.model import Entry, Problem, Progress, no_progress
 from backstory.sync.branch_edits import end_copy, move_to_branch

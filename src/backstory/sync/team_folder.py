@@ -24,12 +24,9 @@ from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
 from backstory.entries.sharing import is_private, is_written_here, without_words
 from backstory.errors import InvalidInput
-from backstory.model import Checkpoint, Entry, Fields, origin_of
+from backstory.model import Checkpoint, Entry, origin_of
 from backstory.projects.lookup import Project, Projects
-from backstory.status.outbound import refusals
-from backstory.store.sources import tombstones_of
-from backstory.store.sync import COPY
-from backstory.sync.branch_edits import end_copy, move_to_branch
+from backstory.sync.branch_edits import end_copies, end_copy, is_erased_copy, move_to_branch
 from backstory.sync.note_files import (
     ERASED,
     LONGEST_FILE,
@@ -162,7 +159,7 @@ class TeamFolder:
             with self.writing(with_seen=True):
                 self._hide_missing(standing)
                 self._follow_branch(standing)
-                self._end_copies()
+                end_copies(self.context, self.shared, self.history)
         except Overdue:
             return False
         with self.store.writing():
@@ -382,7 +379,7 @@ class TeamFolder:
             if self.is_kept_back(entry := shared.entry(entry_id)):
                 if copy_id:
                     end_copy(shared, shared.entry(copy_id))
-            elif copy_id or not (here and self.is_erased_copy(entry, here)):
+            elif copy_id or not (here and is_erased_copy(self.store, entry, here)):
                 copy = shared.entry(copy_id) if copy_id else move_to_branch(shared, entry)
                 self._follow_with_copy(copy, here, is_own=is_own)
 
@@ -396,26 +393,6 @@ class TeamFolder:
         copy = shared.entry(copy.id)
         if not is_own and not shared.is_ahead(copy, shared.last[copy.id]):
             end_copy(shared, copy)
-
-    def is_erased_copy(self, entry: Entry, here: Heading) -> bool:
-        copy = Fields(content="", source_id=COPY + entry.uuid, source_digest=here.digest)
-        return bool(self.store.sources.buried(tombstones_of(copy)[1:]))
-
-    def _end_copies(self) -> None:
-        """Those of branches that are gone or merged. An edit that was never synced lands too."""
-        shared = self.shared
-        ended = self.history.ended({str(last.branch) for last in shared.other_copies.values()})
-        for entry_id, last in [*shared.other_copies.items()]:
-            if last.branch not in ended:
-                continue
-            copy = shared.entry(entry_id)
-            if not shared.is_ahead(copy, last):
-                end_copy(shared, copy)
-                continue
-            work = replace(copy, sharing=None, timestamp=copy.updated_at or copy.timestamp)
-            (refusal,) = refusals(self.context, [work])
-            if not refusal or refusal.landing not in (None, "unmerged"):
-                end_copy(shared, copy, keep_changes=not refusal)
 
 
 def _batches(items: Sequence[T], deadline: Deadline) -> Iterator[Sequence[T]]:

@@ -11,7 +11,7 @@ from backstory.entries.sharing import LastSynced, drop_erased_words, original_of
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Problem
 from backstory.status.outbound import ShareRefusal, note_filed, refusals, without_lost_file
 from backstory.sync import note_files
-from backstory.sync.branch_edits import move_successor, move_to_branch
+from backstory.sync.branch_edits import is_erased_copy, move_successor, move_to_branch
 from backstory.sync.note_files import ERASED, NOTHING, UNSHARED, Heading, Note, erasure_mark
 from backstory.sync.team_folder import GONE, TeamFolder
 
@@ -220,7 +220,7 @@ class TeamWriter:
                 here.file in self._history.changed
                 and entry_id
                 and here.id not in shared.copies
-                and folder.is_erased_copy(shared.entry(entry_id), here)
+                and is_erased_copy(self._store, shared.entry(entry_id), here)
             )
             if mark in folder.files.marks and not here.uuid and not entry_id:
                 why = "A note of this name was erased. Rename the file if it is a new one."

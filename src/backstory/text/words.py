@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import Literal
 
@@ -90,12 +90,18 @@ def fold(text: str) -> str:
 def stem(word: str) -> str:
     """The stem of a folded word. Any word in Cyrillic is treated as Russian."""
     if word.isascii() and word.isalpha():
-        with _stemming:
-            return str(_english.stemWord(word))
+        return _english_stem(word)
     if _CYRILLIC_WORD.fullmatch(word):
         with _stemming:
             return fold(_russian.stemWord(_FOLDED_SHORT_I.sub("й", word)))
     return word
+
+
+# Each batch of an import asks for most of the last one's words again.
+@lru_cache(maxsize=30_000)
+def _english_stem(word: str) -> str:
+    with _stemming:
+        return str(_english.stemWord(word))
 
 
 def stems_of(words: Iterable[str]) -> dict[str, str]:

@@ -167,9 +167,9 @@ class _Restore:
             keep_restored(restored, self.synced)
 
     def _apply_erasures(self, restored: Store, tombstones: list[str]) -> None:
-        known = restored.sources.buried(tombstones)
+        known = restored.sources.known_tombstones(tombstones)
         restored.sources.add_tombstones(tombstones)
-        since = restored.sources.buried(tombstones) - known
+        since = restored.sources.known_tombstones(tombstones) - known
         self._erased = erased = erasure.erased_since(restored, since)
         if self._include_erased:
             restored.sources.lift_tombstones(sorted(erased.tombstones))

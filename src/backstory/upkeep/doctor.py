@@ -9,7 +9,7 @@ from backstory.context import Context
 from backstory.embedding.backfill import embed_backlog
 from backstory.embedding.embedded_store import EmbeddedStore, language_advice
 from backstory.entries import erasure
-from backstory.entries.sync_folders import sync_health
+from backstory.entries.sharing import sync_health
 from backstory.errors import BackstoryError, StorageError
 from backstory.model import Progress, Reply
 from backstory.opening import backups_of_file

@@ -10,8 +10,7 @@ from backstory.entries import erasure
 from backstory.entries.damaged_files import blank_texts
 from backstory.entries.erasure import Remnants
 from backstory.entries.exclusions import Exclusions, exclude_project
-from backstory.entries.sharing import drop_erased_words
-from backstory.entries.sync_folders import erasure_advice
+from backstory.entries.sharing import drop_erased_words, erasure_advice
 from backstory.errors import BackstoryError, InvalidInput
 from backstory.ingest.off_the_record import mark_threads
 from backstory.model import Entry, Progress, Reply, origin_of
@@ -217,8 +216,10 @@ class Forgetting:
 
     def _erased_among(self, entries: list[Entry]) -> list[int]:
         names = {entry.id: exact_tombstones(entry) for entry in entries}
-        buried = self._store.sources.buried([name for some in names.values() for name in some])
-        return [entry_id for entry_id, some in names.items() if not buried.isdisjoint(some)]
+        erased_names = self._store.sources.known_tombstones(
+            [name for some in names.values() for name in some]
+        )
+        return [entry_id for entry_id, some in names.items() if not erased_names.isdisjoint(some)]
 
     def _erase_from_backups(self) -> None:
         for backup, remnants in [*self._held.items()]:

@@ -63,7 +63,7 @@ def _exact_name(context: Context, given: str, store: Store, registry: Registry) 
     known = {name: name for name in (*store.projects.names(), *registry.aliases)}
     known |= {label: name for name, label in shown_names(registry).items()}
     # Repeating a `forget` must not go on to the next project that the name fits.
-    if given in known or store.sources.buried([project_tombstone(given)]):
+    if given in known or store.sources.known_tombstones([project_tombstone(given)]):
         return known.get(given, given)
     if len(alike := {name for key, name in known.items() if key.lower() == given.lower()}) == 1:
         return alike.pop()
