@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ from backstory.entries import erasure
 from backstory.model import Draft
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.two_people import TwoPeople
+from support.two_people import STEPS, TwoPeople
 
 # What stands in for the owner of each rule.
 WITHOUT = {
@@ -54,12 +55,22 @@ WITHOUT = {
         lambda history, names: set(names),
     ),
 }
+# Without a rule, the steps are drawn from those that bear on it, so that short runs will do.
+BEARING_ON = {
+    "1": ("talk", "forget", "exchange"),
+    "2": ("add", "forget_project"),
+    "3": ("forget", "restore"),
+    "4": ("exclude", "talk"),
+    "5": ("talk",),
+    "6": ("make_private", "add", "sync"),
+    "7": ("add", "clean"),
+}
 
 
-def fault_of(seed: int, steps: int) -> Exception | None:
+def fault_of(seed: int, count: int, steps: Collection[str] = STEPS) -> Exception | None:
     with tempfile.TemporaryDirectory() as name, TwoPeople(Path(name).resolve(), seed) as people:
         try:
-            people.run(steps)
+            people.run(count, steps)
         except Exception as error:
             return error
     return None
@@ -77,13 +88,19 @@ def main() -> int:
     if options.without_rules is None:
         for seed in seeds:
             if fault := fault_of(seed, options.steps):
-                print(f"Seed {seed}: {fault!r}", *getattr(fault, "__notes__", ()), sep="\n")
+                print(
+                    f"Seed {seed}: {fault!r}",
+                    *getattr(fault, "__notes__", ()),
+                    sep="\n",
+                    flush=True,
+                )
                 failures += 1
         print(f"{len(seeds):,} runs of {options.steps} steps: {failures} faults")
     for name, (target, stand_in) in WITHOUT.items() if options.without_rules is not None else ():
         if name[0] in (options.without_rules or name[0]):
             with patch(f"backstory.{target}", stand_in):
-                faults = ((seed, fault_of(seed, options.steps)) for seed in seeds)
+                steps = BEARING_ON[name[0]]
+                faults = ((seed, fault_of(seed, options.steps, steps)) for seed in seeds)
                 # Only the model's own checks count, and not a crash of the stand-in.
                 found = next((one for one in faults if isinstance(one[1], AssertionError)), None)
             print(f"Rule {name}:", "seed {}, {}".format(*found) if found else "MISSED", flush=True)

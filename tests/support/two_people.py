@@ -111,13 +111,13 @@ class TwoPeople(ExitStack):
                     git(root, "push", "-q", "origin", "HEAD:main")
                 person.places[project] = Place(project, root, Host(journal).working_in(root))
 
-    def run(self, count):
+    def run(self, count, steps=STEPS):
         # So that the random steps have shared notes and a backup to work on.
         for person in self.people:
             for step in ("add", "add", "exchange", "back_up"):
                 self._take(step, person, person.places["shop"])
         for _ in range(count):
-            (step,) = self.chance.choices([*STEPS], [*STEPS.values()])
+            (step,) = self.chance.choices([*steps], [STEPS[name] for name in steps])
             # Most work is one person's on one project, so that the steps meet.
             person = self.people[self.chance.random() < 0.35]
             project = PROJECTS[self.chance.random() < 0.15]
