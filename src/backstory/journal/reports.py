@@ -83,9 +83,12 @@ class ReportMethods(JournalBase):
 
         With a `task` or its `files`, it gives in their place the `memories` that bear on it.
         """
-        if not (task.strip() or files):
-            return brief(self._context, project, budget, not_thread)
-        return task_brief(self._context.for_one_call(), task, files, project, budget, not_thread)
+        if task.strip() or files:
+            context = self._context.for_one_call()
+            reply = task_brief(context, task, files, project, budget, not_thread)
+        else:
+            reply = brief(self._context, project, budget, not_thread)
+        return self._context.projects.with_warning(reply)
 
     @takes("start_date", "end_date", "file", "project", unchecked=("branch",))
     def conversations(

@@ -43,7 +43,7 @@ class SearchMethods(JournalBase):
             from backstory.search.results import as_hits
 
             listed = list_entries(context, where, limit, sort_by, include_team=include_team)
-            return as_hits(listed, full) | {"searchMode": mode}
+            return context.projects.with_warning(as_hits(listed, full) | {"searchMode": mode})
         strict_by_default = (
             mode == "fts" or parsed.only_literals or where.content_types == OUTPUT_TYPES
         )
@@ -65,7 +65,8 @@ class SearchMethods(JournalBase):
             from backstory.search import results
 
             display = results.Display(full, explain, limit if is_grouped else None)
-            return results.search(context, request, where, display, include_team)
+            found = results.search(context, request, where, display, include_team)
+        return context.projects.with_warning(found)
 
     @takes(*FILTER_ARGUMENTS)
     def semantic_search(
@@ -93,7 +94,7 @@ class SearchMethods(JournalBase):
             similarity_threshold=similarity_threshold,
         )
         context = self._context.for_one_call()
-        return results.search_by_meaning(
+        found = results.search_by_meaning(
             context,
             request,
             None if entry_id is None else (source, entry_id),
@@ -102,6 +103,7 @@ class SearchMethods(JournalBase):
             include_team,
             hint_on_empty,
         )
+        return context.projects.with_warning(found)
 
     @takes()
     def why(
@@ -161,4 +163,5 @@ class SearchMethods(JournalBase):
     ) -> Reply:
         """The latest notes, or entries of the `content_type` given."""
         where = filter_of(self._context, filters, notes=True)
-        return list_entries(self._context, where, limit, sort_by, source=source)
+        listed = list_entries(self._context, where, limit, sort_by, source=source)
+        return self._context.projects.with_warning(listed)

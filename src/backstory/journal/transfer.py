@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from backstory.arguments import takes
+from backstory.checkout.paths import local_path
 from backstory.entries import exclusions
 from backstory.entries.clashes import open_clashes
 from backstory.errors import InvalidInput
@@ -130,7 +131,7 @@ class TransferMethods(JournalBase):
         """
         from backstory.ingest.commits import CommitSource
 
-        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        folder = path_of(repo, "repo").absolute() if repo else self._context.projects.folder
         source = partial(CommitSource, self._context, folder, time_limit)
         return self._from_checkout(folder, source, wait, progress, time_limit)
 
@@ -149,7 +150,7 @@ class TransferMethods(JournalBase):
         """
         from backstory.ingest.documents import DocumentSource
 
-        folder = Path(repo).absolute() if repo else self._context.projects.folder
+        folder = path_of(repo, "repo").absolute() if repo else self._context.projects.folder
         source = partial(
             DocumentSource, self._context.personal.store, self._context.projects, folder, time_limit
         )
@@ -170,7 +171,7 @@ class TransferMethods(JournalBase):
         """
         from backstory.ingest.transcripts import TranscriptSource
 
-        given = Path(path) if path else None
+        given = path_of(path, "path") if path else None
         # With little time, the latest conversations matter most.
         source = partial(
             TranscriptSource, self._context, given, newest_first=time_limit is not None
@@ -300,4 +301,4 @@ def path_of(given: object, name: str) -> Path:
     if not isinstance(text, str) or not text.strip() or "\0" in text:
         raise InvalidInput(f"{name} must be a path.", "Name a file or folder.", field=name)
     # Windows' shells leave `~` as it is.
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (never raises)
+    return Path(os.path.expanduser(local_path(text)))  # noqa: PTH111 (never raises)
