@@ -165,6 +165,9 @@ def main() -> None:
         make_checkout(options.data, home, project, end)
         seed, share = (None, 1.0) if is_original else (project, SHARE_OF_SESSIONS)
         write_sessions(options.data, home, project, seed, end, share)
+    # A transcript older than its checkout, whose files that never held, would be left unplaced.
+    for transcript in (home / ".claude").rglob("*.jsonl"):
+        transcript.touch()
     with Journal(home / "journal.db", folder=home) as journal:
         for project in range(PROJECTS):
             journal.ingest_git(checkout_of(home, project), wait=False)

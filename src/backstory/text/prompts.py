@@ -4,7 +4,7 @@ import re
 
 from backstory import limits
 from backstory.text.query import Unit, parse_query
-from backstory.text.words import stem
+from backstory.text.words import STOP_WORDS, stem
 
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)|![^\s\[]")
 # What editors and Claude Code itself add to a prompt, or send in place of one.
@@ -40,7 +40,8 @@ _OBJECTION = re.compile(
 # An objection comes before whatever is pasted.
 _OBJECTION_CHARACTERS = 400
 _LEAST_SUBJECT_WORDS = 2
-_OPENING = 50
+_OPENING = 200
+_PLAIN_WORD = re.compile(r"(?<!\S)[a-z]{3,20}(?=[.,:]?\s)")
 # The model reads about this much of a query.
 _QUERY_CHARACTERS = min(1_000, limits.QUERY_CHARACTERS)
 READ_CHARACTERS = 20_000
@@ -71,9 +72,13 @@ def subject_of(query: str) -> list[Unit]:
 
 def is_routine(text: str) -> bool:
     """Whether it only steers, or asks for what is done in any project: "commit and push"."""
-    # The first few words usually settle it.
-    if len(text) > _OPENING and not is_routine(text[:_OPENING].rpartition(" ")[0]):
-        return False
+    # The first few plain words usually settle it, with no need to parse the rest.
+    seen = set()
+    for word in _PLAIN_WORD.findall(text, 0, _OPENING):
+        if word not in STOP_WORDS and word not in _STEERING and stem(word) not in _HOUSEKEEPING:
+            seen.add(word)
+        if len(seen) >= _LEAST_SUBJECT_WORDS:
+            return False
     subject = subject_of(both_ends(text, _QUERY_CHARACTERS))
     own = [unit for unit in subject if stem(unit.text.lower()) not in _HOUSEKEEPING]
     has_name = any(
