@@ -174,6 +174,7 @@ _TABLE = (
     Parameter("from_project", "string", "The project to move."),
     Parameter("to_project", "string", "A new name, or the project to merge it into."),
     Parameter("thread", "string", "The conversation."),
+    Parameter("branch", "string", "Only what was done on this branch."),
     Parameter("author", "string", "Who wrote it."),
     Parameter("role", "string", "Who speaks: user, assistant or tool."),
     Parameter("tags", "strings", "Tags; as a filter, any of them.", most=limits.TAG_CHARACTERS),

@@ -141,11 +141,24 @@ def test_a_subagents_work_is_its_parents_and_the_command_reports_it(notes, path,
     for record in agent.records[-2:]:
         record["isSidechain"] = True
     read(notes, home, agent.assistant(DONE))
+    assert "No conversation" in run_cli("--db", path, "conversations", "--branch", "cap").stdout
     report = run_cli("--db", path, "conversations", "--since", "March 2026", "--project", shop.root)
     assert report.stdout.strip().splitlines() == [
         *("2026-03-02", "", f"#1 {ASKED}", "  claude-code", f"  Outcome: {DONE}"),
         *(f"  Commit: {commit[:10]} Cap the pool", "  Files: src/cap.py"),
     ]
+
+
+def test_an_agent_opens_a_row_and_reads_it_without_tool_output(notes, shop, home):
+    read(notes, home, capping(shop))
+    service = Service(notes, AGENT_TOOLS, for_agent=True)
+    (row,) = service.call("list_conversations", {}, Caller())["conversations"]
+    for full, roles in ((False, "user assistant"), (True, "user tool tool assistant")):
+        page = service.call("read_conversation", {"entry_id": row["id"], "full": full}, Caller())
+        assert (page["thread"], [t["role"] for t in page["turns"]]) == (
+            row["thread"],
+            roles.split(),
+        )
 
 
 def material(journal, name, **arguments):

@@ -46,7 +46,7 @@ async def test_it_lists_few_small_tools_that_need_no_approval(path):
         made = await call(client, "create_entry", content="Use cents.", entry_type="decision")
         brief = await call(client, "get_briefing")
     sent = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools.values()]
-    assert len(sent) <= 8
+    assert len(sent) <= 9
     assert len(json.dumps(sent).encode()) <= 8_000
     assert {"search_entries", "get_briefing", "create_entry"} <= tools.keys()
     assert tools["search_entries"].meta == {"anthropic/alwaysLoad": True}

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from backstory.briefing import documents
 from backstory.briefing.ending import last_conversation
 from backstory.context import Context
-from backstory.conversations.conversation import latest_conversations
+from backstory.conversations.conversation import goal_line, latest_conversations
+from backstory.conversations.turns import Turn
 from backstory.embedding.embedded_store import EmbeddedStore
 from backstory.entries.exclusions import is_excluded
 from backstory.model import STANDING_FACT_TYPES, Entry, Filter, Reply
@@ -17,8 +18,6 @@ from backstory.status.status import Status, add_status, landing_of, status_of
 from backstory.store.entries import decoded
 from backstory.team import each_once, read_both
 from backstory.text.excerpts import after_title, shorten
-from backstory.text.gist import gist_line
-from backstory.text.prompts import own_words
 from backstory.text.times import day_of
 from backstory.text.tokens import estimate_tokens
 
@@ -180,7 +179,7 @@ def _summary(entry: Entry, source: str, blocked_by: int | None) -> Reply:
     if entry.content_type == "commit":
         subject = entry.content.partition("\n")[0]
     elif entry.content_type == "message":
-        subject = gist_line(own_words(entry.content), _GOAL_CHARACTERS)
+        subject = goal_line(Turn.of(entry), _GOAL_CHARACTERS)
     elif entry.content_type == "note" and entry.status:
         decided = documents.as_decided(entry)
         subject = after_title(decided.title, decided.content) if decided.content else whole

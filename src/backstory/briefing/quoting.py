@@ -1,13 +1,12 @@
 """What to quote of a lead: its digest, or the goal and outcome that make up its line."""
 
 from backstory.briefing.leads import Lead, parent_of
-from backstory.conversations.conversation import Conversation, has_subject
+from backstory.conversations.conversation import Conversation, goal_line, has_subject
 from backstory.conversations.digest import Quote, Subject, answers, digest, exchanges_on, outcome_of
 from backstory.conversations.turns import Exchange, TurnKind
 from backstory.model import Entry
 from backstory.text.excerpts import after_title, shorten
 from backstory.text.gist import gist, gist_line
-from backstory.text.prompts import own_words
 
 _GOAL_CHARACTERS, _OUTCOME_CHARACTERS = 100, 190
 # A commit's reason is given whole. A note or a section is given in its most telling sentences.
@@ -54,7 +53,7 @@ def line_of_lead(lead: Lead) -> list[Quote]:
         outcome, label = matched, "Found"
     quotes = []
     if goal:
-        quotes.append(Quote(goal.entry, "", gist_line(own_words(goal.text), _GOAL_CHARACTERS)))
+        quotes.append(Quote(goal.entry, "", goal_line(goal, _GOAL_CHARACTERS)))
     if outcome and not (goal and outcome.id == goal.id):
         text = gist_line(outcome.text, _OUTCOME_CHARACTERS, lead.weights)
         quotes.append(Quote(outcome.entry, label, text))

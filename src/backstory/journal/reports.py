@@ -90,7 +90,7 @@ class ReportMethods(JournalBase):
             reply = brief(self._context, project, budget, not_thread)
         return self._context.projects.with_warning(reply)
 
-    @takes("start_date", "end_date", "file", "project", unchecked=("branch",))
+    @takes("start_date", "end_date", "file", "project")
     def conversations(
         self,
         query: str = "",

@@ -14,6 +14,7 @@ from backstory.mcp import budget
 from backstory.mcp.tool import Tool
 from backstory.mcp.tools import TOOLS
 from backstory.model import OUTPUT_TYPES, Entry, Reply
+from backstory.status.status import Status, status_fields
 
 _DEFAULT_HITS = signature_of(Journal.search).defaults["limit"]
 # Of a conversation or a long entry: enough to follow, and cheap to stop after.
@@ -21,6 +22,7 @@ _PAGE_CHARACTERS = 20_000
 # In a conversation, unless `full` is set.
 _OUTPUT_CHARACTERS = 200
 _TURN_CHARACTERS = 6_000
+_FILES_SHOWN = 5
 # The writer knows what it wrote.
 _ECHO_CHARACTERS = 100
 
@@ -88,6 +90,26 @@ def _get(journal: Journal, entry_id: int, *, offset: int = 0, **arguments: Any) 
     return reply
 
 
+@takes(*signature_of(Journal.conversations).names)
+def _list_conversations(journal: Journal, **arguments: Any) -> Reply:
+    asked: dict[str, Any] = {"limit": _DEFAULT_HITS} | arguments
+    reply = journal.conversations(**asked)
+    rows = [_short_row(row, bool(arguments.get("project"))) for row in reply["conversations"]]
+    shown = rows[: budget.fitting(rows, _PAGE_CHARACTERS) or 1]
+    reply |= {"conversations": shown, "count": len(shown)}
+    if len(shown) < len(rows) or "nextOffset" in reply:
+        offset = arguments.get("offset", 0) + len(shown)
+        reply = budget.with_hint(reply, f"For more pass offset={offset}.") | {"nextOffset": offset}
+    return budget.with_hint(reply, "read_conversation opens an id.") if shown else reply
+
+
+def _short_row(row: Reply, with_project: bool) -> Reply:
+    short = {name: value for name, value in row.items() if name != "project" or with_project}
+    if len(files := row["files"]) > _FILES_SHOWN:
+        short |= {"files": files[:_FILES_SHOWN], "fileCount": row.get("fileCount", len(files))}
+    return short
+
+
 @takes()
 def _read_conversation(
     journal: Journal,
@@ -102,6 +124,9 @@ def _read_conversation(
     reply: Reply = {"success": True, "thread": conversation.thread, "total": total, "turns": []}
     room = _PAGE_CHARACTERS
     for place, entry in conversation.entries(offset):
+        is_aside = entry.content_type in OUTPUT_TYPES or Status.stored(entry).is_withdrawn
+        if is_aside and not full and entry.id != entry_id:
+            continue
         turn = _turn(entry, full)
         room -= budget.size_of(turn)
         if room < 0 and reply["turns"]:
@@ -120,6 +145,7 @@ def _turn(entry: Entry, full: bool) -> Reply:
     most = _OUTPUT_CHARACTERS if entry.content_type in OUTPUT_TYPES else _TURN_CHARACTERS
     text = budget.start_of(entry.content, _PAGE_CHARACTERS if full else most)
     turn = {"id": entry.id, "timestamp": entry.timestamp, "role": entry.role or entry.author}
+    turn |= status_fields(Status.stored(entry))
     return turn | {"content": text} | ({"truncated": True} if text != entry.content else {})
 
 
@@ -166,12 +192,13 @@ AGENT_TOOLS = (
     *(tool for name, tool in _SMALL.items() if name == "why"),
     replace(_SMALL["get_briefing"], method=_brief),
     _showing(_SMALL["get_entry_by_id"], "entry_id context offset source", method=_get),
+    replace(_SMALL["list_conversations"], method=_list_conversations),
     Tool(
         "read_conversation",
         "core",
         _read_conversation,
         "Read, from its start and a page at a time, the past conversation that an entry is part "
-        "of. Tool output is shortened unless full=true.",
+        "of. full=true adds tool output and withdrawn turns.",
     ),
     _showing(
         _SMALL["create_entry"],
