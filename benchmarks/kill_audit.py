@@ -22,7 +22,7 @@ from kill_worker import OTHER_MACHINE, imported_marks, sync
 
 from backstory import Journal
 
-WRITES = ("add", "edit", "delete", "purge", "import")
+WRITES = ("add", "edit", "delete", "purge", "import", "ingest")
 
 
 class Contents:
@@ -54,7 +54,7 @@ class Contents:
     def shows(self, write: Step) -> bool:
         facts = write.facts
         match write.kind:
-            case "import":
+            case "import" | "ingest":
                 return all(self.places.get(mark) for mark in imported_marks(facts["file"]))
             case "delete":
                 return self.is_deleted.get(facts["id"], False)

@@ -28,13 +28,22 @@ def imported_marks(number: int) -> list[str]:
 
 
 def write_imports(folder: Path) -> None:
-    """Few files, so that one is often imported again after a kill, or by two workers at once."""
+    """Few files, so that one is often imported again after a kill, or by two workers at once.
+
+    Every other one is a transcript.
+    """
     for number in range(IMPORTS):
         rows = (
             # Tool output is not embedded, which leaves the time for other work.
             {"id": mark, "content": mark, "content_type": "tool" if row % 8 else "note"}
             for row, mark in enumerate(imported_marks(number))
         )
+        if number % 2:
+            said = {"type": "user", "sessionId": f"talk-{number}", "cwd": "/code/shop"}
+            rows = (
+                said | {"uuid": mark, "message": {"role": "user", "content": mark}}
+                for mark in imported_marks(number)
+            )
         lines = "".join(f"{json.dumps(row)}\n" for row in rows)
         (folder / f"{number}.jsonl").write_text(lines, "utf-8")
 
@@ -57,7 +66,7 @@ class Worker:
             self._edit: 20,
             self._search: 20,
             self._delete: 6,
-            self._import: 5,
+            self._import: 7,
             self._backfill: 4,
             self._back_up: 3,
             self._purge: 1.5,
@@ -149,8 +158,9 @@ class Worker:
 
     def _import(self) -> None:
         number = self._chance.randrange(IMPORTS)
-        with self._step("import", file=number):
-            reply = self._journal.import_path(self._path.with_name(f"{number}.jsonl"), wait=False)
+        read = self._journal.ingest_transcripts if number % 2 else self._journal.import_path
+        with self._step("ingest" if number % 2 else "import", file=number):
+            reply = read(self._path.with_name(f"{number}.jsonl"), wait=False)
             assert reply["success"], reply
 
     def _backfill(self) -> None:

@@ -39,7 +39,7 @@ FIRST_MARKS = [f"mark-old-{row}" for row in range(30)]
 # Some places are killed seldom, so that long jobs also get to finish.
 _RISKS = (12, 8, 6, 4, 3, 2, 1, 1)
 # A share of the kills is aimed at these, which take up too little of the time to be hit often.
-_RARE_JOBS = ("import", "backup", "restore", "purge", "forget", "sync")
+_RARE_JOBS = ("import", "ingest", "backup", "restore", "purge", "forget", "sync")
 _AIMED_SHARE = 0.35
 _STUCK_SECONDS = 60
 

@@ -17,7 +17,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
 
 from backstory.entries import erasure
-from backstory.model import Draft
+from backstory.model import Checkpoint
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.two_people import STEPS, TwoPeople
@@ -40,7 +40,9 @@ WITHOUT = {
     ),
     "4, no gate in": (
         "entries.gate.InboundGate.admit",
-        lambda gate, items: [item for item in items if isinstance(item, Draft)],
+        lambda gate, items: [
+            getattr(one, "draft", one) for one in items if not isinstance(one, Checkpoint)
+        ],
     ),
     "5, a turn of no project is in all": (
         "entries.gate.InboundGate._name_unplaced",

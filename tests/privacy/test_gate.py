@@ -76,6 +76,7 @@ def test_a_subfolder_stays_out_of_every_source_until_it_is_let_in(here, shop, ta
         ("Read", {"file_path": str(tree / "hr" / "pay.md")}, SECRET),
         ("Bash", {"command": "cat ./src/../hr/pay.md | head"}, SECRET),
         ("Bash", {"command": "cd .. && cat 'shop/hr/pay.md'"}, SECRET),
+        ("Bash", {"command": "cat */pay.*"}, SECRET),
         ("Grep", {"pattern": "earns", "path": "hr"}, SECRET),
         ("Bash", {"command": "grep -rn earns ."}, f"./hr/pay.md:3:{SECRET}"),
         ("Bash", {"command": "git show"}, f"diff --git a/hr/pay.md b/hr/pay.md\n+{SECRET}"),

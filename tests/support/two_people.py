@@ -70,6 +70,8 @@ class Person:
     places: dict = field(default_factory=dict)
     # What the journal or a backup has held, and the person has not asked to erase.
     kept: set = field(default_factory=set)
+    # What a restore took back, which may be in a backup alone.
+    undone: set = field(default_factory=set)
     # What they erased, and what may never be stored.
     erased: set = field(default_factory=set)
     # Of those, what was only in earlier versions.
@@ -141,6 +143,7 @@ class TwoPeople(ExitStack):
 
     def check(self, person, place):
         held = person.held()
+        self._none(person.kept - held - person.undone, "lost from the journal")
         lost = person.kept - held
         self._none(lost and lost - person.in_backups("*.db"), "beyond recovery")
         person.kept |= held
@@ -275,6 +278,7 @@ class TwoPeople(ExitStack):
             name = self.chance.choice(sorted(person.backups))
             include_erased = self.chance.random() < 0.3
             self.log[-1] += f" {name} {include_erased=}"
+            person.undone |= person.kept - person.backups[name]
             place.journal.restore(name, confirm=True, include_erased=include_erased)
             # If it undid the note or its edit, a team's file is the truth again.
             person.erased -= person.edited_out & set().union(

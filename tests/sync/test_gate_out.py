@@ -266,3 +266,15 @@ def test_a_copy_that_is_taken_back_leaves_the_teams_automatic_backups(journal, m
     assert member.update(entry_id, tags=[], share_with_team=True)["sharedWithTeam"]
     journal.forget(containing="Osprey", confirm=True)
     assert "for good" in member.update(entry_id, share_with_team=True)["teamError"]
+
+
+@pytest.mark.parametrize("where", ["detached", "uncommitted"])
+def test_work_that_no_branch_holds_yet_waits_too(one, where):
+    tree = one.worktree("--detach") if where == "detached" else one.worktree("-b", "work")
+    tree.write({"name.py": "NAME = 1\n"})
+    commit = where == "detached" and tree.commit()
+    tree.decide(OSPREY)
+    assert ("unmerged" in one.sync()["withheld"][0]["reason"], one.files()) == (True, {})
+    one.git("merge", "-q", commit or tree.commit())
+    one.sync()
+    assert one.file_of(OSPREY)

@@ -1,11 +1,13 @@
 """Finding the turns of a conversation that hold an excluded file's text."""
 
-# ruff: noqa: PTH111, PTH117, PTH118 (plain strings are many times faster than pathlib)
+# ruff: noqa: PTH111, PTH117, PTH118, PTH207 (plain strings are many times faster than pathlib)
 
+import glob
 import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
@@ -23,6 +25,8 @@ _QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|^\w+: (.+)""", re.MULTILINE)
 _NEW_FOLDER = re.compile(r"""\b(?:cd|pushd|workdir:|cwd:|directory:) +["']?([^\s"';&|]+)""")
 # How grep, a diff and head say whose text follows.
 _HEADING = re.compile(r"\n(?:diff --git a/|\+\+\+ b/|==> )?([^\s:/]*/[^\s:]+)(?=[:\n]| b/| <==)")
+_WILD_FOLDER = re.compile(r"[^*?]*[*?][^/]*/[^*?]*(?:[*?][^/]*)?\Z")
+_MOST_MATCHES = 200
 _HOME = re.compile(r"\A\$\{?HOME\}?")
 _WORD = re.compile(r"\w[\w-]*")
 # A reply quotes a text if they share this many words in a row, or one word that is like a code.
@@ -42,6 +46,7 @@ class ToolReads:
         self.parents: set[str] = set()
         self._has_rules = not exclusions.is_empty
         self._names_in = cache(_names_in)
+        self._matching = cache(lambda pattern: [*islice(glob.iglob(pattern), _MOST_MATCHES)])
         self._path_of = cache(self._find_path)
 
     def trace(self, turns: list[Draft]) -> None:
@@ -147,6 +152,9 @@ class ToolReads:
             # A marker can only be where something exists. A rule may cover what is gone.
             likely = (one for one in paths if self._has_rules or _may_exist(one, names))
             found |= {self._path_of(folder, word) for word in (*likely, *words & names)}
+            # The shell fills in a wildcard, which may stand for an excluded folder.
+            for word in filter(_WILD_FOLDER.match, paths):
+                found.update(self._matching(self._path_of(folder, word)))
         return found - {""}
 
     def _find_path(self, folder: str, word: str) -> str:

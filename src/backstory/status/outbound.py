@@ -3,8 +3,11 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from backstory.checkout.git import ask_git
 from backstory.context import Context
 from backstory.entries import clashes, records
 from backstory.entries.sharing import FOLDER, is_private, last_synced, original_of
@@ -12,9 +15,10 @@ from backstory.errors import PermissionDenied
 from backstory.model import Draft, Entry, Fields, Version
 from backstory.projects.lookup import Project
 from backstory.projects.split import is_in_doubt
-from backstory.status.landing import branch_of
+from backstory.status.landing import Landing, branch_of
 from backstory.status.status import landing_of
 from backstory.store import Store
+from backstory.store.entries import decoded
 from backstory.store.erasure import EDITS
 
 # Work that could not be checked in time counts as landed, so the gate does not hurry.
@@ -49,12 +53,16 @@ def refusals(
     doubtful = {name for name in {e.project for e in stored} if name and is_in_doubt(store, name)}
     # Edits come first, so that an entry's own work has the last word.
     edits = _edits_in_effect(context, stored)
-    statuses = landing_of(replace(context, marking_seconds=_LANDING_SECONDS), [*edits, *stored])
-    landings = {
-        work.id: (status.landing, place < len(edits))
-        for place, (work, status) in enumerate(zip([*edits, *stored], statuses, strict=True))
-        if status.landing
-    }
+    works = [*map(_with_branch, (*edits, *stored))]
+    statuses = landing_of(replace(context, marking_seconds=_LANDING_SECONDS), works)
+    in_progress = cache(partial(_work_in_progress, context))
+    landings = {}
+    for place, (work, status) in enumerate(zip(works, statuses, strict=True)):
+        landing, branch = status.landing, branch_of(work)
+        if not landing and branch and (_position(work).get("commit"), branch) in in_progress():
+            landing = Landing("unmerged", branch)
+        if landing:
+            landings[work.id] = landing, place < len(edits)
 
     def refusal(entry: Fields) -> ShareRefusal | None:
         if is_private(entry.tags):
@@ -73,9 +81,36 @@ def refusals(
     return [*map(refusal, entries)]
 
 
+def _with_branch(work: Entry) -> Entry:
+    """Work on a detached HEAD is judged as a branch of its own."""
+    if branch_of(work) or not (commit := _position(work).get("commit")):
+        return work
+    position = {"branch": f"detached {commit[:7]}", "commit": commit}
+    return replace(work, auto_context=json.dumps(position))
+
+
+def _position(work: Entry) -> dict[str, str]:
+    return {name: str(value) for name, value in (decoded(work.auto_context, dict) or {}).items()}
+
+
+def _work_in_progress(context: Context) -> set[tuple[str | None, str]]:
+    """The commit and branch of each other worktree that has changes to commit."""
+    repository = context.projects.repository
+    if not repository or not repository.head() or len(worktrees := repository.worktrees()) < 2:
+        return set()
+    landed = (repository.branch(), *repository.refs().defaults)
+    return {
+        (commit, branch)
+        for folder, commit, branch in worktrees
+        if branch not in landed
+        and Path(folder).is_dir()
+        and ask_git(Path(folder), "status", "--porcelain")
+    }
+
+
 def note_edit(store: Store, entry: Entry, position: Mapping[str, str]) -> None:
     """Record the branch and commit at which the edit was made that has just been stored."""
-    if entry.content_type == "note" and "branch" in position and not original_of(entry):
+    if entry.content_type == "note" and not original_of(entry):
         name = EDITS + entry.uuid
         edits = json.loads(store.metadata.get(name) or "{}")
         store.metadata.set(name, json.dumps(edits | {entry.updated_at: position}))
