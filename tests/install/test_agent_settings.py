@@ -10,7 +10,7 @@ import pytest
 from support.running import run_cli
 from support.transcripts import Claude
 
-from backstory.agents.agent import Launch, program_of
+from backstory.agents.agent import Launch, app_folder, program_of
 from backstory.agents.catalogue import known_agents
 from backstory.install.wiring import describe_wiring, launcher
 
@@ -186,3 +186,21 @@ def test_a_hooks_program_survives_windows_quoting(shell, monkeypatch):
         command = Launch([program], [], {}, [], 10, []).hook_command("Stop", windows_shell=shell)
     assert ("O''Neil’’s" in command) == (shell == "powershell")
     assert program_of(command) == program
+
+
+@pytest.mark.parametrize("existing", [[], ["usual"], ["packaged", "usual"]], ids=str)
+def test_claude_desktop_from_the_store_gets_the_file_that_it_reads(cli, home, existing):
+    folders = {
+        "packaged": home / "Packages/Claude_1a2b/LocalCache/Roaming/Claude",
+        "usual": app_folder("Claude"),
+    }
+    for name, folder in folders.items():
+        folder.mkdir(parents=True)
+        if name in existing:
+            (folder / "claude_desktop_config.json").write_text("{}")
+    cli("install", "claude-desktop", "--no-ingest")
+    files = {name: folder / "claude_desktop_config.json" for name, folder in folders.items()}
+    written = [
+        name for name, file in files.items() if file.exists() and "backstory" in file.read_text()
+    ]
+    assert written == (existing[:1] or ["packaged"])

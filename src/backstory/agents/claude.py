@@ -139,11 +139,12 @@ def _hooks(launch: Launch) -> dict[str, Record]:
 
 
 def _desktop_settings() -> Settings:
-    # Windows gives the packaged app a private copy of %APPDATA%, which hides the usual one.
+    # The packaged app reads its private copy of %APPDATA% first, and then the usual one.
     local = folder_in("LOCALAPPDATA")
-    packaged = local.glob("Packages/Claude_*/LocalCache/Roaming/Claude") if local else ()
-    home = min(packaged, default=None) or app_folder("Claude")
-    return Settings(home, home / "claude_desktop_config.json")
+    packaged = sorted(local.glob("Packages/Claude_*/LocalCache/Roaming/Claude")) if local else []
+    files = [home / "claude_desktop_config.json" for home in (*packaged, app_folder("Claude"))]
+    config = next(filter(Path.exists, files), files[0])
+    return Settings(config.parent, config)
 
 
 def _home() -> Path:

@@ -23,7 +23,7 @@ from backstory.journal import Journal
 from backstory.journal.host import Host
 from backstory.mcp.http_settings import DEFAULT_RATE_LIMIT, HttpSettings
 from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
-from backstory.mcp.service import Caller, Service, real_path
+from backstory.mcp.service import Caller, Service, typed_path
 from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
 from backstory.upkeep.indexes import queue_missing
@@ -93,7 +93,7 @@ def _roots(context: click.Context, option: click.Parameter, given: str | None) -
     text = (given or "").strip()
     try:
         names = json.loads(text) if text.startswith("[") else text.split(",")
-        return [real_path(name.strip()) for name in names if name.strip()]
+        return [typed_path(name.strip()) for name in names if name.strip()]
     except (ValueError, AttributeError):
         raise click.BadParameter("give folders with commas between, or a JSON list.") from None
 
@@ -159,7 +159,7 @@ def serve(
     every, usual = (EVERY_TOOL, AGENT_TOOLS) if profile else (TOOLS, TOOLS)
     tools, read_only = select_tools(every, tool_filter, usual)
     location = _location()
-    if read_only and not settings.is_postgres_url(location) and not real_path(location).exists():
+    if read_only and not settings.is_postgres_url(location) and not typed_path(location).exists():
         _log.warning("There is no journal at %s, so an empty one is served.", location)
     named = os.environ.get("CLAUDE_PROJECT_DIR")
     folder = Path(named or ".").absolute()
@@ -233,15 +233,15 @@ def _import_sdk() -> None:
 
 def _is_in_checkout(folder: Path) -> bool:
     """The home folder does not count: editors start servers there, and it may hold dotfiles."""
-    folder, home = real_path(folder), real_path("~")
+    folder, home = typed_path(folder), typed_path("~")
     return any((one / ".git").exists() for one in (folder, *folder.parents) if one != home)
 
 
 def _location() -> str:
     if given := common("db") or os.environ.get("DB_PATH"):
         return str(given)
-    default, old = settings.default_journal(), real_path(_OLD_DEFAULT)
-    if old.is_file() and old != real_path(default):
+    default, old = settings.default_journal(), typed_path(_OLD_DEFAULT)
+    if old.is_file() and old != typed_path(default):
         _log.warning(
             "%s is memory-journal-mcp's journal, and is not being served. "
             'To use it, run: backstory serve --db "%s"',

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from backstory.checkout.paths import real_path
 from backstory.errors import BackstoryError, NotFound, PermissionDenied
 from backstory.journal import Journal
 from backstory.journal.host import Host
@@ -156,16 +157,16 @@ def _refusal(tool: Tool, caller: Caller) -> PermissionDenied | None:
 
 def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     """The path with its links resolved, so that what is used is what was checked."""
-    path = real_path(given)
-    backups = real_path(Host(journal).backups().folder)
-    allowed = [*map(real_path, roots), backups]
+    path = typed_path(given)
+    backups = typed_path(Host(journal).backups().folder)
+    allowed = [*map(typed_path, roots), backups]
     if not any(path.is_relative_to(root) for root in allowed):
         raise PermissionDenied(
             f"{given} is outside the folders that tools may use.",
             f"Use a path under {' or '.join(map(str, allowed))}, or start the server with "
             "--allowed-io-roots.",
         )
-    own = {file for database in Host(journal).files() for file in files_of(database)}
+    own = {real_path(file) for database in Host(journal).files() for file in files_of(database)}
     if path in own or (path.parent == backups and path.name.lower().endswith(BACKUP_ENDINGS)):
         raise PermissionDenied(
             f"{given} is the place of a journal or of a backup.", "Choose another path."
@@ -173,6 +174,6 @@ def allowed_path(given: str, roots: Sequence[Path], journal: Journal) -> Path:
     return path
 
 
-def real_path(path: str | Path) -> Path:
-    # Unlike Path's methods, these raise neither on an unknown ~user nor on a loop of links.
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+def typed_path(path: str | Path) -> Path:
+    """Where a path leads that a person or an agent has typed."""
+    return real_path(os.path.expanduser(path))  # noqa: PTH111 (never raises)

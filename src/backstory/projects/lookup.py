@@ -9,7 +9,14 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeVar, cast
 
-from backstory.checkout.paths import is_absolute, local_path, path_name, real_path, same_path
+from backstory.checkout.paths import (
+    as_on_disk,
+    is_absolute,
+    local_path,
+    path_name,
+    real_path,
+    same_path,
+)
 from backstory.checkout.refs import normalise_remote
 from backstory.checkout.repository import (
     Repository,
@@ -109,11 +116,12 @@ class Projects:
 
     def _spellings_of(self, folder: str, registry: Registry) -> list[str]:
         """The first is for new entries. A folder that is not on disk keeps the one first seen."""
-        local = local_path(folder)
+        is_there = os.path.lexists(local := local_path(folder))
+        local = str(as_on_disk(Path(local))) if is_there else local
         known = (*registry.aliases, *self._store.projects.names(), *self._spellings)
         alike = [name for name in known if is_absolute(name) and same_path(name, local)]
         usual = (name for name in alike if name == local_path(name))
-        first = local if local in alike or os.path.lexists(local) else next(usual, local)
+        first = local if local in alike or is_there else next(usual, local)
         self._spellings[first] = None
         return [first, *alike]
 
