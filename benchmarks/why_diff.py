@@ -40,7 +40,7 @@ def clone(data: Path, work: Path) -> Path:
     root = work / "checkout"
     if not root.exists():
         root.mkdir(parents=True)
-        git(root, "init", "-q", "-b", "main")
+        git(root, "init", "-q", "-b", "main", "--object-format=sha1")
         git(root, "config", "core.logAllRefUpdates", "false")
         git(root, "config", "gc.auto", "0")
         git(root, "bundle", "unbundle", str(next(data.resolve().glob("*.bundle"))))

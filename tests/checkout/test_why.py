@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from packaging.version import Version
 from support.checkouts import Checkout
 from support.journals import add, ids
 from support.running import call, mcp_client
@@ -8,7 +9,7 @@ from support.running import call, mcp_client
 from backstory import BackstoryError, Journal
 from backstory.checkout import blame
 from backstory.checkout.deadline import Overdue
-from backstory.checkout.git import Hunk
+from backstory.checkout.git import Hunk, git_version
 from backstory.checkout.lineage import LineMatcher
 from backstory.checkout.symbols import definition_in
 
@@ -279,7 +280,7 @@ def test_a_shallow_clone_no_commit_and_no_git_are_explained(path, shop, retry, h
     monkeypatch.setenv("PATH", "")
     with (
         Journal(path, folder=shop.root) as no_git,
-        pytest.raises(BackstoryError, match="Install git"),
+        pytest.raises(BackstoryError, match="or later is installed"),
     ):
         no_git.why("x.py")
 
@@ -337,9 +338,11 @@ def test_a_partial_clone_falls_back_on_messages(path, shop, retry, home, kind):
         for arguments in (*asked, {"diff": True}):
             assert "fsck" not in (hint := partial.why(**arguments).get("hint", ""))
             assert "partial clone" in hint or "diff" in arguments
-        shop.git(*clone, "remote", "set-url", "origin", shop.root.as_uri())
-        shop.git(*clone, "fetch", "-q", "--refetch", "--no-filter")
-        assert told(partial, "src/pay.py:7") == [("introduced", "Retry a charge")]
+        # The remedy that the hint gives, for the versions that it gives it for.
+        if Version(git_version()[:4]) >= Version("2.36"):
+            shop.git(*clone, "remote", "set-url", "origin", shop.root.as_uri())
+            shop.git(*clone, "fetch", "-q", "--refetch", "--no-filter")
+            assert told(partial, "src/pay.py:7") == [("introduced", "Retry a charge")]
 
 
 def test_a_submodules_file_has_its_own_history(notes, shop, home):

@@ -105,7 +105,7 @@ def test_each_finding_has_its_change_reason_and_id_the_gravest_first(
         "removed": "if order.is_refunded:",
     }
     assert "2 more findings" in journal.why(diff=True, limit=1)["hint"]
-    assert shop.git("status", "--short") == "M src/pay.py"
+    assert shop.git("status", "--porcelain") == "M src/pay.py"
 
 
 @pytest.mark.parametrize(

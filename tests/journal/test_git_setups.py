@@ -10,6 +10,7 @@ from support.projects import KIT, git, make_repository, visitor
 from backstory import Journal
 from backstory.checkout.git import LEAST_VERSION, read_git
 from backstory.errors import InvalidInput
+from backstory.journal.host import Host
 
 LEAST = "git {}.{} or later".format(*LEAST_VERSION)
 
@@ -36,6 +37,15 @@ def test_a_moved_repository_keeps_its_notes_whatever_the_template(template, tmp_
     git(moved, "config", "user.name", "Changed meanwhile")
     assert visit(tmp_path / "copy") == set()
     assert visit(moved) == {note}
+
+
+def test_a_clone_with_no_birth_on_record_can_move_too(template, tmp_path, path, visit):
+    """As release 0.2 recorded one that had no `description`."""
+    note = visit(shop := make_repository(tmp_path / "shop"), "A note.")
+    with Journal(path) as journal, (store := Host(journal).store).writing():
+        records = store.projects.checkouts().items()
+        store.projects.save_checkouts({key: one._replace(birth="") for key, one in records})
+    assert visit(shop.rename(tmp_path / "moved")) == {note}
 
 
 def test_a_later_repository_gets_no_notes_of_a_deleted_one(template, tmp_path, visit):

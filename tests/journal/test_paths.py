@@ -13,6 +13,8 @@ from support.transcripts import Claude
 from backstory import Journal
 from backstory.checkout import paths
 from backstory.checkout.paths import local_path, path_inside, real_path
+from backstory.entries.exclusions import MARKER
+from backstory.journal.host import Host
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="tests/windows covers Windows' own paths")
 
@@ -151,6 +153,34 @@ def test_an_exclusion_covers_every_spelling(sqlite_journal, tmp_path, rule, fold
     sqlite_journal.include_project("file:///c:/clients")
     sqlite_journal.ingest_transcripts(file, wait=False)
     assert sqlite_journal.search("quokka", mode="fts", project=folder)["count"] == 1
+
+
+def test_a_command_that_reads_an_excluded_folder_by_its_drive_is_left_out(
+    sqlite_journal, drives, tmp_path
+):
+    (drives / "c" / "clients").mkdir(parents=True)
+    (drives / "c" / "clients" / MARKER).touch()
+    talk = Claude(folder=make_repository(tmp_path / "shop"))
+    talk.user("Go").tool("Bash", {"command": "cat C:/notes/a.txt"}, "An okapi")
+    talk.user("More").tool("Bash", {"command": "cat C:/clients/a.txt"}, "A quokka")
+    sqlite_journal.ingest_transcripts(talk.save(tmp_path / "a.jsonl"), wait=False)
+    found = (sqlite_journal.search(word, mode="fts")["count"] for word in ("okapi", "quokka"))
+    assert [*found] == [1, 0]
+
+
+def test_doctor_joins_a_clone_that_was_recorded_under_two_spellings(location, tmp_path):
+    shop = make_repository(tmp_path / "shop")
+    with Journal(location, folder=shop) as journal:
+        first, store = add(journal, "A note."), Host(journal).store
+        (record,) = store.projects.checkouts().values()
+        twin = record._replace(project=f"{record.project}+0a1b2c", id="twin")
+        with store.writing():
+            store.projects.save_checkouts({in_wsl(shop / ".git"): twin})
+        second = add(journal, "Another.", project=twin.project)
+        assert ids(journal.recent()) == [first]
+        journal.doctor()
+        assert ids(journal.recent()) == [second, first]
+        assert [*store.projects.checkouts()] == [str(shop / ".git")]
 
 
 def test_doctor_joins_the_spellings_that_were_stored(journal, tmp_path):

@@ -102,7 +102,7 @@ def read_git(
         if _MISSING_OBJECT.search(reason) and _is_partial_clone(folder, arguments):
             raise PartialClone(
                 "This partial clone lacks the old versions of files, and Backstory never fetches.",
-                "`git fetch --refetch --no-filter` gets them all.",
+                "`git fetch --refetch --no-filter` gets them all, from git 2.36 on.",
             )
         raise InvalidInput(f"git cannot read {folder}: {reason}", _remedy(reason))
     return finished.stdout.decode(errors=errors)

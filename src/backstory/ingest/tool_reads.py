@@ -11,6 +11,7 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
+from backstory.checkout.paths import is_absolute, local_path
 from backstory.entries import records
 from backstory.entries.exclusions import Exclusions
 from backstory.model import Checkpoint, Draft, Filter, origin_of
@@ -160,7 +161,7 @@ class ToolReads:
     def _find_path(self, folder: str, word: str) -> str:
         """Empty if it cannot be told where that is."""
         word = os.path.expanduser(_HOME.sub("~", word.replace("\\ ", " ").replace("\0", "")))
-        path = os.path.normpath(os.path.join(folder, word))
+        path = os.path.normpath(os.path.join(folder, local_path(word)))
         return path if os.path.isabs(path) else ""
 
 
@@ -193,7 +194,8 @@ def _may_hold_report(exchange: list[Draft], subagents_end: str) -> bool:
 
 def _may_exist(path: str, names: set[str]) -> bool:
     """`names` are those in the folder that a relative path starts from."""
-    return path[0] in "/.~$" or os.sep != "/" or "\\" in path or path.partition("/")[0] in names
+    is_foreign = "\\" in path or (":" in path and is_absolute(path))
+    return path[0] in "/.~$" or os.sep != "/" or is_foreign or path.partition("/")[0] in names
 
 
 def _names_in(folder: str) -> set[str]:
