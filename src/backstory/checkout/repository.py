@@ -305,11 +305,9 @@ class Repository:
         if folder and (meant := self._seen_from(folder, path.replace("\\", "/"))):
             return meant
         # Checking an argument has replaced any byte of the root's name that is not UTF-8.
-        for top in (str(self.root), re.sub("[\ud800-\udfff]", "\ufffd", str(self.root))):
-            if (
-                Path(path).is_absolute()
-                and (inside := path_inside(str(real_path(path)), top)) is not None
-            ):
+        tops = (str(self.root), re.sub("[\ud800-\udfff]", "\ufffd", str(self.root)))
+        for top in tops if Path(path).is_absolute() else ():
+            if (inside := path_inside(str(real_path(path)), top)) is not None:
                 return inside or "."
         return path.replace("\\", "/").removeprefix("./")
 
