@@ -26,6 +26,8 @@ PROGRAMS = Path(__file__).with_name("node_modules") / ".bin"
 
 DECISION = "Store money as integer cents, since floats lost pennies."
 ANSWER = "Webhooks are processed twice because the provider retries after five seconds."
+OBJECTION = "No, do not raise the webhook timeout: the provider retries whatever we answer."
+SETTLED = "Then each webhook's event id is stored, and a second delivery is dropped."
 FIX = "The refund now takes its currency from the original charge."
 LESSON = "Do not round inside the loop: it undercharged large baskets."
 FOUND = "Shipping is a flat rate of four euros."
@@ -78,7 +80,8 @@ class Trial:
         Checkout(self.shop, files)
         (self.shop / "refund").chmod(0o755)
         talk = Claude("earlier", self.shop).user("Set the project up").assistant("It is set up.")
-        talk.user("Why are webhooks processed twice?").assistant(ANSWER).user("Try a refund")
+        talk.user("Why are webhooks processed twice?").assistant(ANSWER)
+        talk.user(OBJECTION).assistant(SETTLED).user("Try a refund")
         talk.call("a", "Bash", {"command": "./refund"}).result("a", ERROR, is_error=True)
         talk.assistant(FIX).user("Tidy the imports").assistant("They are tidy.")
         with Journal(self.journal, folder=self.shop) as journal:
@@ -171,8 +174,8 @@ def test_install_is_enough_for_a_search_to_be_answered(trial):
 
 @pytest.mark.parametrize(
     ("memory", "step"),
-    [(DECISION, 0), (ANSWER, 0), (LESSON, 1), (FIX, 2)],
-    ids=["at the start", "for the prompt", "for the file", "for the failure"],
+    [(DECISION, 0), (ANSWER, 0), (OBJECTION, 0), (LESSON, 1), (FIX, 2)],
+    ids=["at the start", "for the prompt", "in the prompt's digest", "for the file", "for the failure"],
 )
 def test_a_memory_reaches_the_model_unasked_and_once(trial, memory, step):
     # `droid exec` has no event for a prompt, and Droid none for a failure.
@@ -213,7 +216,7 @@ def test_the_transcript_is_read_once_whole_and_without_echo(trial):
     reports = (entry for entry in turns if entry["metadata"].get("turn") == "report")
     reported = [(entry["content"], entry["metadata"]["parent_thread"]) for entry in reports]
     assert reported == [(REPORT, thread)] * delegations
-    for echo in (DECISION, ANSWER, FIX, LESSON, FOUND, NOTE, "ackstory"):
+    for echo in (DECISION, ANSWER, OBJECTION, FIX, LESSON, FOUND, NOTE, "ackstory"):
         assert [
             e["content"] for e in turns if echo in e["content"].replace(str(trial.shop), "")
         ] == []

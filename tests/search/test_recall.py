@@ -23,14 +23,8 @@ CURL = {
     ("absent/natural", "unanswered"): 0.9,
 }
 LOCOMO = {"recall@5": 0.778, "recall@10": 0.834}
+# Conversations are gated in tests/hooks/test_gates.py, which embeds them anyway.
 REAL = {
-    "chat-*": {
-        ("chat-*", "paraphrase", "recall@5"): 0.723,
-        ("chat-*", "paraphrase", "hit@1"): 0.70,
-        ("chat-*", "paraphrase", "sureAndRight"): 0.853,
-        ("chat-*", "error", "hit@1"): 0.943,
-        ("chat-*", "absent/near", "noSureHit"): 0.853,
-    },
     "notes-*": {
         ("notes-*", "paraphrase", "recall@5"): 0.932,
         ("notes-*", "paraphrase", "sureAndRight"): 0.809,
