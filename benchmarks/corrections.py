@@ -33,7 +33,7 @@ SHOWN, MARKED, WRONGLY = MEASURES = (
 NAMES = [name for name in ENGLISH.revision if name != "constant"]
 _SHRINKAGE = 3.0
 # Of the right answers among the hits that are checked. Those further down are never marked.
-_MARKED_BY_MISTAKE = 0.15
+_MARKED_BY_MISTAKE = 0.135
 
 
 class Example(NamedTuple):

@@ -1,4 +1,7 @@
+from functools import partial
+
 import pytest
+from support.journals import talk
 from support.transcripts import Claude, Codex
 
 from backstory.journal.host import Host
@@ -45,6 +48,19 @@ def test_a_hash_in_the_output_ties_a_commit_to_the_exchange_that_made_the_edit(j
     assert turn["exchange"]["asked"]["content"] == "Why do we run out of connections?"
     assert (turn["commit"], turn["evidence"]) == (commit, "hash")
     assert (produced(journal), produced(journal, "reader")) == ([(commit, "hash")], [])
+
+
+def test_a_reason_that_a_later_conversation_took_up_is_marked(notes, shop, home):
+    commit = shop.write({"src/cap.py": CAP}).commit("Cap the pool", MUCH_LATER)
+    reason = "POOL_SIZE is twelve, which is all the connections that the database allows."
+    read(notes, home, committing(editing(shop, reason=reason), commit))
+    later = partial(talk, notes, project="example.com/acme/shop", day="2026-06-01")
+    later("logo", ["Draw the logo in teal", "The logo is teal now, as an SVG."])
+    assert "revisitedBy" not in notes.why("src/cap.py:1")["entries"][1]
+    changed = "The database allows forty connections now, so POOL_SIZE need not stay at twelve."
+    later("upgrade", ["We moved to the larger plan.", changed])
+    marked = notes.why("src/cap.py:1")["entries"][1]["revisitedBy"]
+    assert notes.get(marked["id"])["entry"]["content"] == changed
 
 
 def test_a_quiet_commit_is_known_by_the_first_hash_printed(notes, shop, home):

@@ -175,7 +175,13 @@ def test_install_is_enough_for_a_search_to_be_answered(trial):
 @pytest.mark.parametrize(
     ("memory", "step"),
     [(DECISION, 0), (ANSWER, 0), (OBJECTION, 0), (LESSON, 1), (FIX, 2)],
-    ids=["at the start", "for the prompt", "in the prompt's digest", "for the file", "for the failure"],
+    ids=[
+        "at the start",
+        "for the prompt",
+        "in the prompt's digest",
+        "for the file",
+        "for the failure",
+    ],
 )
 def test_a_memory_reaches_the_model_unasked_and_once(trial, memory, step):
     # `droid exec` has no event for a prompt, and Droid none for a failure.

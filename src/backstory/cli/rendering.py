@@ -76,6 +76,8 @@ def staleness(entry: Reply) -> None:
         branch = f": branch {entry['branch']}" if "branch" in entry else ""
         kept = "".join(f"; #{number} still stands" for number in entry.get("stillStands", ()))
         click.echo(styled(f"  {landing}{branch}{kept}", fg="red"))
+    if later := entry.get("revisitedBy"):
+        click.echo(styled(f"  Revisited later, in #{later['id']}.", fg="yellow"))
     for name, colour in (("stale", "red"), ("gone", "yellow"), ("changed", "yellow")):
         if note := entry.get(name):
             click.echo(styled(f"  {name}: {note['reason']}", fg=colour))

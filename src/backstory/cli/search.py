@@ -90,8 +90,6 @@ def _hit(hit: Reply, full: bool) -> None:
             rendering.indented(rendering.preview(text.partition("\n")[0]))
         click.echo(f"  {rendering.marked(snippet)}")
     _turns(hit.get("after", ()))
-    if later := hit.get("revisitedBy"):
-        click.echo(styled(f"  Revisited later, in #{later['id']}.", fg="yellow"))
     if newer := hit.get("newer"):
         click.echo(styled(f"  A newer note says nearly the same: #{newer['id']}", fg="yellow"))
     replaced = {"replaced": hit["replaced"]} if "replaced" in hit else {}

@@ -17,7 +17,8 @@ _REACH = 60
 # Cosines with the exchanges that matched. An exchange that follows one of them needs less, since
 # an answer such as "Seven. Eight trips it." shares no words with its question.
 _SAME_SUBJECT, _FOLLOW_UP, _IN_SHORT, _ANSWER = 0.65, 0.4, 0.3, 0.15
-_FEW_EXCHANGES = 6
+# A conversation is short if it has few exchanges, or if little was said in them.
+_FEW_EXCHANGES, _FEW_CHARACTERS = 6, 12_000
 # In a long conversation everything is near in meaning, so an exchange must also hold this share of
 # the subject's words that the best one holds.
 _OF_THE_WORDS = 0.7
@@ -53,7 +54,8 @@ def exchanges_on(journal: EmbeddedStore, subject: Subject) -> list[Exchange]:
     best = subject.matches[0]
     exchanges = Conversation(journal.store, best).exchanges(_REACH)
     # A short conversation seldom has room for a second subject.
-    is_short = len(exchanges) <= _FEW_EXCHANGES
+    said = sum(len(turn.text) for one in exchanges for turn in one.turns)
+    is_short = len(exchanges) <= _FEW_EXCHANGES or said <= _FEW_CHARACTERS
     held = [_words_held(one, subject.weights) for one in exchanges]
     holds_best = [any(turn.id == best.id for turn in one.turns) for one in exchanges]
     fewest = _OF_THE_WORDS * max(
@@ -72,15 +74,17 @@ def exchanges_on(journal: EmbeddedStore, subject: Subject) -> list[Exchange]:
     for exchange, is_match, cosine, words in zip(exchanges, matched, cosines, held, strict=True):
         prompt = exchange.prompt
         is_answer = bool(before and prompt and answers(before, prompt))
+        is_choice = bool(prompt and prompt.is_choice)
         if is_short:
             is_near = cosine >= (_ANSWER if is_answer else _IN_SHORT)
         else:
             least = _FOLLOW_UP if before else _SAME_SUBJECT
-            is_near = cosine >= least and (words >= fewest or (is_answer and words >= fewest / 2))
+            enough = fewest / 2 if is_answer else fewest
+            is_near = cosine >= least and (words >= enough or (is_answer and is_choice))
         # "Yes, do that" carries a subject on, but "commit and push" adds nothing to it.
         is_chore = bool(prompt and query_of(prompt.text) and not has_subject(prompt))
         # Whatever its words, since a proposal must never stand without the objection to it.
-        is_near |= follows_match and cosine >= _ANSWER and bool(prompt and prompt.is_choice)
+        is_near |= follows_match and cosine >= _ANSWER and is_choice
         if is_match or (is_near and (is_answer or not is_chore)):
             chosen.append(exchange)
         before, follows_match = exchange if is_match or is_near else None, is_match

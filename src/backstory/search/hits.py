@@ -3,6 +3,7 @@
 from backstory.conversations.turns import TurnKind
 from backstory.model import Reply
 from backstory.replies import entry_reply, without_nulls
+from backstory.search.corpus import Candidate
 from backstory.search.outcome import Hit, Outcome
 from backstory.status.status import status_fields
 from backstory.text.excerpts import Mark, densest_start, excerpt, find_marks, snippet
@@ -75,14 +76,18 @@ def _ranking_of(hit: Hit, explain: bool) -> Reply:
     if hit.confidence is not None:
         reply["confidence"] = round(hit.confidence, 2)
     if hit.newer:
-        reply["newer"] = {"id": hit.newer.profile.id, "timestamp": hit.newer.profile.timestamp}
+        reply["newer"] = dated_id(hit.newer)
     if later := hit.revisited_by:
-        reply["revisitedBy"] = {"id": later.profile.id, "timestamp": later.profile.timestamp}
+        reply["revisitedBy"] = dated_id(later)
     if hit.importance is not None:
         reply["importanceScore"] = round(hit.importance, 2)
     if explain:
         reply["explain"] = {name: round(part, 4) for name, part in hit.parts.items()}
     return reply
+
+
+def dated_id(candidate: Candidate) -> Reply:
+    return {"id": candidate.profile.id, "timestamp": candidate.profile.timestamp}
 
 
 def _best_start(hit: Hit, marks: list[Mark], most: int) -> int:

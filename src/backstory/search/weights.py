@@ -108,7 +108,7 @@ ENGLISH = Weights(
         "behind": -10.0,
     },
     share={"behind": -20.0, "doubt": -0.2},
-    revision={"constant": -1.4, "behind": -6.57, "asked_again": 2.73, "change": 3.1},
+    revision={"constant": -1.8, "behind": -6.57, "asked_again": 2.73, "change": 3.07},
 )
 # Fitted on commits and notes. Turns keep their weights, for want of labels in other languages.
 MULTILINGUAL = ENGLISH._replace(

@@ -14,7 +14,9 @@ from backstory.ingest.commits import is_erased
 from backstory.model import Entry, Filter, Reply
 from backstory.parameters import storable
 from backstory.replies import entry_reply, without_nulls
-from backstory.search.hits import CONTENT_CHARACTERS
+from backstory.search.filters import filter_of
+from backstory.search.hits import CONTENT_CHARACTERS, dated_id
+from backstory.search.later import taking_up
 from backstory.status.status import Status, landing_of, status_fields
 from backstory.text.excerpts import excerpt
 from backstory.text.times import stamp
@@ -81,7 +83,10 @@ def turn_of(context: Context, tie: Tie) -> TurnReason:
 def turn_reply(context: Context, turn: TurnReason, full: bool) -> Reply:
     """Every turn that `why` shows is rendered here."""
     asked = turn.asked and {"id": turn.asked.id, **_content(turn.asked, full)}
-    fields = {"turn": turn.kind, "exchange": asked and {"asked": asked}}
+    fields: Reply = {"turn": turn.kind, "exchange": asked and {"asked": asked}}
+    if turn.kind == "closing":
+        later = taking_up(context.personal, turn.entry, filter_of(context, {}))
+        fields["revisitedBy"] = dated_id(later[0]) if later else None
     return reason_reply(turn.entry, context.personal.source, turn.status, full) | trimmed(fields)
 
 
