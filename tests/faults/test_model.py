@@ -63,6 +63,9 @@ def test_without_onnxruntime_search_uses_keywords(path, model_copy, monkeypatch)
     with monkeypatch.context() as patch, Journal(path, model=model_copy) as journal:
         patch.setitem(sys.modules, "onnxruntime", None)
         assert_degraded(journal.add(NOTE), journal.search("walrus"), "cannot run here")
+        check = next(one for one in journal.doctor()["checks"] if one["name"] == "model")
+        assert "onnxruntime" in check["detail"]
+        assert "Intel Mac" in check["suggestion"]
         with pytest.raises(ModelUnavailable):
             journal.reindex(start_over=True)
     assert_recovers(path)

@@ -204,3 +204,11 @@ def test_claude_desktop_from_the_store_gets_the_file_that_it_reads(cli, home, ex
         name for name, file in files.items() if file.exists() and "backstory" in file.read_text()
     ]
     assert written == (existing[:1] or ["packaged"])
+
+
+def test_hooks_that_were_doubled_on_windows_become_one(cli, home):
+    (file := home / ".cursor" / "hooks.json").parent.mkdir()
+    hook = {"command": "& 'C:/Python/Scripts/backstory.EXE' 'hook' 'stop'"}
+    file.write_text(json.dumps({"version": 1, "hooks": {"stop": [hook, hook]}}))
+    cli("install", "cursor", "--no-ingest")
+    assert len(json.loads(file.read_text())["hooks"]["stop"]) == 1

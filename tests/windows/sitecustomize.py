@@ -6,6 +6,8 @@ import sys
 
 # Wine has no WMI service. Without the module, `platform` uses older calls.
 sys.modules["_wmi"] = None
+# As Windows spells it, which decides how `shutil.which` spells a program.
+os.environ["PATHEXT"] = os.environ["PATHEXT"].upper()
 
 _run = subprocess.run
 

@@ -170,6 +170,7 @@ def test_a_file_is_replaced_once_its_reader_lets_go(windows):
 
 
 def test_a_second_install_changes_nothing_and_uninstall_leaves_nothing(windows, shop, installed):
+    assert "backstory.EXE" in json.dumps(installed[1])
     windows.backstory("install", "--no-ingest", cwd=shop)
     assert [json.loads(file.read_bytes()) for file in settings_of(windows)] == installed
     windows.backstory("uninstall")
