@@ -61,7 +61,7 @@ WITHOUT = {
 BEARING_ON = {
     "1": ("talk", "forget", "exchange"),
     "2": ("add", "forget_project"),
-    "3": ("forget", "restore"),
+    "3": ("purge", "restore"),
     "4": ("exclude", "talk"),
     "5": ("talk",),
     "6": ("make_private", "add", "sync"),

@@ -27,7 +27,7 @@ _AUTOMATIC = "*-before-*"
 # How often each step is taken.
 STEPS = {
     "add": 7, "edit": 5, "make_private": 2, "share": 1, "exclude": 1, "forget": 3,
-    "forget_project": 1, "back_up": 2, "restore": 2, "sync": 4, "talk": 3, "ingest": 3,
+    "purge": 1, "forget_project": 1, "back_up": 2, "restore": 2, "sync": 4, "talk": 3, "ingest": 3,
     "commit": 2, "exchange": 6, "merge": 1, "revert": 1, "clean": 2,
 }  # fmt: skip
 
@@ -241,11 +241,19 @@ class TwoPeople(ExitStack):
         if candidates := sorted(person.held()):
             word = candidates[int(self.chance.random() * len(candidates))]
             self.log[-1] += f" {word}"
-            if self._erase(person, word)["versionsAlone"]:
+            self._release(person, word)
+            if person.journal.forget(containing=word, confirm=True)["versionsAlone"]:
                 person.edited_out.add(word)
             person.erased.add(word)
 
-    def _erase(self, person, word):
+    def purge(self, person, place):
+        if note := self._some_note(place):
+            for word in (words := words_in(note["content"])):
+                self._release(person, word)
+            place.journal.delete(note["id"], permanent=True)
+            person.erased |= words
+
+    def _release(self, person, word):
         """An entry goes with all its versions, and with its branches' copies."""
         rows = [row for row in map(words_in, exported(person.journal).splitlines()) if word in row]
         for file in person.home.glob("backups/*.db"):
@@ -256,7 +264,6 @@ class TwoPeople(ExitStack):
             *(r for r in map(words_in, exported(person.journal).splitlines()) if r & kin)
         )
         person.kept -= kin
-        return person.journal.forget(containing=word, confirm=True)
 
     def forget_project(self, person, place):
         """With a note added, perhaps, between the preview and the consent."""
@@ -319,6 +326,8 @@ class TwoPeople(ExitStack):
         is_out = kind == "request" or (is_placed and place.project in person.excluded)
         (person.erased if is_out else person.kept).add(word)
         if not is_placed:
+            hits = place.journal.search(f'"{word}"', project="all")["entries"]
+            self._none([hit["id"] for hit in hits if "project" not in hit], "under no name")
             self._none(
                 words_in(json.dumps(place.journal.search(f'"{word}"')["entries"])),
                 "unplaced, but found",
