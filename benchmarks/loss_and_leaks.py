@@ -33,7 +33,10 @@ WITHOUT = {
         lambda text: "off the record" in text,
     ),
     "2, the preview binds nothing": ("upkeep.forget.bind_to_preview", lambda plan, seen: "id"),
-    "3, automatic backups stay": ("entries.erasure.clean_automatic_backups", lambda store: None),
+    "3, automatic backups stay": (
+        "entries.erasure.clean_automatic_backups",
+        lambda store: ([], []),
+    ),
     "3, a restore undoes erasures": (
         "upkeep.backups._Restore._apply_erasures",
         lambda restore, store, tombstones: None,
@@ -98,7 +101,10 @@ def main() -> int:
                 )
                 failures += 1
         print(f"{len(seeds):,} runs of {options.steps} steps: {failures} faults")
-    for name, (target, stand_in) in WITHOUT.items() if options.without_rules is not None else ():
+        return 1 if failures else 0
+    # A module that was first imported during a patch would keep the stand-in.
+    fault_of(0, 0)
+    for name, (target, stand_in) in WITHOUT.items():
         if name[0] in (options.without_rules or name[0]):
             with patch(f"backstory.{target}", stand_in):
                 steps = BEARING_ON[name[0]]

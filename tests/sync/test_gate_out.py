@@ -255,10 +255,13 @@ def test_a_branchs_edit_is_not_shared_on_request(journal, member, one, is_filed)
     assert is_filed or texts(journal.recent(project="all")) == [CENTS]
 
 
-def test_a_copy_that_is_taken_back_leaves_the_teams_automatic_backups(journal, member):
+@pytest.mark.parametrize("restored", ["earlier", "mine"])
+def test_a_copy_that_is_taken_back_leaves_the_teams_automatic_backups(journal, member, restored):
+    add(journal, CENTS)
+    journal.backup("earlier")
     entry_id = add(member, OSPREY, share_with_team=True)
     kept = journal.backup("mine")
-    safety = Path(kept["path"]).with_name(journal.restore("mine", confirm=True)["safetyBackup"])
+    safety = Path(kept["path"]).with_name(journal.restore(restored, confirm=True)["safetyBackup"])
     assert b"Osprey" in contents_of(safety)
     member.update(entry_id, tags=["private"])
     assert b"osprey" not in contents_of(safety).lower()

@@ -112,7 +112,7 @@ class Placement:
         noted = vscode_workspace(Path(self._file.path)) or self._hook_folder
         return noted or self._lost.spelled_out(named, self._file.path) or named
 
-    def _find_home(self, named: str) -> Home | None:
+    def _find_home(self, named: str, *, only_repository: bool = False) -> Home | None:
         if not named or len(named) > limits.PATH_CHARACTERS:
             return None
         try:
@@ -134,6 +134,8 @@ class Placement:
         if root and (project := self._projects.of_folder(root)):
             top = folder if folder.parent.name == "worktrees" else root
             return Home(project, top, (str(folder),), is_repository=True, checkout=root)
+        if only_repository:
+            return None
         project = self._projects.called(path_name(real_path(root or folder)))
         return Home(project, root or folder, (str(folder),), is_repository=False)
 
@@ -264,7 +266,11 @@ class Placement:
 
     def _repositories_of(self, root: Path, files: Iterable[str]) -> dict[str, Home]:
         folders = {(root / name).parent for name in files}
-        homes = (self._home(str(folder)) for folder in folders if folder.is_absolute())
+        homes = (
+            self._home(str(folder), only_repository=True)
+            for folder in folders
+            if folder.is_absolute()
+        )
         return {
             # The gate judges the file. What counts here is the repository as a whole.
             home.project.name: home._replace(

@@ -107,7 +107,12 @@ def after_edit(context: Context, entry_id: int) -> Withdrawal:
     if not is_private(entry.tags) and all(v.fields.get("project") == entry.project for v in olds):
         return Withdrawal()
     has_file = any(not last.is_removed for last in folders_of(entry.sharing).values())
-    return take_back(context, [entry.uuid])._replace(has_file=has_file)
+    done = take_back(context, [entry.uuid])
+    if context.team and entry.sharing and is_private(entry.tags) and not done.error:
+        # A restore of the team journal may have left the copy in its backups alone.
+        with suppress(BackstoryError):
+            context.team.attempt(partial(_withdraw_absent, entry.uuid), WRITE_SECONDS)
+    return done._replace(has_file=has_file)
 
 
 def take_back(context: Context, uuids: Sequence[str] | None = None) -> Withdrawal:
@@ -168,6 +173,15 @@ def _remove_copy(own: Store, entry: Entry, copy_id: int, team: EmbeddedStore) ->
         store.sources.renew_tombstones([_withdrawal_mark(copy)])
         records.erase(store, copy)
     erasure.finish(store, [copy_id], set(), thorough=False)
+
+
+def _withdraw_absent(uuid: str, team: EmbeddedStore) -> None:
+    store, copy = team.store, Fields(content="", uuid=uuid)
+    with store.writing():
+        if store.entries.with_uuids([uuid]) or store.sources.known_tombstones(tombstones_of(copy)):
+            return
+        store.sources.renew_tombstones([_withdrawal_mark(copy), *tombstones_of(copy)])
+    erasure.finish(store, [], set(), thorough=False)
 
 
 def _withdrawal_mark(entry: Fields) -> str:
