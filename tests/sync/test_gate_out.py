@@ -281,3 +281,17 @@ def test_work_that_no_branch_holds_yet_waits_too(one, where):
     one.git("merge", "-q", commit or tree.commit())
     one.sync()
     assert one.file_of(OSPREY)
+
+
+def test_a_commit_of_notes_that_main_repeats_lands_nothing_else_of_its_branch(one):
+    tree = one.worktree("-b", "work")
+    tree.write({"name.py": "NAME = 1\n"}).commit()
+    one.decide(CENTS)
+    rules = "".join(f"Rule {number}.\n" for number in range(20))
+    for checkout in (one, tree):
+        checkout.write({".backstory/by-hand.md": rules}).commit(
+            f"Add rules in {checkout.root.name}"
+        )
+    tree.decide(OSPREY)
+    one.sync()
+    assert (CENTS in repr(one.files()), "Osprey" in repr(one.files())) == (True, False)

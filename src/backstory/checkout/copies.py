@@ -80,11 +80,18 @@ def _patches_of(
 ) -> tuple[dict[str, list[Hunk]], dict[str, list[Hunk]]]:
     """Of the later commits, only what they do to the files that the work touches."""
     ours = read_patches(root, [commit.hash for commit in work], deadline)
+    # Every branch that syncs makes the same changes to shared notes, so those prove no copy.
+    own = {commit: [*filter(_is_own_work, hunks)] for commit, hunks in ours.items()}
+    ours = own if any(own.values()) else ours
     paths = {hunk.new_path or hunk.old_path for hunks in ours.values() for hunk in hunks}
     sources = {hunk.old_path for hunks in ours.values() for hunk in hunks if hunk.old_path}
     # A binary file's hunk has no path.
     wanted = () if "" in paths else paths | sources
     return ours, read_patches(root, [c.hash for c in later], deadline, wanted) if ours else {}
+
+
+def _is_own_work(hunk: Hunk) -> bool:
+    return not (hunk.new_path or hunk.old_path).startswith(".backstory/")
 
 
 def _by_message(
