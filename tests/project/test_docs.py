@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 from support.checkouts import Checkout
+from support.journals import talk
 from support.project import ROOT, script
 from support.running import call, mcp_client, run_cli
 
@@ -75,6 +76,15 @@ def test_the_demo_shows_what_it_says_it_shows(path):
     assert re.search("redact|secret|credential", hits[0]["content"], re.I)
     assert hits[0]["match"] != "weak"
     assert [hit["match"] for hit in hits[1:]] == ["strict", "typo", "weak"]
+
+
+def test_the_readme_shows_what_a_task_is_told(notes):
+    (shown,) = blocks("README.md", "text")
+    talk(notes, "mailer", re.findall(r"^> (.+)", shown, re.M))
+    talk(notes, "logo", ["Draw the logo in teal", "The logo is teal now."], "2026-04-01")
+    talk(notes, "tax", ["Checkout is slow", "The tax table is cached now."], "2026-04-02")
+    task = re.search(r'task such as "(.+?)"', text_of("README.md"))[1]
+    assert notes.brief(task=task)["text"] == shown.rstrip()
 
 
 def test_the_library_page_names_every_method():
