@@ -299,3 +299,32 @@ def test_while_no_branch_moves_marking_needs_no_command_and_no_time(notes, path,
         another.recent(tags=["none"])
         monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("ran a command"))
         assert landings(Host(another).marking_within(0), work) == {"unmerged"}
+
+
+def test_a_new_commit_is_compared_only_with_branches_that_it_may_copy(
+    sqlite_journal, shop, monkeypatch
+):
+    tips = []
+    for n in range(6):
+        shop.git("switch", "-qc", f"try-{n}", "main")
+        shop.write({f"src/try{n}.py": f"limit = {n}\n", "NEWS": f"Idea {n}\n"}).commit(f"Try {n}")
+        tips.append(shop.write({f"src/more{n}.py": f"more = {n}\n"}).commit(f"Go on with {n}"))
+    shop.git("switch", "-q", "main")
+    journal = Host(sqlite_journal).working_in(shop.root)
+    journal.ingest_git(wait=False)
+    compared, find_copies = [], branches.find_copies
+
+    def counted(root, work, *others):
+        compared.append(work[-1].hash)
+        return find_copies(root, work, *others)
+
+    monkeypatch.setattr(branches, "find_copies", counted)
+    # By its lines, by its first commit's lines, and by its message alone.
+    shop.git("merge", "--squash", "try-1")
+    shop.commit("Adopt the second idea")
+    shop.write({"src/try2.py": "limit = 2\n"}).commit("Take part of the third")
+    shop.write({"NEWS": "Reworked\n"}).commit("Rework (#7)\n\n* Go on with 3")
+    journal.ingest_git(wait=False)
+    assert sorted(compared) == sorted(tips[1:4])
+    marked = [marks(journal, tip).get("landing") for tip in tips]
+    assert [marked[n] for n in (0, 1, 4, 5)] == ["unmerged", None, "unmerged", "unmerged"]

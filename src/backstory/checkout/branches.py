@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from backstory.checkout.copies import find_copies
+from backstory.checkout.copies import find_copies, without_copies
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.git import REVERT_PHRASE, Commit, read_commits, revert_in
 from backstory.checkout.refs import Refs, commits_made
 from backstory.checkout.repository import Repository
+from backstory.errors import InvalidInput
 
 # Where a commit outside the default branch is: on a branch, on none, or held by a tag alone.
 LIVE, LOST, TAGGED = "live", "lost", "tagged"
@@ -144,19 +145,41 @@ class LedgerUpdater:
 
     def compare(self, tip: str, deadline: Deadline) -> None:
         ledger = self.ledger
-        place, before = ledger.outside[tip][0], ledger.compared.get(tip, [""])
-        among = [*ledger.default_tips, *filter(None, [self.head(deadline)[1]])]
-        seen = before[1:] if before[0] == place else []
+        place, among, seen = ledger.outside[tip][0], self._among(deadline), self._seen_by(tip)
         if set(among) <= set(seen):
             return
-        given = [tip, *(f"^{one}" for one in ledger.default_tips)]
-        if work := read_commits(self._root, given, "--reverse", "--topo-order", deadline=deadline):
+        if work := self._work_of([tip], deadline):
             self._refs = refs = self._refs or self._repository.refs(deadline)
             # Deleted work may live on in any branch.
             others = refs.tips_of([*refs.local, *refs.remote]) if place == LOST else []
             revisions = [*among, *others, *(f"^{one}" for one in seen)]
             self._record(*find_copies(self._root, work, revisions, deadline))
         ledger.compared[tip], self.is_changed = [place, *among], True
+
+    def rule_out(self, tips: Iterable[str], deadline: Deadline) -> None:
+        """Spare `compare` the branches that have nothing in common with the new commits."""
+        ledger, among = self.ledger, self._among(deadline)
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for tip in (one for one in tips if ledger.outside[one][0] != LOST):
+            groups.setdefault(self._seen_by(tip), []).append(tip)
+        for seen, group in groups.items():
+            is_due = len(group) > 1 and not set(among) <= set(seen)
+            if is_due and (work := self._work_of(group, deadline)):
+                revisions = [*among, *(f"^{one}" for one in seen)]
+                clear = without_copies(self._root, work, revisions, deadline)
+                for tip in clear.intersection(group):
+                    ledger.compared[tip], self.is_changed = [ledger.outside[tip][0], *among], True
+
+    def _among(self, deadline: Deadline) -> list[str]:
+        return [*self.ledger.default_tips, *filter(None, [self.head(deadline)[1]])]
+
+    def _seen_by(self, tip: str) -> tuple[str, ...]:
+        place, *seen = self.ledger.compared.get(tip, [""])
+        return tuple(seen) if place == self.ledger.outside[tip][0] else ()
+
+    def _work_of(self, tips: list[str], deadline: Deadline) -> list[Commit]:
+        given = [*tips, *(f"^{one}" for one in self.ledger.default_tips)]
+        return read_commits(self._root, given, "--reverse", "--topo-order", deadline=deadline)
 
     def _record(self, certain: dict[str, set[str]], possible: set[str]) -> None:
         ledger = self.ledger
@@ -277,12 +300,18 @@ class Branches:
         order = sorted(
             ((ledger.outside[t][0] == LOST, ledger.made[t][1], t) for t in tips), reverse=True
         )
+        due = []
         for is_lost, made_at, tip in order:
             is_recent = made_at > time.time() - _WATCHED_SECONDS
             is_found = any(copy not in ledger.outside for copy in ledger.copies.get(tip, ()))
             is_due = is_lost and ledger.compared.get(tip, [""])[0] != LOST
             if is_due or (is_recent and not is_found and tip not in self._here):
-                self.updater.compare(tip, deadline)
+                due.append(tip)
+        # One at a time, branches are got through however short the deadlines.
+        with suppress(Overdue, InvalidInput):
+            self.updater.rule_out(due, deadline.halved())
+        for tip in due:
+            self.updater.compare(tip, deadline)
         self._index()
 
     def copies(self, commit: str) -> list[str]:

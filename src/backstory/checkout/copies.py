@@ -42,10 +42,7 @@ def find_copies(
     root: Path, work: Sequence[Commit], revisions: Sequence[str], deadline: Deadline
 ) -> CommitCopies:
     """`work` is a branch's own commits, oldest first. Copies are looked for among `revisions`."""
-    since = max(0, min(commit.seconds for commit in work) - _CLOCK_SLACK_SECONDS)
-    given = [*revisions, f"^{work[-1].hash}"]
-    later = read_commits(root, given, f"--max-age={since}", deadline=deadline)
-    if not later:
+    if not (later := _later_than(root, work, [*revisions, f"^{work[-1].hash}"], deadline)):
         return CommitCopies({}, set())
     copies = CommitCopies({}, set())
     try:
@@ -56,7 +53,7 @@ def find_copies(
         copies.possible.update(commit.hash for commit in work)
     holders: dict[Change, list[str]] = {}
     for commit, hunks in theirs.items():
-        for change in _lines(hunks, "+") | _lines(hunks, "-"):
+        for change in _all_lines(hunks):
             holders.setdefault(change, []).append(commit)
     for old, new, is_certain in _by_message(work, later, theirs):
         copies.certain.setdefault(old, set()).add(new) if is_certain else copies.possible.add(old)
@@ -75,6 +72,35 @@ def find_copies(
     return copies
 
 
+def without_copies(
+    root: Path, work: Sequence[Commit], revisions: Sequence[str], deadline: Deadline
+) -> set[str]:
+    """The commits for which `find_copies` would find nothing, were each the tip of its branch.
+
+    `work` may be of many branches, parents first. They cost four git commands together.
+    """
+    linked: set[str] = set()
+    if later := _later_than(root, work, revisions, deadline):
+        fewer, more = sorted((work, later), key=len)
+        first = read_patches(root, [commit.hash for commit in fewer], deadline)
+        second = _patches_to_same_files(root, first, more, deadline)
+        ours, theirs = (first, second) if fewer is work else (second, first)
+        changed = {change for hunks in theirs.values() for change in _all_lines(hunks)}
+        linked = {commit for commit, hunks in ours.items() if _all_lines(hunks) & changed}
+        linked.update(old for old, _, _ in _by_message(work, later, theirs))
+    for commit in work:
+        if not linked.isdisjoint(commit.parents):
+            linked.add(commit.hash)
+    return {commit.hash for commit in work} - linked
+
+
+def _later_than(
+    root: Path, work: Sequence[Commit], revisions: Sequence[str], deadline: Deadline
+) -> list[Commit]:
+    since = max(0, min(commit.seconds for commit in work) - _CLOCK_SLACK_SECONDS)
+    return read_commits(root, revisions, f"--max-age={since}", deadline=deadline)
+
+
 def _patches_of(
     root: Path, work: Sequence[Commit], later: Sequence[Commit], deadline: Deadline
 ) -> tuple[dict[str, list[Hunk]], dict[str, list[Hunk]]]:
@@ -83,11 +109,17 @@ def _patches_of(
     # Every branch that syncs makes the same changes to shared notes, so those prove no copy.
     own = {commit: [*filter(_is_own_work, hunks)] for commit, hunks in ours.items()}
     ours = own if any(own.values()) else ours
-    paths = {hunk.new_path or hunk.old_path for hunks in ours.values() for hunk in hunks}
-    sources = {hunk.old_path for hunks in ours.values() for hunk in hunks if hunk.old_path}
+    return ours, _patches_to_same_files(root, ours, later, deadline)
+
+
+def _patches_to_same_files(
+    root: Path, patches: Mapping[str, list[Hunk]], commits: Sequence[Commit], deadline: Deadline
+) -> dict[str, list[Hunk]]:
+    paths = {hunk.new_path or hunk.old_path for hunks in patches.values() for hunk in hunks}
+    sources = {hunk.old_path for hunks in patches.values() for hunk in hunks if hunk.old_path}
     # A binary file's hunk has no path.
     wanted = () if "" in paths else paths | sources
-    return ours, read_patches(root, [c.hash for c in later], deadline, wanted) if ours else {}
+    return read_patches(root, [c.hash for c in commits], deadline, wanted) if patches else {}
 
 
 def _is_own_work(hunk: Hunk) -> bool:
@@ -152,6 +184,10 @@ def _net_changes(patches: Mapping[str, list[Hunk]]) -> Iterator[set[Change]]:
 def _changes(hunks: list[Hunk]) -> set[Change]:
     """Two rival changes remove the same line, so removals count only if nothing is added."""
     return _lines(hunks, "+") or _lines(hunks, "-")
+
+
+def _all_lines(hunks: list[Hunk]) -> set[Change]:
+    return _lines(hunks, "+") | _lines(hunks, "-")
 
 
 def _lines(hunks: list[Hunk], sign: str) -> set[Change]:
