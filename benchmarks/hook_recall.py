@@ -21,8 +21,8 @@ from hooks import use_scratch_home
 
 from backstory import Journal
 from backstory.hook_files import HookFiles
+from backstory.hooks.command import SECONDS_VARIABLE
 from backstory.hooks.served import ServedHooks
-from backstory.hooks.supervisor import SECONDS_VARIABLE
 from backstory.journal.host import Host
 from backstory.mcp.profile import AGENT_TOOLS
 from backstory.model import Entry, Filter

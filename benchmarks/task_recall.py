@@ -24,7 +24,7 @@ from hook_recall import Agent, Row, agent_at, agent_on, rows_of, run_sql, texts_
 from hooks import use_scratch_home
 
 from backstory import Journal
-from backstory.hooks.supervisor import SECONDS_VARIABLE
+from backstory.hooks.command import SECONDS_VARIABLE
 
 REAL_SETS = ("chat-entire", "chat-evaluator")
 # The least and the most that each mean may be.

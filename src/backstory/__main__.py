@@ -5,15 +5,16 @@ import io
 import os
 import sys
 
-from backstory.hooks.supervisor import needs_supervising, supervise
-
 
 def main() -> None:
     # Searches multiply small matrices, where BLAS's threads cost more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if needs_supervising(sys.argv[1:]):
-        supervise(sys.argv[1:])
-        return
+    if "hook" in sys.argv:
+        from backstory.hooks import command
+
+        if command.is_hook_command(sys.argv[1:]):
+            command.run(sys.argv[1:])
+            return
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

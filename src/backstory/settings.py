@@ -16,8 +16,12 @@ def data_folder() -> Path:
     return user_data_path("backstory", appauthor=False)
 
 
+def usual_journal() -> str:
+    return str(data_folder() / "journal.db")
+
+
 def default_journal() -> str:
-    return os.environ.get("BACKSTORY_DB") or str(data_folder() / "journal.db")
+    return os.environ.get("BACKSTORY_DB") or usual_journal()
 
 
 def default_team_journal() -> str | None:

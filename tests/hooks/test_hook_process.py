@@ -14,7 +14,7 @@ from support.journals import add
 from support.running import COMMAND, run_process
 from support.transcripts import Claude
 
-from backstory.hooks.supervisor import DEADLINE_VARIABLE, SECONDS_VARIABLE, needs_supervising
+from backstory.hooks.command import DEADLINE_VARIABLE, SECONDS_VARIABLE, is_hook_command
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 HANGING = 120
@@ -93,7 +93,7 @@ def test_it_exits_0_and_explains_only_on_stderr(arguments, stdin):
     ],
 )
 def test_only_the_hook_command_has_its_failures_hidden(arguments, is_hook):
-    assert needs_supervising(arguments.split()) is is_hook
+    assert is_hook_command(arguments.split()) is is_hook
 
 
 @pytest.mark.parametrize(

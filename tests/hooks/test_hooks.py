@@ -6,7 +6,7 @@ from support.journals import add, fill
 from support.transcripts import Claude
 
 from backstory.agents.events import without
-from backstory.hooks import supervisor
+from backstory.hooks import command
 from backstory.hooks.framing import framed
 from backstory.text import prompts
 
@@ -89,7 +89,7 @@ def test_a_locked_journal_still_answers_prompts(earlier, notes, ask):
         started = time.monotonic()
         assert ANSWER in ask(QUESTION)
         assert ask(QUESTION) == ""
-    assert time.monotonic() - started < supervisor.SECONDS / 2
+    assert time.monotonic() - started < command.SECONDS / 2
 
 
 def test_without_the_model_hooks_read_history_and_stay_silent(cli, shop, notes, tmp_path):

@@ -12,7 +12,7 @@ from support.transcripts import Claude, write
 
 from backstory import Journal
 from backstory.hook_files import hooks_folder
-from backstory.hooks import supervisor
+from backstory.hooks import command
 from backstory.hooks.recall import Recall
 from backstory.hooks.served import ServedHooks
 
@@ -261,7 +261,7 @@ def test_doctor_counts_hooks_and_forget_leaves_no_trace(notes, cli, ask, monkeyp
     assert (ask("yes"), ask("Suggest a recipe for lentil soup")) == ("", "")
     release = threading.Event()
     with monkeypatch.context() as stuck:
-        stuck.setattr(supervisor, "SECONDS", 0.05)
+        stuck.setattr(command, "SECONDS", 0.05)
         stuck.setattr(Recall, "answer", lambda *_: release.wait())
         sent = json.dumps({"session_id": "now", "cwd": str(shop.root), "prompt": QUESTION})
         late = cli("hook", "UserPromptSubmit", stdin=sent)

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from support.project import ROOT
 
-from backstory.hooks.supervisor import DEADLINE_VARIABLE
+from backstory.hooks.command import DEADLINE_VARIABLE
 
 PACKAGE = ROOT / "src" / "backstory"
 # A part may import itself, and the parts of later rows.

@@ -10,7 +10,7 @@ _WAITS = (
     "checkout.git._QUICK_SECONDS",
     "cli.agents._SECONDS_FOR_HISTORY",
     "briefing.briefer._MARKING_SECONDS",
-    "hooks.supervisor.SECONDS",
+    "hooks.command.SECONDS",
     "context.MARKING_SECONDS",
     "team.READ_SECONDS",
     "team.WRITE_SECONDS",

@@ -12,7 +12,7 @@ from support.journals import add, exported, fill, texts
 from support.running import run_cli
 
 from backstory import BackstoryError, Journal
-from backstory.hooks import supervisor
+from backstory.hooks import command
 from backstory.journal.host import Host
 from backstory.sync.segments import SEGMENT_BYTES
 
@@ -321,7 +321,7 @@ def test_hooks_read_the_teams_notes_and_keep_the_folder_in_step(
     add(laptop, "From the laptop.", entry_type="code_fact")
     sync(laptop)
     one.write({".backstory/cents.md": "Store money as integer cents."})
-    monkeypatch.setattr(supervisor, "SECONDS", 60)
+    monkeypatch.setattr(command, "SECONDS", 60)
     run_cli("--db", tmp_path / "one.db", "hook", "Stop", stdin=json.dumps({"cwd": str(one.root)}))
     sync(laptop)
     both = ["From the laptop.", "Store money as integer cents."]

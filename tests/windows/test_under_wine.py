@@ -135,6 +135,27 @@ def test_each_hook_answers_by_the_command_that_was_installed(windows, shop, inst
     assert "integer cents" in said
 
 
+@pytest.mark.anyio
+async def test_a_command_hook_is_answered_by_the_server_over_a_pipe(windows, shop, installed):
+    server = installed[2]["mcpServers"]["backstory"]
+    payload = {"cwd": windows.spelled(shop), "prompt": "why is money in integer cents?"}
+    script = """if True:
+        import sys
+        from backstory.hooks import command
+        command.run(["hook", "UserPromptSubmit"])
+        print("alone" if "backstory.hooks.supervisor" in sys.modules else "served")"""
+
+    def hook():
+        return windows.run(windows.python, "-c", script, stdin=json.dumps(payload).encode())
+
+    async with windows.client([server["command"], *server["args"]]) as client:
+        await call(client, "search_entries", query=QUESTION)
+        *served, how = hook().splitlines()
+    assert "integer cents" in "".join(served)
+    assert how == "served"
+    assert hook().splitlines() == [*served, "alone"]
+
+
 def test_backup_forget_restore_and_sync(windows, shop):
     def run(*arguments):
         return windows.backstory(*arguments, cwd=shop)

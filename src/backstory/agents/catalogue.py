@@ -42,6 +42,42 @@ AGENTS = (
     CLAUDE_CODE,
 )
 
+# Agents pass on only some of their environment, and a desktop program never saw this shell's.
+RECORDED_VARIABLES = (
+    "BACKSTORY_HOOK_SECONDS",
+    "BACKSTORY_REDACT",
+    *dict.fromkeys(name for agent in AGENTS for name in agent.home_variables),
+    "HF_ASSETS_CACHE",
+    "HF_ENDPOINT",
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_HUB_OFFLINE",
+    "PGDATABASE",
+    "PGHOST",
+    "PGPASSFILE",
+    "PGPORT",
+    "PGSERVICE",
+    "PGSERVICEFILE",
+    "PGSSLCERT",
+    "PGSSLKEY",
+    "PGSSLMODE",
+    "PGSSLROOTCERT",
+    "PGUSER",
+    "TEAM_AUTHOR",
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+)
+# Secrets, what is set for one session, and what is recorded as an option.
+PASSED_VARIABLES = (
+    "BACKSTORY_DB",
+    "BACKSTORY_MODEL",
+    "TEAM_DB_PATH",
+    "BACKSTORY_HOOKS_OFF",
+    "BACKSTORY_OFF_THE_RECORD",
+    "HF_TOKEN",
+    "PGPASSWORD",
+)
+
 _DIALECTS = {agent.name: agent.dialect for agent in AGENTS if agent.dialect}
 
 

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -19,8 +20,9 @@ from backstory.cli.terminal import say
 from backstory.errors import Misconfigured
 from backstory.hook_files import hooks_folder
 from backstory.hooks import moments, supervisor
+from backstory.hooks.command import DEADLINE_VARIABLE, seconds
 from backstory.hooks.hooks import Hook
-from backstory.hooks.payload import read_payload
+from backstory.hooks.payload import Payload
 from backstory.model import Reply
 
 if TYPE_CHECKING:
@@ -41,11 +43,11 @@ def hook(event: str) -> None:
     PreCompact or Stop, or another agent's name for one, and its details come as JSON on stdin.
     Always exits 0, within two seconds. `backstory install` sets the hooks up.
     """
-    supervised = os.environ.get(supervisor.DEADLINE_VARIABLE)
-    deadline = float(supervised) if supervised else time.time() + supervisor.seconds()
+    supervised = os.environ.get(DEADLINE_VARIABLE)
+    deadline = float(supervised) if supervised else time.time() + seconds()
     if supervised:
-        seconds = deadline + _GRACE_SECONDS - time.time()
-        threading.Timer(seconds, supervisor.end_own_processes).start()
+        left = deadline + _GRACE_SECONDS - time.time()
+        threading.Timer(left, supervisor.end_own_processes).start()
     try:
         _answer(event, deadline)
     except Exception as error:
@@ -59,7 +61,8 @@ def hook(event: str) -> None:
 
 
 def _answer(event: str, deadline: float) -> None:
-    given = hook_input(event, read_payload(sys.stdin))
+    stdin = cast(BufferedIOBase, sys.stdin.buffer)
+    given = hook_input(event, {} if stdin.isatty() else Payload(stdin.read1).whole())
     options = journal_options() | {"download": False}
     opener = partial(_opened, options, given.folder or Path())
 

@@ -181,12 +181,16 @@ def serve(
             from backstory.mcp.server import serve_stdio
 
             service.needs_client_folder = not named and not _is_in_checkout(folder)
-            if profile:
-                service.hooks = ServedHooks(
-                    location,
-                    lambda given: service.journal_for(Caller(folder=folder / (given or ""))),
-                ).answer
-            serve_stdio(service, folder)
+            with ExitStack() as stack:
+                if profile:
+                    hooks = ServedHooks(
+                        location,
+                        lambda given: service.journal_for(Caller(folder=folder / (given or ""))),
+                    )
+                    service.hooks = hooks.answer
+                    if not read_only:
+                        stack.enter_context(hooks.answering_commands(options))
+                serve_stdio(service, folder)
 
 
 @contextmanager

@@ -65,8 +65,11 @@ class Hook:
     @property
     def is_idle(self) -> bool:
         """Whether `run` can do without the journal."""
-        is_reading = self._given.moment in (Moment.START, *_PAUSES)
-        return not (self._moments() or is_reading or self._is_off_the_record)
+        return not (self._moments() or self.reads_history)
+
+    @property
+    def reads_history(self) -> bool:
+        return self._given.moment in (Moment.START, *_PAUSES) or self._is_off_the_record
 
     def pass_over(self) -> str:
         """The agent's reply when there is nothing to look up."""
@@ -75,7 +78,7 @@ class Hook:
         return hook_reply(self._given, "")
 
     def run(self, say: Callable[[str], None], opener: "Opener", *, in_server: bool = False) -> None:
-        """`say` is called once, by the deadline, with the agent's reply."""
+        """`say` is called once, by the deadline. If it raises, nothing counts as given."""
         if self.is_idle:
             say(self.pass_over())
             return

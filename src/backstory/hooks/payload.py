@@ -1,31 +1,50 @@
 """An event's details, as an agent writes them to a command."""
 
-import json
-import re
-from contextlib import suppress
-from io import BufferedIOBase
-from typing import Any, TextIO, cast
+from __future__ import annotations
 
-from backstory import limits
-from backstory.errors import InvalidInput
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
-_LARGEST = 20 * limits.MB
-_MARKS = re.compile(rb"\A(?:\xef\xbb\xbf)+")
+_MB, _MOST_MB = 1024 * 1024, 20
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-def read_payload(stdin: TextIO) -> dict[str, Any]:
-    """Stops at the end of the object, since the stream may never be closed."""
-    data = bytearray()
-    stream = cast(BufferedIOBase, stdin.buffer)
-    while not stdin.isatty() and len(data) <= _LARGEST and (chunk := stream.read1(limits.MB)):
-        data += chunk
-        if chunk.rstrip().endswith(b"}"):
-            with suppress(ValueError, RecursionError):
-                # PowerShell may add a byte order mark to the one that the agent wrote.
-                return dict(json.loads(_MARKS.sub(b"", data)))
-    if data.strip():
-        raise InvalidInput(
-            f"The hook's input is not a JSON object of at most {_LARGEST // limits.MB} MB.",
-            "Send the event on stdin, as coding agents do.",
-        )
-    return {}
+class Payload:
+    """Read only up to the end of its object, since the stream may never be closed."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self.data = bytearray()
+        self._read = read
+
+    def read_on(self) -> bool:
+        """Up to where the object may end. False if there is no such place."""
+        while len(self.data) <= _MOST_MB * _MB and (chunk := self._read(_MB)):
+            self.data += chunk
+            if chunk.rstrip().endswith(b"}"):
+                return True
+        return False
+
+    def whole(self) -> dict[str, Any]:
+        from backstory.errors import InvalidInput
+
+        while (details := object_in(bytes(self.data))) is None and self.read_on():
+            pass
+        if details is None and self.data.strip():
+            raise InvalidInput(
+                f"The hook's input is not a JSON object of at most {_MOST_MB} MB.",
+                "Send the event on stdin, as coding agents do.",
+            )
+        return details or {}
+
+
+def object_in(data: bytes) -> dict[str, Any] | None:
+    import json
+
+    try:
+        # PowerShell may add a byte order mark to the one that the agent wrote.
+        found = json.loads(data.lstrip(_BYTE_ORDER_MARK))
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None

@@ -11,47 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from backstory.agents.agent import Agent, Launch, Settings
-from backstory.agents.catalogue import AGENTS, known_agents
+from backstory.agents.catalogue import AGENTS, PASSED_VARIABLES, RECORDED_VARIABLES, known_agents
 from backstory.agents.profiles import Profile, journal_name, remember, remembered
 from backstory.install.config_file import SettingsFile, UnusableConfig
 from backstory.install.parts import Component, Permissions, Server, parts_of
 from backstory.model import Reply
 
-# Agents pass on only some of their environment, and a desktop program never saw this shell's.
-_RECORDED = (
-    "BACKSTORY_HOOK_SECONDS",
-    "BACKSTORY_REDACT",
-    *dict.fromkeys(name for agent in AGENTS for name in agent.home_variables),
-    "HF_ASSETS_CACHE",
-    "HF_ENDPOINT",
-    "HF_HOME",
-    "HF_HUB_CACHE",
-    "HF_HUB_OFFLINE",
-    "PGDATABASE",
-    "PGHOST",
-    "PGPASSFILE",
-    "PGPORT",
-    "PGSERVICE",
-    "PGSERVICEFILE",
-    "PGSSLCERT",
-    "PGSSLKEY",
-    "PGSSLMODE",
-    "PGSSLROOTCERT",
-    "PGUSER",
-    "TEAM_AUTHOR",
-    "XDG_CACHE_HOME",
-    "XDG_DATA_HOME",
-)
-# Secrets, what is set for one session, and what is recorded as an option.
-_PASSED_ON = (
-    "BACKSTORY_DB",
-    "BACKSTORY_MODEL",
-    "TEAM_DB_PATH",
-    "BACKSTORY_HOOKS_OFF",
-    "BACKSTORY_OFF_THE_RECORD",
-    "HF_TOKEN",
-    "PGPASSWORD",
-)
 _WITH_VALUES = ("--db", "--team-db", "--model")
 # Covers the start of Python, or of the server, on top of the hook's own two seconds.
 _HOOK_SECONDS = 10
@@ -245,7 +210,7 @@ def launch_with(
     # A value with a $ is the agent's to expand.
     environment = {
         name: str(values[name])
-        for name in _RECORDED
+        for name in RECORDED_VARIABLES
         if values.get(name) and (name in os.environ or "$" not in str(values[name]))
     }
     seconds = _HOOK_SECONDS
@@ -255,7 +220,7 @@ def launch_with(
         launcher(),
         [word for words in flags.values() for word in words],
         environment,
-        [*_PASSED_ON, *(name for name in _RECORDED if name not in environment)],
+        [*PASSED_VARIABLES, *(name for name in RECORDED_VARIABLES if name not in environment)],
         seconds,
         reading_tools,
     )
