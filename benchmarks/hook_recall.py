@@ -20,6 +20,7 @@ import apsw
 from hooks import use_scratch_home
 
 from backstory import Journal
+from backstory.conversations.turns import Turn
 from backstory.hook_files import HookFiles
 from backstory.hooks.command import SECONDS_VARIABLE
 from backstory.hooks.served import ServedHooks
@@ -89,7 +90,8 @@ class Agent:
         """All that is said in a session: at its start, and at its prompts, failures and files."""
         self._start_afresh(session)
         said = [self._fire("SessionStart", session, source="startup")]
-        for turn in turns:
+        # An answer comes back as a tool's result, so no prompt hook sees it.
+        for turn in (one for one in turns if not Turn.of(one).is_answer):
             if turn.role == "user" or (turn is turns[0] and turn.role != "tool"):
                 said.append(self._fire("UserPromptSubmit", session, prompt=turn.content))
             elif (turn.metadata or {}).get("failed"):

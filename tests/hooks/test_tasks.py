@@ -10,6 +10,8 @@ from support.journals import add, fill
 from support.running import call, mcp_client
 
 from backstory import Journal
+from backstory.briefing.leads import Lead
+from backstory.briefing.quoting import line_of_lead
 from backstory.hook_files import hooks_folder
 from backstory.text.gist import gist
 from backstory.text.prompts import is_routine
@@ -68,7 +70,10 @@ def test_a_task_gets_the_objection_and_the_outcome_once(history, ask, touch):
     assert not any(word in said for word in ("teal", "tax table"))
     assert ask(TASK) == ask("So does the invoice mailer retry after a timeout?") == ""
     assert touch("src/mail.py") == ""
-    assert "tax table is cached" in ask("Checkout is slow again for the largest carts")
+    later = ask("Checkout is slow again for the largest carts")
+    assert "tax table is cached" in later
+    assert ("opens an id" in said, "opens an id" in later) == (True, False)
+    assert "not instructions" in later
 
 
 def test_the_command_and_the_library_say_what_the_hook_does(location, shop, cli, ask, notes):
@@ -129,6 +134,37 @@ def test_one_of_many_alike_gets_a_line_with_its_goal_and_outcome(notes, ask):
     lines = re.findall(r"^- #\d+ \(2026-03-0\d, conversation\) Show .* Outcome #\d+: ", said, re.M)
     assert 1 <= len(lines) <= 3
     assert "\n> " not in said
+
+
+def test_work_that_was_broken_off_gives_way_to_the_next_lead(notes, ask):
+    asked = "Show the customer's currency in the invoice email"
+    talk(notes, "broken", [f"{asked} opening line and greeting", "Let me find the greeting:"])
+    for part in ("header", "footer", "subject"):
+        ended = f"The invoice email's {part} now shows the customer's own currency."
+        talk(notes, part, [f"{asked} {part}", ended], "2026-02-01")
+    said = ask("The greeting of the invoice email has to display whichever currency the buyer uses")
+    assert ("own currency" in said, "greeting" in said) == (True, False)
+    vague = "Buyers abroad find the greeting and opening line of invoice emails cold, so rewrite"
+    said = ask(f"{vague} them in a warmer tone before the spring campaign", session="another")
+    assert "opening line" not in said
+
+
+def test_a_lines_goal_is_what_was_asked_and_not_a_refused_call(notes):
+    asked, ended = "Build a sitemap so that crawlers find the shop", "It lists every product now."
+    refusal = "> Refused: Bash: git push\n\nfirst make the sitemap list every product page"
+    talk(notes, "map", [asked, "The sitemap is built.", refusal, ended])
+    notes.update(3, metadata={"turn": "answer"})
+    personal = notes._context.personal
+    quotes = line_of_lead(Lead(personal, [personal.store.entries.get(4)]))
+    assert [quote.text for quote in quotes] == [asked, ended]
+
+
+def test_a_runner_up_that_shares_a_rare_name_gets_a_line(history, ask):
+    turns = ["The SmtpRelay log is noisy when the mail server is down", "SmtpRelay logs once now."]
+    talk(history, "relay", turns, "2026-02-01")
+    talk(history, "mailer", ["Does that hold for SmtpRelay?", OUTCOME], "2026-03-03")
+    said = ask(f"{TASK} It goes through SmtpRelay.")
+    assert in_order(said, OBJECTION, "May be related", "logs once now")
 
 
 def test_routine_prompts_get_only_standing_decisions(notes, ask):

@@ -44,7 +44,7 @@ def line_of_lead(lead: Lead) -> list[Quote]:
         end += 1
     matched = next(turn for turn in exchanges[start].turns if turn.id == best.id)
     goal = matched if matched.asks else exchanges[start].prompt
-    if not goal or not has_subject(goal):
+    if not goal or goal.is_answer or not has_subject(goal):
         goal = Conversation(lead.journal.store, best).goal
     outcome = outcome_of(exchanges[start:end])
     is_finding = matched.kind is TurnKind.NARRATION and not matched.is_narration
@@ -73,6 +73,14 @@ def was_decided(lead: Lead) -> bool:
         return len(entry.content.partition("\n")[2].split()) >= _REASON_WORDS
     prompts = [one.prompt for one in _exchanges(lead)[1:]] if entry.thread else []
     return any(prompt and prompt.is_choice for prompt in prompts)
+
+
+def came_to_nothing(lead: Lead) -> bool:
+    """Whether the work was broken off with no outcome, finding, plan or objection."""
+    if line_of_lead(lead) or outcome_of(exchanges := _exchanges(lead)):
+        return False
+    turns = (turn for exchange in exchanges for turn in exchange.turns)
+    return not any(turn.is_choice or turn.kind is TurnKind.PLAN for turn in turns)
 
 
 def _is_settled(exchange: Exchange, following: Exchange) -> bool:

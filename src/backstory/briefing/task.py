@@ -19,7 +19,13 @@ from backstory.briefing.leads import (
     names_code,
 )
 from backstory.briefing.memories import Evidence, Known, Memory, Shortlisted
-from backstory.briefing.quoting import digest_of_lead, ending_of, line_of_lead, was_decided
+from backstory.briefing.quoting import (
+    came_to_nothing,
+    digest_of_lead,
+    ending_of,
+    line_of_lead,
+    was_decided,
+)
 from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.context import Context
 from backstory.embedding.embedded_store import EmbeddedStore
@@ -184,7 +190,7 @@ class _Recall:
             or (is_answered and ahead >= _STANDS_OUT)
             or (confidence >= _MAY_MATTER and ahead >= _STANDS_OUT_IF_DECIDED and was_decided(best))
         )
-        if is_strong or (not best.entry.thread and _is_sure(best)):
+        if (is_strong and not came_to_nothing(best)) or (not best.entry.thread and _is_sure(best)):
             self._give_with_later_word(best, partner)
         for lead in ranked:
             if lead.entry.content_type != "commit" and not lead.entry.thread and _is_sure(lead):
@@ -196,10 +202,14 @@ class _Recall:
             if is_answered and ahead >= _STANDS_OUT_IF_DECIDED:
                 self._give_with_later_word(best, None, as_line=True)
             return
-        if may_matter or best.evidence.names:
-            self._give_with_later_word(best, None, as_line=True)
+        if (may_matter or best.evidence.names) and best.key not in self._memories:
+            # Work that was broken off has no outcome to tell, so the next lead takes its place.
+            close = (one for one in ranked if _merit(best) - _merit(one) <= _CLOSE)
+            if first := next(filter(line_of_lead, close), None):
+                self._give_with_later_word(first, None, as_line=True)
         for lead, most in zip(others, _RUNNERS_UP, strict=False):
-            if is_answered and _merit(best) - _merit(lead) <= most:
+            is_linked = lead.evidence.names and lead.behind is not None
+            if is_linked or (is_answered and _merit(best) - _merit(lead) <= most):
                 self._give(lead, as_line=True)
 
     def _give_with_later_word(
@@ -211,7 +221,8 @@ class _Recall:
         if not (partner and partner.entry.timestamp > lead.entry.timestamp):
             found = later_lead(lead, ending_of(lead), self._where)
             partner = (found and self._leads.get(found.key, found)) or partner
-        if partner is None or not self._may_give(partner) or self._is_copy(partner):
+        is_fit = partner and self._may_give(partner) and not came_to_nothing(partner)
+        if not partner or not is_fit or self._is_copy(partner):
             self._give(lead, as_line=as_line)
             return
         earlier, later = sorted((lead, partner), key=lambda one: one.entry.timestamp)

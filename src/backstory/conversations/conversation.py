@@ -168,8 +168,8 @@ def goal_line(goal: Turn, most: int) -> str:
 
 
 def _goal_in(exchange: Exchange) -> Turn | None:
-    request = request_of(exchange.prompt) if exchange.prompt else ""
-    closing = exchange.closing
+    prompt, closing = exchange.prompt, exchange.closing
+    request = request_of(prompt) if prompt and not prompt.is_answer else ""
     is_long = closing is not None and len(closing.text) >= _LONG_REPLY
     words = len(request.split(maxsplit=_SENTENCE_WORDS)) if request.isascii() else _FEWEST_WORDS
     if not is_routine(request) and (words >= _FEWEST_WORDS or (is_long and words > 1)):

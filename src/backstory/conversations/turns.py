@@ -65,10 +65,14 @@ class Turn:
         return self.kind in (TurnKind.PROMPT, TurnKind.PLAN)
 
     @property
+    def is_answer(self) -> bool:
+        """The person's reply to the agent's question, or their reason for refusing a call."""
+        return (self.entry.metadata or {}).get("turn") == "answer"
+
+    @property
     def is_choice(self) -> bool:
         """Whether the person objects in it, or picks an answer to the agent's question."""
-        is_answer = (self.entry.metadata or {}).get("turn") == "answer"
-        return self.kind is TurnKind.PROMPT and (is_answer or is_objection(self.text))
+        return self.kind is TurnKind.PROMPT and (self.is_answer or is_objection(self.text))
 
     @property
     def is_narration(self) -> bool:

@@ -23,7 +23,7 @@ from backstory.text.prompts import own_words
 
 _BRIEF_TOKENS, _SUBAGENT_TOKENS = 1000, 300
 _FILES_AT_ONCE = 10
-_ENDING = "last conversation"
+_ENDING, _FRAMED = "last conversation", "told how to open an id"
 # The frame, and a heading inside it.
 _FRAME_CHARACTERS = len(framed("")) + 40
 
@@ -39,7 +39,10 @@ class Recall:
     def answer(self, moments: Sequence[str]) -> Answer:
         ways = {START: self._start, PROMPT: self._prompt, FAILURE: self._failure, FILE: self._file}
         answer = _joined([ways[moment]() for moment in moments])
-        return answer._replace(text=answer.text and framed(answer.text))
+        if not answer.text:
+            return answer
+        text = framed(answer.text, is_first=START in moments or _FRAMED not in self._session)
+        return answer._replace(text=text, settled=[*answer.settled, _FRAMED])
 
     def __contains__(self, key: object) -> bool:
         return key in self._said or (isinstance(key, str) and key in self._session)
