@@ -13,6 +13,8 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 ROOT = Path(__file__).resolve().parents[1]
+# Found before any thread starts: `sysconfig` cannot be first used by two at once.
+UV = find_uv_bin()
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 
 
@@ -65,7 +67,7 @@ def resolve(system: System, python: str, wanted: list[str], *options: str) -> li
     target = ("--python-platform", system.target, "--python-version", python)
     command = ("pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *target, *options)
     finished = subprocess.run(
-        [find_uv_bin(), *command, "--python", sys.executable],
+        [UV, *command, "--python", sys.executable],
         input="\n".join(wanted),
         env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": system.macos or "14.0"},
         capture_output=True,

@@ -62,6 +62,8 @@ def scratch_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A new home folder, which is also the working folder and is in no repository."""
+    # A hook that was served in this process must not name the session for later tests.
+    monkeypatch.setattr("backstory.settings._hook_session", [])
     return _move_home(monkeypatch, tmp_path_factory.mktemp("home"))
 
 

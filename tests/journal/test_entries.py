@@ -137,7 +137,7 @@ def test_a_permanent_delete_leaves_no_trace_in_the_files(sqlite_journal, path):
     journal.attach(entry_id, "log.txt", data=b"quokkaattached")
     journal.delete(entry_id)
     reply = journal.delete(entry_id, permanent=True)
-    assert "Backups" in reply["warning"]
+    assert "the backups that you made" in reply["warning"]
     for file in path.parent.glob("journal.db*"):
         assert b"quokka" not in file.read_bytes().lower(), file
     assert journal.search("deploys", mode="fts")["count"] == 10

@@ -11,6 +11,7 @@ from support.project import ROOT, script
 from support.running import call, mcp_client, run_cli
 
 from backstory import Journal, __version__
+from backstory.journal.host import Host
 from backstory.upkeep.doctor import CHECKS
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -78,7 +79,8 @@ def test_the_demo_shows_what_it_says_it_shows(path):
     assert [hit["match"] for hit in hits[1:]] == ["strict", "typo", "weak"]
 
 
-def test_the_readme_shows_what_a_task_is_told(notes):
+def test_the_readme_shows_what_a_task_is_told(sqlite_journal, tmp_path):
+    notes = Host(sqlite_journal).working_in(Checkout(tmp_path / "shop").root)
     (shown,) = blocks("README.md", "text")
     talk(notes, "mailer", re.findall(r"^> (.+)", shown, re.M))
     talk(notes, "logo", ["Draw the logo in teal", "The logo is teal now."], "2026-04-01")

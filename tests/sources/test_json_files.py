@@ -35,11 +35,11 @@ def lines(*rows):
 
 def placeless(drafts):
     for draft in drafts:
-        draft.place = draft.origin = ""
+        draft.place, draft.origin, draft.paths = "", "", ()
     return drafts
 
 
-def test_a_row_becomes_a_draft(read):
+def test_a_row_becomes_a_draft(read, tmp_path):
     first, second = read(CLEAN)
     assert first == Draft(
         content="Café opens at nine",
@@ -48,6 +48,7 @@ def test_a_row_becomes_a_draft(read):
         source_id="a",
         origin=second.origin,
         place="line 1",
+        paths=(str(tmp_path / "entries.jsonl"),),
     )
     assert (second.entry_type, second.is_personal, second.source_id[0]) == ("bug_fix", False, "~")
 

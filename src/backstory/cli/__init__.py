@@ -16,7 +16,7 @@ _SECTIONS = {
         ("show", "entries", "Show an entry in full."),
         ("recent", "search", "List the latest notes."),
         ("conversations", "reports", "List conversations, with their goals and outcomes."),
-        ("why", "search", "Say why a line, a file or a symbol is there."),
+        ("why", "search", "Say why code is there, or what history holds against a diff."),
         ("brief", "reports", "Sum up decisions, blockers and latest work."),
         ("ui", "search", "Search, read and correct the journal in a browser."),
     ),

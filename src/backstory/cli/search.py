@@ -114,7 +114,7 @@ def _hit(hit: Reply, full: bool) -> None:
 )
 @options_of(Journal.why, without=("target", "diff", "time_limit"))
 def why(target: str | None, **options: Any) -> None:
-    """Say why a line, a file or a symbol is there.
+    """Say why code is there, or what history holds against a diff.
 
     TARGET is PATH, PATH:LINE, PATH:LINE-LINE or a symbol. With --diff, it narrows the check to a
     file or folder.

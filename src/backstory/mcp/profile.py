@@ -189,7 +189,11 @@ AGENT_TOOLS = (
         "newest. role='user' finds what the person said. project='all' searches every project.",
         always_loaded=True,
     ),
-    *(tool for name, tool in _SMALL.items() if name == "why"),
+    replace(
+        _SMALL["why"],
+        description=f"{_SMALL['why'].description} It sees through moves and reformatting. Ask "
+        "before changing code that looks odd.",
+    ),
     replace(_SMALL["get_briefing"], method=_brief),
     _showing(_SMALL["get_entry_by_id"], "entry_id context offset source", method=_get),
     replace(_SMALL["list_conversations"], method=_list_conversations),

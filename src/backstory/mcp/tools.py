@@ -25,24 +25,22 @@ TOOLS = (
         "Search this project's notes, commits and past conversations. Ask in plain words, or "
         "paste an error, path or identifier. The default mode is best. A hit with match=weak "
         "means nothing fits. project='all' searches every project.",
-        unlisted=("not_thread", "similarity_threshold", "author", "thread", "explain"),
+        unlisted=("not_thread", "similarity_threshold", "author", "thread", "explain", "grouped"),
     ),
     Tool(
         "why",
         "history",
         Journal.why,
-        "Why is this code here? Give PATH:LINE, PATH:LINE-LINE, PATH or a symbol. Returns the "
-        "commit that introduced it, seen through moves and reformatting, later changes, and the "
-        "conversations and notes behind it. Ask before changing code that looks odd. Before a "
-        "commit, pass diff for the reverts, fixes, decisions and objections that it goes against.",
+        "Why is this code here? Give PATH[:LINE[-LINE]] or a symbol, for the commits, "
+        "conversations and notes behind it. Before a commit, pass diff for what history holds "
+        "against it.",
     ),
     Tool(
         "list_conversations",
         "history",
         Journal.conversations,
-        "What was worked on? Lists past conversations, newest first or by query, each with its "
-        "goal, outcome, what was left, files, commits and landing. Dates may be phrases: "
-        "start_date='monday'.",
+        "List past conversations, newest first or by query, with their goals, outcomes and "
+        "commits. start_date may be 'monday'.",
     ),
     Tool(
         "search_by_date_range",
@@ -56,7 +54,7 @@ TOOLS = (
         "search",
         Journal.semantic_search,
         "Find entries like entry_id or a query, by cosine alone.",
-        unlisted=(*_NARROW_FILTERS, *_GITHUB_FILTERS, "content_type", "full", "project"),
+        unlisted=(*_NARROW_FILTERS, *_GITHUB_FILTERS, "content_type", "full", "project", "source"),
     ),
     Tool(
         "get_recent_entries",
@@ -96,8 +94,7 @@ TOOLS = (
         "get_entry_by_id",
         "core",
         Journal.get,
-        "Read one entry in full. context=N adds N turns either side, such as how an error was "
-        "fixed.",
+        "Read one entry in full. context=N adds N turns either side.",
     ),
     Tool(
         "update_entry",
@@ -147,8 +144,8 @@ TOOLS = (
         "get_briefing",
         "briefing",
         Journal.brief,
-        "This project's standing decisions, open blockers and latest work, in `budget` tokens. "
-        "With a `task`, the earlier decisions that bear on it.",
+        "This project's decisions, blockers and latest work, in `budget` tokens, or what bears "
+        "on a `task`.",
         only=("task", "files", "budget", "project"),
     ),
     Tool(

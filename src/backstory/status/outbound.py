@@ -159,7 +159,10 @@ def without_lost_file(context: Context, entry: Entry) -> Entry:
 def refusal_of_write(context: Context, fields: Fields, source: str | None = None) -> str | None:
     """Why these fields, or their earlier versions, may not be written, if to a team's journal."""
     history = fields.history if isinstance(fields, Draft) else ()
-    tags = (*fields.tags, *(tag for old in history for tag in old.fields.get("tags", ())))
+    # An imported row is not checked yet, and may hold anything.
+    lists = (fields.tags, *(old.fields.get("tags") for old in history))
+    given = (tag for one in lists for tag in (one if isinstance(one, list | tuple) else [one]))
+    tags = tuple(tag for tag in given if isinstance(tag, str))
     refusal = refusals(context, [Fields(content="", tags=tags)])[0] if tags else None
     if refusal and (context.is_team(source) or context.personal.store.access_tokens.all()):
         return f"This is a team journal, and the whole team can read it. {refusal.reason}"

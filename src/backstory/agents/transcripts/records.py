@@ -80,7 +80,7 @@ class JsonLines:
             if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
                 continue
             is_array = self._may_be_array and text.startswith(b"[")
-            if is_first and (is_array or text == b"{"):
+            if is_first and (is_array or text == b"{") and len(line) <= RECORD_BYTES:
                 text += self._data.read(RECORD_BYTES)
                 text = b'{"%s":%s}' % (LISTED.encode(), text) if is_array else text
                 yield Line(number, 0, *_parsed(text), is_document=True)
