@@ -19,7 +19,7 @@ from hooks import use_scratch_home
 
 from backstory.model import Filter
 from backstory.search import engine
-from backstory.search.later import HITS_CHECKED, revisions_of
+from backstory.search.later import HITS_CHECKED, Revisions
 from backstory.search.outcome import Request
 from backstory.search.weights import ENGLISH
 from backstory.text.query import parse_query
@@ -57,7 +57,8 @@ def examples_of(agent: Agent, folder: Path) -> Iterator[Example]:
             found = engine.find(agent.journal._context, request, Filter(without_tool_output=True))
         ranked = {one.candidate: one for one in found.pool}
         for hit in (hit for hit in found.hits[:HITS_CHECKED] if hit.candidate in ranked):
-            later = list(revisions_of(ranked[hit.candidate], found.question, found.pool))
+            own, revisions = ranked[hit.candidate], Revisions(found.question, found.pool)
+            later = [(one, revisions.evidence(own, one)) for one in revisions.after(own)]
             if hit.entry.id in right | outdated:
                 is_outdated = hit.entry.id in outdated
                 evidence = np.array([[one[name] for name in NAMES] for _, one in later])

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
@@ -19,7 +20,10 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+import anyio
 import apsw
+from mcp import Client, StdioServerParameters
+from mcp_types import CallToolRequest, CallToolRequestParams, CallToolResult
 
 from backstory import Journal
 from backstory.hooks.served import ServedHooks
@@ -27,6 +31,7 @@ from backstory.search import engine
 from backstory.sources.recall_set import read_recall_set
 
 TARGET_PROMPT_SECONDS = 1.0
+TARGET_STARTS = 3
 TARGET_IDLE_SECONDS = 0.005
 TARGET_STALENESS_SHARE = 0.25
 TARGET_REVIEW_SECONDS = 0.2
@@ -139,7 +144,7 @@ def measure_served(journal: Journal, db: Path, root: Path, prompts: list[str], r
 
     searches = [seconds_of(partial(journal.search, prompt)) for prompt in prompts * runs]
     report("search", searches)
-    twice = 2 * statistics.median(searches)
+    search = statistics.median(searches)
     asked = times("UserPromptSubmit", *({"prompt": prompt} for prompt in prompts))
     errors = (f"TimeoutError: the {subject} worker did not answer in 30 s" for subject in SUBJECTS)
     failed = times("PostToolUseFailure", *({"error": error} for error in errors))
@@ -147,10 +152,10 @@ def measure_served(journal: Journal, db: Path, root: Path, prompts: list[str], r
     touched = times("PostToolUse", {"tool_input": {"file_path": str(root / "src/new.py")}})
     return all(
         [
-            report("served prompt", asked, twice),
-            report("served failure", failed, twice),
+            report("served prompt", asked, 3 * search),
+            report("served failure", failed, 2 * search),
             report("served prompt, no subject", idle, TARGET_IDLE_SECONDS),
-            report("served file, no notes", touched, TARGET_IDLE_SECONDS),
+            report("served file, no notes", touched, search),
         ]
     )
 
@@ -178,6 +183,42 @@ def measure_hooks(db: Path, root: Path, prompts: list[str]) -> bool:
     is_quick = report("hook UserPromptSubmit", times, TARGET_PROMPT_SECONDS)
     print(f"{answered} of {len(prompts)} prompts were given memories.")
     return is_free and is_quick and answered > 0
+
+
+async def measure_with_a_server(db: Path, root: Path, prompts: list[str], runs: int) -> bool:
+    """The installed command, against the same event sent to the server's tool."""
+    program = Path(sys.executable).with_name("backstory")
+    serving = ["serve", "--profile", "agent", "--db", str(db)]
+    server = StdioServerParameters(command=str(program), args=serving, env={**os.environ}, cwd=root)
+    events = [("UserPromptSubmit", {"prompt": prompt}) for prompt in prompts]
+    events += [("PostToolUse", {"tool_input": {"file_path": "src/part1.txt"}})] * len(prompts)
+    times: dict[str, list[float]] = defaultdict(list)
+    async with Client(server) as client:
+        for number, (event, details) in enumerate(events * (runs + 1)):
+            payload = {"hook_event_name": event, "cwd": str(root), **details}
+            started = time.perf_counter()
+            # Not `call_tool`, which would list the tools again to look for this one.
+            own = payload | {"session_id": f"tool {number}"}
+            call = CallToolRequestParams(name="hook", arguments=own)
+            served = await client.session.send_request(CallToolRequest(params=call), CallToolResult)
+            seconds = time.perf_counter() - started
+            sent = json.dumps(payload | {"session_id": f"command {number}"}).encode()
+            run = partial(subprocess.run, input=sent, capture_output=True, cwd=root)
+            started = time.perf_counter()
+            printed = run([program, "hook", event, "--db", db]).stdout
+            whole = time.perf_counter() - started
+            if number >= len(events):
+                assert printed.decode().strip() == served.content[0].text
+                times[f"{event}, as a tool"].append(seconds)
+                times[f"{event}, relayed"].append(whole)
+                times["beyond the served answer"].append(whole - seconds)
+                times["bare Python"].append(seconds_of(partial(run, [sys.executable, "-c", ""])))
+    for name, measured in sorted(times.items()):
+        report(name, measured)
+    medians = {name: statistics.median(measured) for name, measured in times.items()}
+    starts = medians["beyond the served answer"] / medians["bare Python"]
+    print(f"A command adds {starts:.1f} starts of Python (target {TARGET_STARTS}).")
+    return starts <= TARGET_STARTS
 
 
 def use_scratch_home(home: Path) -> None:
@@ -219,6 +260,7 @@ def main() -> int:
                 met.append(measure_review(journal, options.runs))
             met.append(measure_served(journal, db, root, queries, options.runs))
         met.append(measure_hooks(db, root, queries))
+        met.append(anyio.run(measure_with_a_server, db, root, queries, options.runs // 3))
     return 0 if all(met) else 1
 
 

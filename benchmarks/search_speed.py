@@ -100,7 +100,7 @@ async def against_the_scan(journal: Path, folder: Path, queries: list[str], entr
     show("baseline: sqlite-vec scan", scans)
     show("search", times)
     baseline, (median, p95) = statistics.median(scans), np.percentile(times, [50, 95])
-    print(f"{baseline / median:.1f} times as fast (target 4), p95 {p95 / baseline:.2f} scans (0.5)")
+    print(f"{baseline / median:.1f} times as fast as the scan, p95 {p95 / baseline:.2f} scans")
 
 
 async def other_calls(journal: Path, folder: Path, queries: list[str]) -> None:

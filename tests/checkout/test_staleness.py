@@ -5,7 +5,7 @@ from support.checkouts import Checkout
 from support.journals import add, fill
 
 from backstory import Journal
-from backstory.checkout import worktree
+from backstory.checkout import removals, worktree
 from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.journal.host import Host
 
@@ -224,3 +224,35 @@ def test_prose_names_no_code():
     assert paths_named(text, (), "/shop") == ()
     assert symbols_named(text, ()) == ("SQLite",)
     assert symbols_named("user_store.py calls load_user", ["user_store.py"]) == ("load_user",)
+
+
+def test_a_warm_journal_runs_no_git_for_names_that_were_never_removed(path, shop, monkeypatch):
+    for day in range(11, 23):
+        shop.write({"src/version.py": f"VERSION = {day}\n"}).commit(date=f"2025-01-{day}T12:00:00Z")
+    shop.write({"src/retry.js": "function pause(n) { return n }\n"})
+    shop.commit(date="2025-02-01T12:00:00Z")
+    commands, run = [], subprocess.run
+    monkeypatch.setattr(removals, "in_background", lambda work, *_, **__: work())
+    monkeypatch.setattr(removals, "lower_thread_priority", lambda: None)
+    with Journal(path, folder=shop.root) as journal:
+
+        def marks_of(text, day):
+            fill(journal, [{"content": text, "timestamp": f"2025-01-{day}T13:00:00Z"}], wait=False)
+            commands.clear()
+            return remarks(journal, journal.recent(1)["entries"][0]["id"])
+
+        def foreign(day):
+            return marks_of(f"Use parse_{day} of vendor/lib{day}.py, and InvoiceBuilder.", day)
+
+        monkeypatch.setattr(subprocess, "run", lambda *a, **k: commands.append(a) or run(*a, **k))
+        assert foreign(10) == {}
+        assert commands
+        for day in range(11, 15):
+            foreign(day)
+        assert (foreign(15), commands) == ({}, [])
+        # What did go is still noticed, whether that is committed or not.
+        assert "backoff is no longer" in marks_of("Call backoff() first.", 16)["stale"]["reason"]
+        assert "src/version.py" in marks_of("See version.py for it.", 17)["changed"]["reason"]
+        shop.write({"src/billing.py": "pass\n", "src/db/pool.py": None})
+        assert "InvoiceBuilder is no longer" in foreign(18)["stale"]["reason"]
+        assert "no longer exists" in marks_of("All is in src/db/pool.py.", 19)["stale"]["reason"]

@@ -31,7 +31,8 @@ REAL = {
         ("notes-*", "absent/near", "noSureHit"): 0.788,
     },
     "commits-*": {
-        ("commits-zh", "paraphrase", "recall@5"): 0.856,
+        # Or 0.856: one query turns on how the processor rounds.
+        ("commits-zh", "paraphrase", "recall@5"): 0.831,
         ("commits-ru", "paraphrase", "recall@5"): 0.446,
     },
 }

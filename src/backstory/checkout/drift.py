@@ -4,7 +4,7 @@ import json
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.git import TreeEntry
 from backstory.checkout.history import History, Renames
+from backstory.checkout.removals import Removals
 from backstory.checkout.repository import Repository
 from backstory.checkout.symbols import paths_named, symbols_named
 from backstory.checkout.worktree import Worktree
@@ -69,6 +70,7 @@ class Checkout:
         self._root = repository.root.as_posix()
         self._history = History(repository)
         self.renames = Renames(self.worktree)
+        self._removals = Removals(self.worktree)
 
     @contextmanager
     def locked(self, deadline: Deadline) -> Iterator[Self]:
@@ -97,8 +99,16 @@ class Checkout:
             return False
         return self._history.commit_at(seconds_of(entry.timestamp), deadline) is None
 
-    def prepare(self, claims: Iterable[tuple[Claim, FileSnapshot]], deadline: Deadline) -> None:
-        """Look for all their symbols in one pass over the files, and one over each commit."""
+    def prepare(self, claims: Sequence[tuple[Claim, FileSnapshot]], deadline: Deadline) -> None:
+        """Look for all their symbols in one pass over the files, and ask git side by side."""
+        self._removals.refresh(deadline)
+        files = (
+            (claim.commit, name)
+            for claim, _ in claims
+            for name in claim.paths
+            if claim.commit and claim.is_exact and not self._removals.rules_out(claim.commit, name)
+        )
+        self._history.find_files(files, deadline)
         symbols: dict[str, set[str]] = defaultdict(set)
         for claim, seen in claims:
             if claim.symbols and (commit := self._baseline(claim, deadline)):
@@ -106,8 +116,8 @@ class Checkout:
                 self.worktree.look_first_in(claim.paths, possible)
                 symbols[commit].update(possible)
         lacking = self.worktree.lacking(set().union(*symbols.values()), deadline)
-        for commit, named in symbols.items():
-            self._history.holders(commit, [*named & lacking], self.worktree.unread, deadline)
+        wanted = {commit: named & lacking for commit, named in symbols.items()}
+        self._history.find_holders(wanted, self.worktree.unread, deadline)
 
     def drift(
         self, claim: Claim, seen: FileSnapshot, deadline: Deadline, *, in_detail: bool = True
@@ -153,8 +163,9 @@ class Checkout:
         return {key_of(name): state for name, state in states.items()}
 
     def _baseline(self, claim: Claim, deadline: Deadline) -> str | None:
-        if claim.commit and self._history.has(claim.commit, deadline):
-            return claim.commit
+        commit = claim.commit
+        if commit and (self._removals.covers(commit) or self._history.has(commit, deadline)):
+            return commit
         return self._history.commit_at(claim.seconds, deadline)
 
     def _files_then(
@@ -163,12 +174,20 @@ class Checkout:
         """Each file that existed, and the time before which a change to it was already known."""
         for name in names:
             state = seen.get(key_of(f"/{name}")) if seen else None
+            if not state and self._is_as_it_was(claim, commit, name):
+                continue
             then = None if state == ABSENT else self._history.file(commit, name, deadline)
             if state and state != ABSENT:
                 blob = None if state == PRESENT else state
                 yield name, TreeEntry(then.path if then else name, blob), -math.inf
             elif then:
                 yield name, then, _known_until(claim)
+
+    def _is_as_it_was(self, claim: Claim, commit: str, name: str) -> bool:
+        """As far as that can be told without git."""
+        found = self.worktree.stamp(name)
+        is_older = found is not None and found.changed < _known_until(claim)
+        return is_older or self._removals.rules_out(commit, name)
 
     def _is_gone(self, name: str, then: TreeEntry, deadline: Deadline) -> bool:
         self.worktree.survey(deadline)
@@ -182,7 +201,12 @@ class Checkout:
         return {
             symbol: state
             for symbol, state in states.items()
-            if state == PRESENT or not (state or self._history.is_known_to_lack(commit, symbol))
+            if state == PRESENT
+            or not (
+                state
+                or self._history.is_known_to_lack(commit, symbol)
+                or self._removals.rules_out(commit, symbol)
+            )
         }
 
     def _gone_symbols(

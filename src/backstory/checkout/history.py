@@ -3,7 +3,8 @@
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from backstory.checkout.deadline import Deadline
@@ -18,6 +19,8 @@ _HASH = re.compile(r"[0-9a-f]{7,64}")
 _TIMELINE_LENGTHS = (500, 5_000, 50_000)
 _REMEMBERED = 200_000
 _FOLLOWED = 1_000
+_GIT_AT_ONCE = 4
+_COMMITS_AT_ONCE = 500
 # Commit dates may be wrong, so this many earlier commits are looked at too.
 _EARLIER_COMMITS = 100
 _UNTRACKED_COMPARED = 100
@@ -63,6 +66,19 @@ class History:
             self._files[commit, name] = _find(self._tree(commit, deadline), name)
         return self._files[commit, name]
 
+    def find_files(self, files: Iterable[tuple[str, str]], deadline: Deadline) -> None:
+        """For `file` and `has`: one command finds all whole paths, in whichever commits."""
+        new = [
+            (commit, name)
+            for commit, name in dict.fromkeys(files)
+            if (commit, name) not in self._files and commit not in self._trees
+            if _HASH.fullmatch(commit)
+        ]
+        blobs = self._repository.blobs_at(new, deadline) if new else []
+        for (commit, name), blob in zip(new, blobs, strict=True):
+            if blob:
+                self._files[commit, name], self._present[commit] = TreeEntry(name, blob), True
+
     def is_known_to_lack(self, commit: str, symbol: str) -> bool:
         return self._holders.get((commit, symbol)) == ()
 
@@ -70,12 +86,28 @@ class History:
         self, commit: str, symbols: Sequence[str], unread: Sequence[str], deadline: Deadline
     ) -> dict[str, tuple[str, ...]]:
         """The files whose code held each symbol, which must now be in none but `unread` files."""
+        self.find_holders({commit: symbols}, unread, deadline)
+        return {symbol: self._holders[commit, symbol] for symbol in symbols}
+
+    def find_holders(
+        self, symbols: Mapping[str, Iterable[str]], unread: Sequence[str], deadline: Deadline
+    ) -> None:
+        """For `holders`, in several commits at once."""
         if len(self._holders) > _REMEMBERED:
             self._holders.clear()
-        if new := {symbol for symbol in symbols if (commit, symbol) not in self._holders}:
-            found = self._grep(commit, new, unread, deadline)
-            self._holders |= {(commit, symbol): tuple(found.get(symbol, ())) for symbol in new}
-        return {symbol: self._holders[commit, symbol] for symbol in symbols}
+
+        def find(commit: str) -> None:
+            found = self._grep(commit, new[commit], unread, deadline)
+            self._holders.update({(commit, s): tuple(found.get(s, ())) for s in new[commit]})
+
+        new = {
+            commit: unknown
+            for commit, named in symbols.items()
+            if (unknown := {one for one in named if (commit, one) not in self._holders})
+        }
+        if new:
+            with ThreadPoolExecutor(_GIT_AT_ONCE) as pool:
+                list(pool.map(find, new))
 
     def _grep(
         self, commit: str, symbols: set[str], unread: Sequence[str], deadline: Deadline
@@ -138,7 +170,8 @@ class Renames:
         self._steps: dict[str, list[Rename]] = {}
         self._direct: dict[str, list[Rename]] = {}
         self._by_hand: dict[str, str] | None = None
-        # Unlike those above, this is kept when the worktree changes.
+        # Unlike those above, these are kept when the worktree changes.
+        self._by_commit: dict[str, Sequence[Rename]] = {}
         self._followed: dict[tuple[str, str, float | None], list[Rename]] = {}
 
     def new_path(self, commit: str, old: TreeEntry, deadline: Deadline) -> str | None:
@@ -148,8 +181,7 @@ class Renames:
             self._generation = worktree.generation
             self._steps, self._direct, self._by_hand = {}, {}, None
         if commit not in self._steps:
-            committed = self._repository.committed_renames(f"{commit}..HEAD", deadline=deadline)
-            self._steps[commit] = committed[::-1]
+            self._steps[commit] = self._committed_since(commit, deadline)
         # Step by step, since a file that was renamed and then rewritten is no longer like itself.
         path = old.path
         for step in (*self._steps[commit], *self._since("HEAD", deadline)):
@@ -190,6 +222,19 @@ class Renames:
                 path = step.old
                 yield path, step.seconds + 1 if path in listed else None
 
+    def _committed_since(self, commit: str, deadline: Deadline) -> list[Rename]:
+        """Oldest first. Each commit is read once, so a long history is got through in time."""
+        repository, known = self._repository, self._by_commit
+        try:
+            later = repository.between(["HEAD"], [commit], "--topo-order", deadline=deadline)
+        except InvalidInput:
+            return []
+        unread = [one for one in later if one not in known]
+        for start in range(0, len(unread), _COMMITS_AT_ONCE):
+            page = unread[start : start + _COMMITS_AT_ONCE]
+            known |= dict.fromkeys(page, ()) | repository.renames_in(page, deadline)
+        return [step for one in reversed(later) for step in known[one]]
+
     def _since(self, commit: str, deadline: Deadline) -> list[Rename]:
         if commit not in self._direct:
             self._direct[commit] = self._repository.renames_since(commit, deadline)
@@ -209,7 +254,7 @@ class Renames:
                     [head], [], "--first-parent", *options, deadline=deadline
                 )
             revisions = [head, *(f"^{commit}" for commit in older)]
-            found = repository.committed_renames(*revisions, deadline=deadline, of=path)
+            found = repository.renames_leading_to(path, *revisions, deadline=deadline)
             self._followed[head, path, since] = found
         return found
 

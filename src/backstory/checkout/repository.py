@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +20,7 @@ _LOCAL_CLONE_DEPTH = 4
 _WORKTREE = re.compile(r"^worktree (.+)\nHEAD (\w+)\n(?:branch refs/heads/(.+)|detached)", re.M)
 _RENAME = re.compile(r"(?:(\d+)\0\n?)?R\d+\0([^\0]+)\0([^\0]+)\0")
 _REFLOG_STEP = re.compile(r"(\w+) \S+@\{(\d+)\} ([^\0]*)\0")
+_RENAMES_ONLY = ("-M", "--diff-filter=R", "--name-status", "-z")
 _CLONED = "clone: from "
 _ADDRESSES = r"^(remote\..*\.url|url\..*\.insteadof)$"
 
@@ -223,11 +224,31 @@ class Repository:
         entries = map(TreeEntry.parse, self.tree(commit, *under).split("\0")[:-1])
         return {path: blob for path, blob in entries if blob}
 
-    def committed_renames(self, *revisions: str, deadline: Deadline, of: str = "") -> list[Rename]:
-        """Newest first. With `of`, only the renames that lead to that path."""
-        order = "--follow" if of else "--topo-order"
-        command = (*LOG, "--format=%ct", order)
-        return self._renames(command, [*revisions, "--", *filter(None, [of])], deadline)
+    def blobs_at(self, files: Sequence[tuple[str, str]], deadline: Deadline) -> list[str | None]:
+        """For each commit and path. None where that is no file, or git cannot tell."""
+        given = (f"{commit}:{path}" for commit, path in files)
+        form = "--batch-check=%(objecttype) %(objectname)"
+        answer = ask_git(self.root, "cat-file", form, given=given, deadline=deadline) or ""
+        blobs = [line[5:] if line.startswith("blob ") else None for line in answer.split("\n")]
+        return blobs if len(blobs) == len(files) else [None] * len(files)
+
+    def renames_in(self, commits: Sequence[str], deadline: Deadline) -> dict[str, list[Rename]]:
+        """For the commits that have any."""
+        asked = ("diff-tree", "-r", *_RENAMES_ONLY, "--stdin")
+        answer = ask_git(self.root, *asked, given=commits, deadline=deadline) or ""
+        words = iter(answer.split("\0"))
+        found: dict[str, list[Rename]] = {}
+        current: list[Rename] = []
+        for word in words:
+            if word.startswith("R"):
+                current.append(Rename(next(words), next(words)))
+            elif word:
+                current = found[word] = []
+        return found
+
+    def renames_leading_to(self, path: str, *revisions: str, deadline: Deadline) -> list[Rename]:
+        """Newest first."""
+        return self._renames((*LOG, "--format=%ct", "--follow"), [*revisions, "--", path], deadline)
 
     def renames_since(
         self, commit: str, deadline: Deadline, *, staged: bool = False
@@ -238,8 +259,7 @@ class Repository:
     def _renames(
         self, command: Iterable[str], scope: list[str], deadline: Deadline
     ) -> list[Rename]:
-        options = ("-M", "--diff-filter=R", "--name-status", "-z")
-        answer = ask_git(self.root, *command, *options, *scope, deadline=deadline) or ""
+        answer = ask_git(self.root, *command, *_RENAMES_ONLY, *scope, deadline=deadline) or ""
         return [Rename(old, new, int(at or 0)) for at, old, new in _RENAME.findall(answer)]
 
     def lacks_history_of(self, paths: Iterable[str]) -> bool:

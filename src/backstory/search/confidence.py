@@ -1,7 +1,6 @@
 """How far a hit can be trusted, judged on its own evidence, and whether anything fits at all."""
 
 import math
-import statistics
 
 import numpy as np
 
@@ -59,7 +58,7 @@ def evidence_of(corpus: Corpus, question: Question, weighed: Weighed) -> Signals
         "best_lead": ones * lead.max(),
         "best_cosine": ones * signals["cosine"].max(),
         "pooled_token_match": ones * (token_cosines.max(axis=0) @ tokens.weights),
-        "familiarity": ones * statistics.fmean(math.log1p(term.entries) for term in terms),
+        "familiarity": ones * sum(math.log1p(term.entries) for term in terms) / len(terms),
     }
 
 

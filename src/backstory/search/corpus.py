@@ -50,8 +50,9 @@ class Candidate:
     profile: Profile
     # Of each passage; empty until measured, and for an entry that has no vectors.
     cosines: list[float] = field(default_factory=list)
-    # None until it is looked up, and for what is no turn of an agent's conversation.
+    # Both are None until looked up, and for what is no turn of an agent's conversation.
     exchange: ExchangeIds | None = None
+    kind: TurnKind | None = None
     # None until `read_entries`, since ranking needs only the profile.
     entry: Entry | None = None
     _words: Counter[str] | None = None
@@ -203,6 +204,8 @@ def find_exchanges(candidates: Iterable[Candidate]) -> None:
         found = scope.store.conversations.exchanges(list(group))
         for entry_id, turn in group.items():
             turn.exchange = found.get(entry_id, ExchangeIds(None, None))
+            profile, closes = turn.profile, turn.exchange.closing == entry_id
+            turn.kind = kind_of(profile.role, profile.content_type, noted(turn, "turn"), closes)
 
 
 def exchange_key(candidate: Candidate) -> Hashable:
@@ -216,15 +219,6 @@ def unit_of(candidate: Candidate) -> Hashable:
     """The same for all turns of a conversation, its subagents' too, and else for one entry."""
     thread = noted(candidate, "parent_thread") or candidate.profile.thread
     return str(thread) if thread else candidate.profile.uuid or candidate
-
-
-def kind_of_turn(candidate: Candidate) -> TurnKind | None:
-    """None outside an agent's conversation."""
-    profile, ends = candidate.profile, candidate.exchange
-    if ends is None:
-        return None
-    marked = noted(candidate, "turn")
-    return kind_of(profile.role, profile.content_type, marked, ends.closing == profile.id)
 
 
 def noted(candidate: Candidate, name: str) -> Any:

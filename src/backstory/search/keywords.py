@@ -4,6 +4,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
+
+import numpy as np
 
 from backstory.model import OUTPUT_TYPES
 from backstory.search.corpus import Candidate, Corpus
@@ -56,6 +59,10 @@ def unknown_terms(corpus: Corpus, request: Request, outcome: Outcome) -> list[Te
         if not _COMMIT_HASH.fullmatch(text) or not outcome.hits
     ]
     # Most words are in an entry that was read already, which spares a query for each.
+    if outcome.question and outcome.pool:
+        held = np.any([ranked.held for ranked in outcome.pool], axis=0)
+        known = set(compress(outcome.question.scored_terms, held))
+        terms = [term for term in terms if term not in known]
     hits = {hit.candidate for hit in outcome.hits}
     for read in (hits, corpus.found_by_words - hits):
         held = Matches(corpus, terms, list(read) if terms else ()).held.sum(axis=0)

@@ -4,11 +4,11 @@ It is found by the question, among the entries ranked for it, or by how a conver
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backstory.conversations.turns import TurnKind
 from backstory.embedding.embedded_store import EmbeddedStore
@@ -18,7 +18,6 @@ from backstory.search.corpus import (
     Corpus,
     Scope,
     exchange_key,
-    kind_of_turn,
     noted,
     read_entries,
     unit_of,
@@ -28,7 +27,7 @@ from backstory.search.question import Question
 from backstory.search.terms import Matches, look_up
 from backstory.text.query import parse_query
 from backstory.text.times import seconds_of
-from backstory.text.words import stem, words_of
+from backstory.text.words import words_of
 
 # Hits further down are guesses already, and the reader does not rely on them.
 HITS_CHECKED = 3
@@ -62,12 +61,13 @@ def mark_revisited(hits: list[Hit], outcome: Outcome) -> list[Hit]:
     question = outcome.question
     if not question or question.period:
         return hits
+    revisions = Revisions(question, outcome.pool)
     for candidate in [hit.candidate for hit in hits[:HITS_CHECKED]]:
         place = next(place for place, hit in enumerate(hits) if hit.candidate is candidate)
         hit = hits[place]
         is_pasted = hit.is_verbatim and not question.is_topic
         is_ranked = hit.match != "weak" and not is_pasted and not hit.newer
-        if not (found := is_ranked and _revision_of(hit, question, outcome.pool)):
+        if not (found := is_ranked and revisions.likeliest(candidate)):
             continue
         odds, ranked = found
         # What follows a correction usually repeats it.
@@ -86,49 +86,80 @@ def mark_revisited(hits: list[Hit], outcome: Outcome) -> list[Hit]:
     return hits
 
 
-def _revision_of(
-    hit: Hit, question: Question, pool: Sequence[Ranked]
-) -> tuple[float, Ranked] | None:
-    weights, found = question.weights.revision, []
-    if (own := next((one for one in pool if one.candidate is hit.candidate), None)) is None:
-        return None
-    for later, evidence in revisions_of(own, question, pool):
+class Revisions:
+    """The entries of a pool that may revisit one another."""
+
+    def __init__(self, question: Question, pool: Sequence[Ranked]) -> None:
+        self._question, self._pool = question, pool
+        self._ranked = {(r.candidate.scope.embedded_store, r.candidate.profile.id): r for r in pool}
+        terms = question.scored_terms
+        rarities = np.array([term.weight for term in terms])
+        self._shares = rarities / max(rarities.sum(), 1e-6)
+        self._forms = [
+            [term.unit.text.lower()] if term.is_literal else term.groups[0].words for term in terms
+        ]
+        self._wanted = {word for forms in self._forms for word in forms}
+        self._read: dict[Candidate, dict[str, float]] = {}
+
+    def likeliest(self, hit: Candidate) -> tuple[float, Ranked] | None:
+        """With its log-odds."""
+        if not (own := self._ranked.get((hit.scope.embedded_store, hit.profile.id))):
+            return None
+        found = []
+        for later in self.after(own):
+            # Reading is slow, and no sentence holds more of the question than its entry does.
+            prompt = self._prompt_of(later)
+            at_most = _standing(own, later) | {
+                "asked_again": float(prompt.held @ self._shares) if prompt else 0.0,
+                "change": float(later.held @ self._shares),
+            }
+            if self._odds(own, later, at_most) and (
+                odds := self._odds(own, later, self.evidence(own, later))
+            ):
+                found.append((odds, later))
+        return max(found, key=lambda pair: pair[0], default=None)
+
+    def after(self, own: Ranked) -> list[Ranked]:
+        earlier = own.candidate
+        if earlier.profile.thread and not earlier.exchange:
+            return []
+        return [*islice((r for r in self._pool if _may_revisit(r.candidate, earlier)), _CANDIDATES)]
+
+    def evidence(self, own: Ranked, later: Ranked) -> dict[str, float]:
+        if later.candidate not in self._read:
+            prompt, profile = self._prompt_of(later), later.candidate.profile
+            text = titled(profile.title, profile.content)[:_READ_CHARACTERS]
+            sentences = sorted((self._share(s), s) for s in _SENTENCE_END.split(text))[::-1]
+            asked = prompt.candidate.profile.content[:1_000] if prompt else ""
+            self._read[later.candidate] = {
+                # The person brought the subject up again.
+                "asked_again": self._share(asked),
+                "change": next((part for part, s in sentences if part and _CHANGE.search(s)), 0.0),
+            }
+        return _standing(own, later) | self._read[later.candidate]
+
+    def _odds(self, own: Ranked, later: Ranked, evidence: dict[str, float]) -> float:
+        """Zero if it is no revision."""
+        weights = self._question.weights.revision
         odds = sum(weights[name] * value for name, value in evidence.items())
         if later.candidate.exchange:
             # Any later talk of a mere topic would pass for its correction.
-            is_revision = odds > 0 and not question.is_topic
-        else:
-            shared = (own.held & later.held).sum()
-            is_revision = evidence["change"] >= _SAYS_SO and shared >= _FEWEST_SHARED
-            odds = max(odds, 2 * _LIKELY)
-        if is_revision:
-            found.append((odds, later))
-    return max(found, key=lambda pair: pair[0], default=None)
+            return 0.0 if self._question.is_topic else max(odds, 0.0)
+        says_so = evidence["change"] >= _SAYS_SO and (own.held & later.held).sum() >= _FEWEST_SHARED
+        return max(odds, 2 * _LIKELY) if says_so else 0.0
+
+    def _prompt_of(self, later: Ranked) -> Ranked | None:
+        turn, ends = later.candidate, later.candidate.exchange
+        return self._ranked.get((turn.scope.embedded_store, ends.prompt or 0)) if ends else None
+
+    def _share(self, text: str) -> float:
+        if not (held := self._wanted.intersection(words_of(text))):
+            return 0.0
+        return float(self._shares @ [not held.isdisjoint(forms) for forms in self._forms])
 
 
-def revisions_of(
-    own: Ranked, question: Question, pool: Sequence[Ranked]
-) -> Iterator[tuple[Ranked, dict[str, float]]]:
-    """The later entries that may revisit one, each with the evidence that it does."""
-    ranked = {(one.candidate.scope.embedded_store, one.candidate.profile.id): one for one in pool}
-    earlier = own.candidate
-    if earlier.profile.thread and not earlier.exchange:
-        return
-    rarities = np.array([term.weight for term in question.scored_terms])
-    shares = rarities / max(rarities.sum(), 1e-6)
-    stems = [stem(term.correction or term.unit.text.lower()) for term in question.scored_terms]
-    for later in [one for one in pool if _may_revisit(one.candidate, earlier)][:_CANDIDATES]:
-        candidate, ends = later.candidate, later.candidate.exchange
-        prompt = ranked.get((candidate.scope.embedded_store, ends.prompt or 0)) if ends else None
-        asked = prompt.candidate.profile if prompt else None
-        evidence = {
-            "constant": 1.0,
-            "behind": max(own.score - later.score, -0.1),
-            # The person brought the subject up again.
-            "asked_again": _share(asked.content[:1_000], stems, shares) if asked else 0.0,
-            "change": max((_share(s, stems, shares) for s in _changes_in(candidate)), default=0.0),
-        }
-        yield later, evidence
+def _standing(own: Ranked, later: Ranked) -> dict[str, float]:
+    return {"constant": 1.0, "behind": max(own.score - later.score, -0.1)}
 
 
 def taking_up(journal: EmbeddedStore, ending: Entry, where: Filter) -> list[Candidate]:
@@ -173,20 +204,7 @@ def _may_revisit(later: Candidate, earlier: Candidate) -> bool:
     if not later.exchange:
         is_apart = seconds_of(one.timestamp) - seconds_of(other.timestamp) >= _SECONDS_APART
         return is_apart and not one.thread
-    tells = kind_of_turn(later) in (TurnKind.CLOSING, TurnKind.PLAN)
+    tells = later.kind in (TurnKind.CLOSING, TurnKind.PLAN)
     return (
         tells and exchange_key(later) != exchange_key(earlier) and not noted(later, "parent_thread")
     )
-
-
-def _text_of(candidate: Candidate) -> str:
-    return titled(candidate.profile.title, candidate.profile.content)[:_READ_CHARACTERS]
-
-
-def _changes_in(candidate: Candidate) -> Iterator[str]:
-    return filter(_CHANGE.search, _SENTENCE_END.split(_text_of(candidate)))
-
-
-def _share(text: str, stems: list[str], shares: NDArray[np.float64]) -> float:
-    held = set(map(stem, words_of(text)))
-    return float(sum(share for one, share in zip(stems, shares, strict=True) if one in held))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.embedding.embedder import Floats
-from backstory.search.corpus import Candidate, exchange_key, is_agents_turn, kind_of_turn, noted
+from backstory.search.corpus import Candidate, exchange_key, is_agents_turn, noted
 from backstory.search.signals import Signals
 from backstory.text.times import seconds_of
 
@@ -106,7 +106,7 @@ def _numbered(keys: Iterable[Hashable]) -> NDArray[np.intp]:
 
 
 def _kinds(pool: Sequence[Candidate]) -> NDArray[np.str_]:
-    return np.array([kind_of_turn(one) or "" for one in pool], np.str_)
+    return np.array([one.kind or "" for one in pool], np.str_)
 
 
 def _substance(pool: Sequence[Candidate]) -> Floats:

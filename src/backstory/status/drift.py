@@ -64,11 +64,13 @@ def drifts_of(context: Context, entries: Sequence[Entry]) -> list[Drift | None]:
             for row, entry in zip(ours, as_last_worded(context, [*ours.values()]), strict=True)
             if (claim := checkout.claim_of(entry))
         ]
+        if not claims:
+            return [None] * len(entries)
         seen = snapshots_of(context, [key for _, key, _ in claims])
         with suppress(Overdue):
             # Half the time is kept for files, which are far quicker to check than symbols.
             checkout.prepare(
-                ((claim, seen.get(key, {})) for _, key, claim in claims), deadline.halved()
+                [(claim, seen.get(key, {})) for _, key, claim in claims], deadline.halved()
             )
         for row, key, claim in claims:
             with suppress(Overdue):

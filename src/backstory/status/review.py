@@ -80,7 +80,7 @@ class _Review:
         for start in range(0, len(waiting), _PAGE):
             page = {number: self._claims[number] for number in waiting[start : start + _PAGE]}
             seen = snapshots_of(context, [key for key, _ in page.values()])
-            checkout.prepare(((claim, seen.get(key, {})) for key, claim in page.values()), deadline)
+            checkout.prepare([(claim, seen.get(key, {})) for key, claim in page.values()], deadline)
             for number, (key, claim) in page.items():
                 deadline.left()
                 drift = checkout.drift(claim, seen.get(key, {}), deadline, in_detail=False)
@@ -169,4 +169,5 @@ def _with_drift(
         return status
     key = snapshot_key(note)
     snapshot = snapshots_of(context, [key]).get(key, {})
+    checkout.prepare([(claim, snapshot)], deadline)
     return replace(status, drift=checkout.drift(claim, snapshot, deadline))

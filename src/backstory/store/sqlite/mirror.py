@@ -1,7 +1,7 @@
 """What a search scans, held in arrays and kept current from the change log.
 
 Each entry has a slot: its place in the sorted array of ids. Its length and its vectors' signs are
-read when a filter first lets it through, so other projects cost a search next to nothing. Never
+read when they are first needed, so other projects cost a search next to nothing. Never
 refresh a mirror after writing in an open transaction, or it would keep what a rollback takes away.
 """
 
@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 
 _CACHED_MASKS = 32
 _PAGE = 2_048
+_LENGTHS_READ_SINGLY = 15_000
 # Measuring this many exactly finds over 99% of the true top ten at 100,000 entries.
 _MEASURED, _MEASURED_PER_RESULT = 140, 3
 _STATE = """SELECT (SELECT value FROM backstory_metadata WHERE name = 'epoch'),
@@ -145,8 +146,9 @@ class Mirror:
         # The log is read first: whatever is written meanwhile is then applied again, not missed.
         self._epoch, _, self._position = db.rows(_STATE)[0]
         self.ids = np.sort(integers(db.value("SELECT group_concat(id) FROM memory_journal")))
-        # Filled in only for the slots that a filter has let through.
-        self.lengths = np.zeros(len(self.ids), np.float32)
+        # Filled in only for the slots that were needed.
+        self._lengths = np.zeros(len(self.ids), np.float32)
+        self._lengths_read = 0
         self._has_length = np.zeros(len(self.ids), np.bool_)
         self._has_signs = self._has_length.copy()
 
@@ -181,10 +183,18 @@ class Mirror:
             if len(self._scopes) >= _CACHED_MASKS // 4:
                 self._scopes.clear()
             allowed = self._mask(where)
-            self._read_lengths(allowed)
             entries, length = Vocabulary(self._db).within(where).totals()
             self._scopes[where] = allowed, max(length, 1) / max(entries, 1)
         return self._scopes[where]
+
+    def lengths_of(self, slots: NDArray[Any], allowed: Mask) -> NDArray[np.float32]:
+        """One search reads only what it needs. A server soon reads all, which is cheaper by row."""
+        if len(missing := slots[~self._has_length[slots]]):
+            self._lengths_read += len(missing)
+            if self._lengths_read > _LENGTHS_READ_SINGLY:
+                missing = np.flatnonzero(allowed & ~self._has_length)
+            self._read_lengths(missing)
+        return np.asarray(self._lengths[slots])
 
     def load_signs(self, dimensions: int, allowed: Mask) -> SignTable:
         signs = self._signs = self._signs or SignTable(dimensions)
@@ -233,7 +243,7 @@ class Mirror:
             values[slots] = 0
             return values
 
-        self.lengths = cleared(self.lengths)
+        self._lengths = cleared(self._lengths)
         self._has_length, self._has_signs = cleared(self._has_length), cleared(self._has_signs)
         for clause, mask in self._masks.items():
             self._masks[clause] = mask = cleared(mask)
@@ -259,13 +269,12 @@ class Mirror:
             else:
                 yield page, "entry_id IN ?", (self.ids[page].tolist(),)
 
-    def _read_lengths(self, allowed: Mask) -> None:
+    def _read_lengths(self, missing: NDArray[np.intp]) -> None:
         sql = "SELECT group_concat(entry_id), group_concat(length) FROM backstory_words WHERE "
-        missing = np.flatnonzero(allowed & ~self._has_length)
         for page, condition, parameters in self._pages(missing, 8 * _PAGE):
             ids, lengths = map(integers, self._db.rows(sql + condition, parameters)[0])
             slots, known = self.slots_of(ids)
-            self.lengths[slots[known]] = lengths[known]
+            self._lengths[slots[known]] = lengths[known]
             self._has_length[page] = True
 
     def _vectors(
