@@ -22,7 +22,7 @@ _POSTGRES = "postgresql"
 _in_effect: ContextVar[dict[str, str] | None] = ContextVar("profile", default=None)
 
 
-class Profile(NamedTuple):
+class AgentProfile(NamedTuple):
     agent: str
     # Empty for a variable that is not set.
     variables: dict[str, str]
@@ -30,7 +30,7 @@ class Profile(NamedTuple):
     journal: str = ""
 
     @classmethod
-    def current(cls, agent: str, variables: Sequence[str]) -> "Profile":
+    def current(cls, agent: str, variables: Sequence[str]) -> "AgentProfile":
         return cls(agent, {name: str(folder_in(name) or "") for name in variables})
 
     def shown(self) -> str:
@@ -57,13 +57,13 @@ def journal_name(location: str) -> str:
     return location and os.path.realpath(Path(location).expanduser())
 
 
-def remembered(journal: str | None = None) -> list[Profile]:
+def remembered(journal: str | None = None) -> list[AgentProfile]:
     """With a journal's location, only those whose conversations belong in it."""
     rows: object = None
     with suppress(ValueError, RecursionError):
         rows = json.loads(contents(_file()))
     profiles = [
-        Profile(
+        AgentProfile(
             string(row.get("agent")),
             {name: string(value) for name, value in mapping(row.get("variables")).items()},
             string(row.get("journal")),
@@ -77,7 +77,7 @@ def remembered(journal: str | None = None) -> list[Profile]:
     return [one for one in profiles if one.journal == name or not (one.journal or is_taken)]
 
 
-def remember(profiles: Sequence[Profile]) -> None:
+def remember(profiles: Sequence[AgentProfile]) -> None:
     """These, in place of all that were remembered."""
     if list(profiles) == remembered():
         return

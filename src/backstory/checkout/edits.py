@@ -66,17 +66,17 @@ def runs_of(tokens: Sequence[str]) -> Counter[Run]:
     return Counter(zip(padded, padded[1:], padded[2:], strict=False))
 
 
-class Edit(NamedTuple):
+class CodeChange(NamedTuple):
     gained: Counter[Run]
     lost: Counter[Run]
 
     @classmethod
-    def between(cls, before: Sequence[str], after: Sequence[str]) -> "Edit":
+    def between(cls, before: Sequence[str], after: Sequence[str]) -> "CodeChange":
         old, new = runs_of(before), runs_of(after)
         return cls(_surplus(new, old), _surplus(old, new))
 
     @classmethod
-    def joined(cls, edits: Sequence["Edit"]) -> "Edit":
+    def joined(cls, edits: Sequence["CodeChange"]) -> "CodeChange":
         """What only moves from one of them to another is no part of it."""
         if len(edits) == 1:
             return edits[0]
@@ -97,13 +97,13 @@ class Edit(NamedTuple):
         gained, lost = (Counter(chain(*side.elements())) for side in self)
         return bool(lost - gained)
 
-    def inverse(self) -> "Edit":
-        return Edit(self.lost, self.gained)
+    def inverse(self) -> "CodeChange":
+        return CodeChange(self.lost, self.gained)
 
-    def within(self, other: "Edit") -> "Edit":
-        return Edit(self.gained & other.gained, self.lost & other.lost)
+    def within(self, other: "CodeChange") -> "CodeChange":
+        return CodeChange(self.gained & other.gained, self.lost & other.lost)
 
-    def shared_with(self, other: "Edit") -> int:
+    def shared_with(self, other: "CodeChange") -> int:
         return len(self.gained.keys() & other.gained.keys()) + len(
             self.lost.keys() & other.lost.keys()
         )
@@ -143,21 +143,21 @@ class FileChange:
         ]
 
     @cached_property
-    def edits(self) -> list[Edit]:
+    def edits(self) -> list[CodeChange]:
         """One for each hunk. Punctuation counts where nothing else changes, and then lines do."""
         tokens = self.tokens
         if all(before == after for before, after in tokens):
             tokens = self._tokens_by(_ANY_TOKEN)
         if any(before != after for before, after in tokens):
-            return [Edit.between(*sides) for sides in tokens]
+            return [CodeChange.between(*sides) for sides in tokens]
         return [
-            Edit.between([*map(str.rstrip, hunk.removed)], [*map(str.rstrip, hunk.added)])
+            CodeChange.between([*map(str.rstrip, hunk.removed)], [*map(str.rstrip, hunk.added)])
             for hunk in self.hunks
         ]
 
     @cached_property
-    def whole(self) -> Edit:
-        return Edit.joined(self.edits)
+    def whole(self) -> CodeChange:
+        return CodeChange.joined(self.edits)
 
 
 def by_file(hunks: Iterable[Hunk]) -> list[FileChange]:
@@ -173,7 +173,7 @@ class Repeat(NamedTuple):
     share: float
     # Where the change does most of it, as a place among its hunks.
     hunk: int
-    edit: Edit
+    edit: CodeChange
 
 
 def repeat_in(change: FileChange, earlier: FileChange, *, is_same_file: bool) -> Repeat | None:
@@ -192,7 +192,7 @@ def repeat_in(change: FileChange, earlier: FileChange, *, is_same_file: bool) ->
             continue
         shared = [edit.shared_with(one) for one in change.edits]
         near = [one for one, count in zip(change.edits, shared, strict=True) if count]
-        made = Edit.joined(near).within(change.whole)
+        made = CodeChange.joined(near).within(change.whole)
         most = _REWRITE * edit.size
         is_rewrite = made.size > most
         if is_rewrite and edit.size >= _LEAST_ELSEWHERE:
@@ -208,7 +208,7 @@ def repeat_in(change: FileChange, earlier: FileChange, *, is_same_file: bool) ->
     return None
 
 
-def _keeps_enough(edit: Edit, earlier: FileChange, made: Edit) -> bool:
+def _keeps_enough(edit: CodeChange, earlier: FileChange, made: CodeChange) -> bool:
     """Another item in the same list looks like a renamed one, but has nothing else that is new."""
     if edit.removes:
         return True
@@ -216,7 +216,7 @@ def _keeps_enough(edit: Edit, earlier: FileChange, made: Edit) -> bool:
     return len(new.intersection(chain(*made.gained))) >= _KEPT * len(new)
 
 
-def _is_made_elsewhere(earlier: Edit, made: Edit, *, may_rename: bool) -> bool:
+def _is_made_elsewhere(earlier: CodeChange, made: CodeChange, *, may_rename: bool) -> bool:
     """The same code is inserted or deleted, but between other lines."""
     same = earlier.within(made)
     if not earlier.removes:
@@ -230,7 +230,7 @@ def _is_made_elsewhere(earlier: Edit, made: Edit, *, may_rename: bool) -> bool:
     return is_alone and is_gone and not earlier.inverse().removes
 
 
-def _share_of(earlier: Edit, made: Edit, *, may_rename: bool) -> float:
+def _share_of(earlier: CodeChange, made: CodeChange, *, may_rename: bool) -> float:
     same = earlier.within(made)
     lost = same.lost.total()
     gained = held_in(earlier.gained, made.gained) if may_rename else same.gained.total()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backstory.checkout.deadline import Deadline
-from backstory.checkout.edits import Edit, FileChange, Repeat, by_file, repeat_in
+from backstory.checkout.edits import CodeChange, FileChange, Repeat, by_file, repeat_in
 from backstory.checkout.git import (
     CONTEXT,
     LOG,
@@ -127,7 +127,7 @@ class Precedents:
                     if is_all or kind != FIX or _FIX.search(commit.subject):
                         yield Precedent(commit, kind, change, repeat)
 
-    def _is_moved(self, edit: Edit, change: FileChange) -> bool:
+    def _is_moved(self, edit: CodeChange, change: FileChange) -> bool:
         """Whether most of what the file seems to gain or lose comes from, or goes to, another."""
         others = [one.whole for one in self._changes if one.path != change.path]
         opposite = edit.inverse()

@@ -12,7 +12,7 @@ from typing import Any
 
 from backstory.agents.agent import Agent, Launch, Settings
 from backstory.agents.catalogue import AGENTS, PASSED_VARIABLES, RECORDED_VARIABLES, known_agents
-from backstory.agents.profiles import Profile, journal_name, remember, remembered
+from backstory.agents.profiles import AgentProfile, journal_name, remember, remembered
 from backstory.install.config_file import SettingsFile, UnusableConfig
 from backstory.install.parts import Component, Permissions, Server, parts_of
 from backstory.model import Reply
@@ -71,8 +71,8 @@ def _remember_profiles(agents: Sequence[Agent]) -> None:
     profiles = remembered()
     # An agent that cannot be set up still has transcripts to be found.
     for agent in (*agents, *(agent for agent in AGENTS if not agent.settings)):
-        default = Profile(agent.name, dict.fromkeys(agent.home_variables, ""))
-        for profile in (Profile.current(agent.name, agent.home_variables), default):
+        default = AgentProfile(agent.name, dict.fromkeys(agent.home_variables, ""))
+        for profile in (AgentProfile.current(agent.name, agent.home_variables), default):
             entry = Server(profile.run(agent.settings)).entry() if agent.settings else {}
             if profile.variables and (entry or (profile != default and not agent.settings)):
                 journal = flags_of(launch_with((), (), entry).options).get("--db", ["", ""])[1]

@@ -47,7 +47,7 @@ class Claimant:
         return self.repository.branch_names() if self.repository else set()
 
 
-class Evidence:
+class CheckoutFinder:
     """Tells which of several checkouts an entry was written in, when it does not record one."""
 
     def __init__(
@@ -171,7 +171,7 @@ def plan_split(registry: Registry, family: frozenset[str], merged: Mapping[int, 
     for clue in reversed(clues):
         if clue.auto_context and clue.project not in shared:
             first[clue.project] = clue.id
-    evidence = Evidence(registry.store, claimants, first)
+    evidence = CheckoutFinder(registry.store, claimants, first)
     of_checkout = {one.record.id: one.project for one in claimants}
     going: dict[tuple[str, str | None], set[int]] = defaultdict(set)
     unsorted: list[int] = []

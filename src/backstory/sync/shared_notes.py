@@ -22,7 +22,7 @@ from backstory.text.times import now
 _BLANK = {name: getattr(Fields(content=""), name) for name in FIELDS}
 
 
-class Place(NamedTuple):
+class Owner(NamedTuple):
     """Whose folder it is."""
 
     project: Project
@@ -44,7 +44,7 @@ def text_in(fields: Mapping[str, Any], cleaner: Cleaner | None = None) -> Text:
 class SharedNotes:
     """Only through this does a folder reach the journal, so it can touch no other entry."""
 
-    def __init__(self, store: Store, place: Place, written_here: Sequence[str] = ()) -> None:
+    def __init__(self, store: Store, place: Owner, written_here: Sequence[str] = ()) -> None:
         """`written_here` has tombstones of the notes that release 0.2 knew to be in the folder."""
         self.store, self.place = store, place
         self.has_changed = False

@@ -37,7 +37,7 @@ from backstory.sync.note_files import (
     resolved,
 )
 from backstory.sync.revisions import digest_of
-from backstory.sync.shared_notes import Place, SharedNotes
+from backstory.sync.shared_notes import Owner, SharedNotes
 from backstory.text.times import now
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ class TeamFolder:
 
     @cached_property
     def shared(self) -> SharedNotes:
-        place = Place(self.project, self.key, self._repository, self.history.branch)
+        place = Owner(self.project, self.key, self._repository, self.history.branch)
         origins = map(self._origin_as, (*self.project.names, *self.project.former))
         seen = [one for at in origins for one in self.state("seen", at).values()]
         return SharedNotes(self.store, place, [s["tombstone"] for s in seen if "tombstone" in s])

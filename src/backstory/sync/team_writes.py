@@ -16,7 +16,7 @@ from backstory.sync.note_files import ERASED, NOTHING, UNSHARED, Heading, Note, 
 from backstory.sync.team_folder import GONE, TeamFolder
 
 
-class Erasure(NamedTuple):
+class ErasedFile(NamedTuple):
     """A file whose note has been erased from this journal."""
 
     file: str
@@ -34,7 +34,7 @@ class Plan:
     # The old names of files that get new ones.
     renamed: list[str] = field(default_factory=list)
     # These need consent each time. `erased` has the files of those that had it.
-    erasures: list[Erasure] = field(default_factory=list)
+    erasures: list[ErasedFile] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)
     # What is not written, and why.
     waiting: list[Problem] = field(default_factory=list)
@@ -233,7 +233,7 @@ class TeamWriter:
             # An erasure that the team has reverted is not proposed again.
             elif is_erased and not self._history.deleted({f"{ERASED}/{mark}"}):
                 content = folder.files.note(here).text["content"]
-                plan.erasures.append(Erasure(here.file, content, mark))
+                plan.erasures.append(ErasedFile(here.file, content, mark))
 
     def write(self, erasing: Container[str] | None) -> Plan:
         """Of the erasures, only the files in `erasing` are carried out; None means all."""

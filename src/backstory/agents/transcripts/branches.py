@@ -174,7 +174,7 @@ def rewinds_in(path: Path, kind: type[Reader], *, is_keyed_by_name: bool) -> Ite
             yield from _left_behind(path, kind)
 
 
-class _Outline:
+class _TurnTree:
     def __init__(self, path: Path, kind: type[Reader]) -> None:
         reader = kind(path, ReaderState())
         self.restart: Restarted | None = None
@@ -193,10 +193,10 @@ class _Outline:
 
 def _left_behind(path: Path, kind: type[Reader]) -> Iterator[Rewind]:
     """The turns that a restarted conversation's source had by then, and that were not copied."""
-    own = _Outline(path, kind)
+    own = _TurnTree(path, kind)
     if not own.restart:
         return
-    source = _Outline(own.restart.source, kind)
+    source = _TurnTree(own.restart.source, kind)
     written = stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     new = (time for key, time in own.times.items() if key not in source.times)
     began = min(new, default=written)
@@ -211,7 +211,7 @@ def _left_behind(path: Path, kind: type[Reader]) -> Iterator[Rewind]:
     while source.thread not in seen:
         seen.add(source.thread)
         yield Rewind(kind.agent, source.thread, left, is_of_source=True)
-        source = _Outline(source.restart.source, kind) if source.restart else source
+        source = _TurnTree(source.restart.source, kind) if source.restart else source
 
 
 def _events(reader: Reader) -> Iterator[Event]:

@@ -36,7 +36,7 @@ _DAMPING = f"""{BM25_SATURATION * (1 - BM25_LENGTH_SHARE)}::float8 + length * (
 Query = tuple[str, tuple[Any, ...]]
 
 
-class _Step(NamedTuple):
+class _Gain(NamedTuple):
     """What an entry gains when its count of a group's words goes from `passed` to `reached`."""
 
     keys: str
@@ -103,11 +103,11 @@ def _in_pieces(keys: Sequence[str]) -> Iterator[str]:
         yield ",".join(keys[start : start + _WORDS_IN_AN_OVERLAP])
 
 
-def _steps(group: WordGroup, counts: Sequence[int]) -> Iterator[_Step]:
+def _steps(group: WordGroup, counts: Sequence[int]) -> Iterator[_Gain]:
     for passed, reached in pairwise((0, *counts)):
         keys = [f"{word} {reached}" for word in group.words] if passed else group.words
         for piece in _in_pieces(keys):
-            yield _Step(piece, float(group.weight), passed, reached)
+            yield _Gain(piece, float(group.weight), passed, reached)
 
 
 def _gains(groups: Sequence[WordGroup], counts: Sequence[int], gate: list[Clause]) -> Query:
