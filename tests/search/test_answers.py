@@ -89,3 +89,15 @@ def test_the_terminal_groups_hits_and_its_json_does_not(sqlite_journal, cli):
     assert [shown.count(turn) for turn in TURNS] == [1, 1, 1, 1]
     assert "Revisited later, in #4." in shown
     assert "exchange" in cli("search", QUESTION, "--json").reply["entries"][0]
+
+
+def test_keywords_that_only_the_earlier_commit_holds_keep_it_first(sqlite_journal):
+    messages = {
+        "2026-01-05": "Avoid the libtool wrapper on Windows",
+        "2026-03-05": "Fix the sanitizer\n\nReplace autotools, to avoid the libtool wrapper.",
+    }
+    rows = [{"content": t, "timestamp": at, "content_type": "commit"} for at, t in messages.items()]
+    fill(sqlite_journal, rows)
+    first, second = sqlite_journal.search("windows avoid libtool wrapper")["entries"]
+    assert (first["id"], first["revisitedBy"]["id"], second["id"]) == (1, 2, 2)
+    assert sqlite_journal.search("avoid libtool wrapper")["entries"][0]["id"] == 2

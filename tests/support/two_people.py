@@ -287,10 +287,9 @@ class TwoPeople(ExitStack):
             self.log[-1] += f" {name} {include_erased=}"
             person.undone |= person.kept - person.backups[name]
             place.journal.restore(name, confirm=True, include_erased=include_erased)
-            # If it undid the note or its edit, a team's file is the truth again.
-            person.erased -= person.edited_out & set().union(
-                *(one.shared() for one in person.places.values())
-            )
+            # For a note that it undid or brought back, a team's file is the truth again.
+            filed = set().union(*(one.shared() for one in person.places.values()))
+            person.erased -= filed if include_erased else filed & person.edited_out
             if include_erased:
                 self._none(person.backups[name] - person.held(), "in a backup, but not restored")
                 person.erased -= person.backups[name]

@@ -350,6 +350,7 @@ def test_an_erasure_is_named_and_asked_for_and_only_hides_a_teammates_note(one, 
     assert one.standing() == [CENTS, "Zanzibar is the client."]
     two.pull()
     assert (two.sync()["removed"], "anzibar" in exported(two.journal)) == ([], False)
+    assert "a commit brought it back" in repr(two.sync()["waiting"])
 
 
 def test_a_note_that_a_teammate_erased_can_be_undeleted_and_shared_again(one, two, join):

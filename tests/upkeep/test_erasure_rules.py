@@ -193,6 +193,19 @@ def test_every_erasure_cleans_the_automatic_backups_and_no_others(location, tmp_
     assert (word.encode() in held[False], b"Stays" in held[True]) == (True, True)
 
 
+def test_erasing_a_version_spares_an_undone_edit_that_had_its_number(journal):
+    note = add(journal, "The ledger is in Lisbon.")
+    before = journal.backup("mine")["filename"]
+    journal.update(note, content="The ledger is in Oslo.")
+    journal.restore(before, confirm=True)
+    (safety,) = {one["filename"] for one in journal.backups()["backups"]} - {before}
+    journal.update(note, content="The quokka keeps the ledger.")
+    journal.update(note, content="The ledger is in Rome.")
+    journal.forget(containing="quokka", confirm=True)
+    journal.restore(safety, confirm=True, include_erased=True)
+    assert journal.get(note)["entry"]["content"] == "The ledger is in Oslo."
+
+
 def test_backups_are_cleaned_later_of_one_erasure_or_of_all(journal):
     for word in ("quokka", "wombat", "Stays"):
         add(journal, word)

@@ -181,7 +181,21 @@ def remnants_in(backup: Store, journal: Store) -> Remnants:
     uuids = {entry.uuid: entry.id for entry in backup.entries.get_many([*found.entries]).values()}
     # An earlier release imported tombstones even for entries that the journal holds.
     found.entries -= {uuids[one.uuid] for one in journal.entries.with_uuids([*uuids])}
+    outdated = backup.entries.get_many([*found.outdated]).values()
+    found.outdated -= {entry.id for entry in outdated if _was_undone(entry, backup, journal)}
     return found
+
+
+def _was_undone(entry: Entry, backup: Store, journal: Store) -> bool:
+    """Whether a restore took this edit back, so that its number went to another text."""
+
+    def edited_at(store: Store, entry_id: int) -> set[str]:
+        history = store.versions.of([entry_id]).get(entry_id, ())
+        return {old.replaced_at for old in history if old.version == entry.version - 1}
+
+    own = journal.entries.with_uuids([entry.uuid])
+    then, now = edited_at(backup, entry.id), own and edited_at(journal, own[0].id)
+    return bool(then and now and then != now)
 
 
 def erased_since(backup: Store, tombstones: set[str]) -> Remnants:

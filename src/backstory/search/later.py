@@ -146,6 +146,9 @@ class Revisions:
             # Any later talk of a mere topic would pass for its correction.
             return 0.0 if self._question.is_topic else max(odds, 0.0)
         says_so = evidence["change"] >= _SAYS_SO and (own.held & later.held).sum() >= _FEWEST_SHARED
+        # Keywords that only the earlier entry holds are a way of asking for that one.
+        if says_so and self._question.is_topic and (own.held & ~later.held).any():
+            return _LIKELY
         return max(odds, 2 * _LIKELY) if says_so else 0.0
 
     def _prompt_of(self, later: Ranked) -> Ranked | None:

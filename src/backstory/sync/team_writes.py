@@ -230,8 +230,10 @@ class TeamWriter:
             elif is_erased and f"{ERASED}/{mark}" in self._history.outdated:
                 why = "A later commit erases it. Merge that, or check it out."
                 plan.waiting.append(Problem(here.file, why))
-            # An erasure that the team has reverted is not proposed again.
-            elif is_erased and not self._history.deleted({f"{ERASED}/{mark}"}):
+            elif is_erased and self._history.deleted({f"{ERASED}/{mark}"}):
+                why = "You erased it, and a commit brought it back. If it must go, delete the file."
+                plan.waiting.append(Problem(here.file, why))
+            elif is_erased:
                 content = folder.files.note(here).text["content"]
                 plan.erasures.append(ErasedFile(here.file, content, mark))
 
