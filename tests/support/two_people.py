@@ -255,15 +255,21 @@ class TwoPeople(ExitStack):
 
     def _release(self, person, word):
         """An entry goes with all its versions, and with its branches' copies."""
-        rows = [row for row in map(words_in, exported(person.journal).splitlines()) if word in row]
-        for file in person.home.glob("backups/*.db"):
-            with Journal(file, read_only=True) as backup:
-                rows += [row for row in map(words_in, exported(backup).splitlines()) if word in row]
-        kin = set().union(*rows)
+        kin = self._kin(person, {word})
         kin = kin.union(
             *(r for r in map(words_in, exported(person.journal).splitlines()) if r & kin)
         )
         person.kept -= kin
+
+    def _kin(self, person, words):
+        """All that the entries with these words have said, in the journal or in a backup."""
+        lines, by_uuid = exported(person.journal).splitlines(), {}
+        for file in person.home.glob("backups/*.db"):
+            with Journal(file, read_only=True) as backup:
+                lines += exported(backup).splitlines()
+        for line in lines:
+            by_uuid.setdefault(json.loads(line).get("uuid"), set()).update(words_in(line))
+        return set().union(*(said for said in by_uuid.values() if said & words))
 
     def forget_project(self, person, place):
         """With a note added, perhaps, between the preview and the consent."""
@@ -292,7 +298,7 @@ class TwoPeople(ExitStack):
             person.erased -= filed if include_erased else filed & person.edited_out
             if include_erased:
                 self._none(person.backups[name] - person.held(), "in a backup, but not restored")
-                person.erased -= person.backups[name]
+                person.erased -= person.backups[name] | self._kin(person, person.backups[name])
 
     def sync(self, person, place):
         reply = place.journal.sync(confirm=True, wait=False)
@@ -384,4 +390,6 @@ class TwoPeople(ExitStack):
         before = {note["id"] for note in place.notes()}
         git(place.root, "clean", "-q", "-f", "-d", "--exclude", "erased")
         place.journal.ingest_git(wait=False)
-        self._none(before - {note["id"] for note in place.notes()}, "hidden by git clean")
+        # A branch's copy may give way to the note itself.
+        after = {note["id"] for note in place.notes()}
+        self._none(len(after) < len(before) and before - after, "hidden by git clean")

@@ -295,3 +295,18 @@ def test_a_commit_of_notes_that_main_repeats_lands_nothing_else_of_its_branch(on
     tree.decide(OSPREY)
     one.sync()
     assert (CENTS in repr(one.files()), "Osprey" in repr(one.files())) == (True, False)
+
+
+@pytest.mark.parametrize("was_pushed", [False, True])
+def test_a_branchs_edit_still_waits_once_earlier_text_is_erased(one, was_pushed):
+    entry_id = one.decide(OSPREY)
+    if was_pushed:
+        one.push()
+        one.journal.update(entry_id, content=CENTS)
+    tree = one.worktree("-b", "pence")
+    tree.write({"money.py": "PENCE = 1\n"}).commit()
+    tree.journal.update(entry_id, content="Store money as pence.")
+    one.journal.forget(containing="Osprey", confirm=True)
+    reply = one.sync()
+    assert "pence" not in repr(one.files())
+    assert ("text that you erased" in repr(reply.get("waiting"))) == was_pushed

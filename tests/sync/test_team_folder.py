@@ -367,6 +367,24 @@ def test_a_note_that_a_teammate_erased_can_be_undeleted_and_shared_again(one, tw
     assert one.standing() == three.standing() == [CENTS]
 
 
+def test_a_file_that_is_written_anew_and_cleaned_away_is_not_taken_for_deleted(one):
+    entry_id = one.decide(CENTS)
+    one.push()
+    one.journal.delete(entry_id)
+    one.push()
+    one.journal.undelete(entry_id)
+    one.sync()
+    one.git("clean", "-qfd")
+    one.read()
+    assert one.standing() == [CENTS]
+    one.push()
+    assert CENTS in repr(one.files())
+    one.git("rm", "-q", str(one.file_of(CENTS)))
+    one.commit()
+    one.read()
+    assert one.standing() == []
+
+
 def test_an_erasure_on_a_branch_only_hides_until_it_is_merged(one, two):
     entry_id = one.decide(CENTS)
     one.push()

@@ -14,7 +14,6 @@ from backstory.checkout.trees import Mainline, tree_of_commit
 from backstory.model import origin_of
 
 _PLAIN = ("--no-renames", "--no-ext-diff", "--no-color", "-z")
-# The user's own settings would change what `log` prints.
 
 
 def branch_name(repository: Repository) -> str:
@@ -33,7 +32,7 @@ class FolderHistory:
         self._root = root or folder
         self._repository = Repository(self._root, self._root / ".git")
         self._path = folder.relative_to(self._root).as_posix()
-        self._head = root and self._repository.head()
+        self.head = root and self._repository.head()
 
     @cached_property
     def branch(self) -> str | None:
@@ -84,7 +83,7 @@ class FolderHistory:
     def _later_changes(self) -> dict[str, dict[str, str]]:
         """By the commit at which each later line of history parted from this one."""
         found: dict[str, dict[str, str]] = {}
-        for tip in {*self._default_tips, *self._later_tips()} - {self._head}:
+        for tip in {*self._default_tips, *self._later_tips()} - {self.head}:
             base = self._repository.fork_point(tip)
             if base and base != tip:
                 fields = self._fields("diff", *_PLAIN, "--name-status", base, tip)
@@ -117,7 +116,7 @@ class FolderHistory:
 
     def deleted(self, names: Collection[str]) -> set[str]:
         """Of files that are missing, those that someone deleted on the way to this checkout."""
-        if not (names and self._head):
+        if not (names and self.head):
             return set()
         only = (*_PLAIN, "--name-only", "--diff-filter=D")
         found = self._names("diff", *only, "HEAD")
@@ -128,22 +127,26 @@ class FolderHistory:
     @cached_property
     def committed(self) -> set[str]:
         """Every file that any branch, stash or discarded commit has held."""
+        return self.committed_since(None)
+
+    def committed_since(self, commit: str | None) -> set[str]:
         everywhere = ("--all", "--reflog", "--full-history", "--root", "--diff-filter=A")
-        listed = ("log", *_PLAIN, "--name-only", "--format=", *everywhere)
-        return self._names(*listed) if self._head else set()
+        since = ("--ignore-missing", f"^{commit}") if commit else ()
+        listed = ("log", *_PLAIN, "--name-only", "--format=", *everywhere, *since)
+        return self._names(*listed) if self.head else set()
 
     def files_in(self, commit: str) -> set[str]:
-        blobs = self._repository.blobs_in(commit, self._path) if self._head else ()
+        blobs = self._repository.blobs_in(commit, self._path) if self.head else ()
         return set(map(self._relative, blobs))
 
     def is_ignored(self, name: str) -> bool:
         options = ("--others", "--ignored", "--exclude-standard")
-        ignored = self._repository.files(*options, under=[self._path]) if self._head else []
+        ignored = self._repository.files(*options, under=[self._path]) if self.head else []
         return name in map(self._relative, ignored)
 
     @cached_property
     def _refs(self) -> Refs:
-        return self._repository.refs() if self._head else Refs({}, {}, [], [])
+        return self._repository.refs() if self.head else Refs({}, {}, [], [])
 
     @cached_property
     def _default_tips(self) -> list[str]:
@@ -158,15 +161,15 @@ class FolderHistory:
 
     @cached_property
     def _worktrees(self) -> list[tuple[str, str, str]]:
-        return self._repository.worktrees() if self._head else []
+        return self._repository.worktrees() if self.head else []
 
     def _later_tips(self) -> list[str]:
         """With an old commit of some branch checked out, that branch is later history too."""
-        if not self._head or self._repository.branch():
+        if not self.head or self._repository.branch():
             return []
         containing = ("for-each-ref", "--format=%(objectname)", "--contains=HEAD", "--count=5")
         tips = read_git(self._root, *containing, "--sort=-committerdate", "refs/heads").split()
-        return [] if self._head in tips else tips
+        return [] if self.head in tips else tips
 
     def _names(self, *command: str) -> set[str]:
         return set(map(self._relative, self._fields(*command)))

@@ -137,13 +137,14 @@ def _edits_in_effect(context: Context, entries: Sequence[Entry]) -> list[Entry]:
         if repository and last and (repository.root / FOLDER / last.file).exists():
             positions = {at: one for at, one in positions.items() if "filed" not in one}
         unchanged = {key: current[key] for key in _TEXT_FIELDS if current.get(key)}
-        for old in reversed(clashes.history_of(store, entry)):
-            same = {key: value for key, value in unchanged.items() if old.fields.get(key) == value}
-            if same != unchanged and (position := positions.get(old.replaced_at)):
-                where: dict[str, Any] = {
-                    "auto_context": json.dumps(position),
-                    "timestamp": old.replaced_at,
-                }
+        history = [(old.replaced_at, old.fields) for old in clashes.history_of(store, entry)]
+        # Where the version before an edit was erased, that edit may have changed anything.
+        for at in positions.keys() - dict(history).keys():
+            history.insert(sum(other < at for other, _ in history), (at, {}))
+        for at, before in reversed(history):
+            same = {key: value for key, value in unchanged.items() if before.get(key) == value}
+            if same != unchanged and (position := positions.get(at)):
+                where: dict[str, Any] = {"auto_context": json.dumps(position), "timestamp": at}
                 found.append(replace(entry, sharing=None, metadata=None, **where))
             unchanged = same
     return found

@@ -22,7 +22,7 @@ from backstory.entries import records
 from backstory.entries.clashes import history_of
 from backstory.entries.cleaner import Cleaner
 from backstory.entries.exclusions import Exclusions
-from backstory.entries.sharing import is_private, is_written_here, without_words
+from backstory.entries.sharing import LastSynced, is_private, is_written_here, without_words
 from backstory.errors import InvalidInput
 from backstory.model import Checkpoint, Entry, origin_of
 from backstory.projects.lookup import Project, Projects
@@ -113,6 +113,14 @@ class TeamFolder:
 
     def see(self, note_id: str, stamp: str | None) -> None:
         self._seen.setdefault(erasure_mark(note_id), {})["file"] = stamp
+
+    def note_written(self, note_id: str) -> None:
+        """For a file that was not there. An earlier commit may have deleted one of its name."""
+        self._seen.setdefault(erasure_mark(note_id), {})["writtenAt"] = self.history.head
+
+    def _is_uncommitted(self, last: LastSynced) -> bool:
+        written_at = self._seen.get(erasure_mark(last.id), {}).get("writtenAt")
+        return bool(written_at) and last.file not in self.history.committed_since(written_at)
 
     def last_seen(self, note_id: str) -> str | None:
         stamp: str | None = self._seen.get(erasure_mark(note_id), {}).get("file")
@@ -340,7 +348,9 @@ class TeamFolder:
             # Without git, only this tells that a file was deleted.
             is_gone = not self._repository and seen is not None and self.path.is_dir()
             is_behind = seen == GONE and last.clone not in (None, self.project.checkout)
-            if (is_erased or is_gone or last.file in deleted) and not is_behind:
+            if last.file in deleted and not is_erased and self._is_uncommitted(last):
+                shared.change(entry_id, is_wanted=True)
+            elif (is_erased or is_gone or last.file in deleted) and not is_behind:
                 self.see(last.id, GONE)
                 self._hide(entry_id)
 
