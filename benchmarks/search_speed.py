@@ -94,9 +94,11 @@ async def warm_server(
 async def against_the_scan(journal: Path, folder: Path, queries: list[str], entries: int) -> None:
     scan = scanner(entries)
     async with warm_server(journal, folder) as timed:
-        scans = [scan() for _ in range(15)]
-        times = [await timed("search_entries", query=query) for query in queries]
-        scans += [scan() for _ in range(15)]
+        # By turns, since a shared machine's speed changes from one second to the next.
+        scans, times = [], []
+        for start in range(0, len(queries), 20):
+            scans += [scan() for _ in range(4)]
+            times += [await timed("search_entries", query=q) for q in queries[start : start + 20]]
     show("baseline: sqlite-vec scan", scans)
     show("search", times)
     baseline, (median, p95) = statistics.median(scans), np.percentile(times, [50, 95])

@@ -299,14 +299,15 @@ def test_a_commit_of_notes_that_main_repeats_lands_nothing_else_of_its_branch(on
 
 @pytest.mark.parametrize("was_pushed", [False, True])
 def test_a_branchs_edit_still_waits_once_earlier_text_is_erased(one, was_pushed):
+    tree = one.worktree("-b", "pence")
+    tree.write({"money.py": "PENCE = 1\n"}).commit("Count pence")
     entry_id = one.decide(OSPREY)
     if was_pushed:
         one.push()
         one.journal.update(entry_id, content=CENTS)
-    tree = one.worktree("-b", "pence")
-    tree.write({"money.py": "PENCE = 1\n"}).commit()
+        one.journal.forget(containing="Osprey", confirm=True)
     tree.journal.update(entry_id, content="Store money as pence.")
     one.journal.forget(containing="Osprey", confirm=True)
-    reply = one.sync()
-    assert "pence" not in repr(one.files())
-    assert ("text that you erased" in repr(reply.get("waiting"))) == was_pushed
+    one.sync()
+    assert not any(word in repr(one.files()).lower() for word in ("pence", "osprey"))
+    assert (CENTS in repr(one.files()), tree.standing()) == (was_pushed, ["Store money as pence."])

@@ -26,6 +26,7 @@ from backstory.mcp.profile import AGENT_TOOLS, EVERY_TOOL
 from backstory.mcp.service import Caller, Service, typed_path
 from backstory.mcp.tool import select_tools
 from backstory.mcp.tools import TOOLS
+from backstory.upkeep.housekeeping import use_one_heap
 from backstory.upkeep.indexes import queue_missing
 
 _OLD_DEFAULT = "memory_journal.db"
@@ -156,6 +157,8 @@ def serve(
     """Run the MCP server. DB_PATH stands in for --db."""
     _log_to_stderr(log_level)
     check_old_flags(transport)
+    if transport == "stdio":
+        use_one_heap()
     every, usual = (EVERY_TOOL, AGENT_TOOLS) if profile else (TOOLS, TOOLS)
     tools, read_only = select_tools(every, tool_filter, usual)
     location = _location()

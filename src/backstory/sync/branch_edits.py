@@ -48,10 +48,13 @@ def move_to_branch(shared: SharedNotes, entry: Entry) -> Entry:
     """Give a note's unsent changes to this branch's copy, and put the note back as it was."""
     store, last = shared.store, shared.last[entry.id]
     copy = _copy_of(shared, entry)
-    # Erasing the version that was in step leaves nothing to go back to.
-    if shared.is_edited(entry, last) and (base := shared.base_of(entry, last)):
+    is_edited = shared.is_edited(entry, last)
+    if is_edited and (base := shared.base_of(entry, last)):
         entry = shared.show(entry, text_in(base), [])
         shared.record(entry.id, shared.in_step(entry, last))
+    elif is_edited and (history := history_of(store, entry)):
+        # The version that was in step is erased, so only the last edit is taken back.
+        entry = clashes.go_back(store, entry, history[-1], "undo", None)
     if entry.deleted_at:
         entry = records.revise(store, entry, {"deleted_at": None}, "undelete")
     if shared.successor(entry) != shared.filed_successor(last):

@@ -368,6 +368,11 @@ class TeamFolder:
         last, history = self.shared.last[entry_id], self.history
         if not history.branch or last.branch or last.is_removed:
             return False
+        if last.is_renamed:
+            # The default branch's file has yet to lose an erased word from its name.
+            added = (name for name, change in history.later.items() if change == "A")
+            if last.file in map(without_words, (*history.inherited, *added)):
+                return True
         return last.file in history.inherited or history.later.get(last.file) == "A"
 
     def _follow_branch(self, standing: Mapping[str, Heading]) -> None:

@@ -124,10 +124,6 @@ class TeamWriter:
             shared.last[entry.id] = last._replace(is_removed=True)
         elif not refusal.is_chosen and shared.is_ahead(entry, last):
             plan.withheld[entry.id] = refusal
-            is_ours = here and here.digest == last.file_text
-            if here and is_ours and not shared.has_held(entry, self._folder.files.note(here)):
-                why = "It has text that you erased, until the note's edit lands or is undone."
-                plan.waiting.append(Problem(here.file, why))
 
     def _plan_note(self, plan: Plan, entry: Entry, refused: dict[int, ShareRefusal]) -> None:
         folder, shared = self._folder, self._folder.shared

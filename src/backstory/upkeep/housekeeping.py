@@ -15,6 +15,8 @@ from backstory.team import Team
 
 # Time for a client to finish its handshake.
 _WARM_UP_DELAY = 1.0
+# From malloc.h.
+_M_ARENA_MAX = -8
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,22 @@ class Housekeeping:
 
     def release_memory(self) -> None:
         """Call it when idle: each agent has a server of its own, and most are not in use."""
-        import ctypes
-
         self.personal.store.db.release_memory()
         # glibc keeps freed memory until it is asked to return it.
-        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-            trim(0)
+        _call_glibc("malloc_trim", 0)
 
     def _load_model(self) -> None:
         with suppress(BackstoryError):
             self.personal.embedder(None)
+
+
+def use_one_heap() -> None:
+    """Call it before any thread starts. glibc would give each a heap, with slack of its own."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    import ctypes
+
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
