@@ -131,6 +131,8 @@ def make_checkout(data: Path, home: Path, project: int, end: datetime) -> Path:
         (["reset", "--hard"], None),
     ):
         subprocess.run(["git", *arguments], cwd=root, input=given, check=True, capture_output=True)
+    # This dates the clone. Older transcripts of files that it never held would be left unplaced.
+    os.utime(root / ".git" / "description", (0, 0))
     return root
 
 
@@ -165,9 +167,6 @@ def main() -> None:
         make_checkout(options.data, home, project, end)
         seed, share = (None, 1.0) if is_original else (project, SHARE_OF_SESSIONS)
         write_sessions(options.data, home, project, seed, end, share)
-    # A transcript older than its checkout, whose files that never held, would be left unplaced.
-    for transcript in (home / ".claude").rglob("*.jsonl"):
-        transcript.touch()
     with Journal(home / "journal.db", folder=home) as journal:
         for project in range(PROJECTS):
             journal.ingest_git(checkout_of(home, project), wait=False)

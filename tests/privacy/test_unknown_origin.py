@@ -119,8 +119,9 @@ def test_a_repository_does_not_get_the_sessions_of_one_that_it_replaced(
     shutil.rmtree(shop.root)
     Checkout(shop.root, {"bank.py": ""}).git("remote", "set-url", "origin", f"https://{BANK}")
     Claude("new", shop.root).user("A zebra").save(tmp_path / "talks" / "new.jsonl")
-    journal.ingest_transcripts(tmp_path / "talks", wait=False)
+    hint = journal.ingest_transcripts(tmp_path / "talks", wait=False).get("hint", "")
     assert (projects_of(journal, "okapi"), projects_of(journal, "zebra")) == ({project}, {BANK})
+    assert ("no project sees: 1." in hint) == (evidence == "files")
 
 
 def test_turns_that_0_2_filed_under_a_replacing_repository_are_moved(location, shop, home, release):

@@ -50,6 +50,8 @@ class Placement:
         self._home = cache(self._find_home)
         self._exclusions = Exclusions(store)
         self.reads = ToolReads(store, self._exclusions)
+        # The names that this pass has made conversations wait under.
+        self._waiting: set[str] = set()
         self.off_the_record = OffTheRecord(store, always=off_the_record)
         # The repositories that each conversation has worked in so far, by project.
         self._repositories: dict[str | None, dict[str, Home]] = {}
@@ -97,6 +99,10 @@ class Placement:
         # The transcript may be gone, so its time is no evidence.
         right = self._lost.earlier_project(home.root, [turn], time.time_ns()) or home.project
         return (wrong, right) if wrong and right.name not in wrong.names else None
+
+    def count_unplaced(self) -> int:
+        """Of the conversations that this pass has read. A later turn may have placed one."""
+        return len(self._waiting and self._waiting.intersection(self._store.projects.names()))
 
     def refile(self, ids: Iterable[int], project: Project, *, is_mended: bool = True) -> None:
         """With `is_mended`, they count towards what `doctor` reports."""
@@ -215,7 +221,8 @@ class Placement:
         return Home(earlier, home.root, home.paths, is_repository=True)
 
     def _unplaced(self, turns: list[Draft]) -> Home:
-        return Home(self._projects.called(unplaced_name(turns[0])), Path(), (), is_repository=False)
+        self._waiting.add(name := unplaced_name(turns[0]))
+        return Home(self._projects.called(name), Path(), (), is_repository=False)
 
     def _stored(self, turns: Sequence[Fields]) -> dict[int, Filing]:
         """What the journal has of these turns' threads, and of their parents."""

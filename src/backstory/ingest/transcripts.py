@@ -114,6 +114,11 @@ class TranscriptSource(HistorySource):
             repaired=self._repairs.count,
         )
         hint = f"No transcripts are in {path or 'the usual folders'}. {_READ}" if is_empty else None
+        if unplaced := self._placement.count_unplaced():
+            hint = (
+                f"Conversations whose project could not be told, and which no project sees: "
+                f"{unplaced:,}. `backstory projects` lists them, and `projects move` places one."
+            )
         return PassResult(more, hint, transcripts=counts)
 
 
