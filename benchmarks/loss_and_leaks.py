@@ -56,8 +56,12 @@ WITHOUT = {
         lambda context, entries, project: [None] * len(entries),
     ),
     "7, a file never committed is a delete": (
-        "checkout.folder_history.FolderHistory.deleted",
-        lambda history, names: set(names),
+        "sync.team_folder.TeamFolder._hide_missing",
+        lambda folder, standing: [
+            folder._hide(entry_id)
+            for note_id, entry_id in [*folder.shared.by_id.items()]
+            if note_id not in standing
+        ],
     ),
 }
 # Without a rule, the steps are drawn from those that bear on it, so that short runs will do.
