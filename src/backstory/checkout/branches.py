@@ -307,9 +307,9 @@ class Branches:
             is_due = is_lost and ledger.compared.get(tip, [""])[0] != LOST
             if is_due or (is_recent and not is_found and tip not in self._here):
                 due.append(tip)
-        # One at a time, branches are got through however short the deadlines.
         with suppress(Overdue, InvalidInput):
             self.updater.rule_out(due, deadline.halved())
+        # One at a time, branches are got through however short the deadlines.
         for tip in due:
             self.updater.compare(tip, deadline)
         self._index()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from backstory.background import in_background, lower_thread_priority
 from backstory.checkout.deadline import Deadline, Overdue
 from backstory.checkout.git import read_git
+from backstory.checkout.symbols import WORD
 from backstory.checkout.worktree import Worktree
 from backstory.errors import InvalidInput
 
@@ -25,7 +26,6 @@ _NEVER = 255
 _DIFF = ("-r", "-p", "-U0", "--no-renames", "--no-textconv", "--no-ext-diff")
 _REMOVED = re.compile(r"\n-(.*)")
 _PATHS = re.compile(r"^diff --git (.*)", re.MULTILINE)
-_WORD = re.compile(r"\w+", re.ASCII)
 _PART_OF_PATH = re.compile(r'[^/ "]+')
 _PLAIN_NAME = re.compile(r"[\w.+@-]+", re.ASCII)
 
@@ -43,7 +43,7 @@ class _Index:
         self.tried_for = self.read_for = -1
 
     def add(self, page: int, patch: str) -> None:
-        words = {*_WORD.findall(" ".join(_REMOVED.findall(patch)))}
+        words = {*WORD.findall(" ".join(_REMOVED.findall(patch)))}
         words.update(_PART_OF_PATH.findall(" ".join(_PATHS.findall(patch))))
         for slot in (hash(word) % _SLOTS for word in words):
             self.newest[slot] = min(self.newest[slot], page)

@@ -24,7 +24,7 @@ _MAY_HOLD_PATH = re.compile(r"[./\\]\w")
 _NOT_CODE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".log", ".lock", ".csv", ".jsonl", ".svg")
 _PROSE_NAMES = ("changelog", "changes", "history", "news", "readme", "license")
 _COMMENT_LINE = re.compile(r"^[ \t]*+(?:#(?![\w\[])|//|/\*|\*(?!\S)|--(?!\S)|<!--).*", re.MULTILINE)
-_WORD = re.compile(r"\w+", re.ASCII)
+WORD = re.compile(r"\w+", re.ASCII)
 # Up to this many, looking for each symbol is quicker than listing a file's words.
 _FEW = 40
 _NAME = r"(?P<name>[^\W\d][\w$]*+)"
@@ -87,7 +87,7 @@ def symbols_in(code: str, wanted: Set[str]) -> set[str]:
     """A symbol that is left only in a comment is gone."""
     if len(wanted) <= _FEW and not any(symbol in code for symbol in wanted):
         return set()
-    return {word for word in set(_WORD.findall(_COMMENT_LINE.sub("", code))) if word in wanted}
+    return {word for word in set(WORD.findall(_COMMENT_LINE.sub("", code))) if word in wanted}
 
 
 class Definition(NamedTuple):
